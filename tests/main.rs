@@ -1,0 +1,11 @@
+//! End-to-end tests of the real binary.
+
+mod cases;
+mod demo;
+mod import;
+mod labels;
+mod privacy;
+mod reading;
+mod serve;
+mod storage;
+mod support;

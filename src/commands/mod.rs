@@ -1,0 +1,45 @@
+mod compact;
+mod demo;
+mod forget;
+mod import;
+mod label;
+mod rejections;
+mod report;
+mod rotate_key;
+mod serve;
+mod sql;
+
+use std::process::ExitCode;
+
+use crate::context::Context;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Demo(demo::Args),
+    Serve(serve::Args),
+    Import(import::Args),
+    Label(label::Args),
+    Report(report::Args),
+    Rejections(rejections::Args),
+    Sql(sql::Args),
+    Compact(compact::Args),
+    Forget(forget::Args),
+    RotateKey(rotate_key::Args),
+}
+
+impl Command {
+    pub async fn run(self, context: Context) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Demo(args) => demo::run(args, context).await,
+            Self::Serve(args) => serve::run(args, context).await,
+            Self::Import(args) => import::run(args, context).await,
+            Self::Label(args) => label::run(args, context).await,
+            Self::Report(args) => report::run(args, context).await,
+            Self::Rejections(args) => rejections::run(args, context).await,
+            Self::Sql(args) => sql::run(args, context).await,
+            Self::Compact(args) => compact::run(args, context).await,
+            Self::Forget(args) => forget::run(args, context).await,
+            Self::RotateKey(args) => rotate_key::run(args, context).await,
+        }
+    }
+}

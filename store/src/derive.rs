@@ -1,0 +1,56 @@
+//! How the store asks for derived tables, without knowing what is in them.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use parquet::file::properties::WriterPropertiesBuilder;
+
+use crate::{Anchor, Catalog, Evidence, Kept, Time};
+
+/// All the evidence that one anchor ties together: usually one run, sometimes none or several.
+#[derive(Clone, Copy)]
+pub struct Group<'a> {
+    /// The least anchor of any of its rows.
+    pub anchor: &'a Anchor,
+    /// Each span and log record once, sorted by trace id and span id.
+    pub evidence: &'a [Evidence],
+}
+
+/// A table that can be rebuilt from evidence.
+pub struct DerivedTable {
+    pub name: &'static str,
+    pub schema: SchemaRef,
+    /// Chooses the encodings of its columns.
+    pub tune: fn(WriterPropertiesBuilder) -> WriterPropertiesBuilder,
+}
+
+/// What deriving one group gave.
+#[derive(Default)]
+pub struct Derived {
+    /// The least and the greatest start of its runs; `None` where it holds no run.
+    pub run_times: Option<(Time, Time)>,
+    /// When its rows go out of date by themselves, because an open run closes.
+    pub expires: Option<Time>,
+    /// The tasks whose labels apply to it.
+    pub tasks: Vec<Kept>,
+}
+
+pub trait Deriver: Send + Sync {
+    /// Tables that another version derived are rebuilt.
+    fn version(&self) -> u32;
+
+    fn tables(&self) -> Vec<DerivedTable>;
+
+    /// Starts on the tables of one segment. No two segments of a snapshot share a `segment` number.
+    fn start<'a>(&'a self, segment: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a>;
+}
+
+pub trait Derivation {
+    /// Appends the group's rows to each table.
+    fn add(&mut self, group: Group<'_>) -> Derived;
+
+    /// How many rows the table at this place of [`Deriver::tables`] has gained since the last [`take`](Self::take).
+    fn rows(&self, table: usize) -> usize;
+
+    /// The rows gained since the last call, a batch for each table.
+    fn take(&mut self) -> Vec<RecordBatch>;
+}
