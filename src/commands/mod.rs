@@ -1,5 +1,9 @@
+mod advise;
+mod audit;
 mod compact;
 mod demo;
+mod explain;
+mod export;
 mod forget;
 mod import;
 mod label;
@@ -21,7 +25,11 @@ pub enum Command {
     Label(label::Args),
     Report(report::Args),
     Rejections(rejections::Args),
+    Advise(advise::Args),
+    Explain(explain::Args),
+    Audit(audit::Args),
     Sql(sql::Args),
+    Export(export::Args),
     Compact(compact::Args),
     Forget(forget::Args),
     RotateKey(rotate_key::Args),
@@ -36,7 +44,11 @@ impl Command {
             Self::Label(args) => label::run(args, context).await,
             Self::Report(args) => report::run(args, context).await,
             Self::Rejections(args) => rejections::run(args, context).await,
+            Self::Advise(args) => advise::run(args, context).await,
+            Self::Explain(args) => explain::run(args, context).await,
+            Self::Audit(args) => audit::run(args, context).await,
             Self::Sql(args) => sql::run(args, context).await,
+            Self::Export(args) => export::run(args, context).await,
             Self::Compact(args) => compact::run(args, context).await,
             Self::Forget(args) => forget::run(args, context).await,
             Self::RotateKey(args) => rotate_key::run(args, context).await,

@@ -1,5 +1,7 @@
 //! What every command starts from: where the data is, and the configuration.
 
+mod collector;
+
 use std::path::PathBuf;
 
 use crate::config::Config;

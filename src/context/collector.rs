@@ -1,0 +1,1 @@
+//! The collector that the writing commands share.
