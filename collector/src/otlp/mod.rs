@@ -1,1 +1,112 @@
+//! Decodes OTLP requests, from protobuf or JSON, without copying their text.
+//!
+//! Only a broken structure fails a request. Text that is not UTF-8 is repaired, and ids are passed on as they came, so
+//! that one bad span can be refused alone.
 
+pub(crate) mod json;
+pub(crate) mod protobuf;
+#[cfg(test)]
+mod tests;
+pub(crate) mod wire;
+
+use bumpalo::Bump;
+use callgauge_store::{Status, Time};
+
+use crate::record::Request;
+use crate::value::{SyntaxError, parse_json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Signal {
+    Traces,
+    Logs,
+    Metrics,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Encoding {
+    Protobuf,
+    Json,
+}
+
+/// Why a request cannot be read. It names the place and never quotes the content.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("invalid protobuf at byte {offset}: {cause}")]
+    Protobuf { offset: usize, cause: wire::Cause },
+    #[error("invalid JSON at line {line}, column {column}: {cause}")]
+    Json { line: usize, column: usize, cause: SyntaxError },
+    #[error("{path} must be {expected}")]
+    Shape { path: String, expected: &'static str },
+}
+
+impl DecodeError {
+    /// Places a syntax error within the text that has it.
+    pub(crate) fn syntax(text: &str, cause: SyntaxError) -> Self {
+        let before = match cause {
+            SyntaxError::Unexpected { offset } | SyntaxError::TooDeep { offset } => text.get(..offset).unwrap_or(text),
+            SyntaxError::Cut => text.trim_end(),
+        };
+        let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
+        Self::Json { line: memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, column, cause }
+    }
+}
+
+/// The spans or log records of a request. Metrics give an empty request: see [`count_data_points`].
+///
+/// JSON names its own signal, so it is read rightly even where it was sent to the other signal's path.
+pub fn decode<'a>(
+    bytes: &'a [u8],
+    signal: Signal,
+    encoding: Encoding,
+    arena: &'a Bump,
+) -> Result<Request<'a>, DecodeError> {
+    decode_whole(bytes, signal, encoding, arena).map(|decoded| decoded.request)
+}
+
+/// How many data points a metrics request holds.
+pub fn count_data_points(bytes: &[u8], encoding: Encoding, arena: &Bump) -> Result<u64, DecodeError> {
+    decode_whole(bytes, Signal::Metrics, encoding, arena).map(|decoded| decoded.data_points)
+}
+
+/// What one or several requests held, of any signal.
+#[derive(Debug, Default, PartialEq)]
+pub struct Decoded<'a> {
+    pub request: Request<'a>,
+    pub data_points: u64,
+}
+
+fn decode_whole<'a>(
+    bytes: &'a [u8],
+    signal: Signal,
+    encoding: Encoding,
+    arena: &'a Bump,
+) -> Result<Decoded<'a>, DecodeError> {
+    let mut decoded = Decoded::default();
+    match encoding {
+        Encoding::Protobuf => protobuf::read(bytes, Some(signal), arena, &mut decoded)?,
+        Encoding::Json => {
+            let text = repaired(bytes, arena).trim_start_matches('\u{feff}');
+            let document = parse_json(text, arena).map_err(|cause| DecodeError::syntax(text, cause))?;
+            json::read(document, arena, &mut decoded)?;
+        }
+    }
+    Ok(decoded)
+}
+
+/// The bytes as text, with U+FFFD in place of whatever is not UTF-8.
+#[inline]
+pub(crate) fn repaired<'a>(bytes: &'a [u8], arena: &'a Bump) -> &'a str {
+    simdutf8::basic::from_utf8(bytes).unwrap_or_else(|_| arena.alloc_str(&String::from_utf8_lossy(bytes)))
+}
+
+fn time(nanoseconds: u64) -> Time {
+    Time(nanoseconds.try_into().unwrap_or(i64::MAX))
+}
+
+fn status(code: u64) -> Status {
+    code.try_into().ok().and_then(Status::from_repr).unwrap_or_default()
+}
+
+fn add_dropped(dropped: u32, more: u64) -> u32 {
+    dropped.saturating_add(more.try_into().unwrap_or(u32::MAX))
+}
