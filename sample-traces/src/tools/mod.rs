@@ -1,0 +1,97 @@
+//! The agent's six tools. Both versions do the same work; they differ in their definitions and in what they say.
+
+mod v1;
+mod v2;
+
+use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
+
+use jsonschema::{ValidationError, Validator};
+use serde_json::{Value, json};
+
+use crate::shop::{Shop, Trouble};
+
+/// A failed call: `kind` goes to the trace as `error.type`, and `text` to the model.
+pub struct Failure {
+    pub kind: &'static str,
+    pub text: String,
+}
+
+pub type Reply = Result<Value, Failure>;
+
+/// A `service.version`. Its major number, 1 or 2, picks the tools.
+#[derive(Clone)]
+pub struct Release {
+    pub(crate) version: String,
+    pub(crate) tools: &'static Toolbox,
+}
+
+impl FromStr for Release {
+    type Err = &'static str;
+
+    fn from_str(version: &str) -> Result<Self, Self::Err> {
+        static V1: LazyLock<Toolbox> = LazyLock::new(|| Toolbox::new(include_str!("v1.json"), v1::run, v1::reject));
+        static V2: LazyLock<Toolbox> = LazyLock::new(|| Toolbox::new(include_str!("v2.json"), v2::run, v2::reject));
+        let tools = match version.split('.').next() {
+            Some("1") => &*V1,
+            Some("2") => &*V2,
+            _ => return Err("a version is 1.x (badly designed tools) or 2.x (after the advice)"),
+        };
+        Ok(Self { version: version.to_owned(), tools })
+    }
+}
+
+type Run = fn(&str, &Value, &mut Shop) -> Reply;
+type Reject = fn(&ValidationError) -> Failure;
+
+pub struct Toolbox {
+    tools: Vec<(Value, Validator)>,
+    /// The value of `gen_ai.tool.definitions`.
+    pub definitions: Arc<str>,
+    pub run: Run,
+    reject: Reject,
+}
+
+impl Toolbox {
+    fn new(definitions: &str, run: Run, reject: Reject) -> Self {
+        let tools: Vec<Value> = serde_json::from_str(definitions).expect("the definitions are JSON");
+        let compile = |tool: &Value| jsonschema::validator_for(&tool["parameters"]).expect("the schemas compile");
+        let definitions = json!(tools).to_string().into();
+        Self { tools: tools.iter().map(|tool| (tool.clone(), compile(tool))).collect(), definitions, run, reject }
+    }
+
+    pub fn definition(&self, name: &str) -> &Value {
+        &self.tool(name).0
+    }
+
+    /// The check that a framework makes before it runs a tool.
+    pub fn check(&self, name: &str, arguments: &Value) -> Result<(), Failure> {
+        self.tool(name).1.validate(arguments).map_err(|fault| (self.reject)(&fault))
+    }
+
+    fn tool(&self, name: &str) -> &(Value, Validator) {
+        self.tools.iter().find(|(tool, _)| tool["name"] == name).expect("the script calls only these tools")
+    }
+}
+
+/// The arguments have passed their schema.
+fn execute(tool: &str, arguments: &Value, shop: &mut Shop) -> Result<Value, Trouble> {
+    let text = |parameter: &str| arguments[parameter].as_str().unwrap_or_default();
+    let order_id = text("order_id");
+    let done = |status: &str| json!({"order_id": order_id, "status": status});
+    match tool {
+        "find_customer" => shop.customer(text("email")).map(|customer| json!(customer)),
+        "list_orders" => {
+            let orders = shop.orders_of(text("customer_id"))?;
+            Ok(orders.iter().map(|order| json!({"order_id": order.order_id, "item": order.item})).collect())
+        }
+        "get_order" => shop.order(order_id).map(|order| json!(order)),
+        "refund_order" => {
+            let amount = arguments["amount"].as_u64().unwrap_or_default();
+            shop.refund(order_id, amount, arguments["idempotency_key"].as_str()).map(|()| done("refunded"))
+        }
+        "cancel_order" => shop.cancel(order_id).map(|()| done("cancelled")),
+        "change_address" => shop.redirect(order_id, text("street"), text("country")).map(|()| done("redirected")),
+        _ => unreachable!("{tool} has a definition and no code"),
+    }
+}
