@@ -1,0 +1,1 @@
+"""The benchmark of callgauge. See README.md."""

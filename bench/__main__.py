@@ -1,0 +1,76 @@
+"""Measures callgauge, and prints Markdown tables. Each figure is a median, and each ratio is from this one run."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from bench import workload
+from bench.parts import bucket, dialects, peer, reading, ways_in, wide
+from bench.processes import Failed
+from bench.settings import PROJECT, SIZES, Bench
+
+PARTS = {
+    "ways-in": ways_in.run,
+    "peer": peer.run,
+    "dialects": dialects.run,
+    "wide": wide.run,
+    "reading": reading.run,
+    "bucket": bucket.run,
+}
+
+
+def program(name: str) -> Path:
+    found = shutil.which(name)
+    if found is None:
+        raise argparse.ArgumentTypeError(f"no program at {name}: bench/README.md says how to build or install it")
+    return Path(found).absolute()
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add, release = parser.add_argument, PROJECT / "target" / "release"
+    add("--parts", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART", help=", ".join(PARTS))
+    add("--size", choices=SIZES, default="full", help="default: full")
+    add("--repeats", type=workload.positive, default=3, help="default: 3")
+    add("--match", default="", metavar="TEXT", help="only the dialects and readings whose name holds this")
+    add("--binary", type=program, default=str(release / "callgauge"), help="default: the release build")
+    add("--agent", type=program, default=str(release / "example-agent"), help="default: the release build")
+    add("--peer", type=program, help="otlp2parquet; without it, the peer part has callgauge's figures alone")
+    add("--minio", type=program, help="MinIO's server; the bucket part needs it")
+    add("--keep", type=Path, metavar="DIR", help="keep inputs and filled stores here, and use them again")
+    options = parser.parse_args()
+    if "bucket" in options.parts and options.minio is None:
+        parser.error("the bucket part needs --minio; or name the other parts with --parts")
+    return options
+
+
+def main() -> int:
+    options = parse()
+    with tempfile.TemporaryDirectory(prefix="callgauge-bench-") as scratch:
+        bench = Bench(
+            binary=options.binary,
+            agent=options.agent,
+            peer=options.peer,
+            minio=options.minio,
+            size=SIZES[options.size],
+            repeats=options.repeats,
+            match=options.match,
+            scratch=Path(scratch),
+            kept=(options.keep or Path(scratch)).absolute() / options.size,
+        )
+        print(f"Size {options.size}, medians of {options.repeats}, {len(os.sched_getaffinity(0))} cores.")
+        for part in options.parts:
+            try:
+                PARTS[part](bench)
+            except Failed as failure:
+                bench.fail(part, failure)
+    if bench.failures:
+        print(f"\nNot measured, because they failed: {', '.join(dict.fromkeys(bench.failures))}.")
+    return 1 if bench.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

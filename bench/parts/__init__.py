@@ -1,0 +1,1 @@
+"""A module a part, each with a `run(bench)` that prints its tables."""
