@@ -1,20 +1,165 @@
+//! From any framework's way of writing a record to an [`Observation`].
+//!
+//! A dialect is a table from attribute keys to [`Field`]s, and a function for what a table cannot say. One pass over a
+//! record's attributes fills the fields, each dialect that owns one of them has its say, and [`interpret`] reads the
+//! result. Real spans mix dialects, so none has a record to itself.
+
+mod callgauge;
+mod claude_code;
+mod codex;
+mod copilot;
+mod custom;
+mod fields;
+mod gemini_cli;
+mod genai;
+mod genai_events;
+mod google_adk;
+mod interpret;
+mod langchain;
+mod langfuse;
+mod langsmith;
+mod mastra;
+mod mcp;
+mod messages;
+mod mlflow;
+mod openinference;
+mod openllmetry;
+mod pydantic_ai;
+mod strands;
+#[cfg(test)]
+mod tests;
+mod vercel_ai;
+
 use bumpalo::Bump;
+use callgauge_store::{Role, Source};
+pub use custom::Mapping;
+use fields::{Field, Fields};
+use foldhash::HashMap;
 
 use crate::observation::Observation;
 use crate::record::{Record, Scope};
+use crate::value::Value;
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Mapping {}
+/// Where two dialects fill one field or give a role, the earlier one wins.
+const DIALECTS: [&Dialect; 17] = [
+    &claude_code::DIALECT,
+    &codex::DIALECT,
+    &gemini_cli::DIALECT,
+    &copilot::DIALECT,
+    &mastra::DIALECT,
+    &google_adk::DIALECT,
+    &strands::DIALECT,
+    &pydantic_ai::DIALECT,
+    &mcp::DIALECT,
+    &vercel_ai::DIALECT,
+    &openinference::DIALECT,
+    &langfuse::DIALECT,
+    &langsmith::DIALECT,
+    &mlflow::DIALECT,
+    &openllmetry::DIALECT,
+    &genai::DIALECT,
+    &genai_events::DIALECT,
+];
 
-pub struct Dialects;
+type Keys = &'static [(&'static str, Field)];
+
+struct Dialect {
+    name: &'static str,
+    /// Attributes that show the dialect to be in use. Of two for one field, the earlier wins. A key that ends in a dot
+    /// is a prefix, whose attributes gather in one map.
+    keys: Keys,
+    /// Tells the dialect by something other than its keys, such as an event's name.
+    claims: Option<fn(&Fields<'_>) -> bool>,
+    /// Attributes with names too plain to mean anything on a record that the dialect has not claimed.
+    plain_keys: Keys,
+    /// Gives the record's role, if the dialect can tell it, and mends the fields.
+    read: fn(&mut Fields<'_>) -> Option<Role>,
+}
+
+impl Dialect {
+    const BASE: Self = Self { name: "", keys: &[], claims: None, plain_keys: &[], read: |_| None };
+}
+
+#[derive(Clone, Copy)]
+struct Meaning {
+    field: Field,
+    /// A bit for the owner's place in [`DIALECTS`].
+    dialect: u32,
+    rank: u16,
+}
+
+pub struct Dialects {
+    exact: HashMap<&'static str, Meaning>,
+    prefixes: Vec<(&'static str, Meaning)>,
+    mappings: Vec<Mapping>,
+}
 
 impl Dialects {
-    pub fn new(_mappings: &[Mapping]) -> Self {
-        Self
+    pub fn new(mappings: &[Mapping]) -> Self {
+        let owned = DIALECTS.iter().enumerate().map(|(place, dialect)| (1 << place, dialect.keys));
+        let (prefixes, exact): (Vec<_>, Vec<_>) = [(0, callgauge::KEYS)]
+            .into_iter()
+            .chain(owned)
+            .flat_map(|(dialect, keys)| keys.iter().map(move |&(key, field)| (key, field, dialect)))
+            .zip(1..)
+            .map(|((key, field, dialect), rank)| (key, Meaning { field, dialect, rank }))
+            .partition(|(key, _)| key.ends_with('.'));
+        Self { exact: exact.into_iter().collect(), prefixes, mappings: mappings.to_vec() }
     }
 
-    pub fn observe<'a>(&self, _scope: &Scope<'a>, record: &Record<'a>, _arena: &'a Bump) -> Observation<'a> {
-        Observation { name: record.name, attributes: record.attributes.to_vec(), ..Observation::default() }
+    pub fn observe<'a>(&self, scope: &Scope<'a>, record: &Record<'a>, arena: &'a Bump) -> Observation<'a> {
+        let mut fields = Fields::new(scope, record, arena);
+        let mut in_use = self.fill(&mut fields);
+        for (place, dialect) in DIALECTS.iter().enumerate() {
+            if dialect.claims.is_some_and(|claims| claims(&fields)) {
+                in_use |= 1 << place;
+                fields.adopt(dialect.plain_keys.iter().copied());
+            }
+        }
+        if self.mappings.iter().any(|mapping| mapping.apply(&mut fields)) {
+            (fields.role, fields.observation.dialect) = (Some(Role::Tool), "custom");
+        }
+        for (_, dialect) in DIALECTS.iter().enumerate().filter(|(place, _)| in_use >> place & 1 == 1) {
+            let role = (dialect.read)(&mut fields);
+            fields.role = fields.role.or(role);
+            if fields.observation.dialect.is_empty() {
+                fields.observation.dialect = dialect.name;
+            }
+        }
+        langchain::read(&mut fields);
+        callgauge::read(&mut fields);
+        interpret::observation(fields)
+    }
+
+    /// Sorts the attributes into fields, and returns the dialects that own any of them.
+    fn fill(&self, fields: &mut Fields<'_>) -> u32 {
+        let mut in_use = 0;
+        let mut gathered: Vec<(Meaning, Vec<_>)> = Vec::new();
+        for &(key, value) in fields.record.attributes {
+            if let Some(meaning) = self.exact.get(key) {
+                in_use |= meaning.dialect;
+                fields.offer(meaning.field, meaning.rank, key, value);
+            } else if let Some((prefix, meaning)) = self.prefixes.iter().find(|(prefix, _)| key.starts_with(prefix)) {
+                in_use |= meaning.dialect;
+                match gathered.iter_mut().find(|(known, _)| known.rank == meaning.rank) {
+                    _ if matches!(meaning.field, Field::Body | Field::Marker) => {
+                        fields.offer(meaning.field, meaning.rank, key, value);
+                    }
+                    Some((_, entries)) => entries.push((&key[prefix.len()..], value)),
+                    None => gathered.push((*meaning, vec![(&key[prefix.len()..], value)])),
+                }
+            } else {
+                fields.observation.attributes.push((key, value));
+            }
+        }
+        for (meaning, mut entries) in gathered {
+            fields.offer(meaning.field, meaning.rank, "", fields::unflatten(&mut entries, fields.arena, 0));
+        }
+        if fields.record.source == Source::Log
+            && let Value::Text(name) = fields[Field::EventName]
+        {
+            fields.observation.name = name;
+        }
+        in_use
     }
 }

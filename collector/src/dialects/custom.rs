@@ -1,0 +1,54 @@
+//! Home-made spans, mapped to tool calls by the user's configuration.
+
+use serde::Deserialize;
+
+use super::fields::{Field, Fields};
+use crate::value::Value;
+
+/// A `[[mapping]]`. Each setting but `span_prefix` is the key of an attribute.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mapping {
+    /// Only spans or events whose name starts so. Without `tool`, the rest of the name is the tool's.
+    span_prefix: Option<String>,
+    tool: Option<String>,
+    call_id: Option<String>,
+    arguments: Option<String>,
+    result: Option<String>,
+    schema: Option<String>,
+    success: Option<String>,
+    error: Option<String>,
+    error_type: Option<String>,
+    agent: Option<String>,
+    run_id: Option<String>,
+    session: Option<String>,
+}
+
+impl Mapping {
+    /// Whether the record is one of this mapping's tool calls.
+    pub(super) fn apply(&self, fields: &mut Fields<'_>) -> bool {
+        let Some(rest) = fields.name().strip_prefix(self.span_prefix.as_deref().unwrap_or_default()) else {
+            return false;
+        };
+        match &self.tool {
+            Some(key) if fields.attribute(key).is_set() => {}
+            None if self.span_prefix.is_some() => fields[Field::Tool] = Value::Text(rest.trim()),
+            _ => return false,
+        }
+        let keys = [
+            (&self.tool, Field::Tool),
+            (&self.call_id, Field::CallId),
+            (&self.arguments, Field::Arguments),
+            (&self.result, Field::Result),
+            (&self.schema, Field::Schema),
+            (&self.success, Field::Succeeded),
+            (&self.error, Field::ErrorMessage),
+            (&self.error_type, Field::ErrorType),
+            (&self.agent, Field::Agent),
+            (&self.run_id, Field::RunId),
+            (&self.session, Field::Session),
+        ];
+        fields.adopt(keys.into_iter().filter_map(|(key, field)| Some((key.as_deref()?, field))));
+        true
+    }
+}

@@ -1,0 +1,207 @@
+//! What an attribute can mean, and a record's attributes sorted by meaning.
+
+use std::ops::{Index, IndexMut};
+
+use bumpalo::Bump;
+use bumpalo::collections::CollectIn;
+use callgauge_store::Role;
+use strum::EnumCount;
+
+use crate::observation::Observation;
+use crate::record::{Record, Scope};
+use crate::value::{Entries, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount)]
+pub enum Field {
+    /// Content that nothing is learnt from, or a value that the dialect's own function looks up. It is dropped.
+    Body,
+    /// Shows the dialect to be in use, and stays an ordinary attribute.
+    Marker,
+    EventName,
+    Operation,
+    RunId,
+    Session,
+    Conversation,
+    TaskId,
+    Agent,
+    Node,
+    User,
+    RunSuccess,
+    FaultInjected,
+    /// A framework's own map of metadata.
+    Metadata,
+    DurationMs,
+    /// A tool's arguments, or a model's input, by the record's role.
+    Input,
+    /// A tool's result, or a model's output, by the record's role.
+    Output,
+    Tool,
+    CallId,
+    Arguments,
+    Result,
+    Description,
+    Schema,
+    Server,
+    ServerVersion,
+    Decision,
+    DecidedBy,
+    WaitMs,
+    Succeeded,
+    ErrorType,
+    ErrorCode,
+    ErrorMessage,
+    ExceptionType,
+    ExceptionMessage,
+    Stacktrace,
+    Model,
+    InputMessages,
+    OutputMessages,
+    SystemPrompt,
+    PromptName,
+    PromptVersion,
+    Offered,
+    ToolChoice,
+    FinishReason,
+    ResponseId,
+    InputTokens,
+    OutputTokens,
+    Cost,
+}
+
+pub struct Fields<'a> {
+    pub record: Record<'a>,
+    pub resource: Entries<'a>,
+    pub scope_name: &'a str,
+    pub arena: &'a Bump,
+    /// As given by the dialects that have read the record so far.
+    pub role: Option<Role>,
+    /// For what a dialect can say that no field holds.
+    pub observation: Observation<'a>,
+    /// The arguments cannot be checked against a schema.
+    pub arguments_lossy: bool,
+    /// The record says whether a call may run, and not that it ran.
+    pub decision_only: bool,
+    values: [Value<'a>; Field::COUNT],
+    ranks: [u16; Field::COUNT],
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(scope: &Scope<'a>, record: &Record<'a>, arena: &'a Bump) -> Self {
+        Self {
+            record: *record,
+            resource: scope.resource,
+            scope_name: scope.name,
+            arena,
+            role: None,
+            observation: Observation { name: record.name, ..Observation::default() },
+            arguments_lossy: false,
+            decision_only: false,
+            values: [Value::Absent; Field::COUNT],
+            ranks: [u16::MAX; Field::COUNT],
+        }
+    }
+
+    /// The span's or the event's name.
+    pub fn name(&self) -> &'a str {
+        self.observation.name
+    }
+
+    pub fn attribute(&self, key: &str) -> Value<'a> {
+        Value::Map(self.record.attributes).get(key)
+    }
+
+    /// The field as a name or an id, which some SDKs send as a number.
+    pub fn text(&self, field: Field) -> Option<&'a str> {
+        as_name(self[field], self.arena)
+    }
+
+    pub fn json(&self, field: Field) -> Value<'a> {
+        self[field].parsed(self.arena)
+    }
+
+    /// Fills a field that is still empty.
+    pub fn default_to(&mut self, field: Field, value: Value<'a>) {
+        if !self[field].is_set() && !value.is_absent() {
+            self[field] = value;
+        }
+    }
+
+    /// Takes a span's name for its agent's, where it is one word: a longer one may be a task or a prompt.
+    pub fn name_agent_after_span(&mut self) {
+        if !self.name().contains(char::is_whitespace) {
+            self.default_to(Field::Agent, Value::Text(self.name()));
+        }
+    }
+
+    pub fn offer(&mut self, field: Field, rank: u16, key: &'a str, value: Value<'a>) {
+        if field == Field::Marker {
+            self.observation.attributes.push((key, value));
+        } else if rank <= self.ranks[field as usize] {
+            (self[field], self.ranks[field as usize]) = (value, rank);
+        }
+    }
+
+    /// Moves attributes that had no meaning into fields. Of two for one field, the earlier wins.
+    pub fn adopt<'k>(&mut self, keys: impl DoubleEndedIterator<Item = (&'k str, Field)>) {
+        for (key, field) in keys.rev() {
+            let value = self.attribute(key);
+            if value.is_set() {
+                self[field] = value;
+                self.observation.attributes.retain(|(other, _)| *other != key);
+            }
+        }
+    }
+
+    pub fn map(&self, entries: &[(&'a str, Value<'a>)]) -> Value<'a> {
+        Value::Map(self.arena.alloc_slice_copy(entries))
+    }
+}
+
+impl<'a> Index<Field> for Fields<'a> {
+    type Output = Value<'a>;
+
+    fn index(&self, field: Field) -> &Value<'a> {
+        &self.values[field as usize]
+    }
+}
+
+impl IndexMut<Field> for Fields<'_> {
+    fn index_mut(&mut self, field: Field) -> &mut Self::Output {
+        &mut self.values[field as usize]
+    }
+}
+
+/// Text that is not empty, without the quotes of an SDK that JSON-encodes everything; or a whole number's digits.
+pub fn as_name<'a>(value: Value<'a>, arena: &'a Bump) -> Option<&'a str> {
+    match value {
+        Value::Text(text) if text.starts_with('"') => value.parsed(arena).text(),
+        Value::Text(text) => Some(text),
+        Value::Int(number) => Some(bumpalo::format!(in arena, "{}", number).into_bump_str()),
+        _ => None,
+    }
+    .filter(|name| !name.is_empty())
+}
+
+/// The tree that keys such as `0.message.role` were flattened from.
+pub fn unflatten<'a>(entries: &mut [(&'a str, Value<'a>)], arena: &'a Bump, depth: usize) -> Value<'a> {
+    const DEEPEST: usize = 10;
+    fn head(key: &str) -> &str {
+        key.split_once('.').map_or(key, |(head, _)| head)
+    }
+    if let Some(&(_, leaf)) = entries.iter().find(|(key, _)| key.is_empty() || depth == DEEPEST) {
+        return leaf;
+    }
+    // Shorter first puts indexes in numeric order.
+    entries.sort_by_key(|(key, _)| (head(key).len(), head(key)));
+    let is_list = entries.iter().all(|(key, _)| head(key).bytes().all(|byte| byte.is_ascii_digit()));
+    let members = entries.chunk_by_mut(|(a, _), (b, _)| head(a) == head(b)).map(|group| {
+        let name = head(group[0].0);
+        group.iter_mut().for_each(|(key, _)| *key = key.get(name.len() + 1..).unwrap_or_default());
+        (name, unflatten(group, arena, depth + 1))
+    });
+    if is_list {
+        Value::List(members.map(|(_, item)| item).collect_in::<bumpalo::collections::Vec<_>>(arena).into_bump_slice())
+    } else {
+        Value::Map(members.collect_in::<bumpalo::collections::Vec<_>>(arena).into_bump_slice())
+    }
+}

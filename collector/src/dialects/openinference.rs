@@ -1,0 +1,87 @@
+//! OpenInference, the conventions of Arize Phoenix. Lists are flattened into numbered keys.
+
+use callgauge_store::Role;
+
+use super::fields::{Field, Fields, unflatten};
+use super::{Dialect, langchain};
+use crate::observation::Evaluation;
+use crate::value::Value;
+
+pub const DIALECT: Dialect = Dialect {
+    name: "openinference",
+    keys: &[
+        ("openinference.span.kind", Field::Marker),
+        ("llm.input_messages.", Field::InputMessages),
+        ("llm.output_messages.", Field::OutputMessages),
+        ("llm.tools.", Field::Offered),
+        ("llm.model_name", Field::Model),
+        ("llm.finish_reason", Field::FinishReason),
+        ("llm.token_count.prompt", Field::InputTokens),
+        ("llm.token_count.completion", Field::OutputTokens),
+        ("llm.cost.total", Field::Cost),
+        ("llm.prompt_template.version", Field::PromptVersion),
+        ("llm.invocation_parameters", Field::Body),
+        ("llm.prompts.", Field::Body),
+        ("retrieval.documents.", Field::Body),
+        ("embedding.embeddings.", Field::Body),
+    ],
+    claims: Some(|fields| fields.attribute("openinference.span.kind").is_set()),
+    plain_keys: &[
+        ("input.value", Field::Input),
+        ("output.value", Field::Output),
+        ("metadata", Field::Metadata),
+        ("agent.name", Field::Agent),
+        ("graph.node.id", Field::Node),
+        ("tool.name", Field::Tool),
+        ("tool.id", Field::CallId),
+        ("tool_call.id", Field::CallId),
+        ("tool.description", Field::Description),
+        ("tool.json_schema", Field::Schema),
+        ("tool.parameters", Field::Schema),
+    ],
+    read,
+};
+
+fn read(fields: &mut Fields<'_>) -> Option<Role> {
+    read_evaluations(fields);
+    match fields.attribute("openinference.span.kind").text()?.to_ascii_uppercase().as_str() {
+        // The OpenAI Agents SDK's hand-off span has no tool's name, and its request shows the call.
+        "TOOL" if fields[Field::Tool].is_absent() && fields.name().starts_with("handoff") => Some(Role::Other),
+        "TOOL" => {
+            fields.default_to(Field::Tool, Value::Text(fields.name()));
+            langchain::unwrap_arguments(fields, Field::Input);
+            Some(Role::Tool)
+        }
+        "LLM" => {
+            if let Value::List(tools) = fields[Field::Offered] {
+                let schemas = tools.iter().map(|tool| tool.get("tool").get("json_schema").or(*tool));
+                fields[Field::Offered] = Value::List(fields.arena.alloc_slice_fill_iter(schemas));
+            }
+            Some(Role::Model)
+        }
+        "AGENT" => {
+            langchain::read_metadata(fields);
+            fields.name_agent_after_span();
+            Some(Role::Agent)
+        }
+        "CHAIN" => Some(Role::Step),
+        _ => Some(Role::Other),
+    }
+}
+
+fn read_evaluations(fields: &mut Fields<'_>) {
+    for (list, item) in [("evaluations.", "evaluation"), ("annotations.", "annotation")] {
+        let within = |key: &'_ str| key.trim_start_matches("trace.").trim_start_matches("session.").starts_with(list);
+        let found = fields.observation.attributes.extract_if(.., |(key, _)| within(key));
+        let mut entries: Vec<_> = found.filter_map(|(key, value)| Some((key.split_once(list)?.1, value))).collect();
+        for evaluation in unflatten(&mut entries, fields.arena, 0).items().iter().map(|entry| entry.get(item)) {
+            fields.observation.evaluations.extend(evaluation.get("name").text().map(|name| Evaluation {
+                name,
+                score: evaluation.get("score").number(),
+                label: evaluation.get("label").text(),
+                response_id: None,
+                source: evaluation.get("annotator_kind").text(),
+            }));
+        }
+    }
+}
