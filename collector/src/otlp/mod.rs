@@ -60,12 +60,12 @@ pub fn decode<'a>(
     encoding: Encoding,
     arena: &'a Bump,
 ) -> Result<Request<'a>, DecodeError> {
-    decode_whole(bytes, signal, encoding, arena).map(|decoded| decoded.request)
+    decode_any(bytes, Some(signal), encoding, arena).map(|decoded| decoded.request)
 }
 
 /// How many data points a metrics request holds.
 pub fn count_data_points(bytes: &[u8], encoding: Encoding, arena: &Bump) -> Result<u64, DecodeError> {
-    decode_whole(bytes, Signal::Metrics, encoding, arena).map(|decoded| decoded.data_points)
+    decode_any(bytes, Some(Signal::Metrics), encoding, arena).map(|decoded| decoded.data_points)
 }
 
 /// What one or several requests held, of any signal.
@@ -75,15 +75,16 @@ pub struct Decoded<'a> {
     pub data_points: u64,
 }
 
-fn decode_whole<'a>(
+/// With no `signal`, it is told from the bytes.
+pub fn decode_any<'a>(
     bytes: &'a [u8],
-    signal: Signal,
+    signal: Option<Signal>,
     encoding: Encoding,
     arena: &'a Bump,
 ) -> Result<Decoded<'a>, DecodeError> {
     let mut decoded = Decoded::default();
     match encoding {
-        Encoding::Protobuf => protobuf::read(bytes, Some(signal), arena, &mut decoded)?,
+        Encoding::Protobuf => protobuf::read(bytes, signal, arena, &mut decoded)?,
         Encoding::Json => {
             let text = repaired(bytes, arena).trim_start_matches('\u{feff}');
             let document = parse_json(text, arena).map_err(|cause| DecodeError::syntax(text, cause))?;
