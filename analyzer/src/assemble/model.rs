@@ -54,6 +54,7 @@ pub struct Response<'a> {
     pub scope: usize,
     /// What its span and its log records say, together.
     pub facts: ModelTurn,
+    pub model: Option<&'a str>,
     pub offered: Option<&'a Toolset>,
     pub made_calls: bool,
 }

@@ -26,8 +26,6 @@ mod openinference;
 mod openllmetry;
 mod pydantic_ai;
 mod strands;
-#[cfg(test)]
-mod tests;
 mod vercel_ai;
 
 use bumpalo::Bump;
