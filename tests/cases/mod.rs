@@ -1,1 +1,5 @@
+//! The right calls from what frameworks emit.
 
+mod assembly;
+mod dialects;
+mod recorded;

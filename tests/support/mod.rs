@@ -1,5 +1,7 @@
 //! A scratch store, reached only through the command line.
 
+pub mod otlp;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

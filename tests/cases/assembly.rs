@@ -1,0 +1,186 @@
+//! The rules by which requests, executions and replies become calls, and calls become runs.
+
+use serde_json::json;
+
+use crate::support::Scratch;
+use crate::support::otlp::{Record, agent, chat, json_lines, span, tool};
+
+fn root() -> Record {
+    agent(1, "shop").during(1.0, 99.0)
+}
+
+fn offering(schema: serde_json::Value) -> serde_json::Value {
+    json!({"gen_ai.tool.definitions": [{"type": "function", "name": "find", "parameters": schema}]})
+}
+
+#[test]
+fn a_reused_call_id_gets_the_reply_and_the_span_of_its_own_turn() {
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&[("0", "find", json!({"id": 1}))]),
+        chat(3).told(&[("0", "Error: timed out")]).asking(&[("0", "find", json!({"id": 1}))]),
+        tool(4, "find").call_id("0"),
+        chat(5).told(&[("0", "Error: timed out"), ("0", "a parcel")]),
+    ]);
+    assert_eq!(scratch.calls("turn, outcome, duration_ms, reaction"), ["1 error null retried_same", "2 ok 500.0 null"]);
+}
+
+#[test]
+fn spans_without_a_known_id_match_by_arguments_before_order() {
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&[("a", "find", json!({"id": 1})), ("b", "find", json!({"id": 2}))]),
+        tool(3, "find").call_id("<unset>").arguments(json!({"id": 2.0})).failing("timed out"),
+        tool(4, "find").arguments(json!({"id": 1})),
+    ]);
+    assert_eq!(scratch.calls("turn, outcome"), ["1 ok", "1 error"]);
+}
+
+#[test]
+fn a_tool_that_starts_in_the_same_instant_as_the_next_turn_stays_in_its_own() {
+    let ask = [("0", "find", json!({}))];
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&ask),
+        tool(3, "find").call_id("0").during(4.0, 4.0).failing("timed out"),
+        chat(4).asking(&ask),
+        tool(5, "find").call_id("0"),
+    ]);
+    assert_eq!(scratch.calls("turn, outcome"), ["1 error", "2 ok"]);
+}
+
+#[test]
+fn a_frameworks_own_retry_is_one_call_and_its_last_try_decides() {
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&[("a", "find", json!({}))]),
+        tool(3, "find").call_id("a").failing("timed out"),
+        tool(4, "find").call_id("a"),
+    ]);
+    assert_eq!(scratch.calls("outcome"), ["ok"]);
+}
+
+#[test]
+fn two_instrumentations_of_one_model_call_make_one_turn() {
+    let ask = [("a", "find", json!({}))];
+    let tokens = json!({"gen_ai.usage.input_tokens": 10});
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&ask).with(tokens.clone()),
+        chat(3).under(2).during(2.1, 2.4).asking(&ask).with(tokens),
+        tool(4, "find").call_id("a").failing("timed out"),
+    ]);
+    assert_eq!(scratch.calls("turn, reaction"), ["1 aborted"]);
+    assert_eq!(scratch.sql("SELECT input_tokens FROM runs"), [json!({"input_tokens": 10})]);
+}
+
+#[test]
+fn a_model_that_a_tool_calls_is_not_the_agents_next_turn() {
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&[("a", "summarise", json!({}))]),
+        tool(3, "summarise").call_id("a").during(3.0, 5.0).failing("timed out"),
+        chat(4).under(3),
+    ]);
+    assert_eq!(scratch.calls("reaction"), ["aborted"]);
+}
+
+#[test]
+fn a_request_with_no_span_and_no_reply_takes_its_steps_error_or_stays_unknown() {
+    let step = |id| span(id, "step").with(json!({"gen_ai.operation.name": "agent_step"}));
+    let scratch = Scratch::holding(&[
+        root(),
+        step(2).failing("Argument id is required"),
+        chat(3).under(2).asking(&[("a", "find", json!({}))]),
+        step(4),
+        chat(5).under(4).asking(&[("b", "find", json!({"id": 1})), ("c", "final_answer", json!({}))]),
+    ]);
+    assert_eq!(scratch.calls("outcome, error_class, recovered"), ["error invalid_arguments null", "unknown null null"]);
+}
+
+#[test]
+fn the_history_shows_a_call_only_where_an_earlier_turn_of_the_run_must_have_made_it() {
+    let history = |id: &str| {
+        let call = json!({"id": id, "function": {"name": "find", "arguments": "{}"}});
+        let reply = json!({"role": "tool", "tool_call_id": id, "content": "Error: timed out"});
+        json!({"gen_ai.input.messages": [{"role": "assistant", "tool_calls": [call]}, reply]})
+    };
+    let scratch = Scratch::holding(&[root(), chat(2).with(history("of an earlier run")), chat(3).with(history("a"))]);
+    assert_eq!(scratch.calls("tool, error_class, reaction"), ["find timeout gave_up"]);
+}
+
+#[test]
+fn without_model_spans_calls_that_overlap_share_a_turn() {
+    let scratch = Scratch::holding(&[
+        root(),
+        tool(2, "find").during(2.0, 4.0).failing("timed out"),
+        tool(3, "find"),
+        tool(5, "find"),
+        tool(6, "find").failing("timed out"),
+    ]);
+    let calls = ["1 true retried", "1 null null", "2 null null", "3 false gave_up"];
+    assert_eq!(scratch.calls("turn, recovered, reaction"), calls);
+}
+
+#[test]
+fn a_failure_at_the_end_of_an_open_run_is_not_counted_yet() {
+    let scratch = Scratch::holding(&[tool(2, "find").ending_now().failing("timed out"), chat(3)]);
+    assert_eq!(scratch.calls("first_failure, recovered, reaction"), ["true null unknown"]);
+}
+
+#[test]
+fn arguments_are_judged_by_the_schema_that_their_own_run_offered() {
+    let run = |trace, kind| {
+        let schema = json!({"type": "object", "properties": {"id": {"type": kind}}});
+        [root().with(offering(schema)), tool(2, "find").arguments(json!({"id": 7}))].map(|record| record.trace(trace))
+    };
+    let ([first_root, first_call], [second_root, second_call]) = (run(1, "string"), run(2, "integer"));
+    let scratch = Scratch::new();
+    let roots = scratch.write("roots.jsonl", json_lines(&[first_root, second_root]));
+    scratch.run(&["import", &scratch.write("calls.jsonl", json_lines(&[first_call, second_call])), &roots]);
+    assert_eq!(scratch.calls("validity, validity_basis"), ["invalid schema", "valid schema"]);
+}
+
+#[test]
+fn a_named_cause_outranks_a_broken_schema_and_a_crash_does_not() {
+    let schema = json!({"type": "object", "required": ["id"]});
+    let failing = |id, message| tool(id, "find").arguments(json!({})).failing(message);
+    let scratch = Scratch::holding(&[
+        root().with(offering(schema)),
+        failing(2, "429 Too Many Requests"),
+        failing(3, "TypeError: 'NoneType' object is not subscriptable"),
+    ]);
+    assert_eq!(scratch.calls("error_class, validity"), ["rate_limited invalid", "invalid_arguments invalid"]);
+}
+
+#[test]
+fn a_sub_agents_tools_are_not_unknown_because_its_parent_lacks_them() {
+    let scratch = Scratch::holding(&[
+        root().with(offering(json!({"type": "object"}))),
+        chat(2),
+        agent(3, "billing").during(3.0, 9.0),
+        chat(4).under(3).asking(&[("a", "refund", json!({}))]),
+        tool(5, "refund").under(3).call_id("a").failing("timed out"),
+        chat(10),
+    ]);
+    assert_eq!(scratch.calls("agent, error_class, reaction"), ["billing timeout aborted"]);
+}
+
+#[test]
+fn a_setting_groups_runs_by_conversation_until_an_idle_gap() {
+    let turn = |trace, start: f64| {
+        let root = agent(1, "shop").with(json!({"gen_ai.conversation.id": "chat-7"})).during(start, start + 2.0);
+        [root, tool(2, "find").during(start + 1.0, start + 1.5)].map(|record| record.trace(trace))
+    };
+    let scratch = Scratch::new();
+    let config = scratch.write("config.toml", "[runs]\nby_conversation = [\"shop\"]\n");
+    let traces = scratch.write("traces.jsonl", json_lines(&[turn(3, 0.0), turn(2, 60.0), turn(1, 90_000.0)].concat()));
+    scratch.run(&["import", "--config", &config, &traces]);
+    assert_eq!(scratch.calls("run_id, seq"), ["chat-7 1", "chat-7 2", "chat-7~2 1"]);
+}
+
+#[test]
+fn a_cycle_of_parents_loses_no_call() {
+    let scratch = Scratch::holding(&[tool(2, "find").under(3), tool(3, "list").under(2), tool(4, "send").under(4)]);
+    assert_eq!(scratch.calls("tool"), ["find", "list", "send"]);
+}

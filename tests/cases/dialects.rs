@@ -1,0 +1,132 @@
+//! Dialects and forms that no recording in `frameworks/` shows, written from their documentation.
+
+use serde_json::{Value, json};
+
+use crate::support::Scratch;
+use crate::support::otlp::{agent, chat, event, json_lines, span, tool};
+
+#[test]
+fn requests_and_replies_are_found_in_each_providers_form() {
+    let forms: [(Value, Value); 4] = [
+        (
+            json!([{"type": "function_call", "call_id": "a", "id": "item", "name": "find", "arguments": "{}"}]),
+            json!({"input": [{"type": "function_call_output", "call_id": "a", "output": "Error: timed out"}]}),
+        ),
+        (
+            json!({"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "find", "input": {}}]}),
+            json!([{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "is_error": true, "content": "timed out"}]}]),
+        ),
+        (
+            json!({"candidates": [{"content": {"role": "model", "parts": [{"functionCall": {"name": "find", "args": {}}}]}}]}),
+            json!({"contents": [{"role": "user", "parts": [{"functionResponse": {"name": "find", "response": {"error": "timed out"}}}]}]}),
+        ),
+        (
+            json!({"choices": [{"message": {"tool_calls": [{"id": "a", "function": {"name": "find", "arguments": "{}"}}]}}]}),
+            json!({"messages": [{"role": "tool", "tool_call_id": "a", "content": "Error: timed out"}]}),
+        ),
+    ];
+    let runs = forms.into_iter().zip(1..).flat_map(|((output, input), trace)| {
+        let turns = [chat(2).with(json!({"gen_ai.completion": output})), chat(3).with(json!({"gen_ai.prompt": input}))];
+        turns.map(|turn| turn.trace(trace))
+    });
+    assert_eq!(
+        Scratch::holding(&Vec::from_iter(runs)).calls("tool, error_class, reaction"),
+        ["find timeout gave_up"; 4]
+    );
+}
+
+#[test]
+fn openllmetrys_flattened_messages_and_decorated_tools_make_one_call() {
+    let scratch = Scratch::holding(&[
+        span(2, "openai.chat").with(json!({
+            "llm.request.type": "chat",
+            "llm.request.functions.0.name": "find",
+            "llm.request.functions.0.parameters": {"type": "object", "required": ["id"]},
+            "gen_ai.completion.0.role": "assistant",
+            "gen_ai.completion.0.tool_calls.0.id": "a",
+            "gen_ai.completion.0.tool_calls.0.name": "find",
+            "gen_ai.completion.0.tool_calls.0.arguments": {"id": 1},
+        })),
+        span(3, "find.tool").with(json!({
+            "traceloop.span.kind": "tool",
+            "traceloop.entity.name": "find",
+            "traceloop.entity.input": {"args": [], "kwargs": {"id": 1}},
+            "traceloop.entity.output": "null",
+        })),
+    ]);
+    assert_eq!(scratch.calls("tool, outcome, validity, validity_basis"), ["find empty valid schema"]);
+}
+
+#[test]
+fn langgraphs_sub_graphs_are_told_apart_by_their_metadata() {
+    let of = |kind: &str, graph: &str| json!({"openinference.span.kind": kind, "metadata": {"langgraph_checkpoint_ns": format!("{graph}:1|tools:2")}});
+    let scratch = Scratch::holding(&[
+        span(1, "LangGraph").with(json!({"openinference.span.kind": "CHAIN"})),
+        span(2, "find").with(of("TOOL", "billing")).failing("timed out"),
+        span(3, "find").with(of("TOOL", "shipping")),
+    ]);
+    assert_eq!(scratch.calls("agent, recovered"), ["billing false", "shipping null"]);
+}
+
+#[test]
+fn an_mcp_server_span_fails_by_its_json_rpc_code_alone() {
+    let call = json!({"mcp.method.name": "tools/call", "rpc.status_code": "-32602"});
+    let scratch = Scratch::holding(&[span(1, "tools/call find").with(call)]);
+    assert_eq!(scratch.calls("tool, error_class, recovered, reaction"), ["find invalid_arguments null unknown"]);
+}
+
+#[test]
+fn codex_events_give_calls_with_their_decisions() {
+    let about = |second, name, id: &str| {
+        event(second, name).with(json!({"conversation.id": "c", "tool_name": "shell", "call_id": id}))
+    };
+    let scratch = Scratch::holding(&[
+        about(1, "codex.tool_decision", "a").with(json!({"decision": "denied", "source": "User"})),
+        about(2, "codex.tool_result", "a").with(json!({"success": "false", "output": "exec command rejected by user"})),
+        about(3, "codex.tool_decision", "b").with(json!({"decision": "approved", "source": "Config"})),
+        about(4, "codex.tool_result", "b").with(json!({"success": "true", "duration_ms": "20", "output": "two files"})),
+    ]);
+    let calls = ["c error policy_violation denied", "c ok null allowed"];
+    assert_eq!(scratch.calls("run_id, outcome, error_class, policy_decision"), calls);
+}
+
+#[test]
+fn claude_codes_tool_span_fails_by_its_execution_child() {
+    let scratch = Scratch::holding(&[
+        span(1, "claude_code.interaction"),
+        span(2, "claude_code.tool").with(json!({"tool_name": "Bash", "tool_use_id": "a"})),
+        span(3, "claude_code.tool.blocked_on_user").under(2).with(json!({"decision": "accept", "source": "config"})),
+        span(4, "claude_code.tool.execution").under(2).with(json!({"success": false, "error": "timed out"})),
+    ]);
+    assert_eq!(scratch.calls("tool, error_class, policy_decision"), ["Bash timeout allowed"]);
+}
+
+#[test]
+fn copilots_log_event_does_not_count_a_call_twice() {
+    let again = event(3, "copilot_chat.tool.call").with(json!({"gen_ai.tool.name": "find", "session.id": "window"}));
+    assert_eq!(Scratch::holding(&[agent(1, "copilot"), tool(2, "find"), again]).calls("tool"), ["find"]);
+}
+
+#[test]
+fn an_openinference_evaluation_gives_a_verdict() {
+    let scratch = Scratch::holding(&[span(1, "shop").with(json!({
+        "openinference.span.kind": "AGENT",
+        "trace.evaluations.0.evaluation.name": "task_success",
+        "trace.evaluations.0.evaluation.score": 0,
+    }))]);
+    assert_eq!(scratch.sql("SELECT agent, success FROM runs"), [json!({"agent": "shop", "success": false})]);
+}
+
+#[test]
+fn a_mapping_makes_a_home_made_span_a_call() {
+    let scratch = Scratch::new();
+    let config = scratch.write("config.toml", "[[mapping]]\ntool = \"app.tool\"\nresult = \"app.out\"\n");
+    let own = span(2, "dispatch").with(json!({"app.tool": "find", "app.out": {"error": "timed out"}}));
+    scratch.run(&[
+        "import",
+        "--config",
+        &config,
+        &scratch.write("traces.jsonl", json_lines(&[span(1, "request"), own])),
+    ]);
+    assert_eq!(scratch.calls("tool, error_class"), ["find timeout"]);
+}
