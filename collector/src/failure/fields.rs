@@ -1,0 +1,291 @@
+//! What a structured result says of itself. Only its own fields count: rows that it lists may describe any failure.
+
+use callgauge_store::Completeness;
+
+use super::text::{Folded, spell_out};
+use super::{Finding, codes, faults, opening};
+use crate::value::Value;
+
+/// What a key means, however it is spelt.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Field {
+    /// Holds the error, or `true`.
+    Error,
+    Errors,
+    /// Zero or empty unless there was an error.
+    ErrorCode,
+    ExitCode,
+    Success,
+    Status,
+    Type,
+    Code,
+    Message,
+    /// What a program printed.
+    Output,
+    Hint,
+    Retryable,
+    /// With the milliseconds in its unit.
+    RetryAfter(f64),
+    Partial,
+    Stale,
+    Interrupt,
+    /// Where a validator found a fault, or a wrapper's content: either is a reason to parse.
+    Nested,
+}
+
+impl Field {
+    pub fn of(key: &[u8]) -> Option<Self> {
+        Some(match Folded::new(key).bytes() {
+            b"error" | b"err" | b"iserror" | b"haserror" | b"errormessage" | b"errormsg" | b"errmsg" | b"errortext"
+            | b"errordescription" | b"errordetails" | b"exception" | b"traceback" => Self::Error,
+            b"errors" | b"errormessages" | b"validationerrors" => Self::Errors,
+            b"errorcode" | b"errcode" | b"errno" | b"errortype" | b"sqlstate" => Self::ErrorCode,
+            b"exitcode" | b"exitstatus" | b"returncode" => Self::ExitCode,
+            b"success" | b"ok" | b"succeeded" | b"successful" | b"issuccess" => Self::Success,
+            b"status" | b"statuscode" | b"httpstatus" | b"httpcode" | b"httpstatuscode" | b"result" | b"outcome"
+            | b"resulttype" => Self::Status,
+            b"type" | b"object" => Self::Type,
+            b"code" => Self::Code,
+            b"message" | b"msg" | b"detail" | b"details" | b"reason" | b"statustext" | b"statusmessage" => {
+                Self::Message
+            }
+            b"stderr" | b"stdout" | b"output" | b"body" => Self::Output,
+            b"hint" | b"suggestion" | b"suggestions" | b"remedy" | b"fix" | b"resolution" | b"nextstep"
+            | b"nextsteps" | b"allowedvalues" | b"validvalues" | b"didyoumean" => Self::Hint,
+            b"retryable" | b"retriable" | b"isretryable" | b"canretry" | b"shouldretry" => Self::Retryable,
+            b"retryafter" | b"retryafters" | b"retryafterseconds" | b"retryaftersec" => Self::RetryAfter(1000.0),
+            b"retryafterms" => Self::RetryAfter(1.0),
+            b"partial" | b"ispartial" | b"partialresults" | b"incomplete" | b"incompleteresults" | b"degraded" => {
+                Self::Partial
+            }
+            b"stale" | b"isstale" => Self::Stale,
+            b"interrupt" | b"requiresapproval" | b"approvalrequired" | b"requiresconfirmation" => Self::Interrupt,
+            b"loc" | b"instancepath" | b"content" => Self::Nested,
+            _ => return None,
+        })
+    }
+}
+
+/// What a status word means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    /// Said of the call itself.
+    Error,
+    /// Said of the call, or of the job or payment that it looked up.
+    Failed,
+    Partial,
+    Stale,
+    Waiting,
+}
+
+impl State {
+    pub fn of(word: &[u8]) -> Option<Self> {
+        Some(match Folded::new(word).bytes() {
+            b"err" | b"notfound" | b"unauthorized" | b"unauthenticated" | b"forbidden" | b"ratelimited"
+            | b"badrequest" | b"invalidrequest" | b"invalidargument" | b"invalidinput" | b"overquerylimit"
+            | b"requestdenied" | b"permissiondenied" | b"accessdenied" | b"resourceexhausted" | b"notok" => Self::Error,
+            word if word.ends_with(b"error") && word != b"noerror" => Self::Error,
+            b"fail" | b"failed" | b"failure" | b"timeout" | b"timedout" | b"denied" | b"rejected" | b"refused"
+            | b"blocked" => Self::Failed,
+            b"partial"
+            | b"partialsuccess"
+            | b"partialfailure"
+            | b"partiallycompleted"
+            | b"degraded"
+            | b"incomplete" => Self::Partial,
+            b"stale" => Self::Stale,
+            b"inputrequired"
+            | b"approvalrequired"
+            | b"pendingapproval"
+            | b"awaitingapproval"
+            | b"requiresapproval"
+            | b"needsapproval"
+            | b"confirmationrequired"
+            | b"awaitingconfirmation" => Self::Waiting,
+            _ => return None,
+        })
+    }
+}
+
+/// How far below the top a report of failure is looked for.
+const MAX_DEPTH: usize = 2;
+
+pub fn read<'a>(tool: Option<&str>, payload: Value<'a>) -> Finding<'a> {
+    read_at(tool, payload, 0)
+}
+
+fn read_at<'a>(tool: Option<&str>, value: Value<'a>, depth: usize) -> Finding<'a> {
+    match value {
+        Value::List([first, ..]) if faults::is_issue(*first) => Finding::Failed(value),
+        Value::List(items) => batch(items.iter().copied()),
+        Value::Map(entries) => match Signs::of(value).finding(value, || is_record(value) && only_reads(tool)) {
+            Finding::Success(Completeness::Whole) if depth < MAX_DEPTH => {
+                match value.first_of(&["results", "result", "response"]) {
+                    Value::Text(text) if opening::announces_failure(text) => Finding::Failed(Value::Text(text)),
+                    inner @ (Value::Map(_) | Value::List(_)) => read_at(tool, inner, depth + 1),
+                    _ if entries.iter().all(|(_, member)| matches!(member, Value::Map(_))) => {
+                        batch(entries.iter().map(|(_, member)| *member))
+                    }
+                    _ => Finding::WHOLE,
+                }
+            }
+            finding => finding,
+        },
+        _ => Finding::WHOLE,
+    }
+}
+
+/// An outcome for each item of a request: it failed if all of them did, and is partial if some did.
+fn batch<'a>(items: impl Iterator<Item = Value<'a>>) -> Finding<'a> {
+    let (mut failed, mut others) = (None, false);
+    for item in items {
+        let signs = Signs::of(item);
+        let is_outcome = signs.success == Some(false)
+            || (signs.state == Some(State::Error) && (signs.error || signs.message.is_some()))
+            || (signs.error && item.entries().len() <= 2);
+        if is_outcome && !is_record(item) {
+            failed.get_or_insert(item);
+        } else {
+            others = true;
+        }
+    }
+    match failed {
+        Some(_) if others => Finding::Success(Completeness::Partial),
+        Some(item) => Finding::Failed(item),
+        None => Finding::WHOLE,
+    }
+}
+
+/// Whether a map describes a thing with an identity or a history, such as a job or a log entry.
+fn is_record(map: Value) -> bool {
+    map.entries().iter().any(|(key, _)| {
+        let key = Folded::new(key.as_bytes());
+        match key.bytes() {
+            b"requestid" | b"traceid" | b"correlationid" | b"errorid" | b"valid" | b"invalid" => false,
+            b"createdat" | b"startedat" | b"updatedat" | b"finishedat" | b"level" | b"job" => true,
+            key => key.ends_with(b"id"),
+        }
+    })
+}
+
+fn only_reads(tool: Option<&str>) -> bool {
+    const VERBS: [&str; 11] =
+        ["get", "list", "read", "fetch", "describe", "show", "check", "status", "poll", "lookup", "retrieve"];
+    tool.is_some_and(|tool| spell_out(tool).split(' ').any(|word| VERBS.contains(&word)))
+}
+
+/// What the fields of one map say.
+#[derive(Default)]
+struct Signs<'a> {
+    error: bool,
+    errors: bool,
+    success: Option<bool>,
+    /// An exit or status code that stands for a failure.
+    bad_status: bool,
+    /// A `code` that may stand for one, or may be a product's.
+    code: Value<'a>,
+    state: Option<State>,
+    message: Option<Value<'a>>,
+}
+
+impl<'a> Signs<'a> {
+    fn of(map: Value<'a>) -> Self {
+        let mut signs = Self::default();
+        for &(key, value) in map.entries() {
+            let Some(field) = Field::of(key.as_bytes()) else { continue };
+            let word = value.text().unwrap_or_default();
+            let state = match field {
+                Field::Status => State::of(word.as_bytes()),
+                Field::Type => word.eq_ignore_ascii_case("error").then_some(State::Error),
+                Field::Partial if value.flag() == Some(true) => Some(State::Partial),
+                Field::Stale if value.flag() == Some(true) => Some(State::Stale),
+                Field::Interrupt if value.flag() == Some(true) || key.starts_with("__") => Some(State::Waiting),
+                _ => None,
+            };
+            signs.state = signs.state.or(state);
+            match field {
+                // A number under `error` is a measurement or a count.
+                Field::Error => {
+                    signs.error |= holds_something(value) && (value.number().is_none() || is_http_failure(value))
+                }
+                Field::ErrorCode => signs.error |= holds_something(value) && value.number() != Some(200.0),
+                Field::Errors => signs.errors |= holds_something(value) && value.number().is_none(),
+                Field::ExitCode => signs.bad_status |= value.number().is_some_and(|code| code != 0.0),
+                Field::Success => signs.success = value.flag().or(signs.success),
+                Field::Status if key != "result" => {
+                    signs.bad_status |= is_http_failure(value);
+                    if ["ok", "success"].iter().any(|fine| word.eq_ignore_ascii_case(fine)) {
+                        signs.success.get_or_insert(true);
+                    }
+                }
+                Field::Code => signs.code = value,
+                Field::Message if holds_something(value) => signs.message = signs.message.or(Some(value)),
+                _ => {}
+            }
+        }
+        signs
+    }
+
+    /// `is_looked_up` says that the map is a record which the tool only fetched.
+    fn finding(&self, map: Value<'a>, is_looked_up: impl Fn() -> bool) -> Finding<'a> {
+        let failed = match self.state {
+            Some(State::Waiting) if !is_looked_up() => return Finding::Paused,
+            Some(State::Partial) => return Finding::Success(Completeness::Partial),
+            Some(State::Stale) => return Finding::Success(Completeness::Stale),
+            _ if self.success == Some(false) || self.bad_status => true,
+            Some(State::Error) => self.error || self.message.is_some() || !is_looked_up(),
+            Some(State::Failed) => self.success.is_none() && !is_looked_up(),
+            // A checker that finds errors has done its job.
+            _ if map.first_of(&["valid", "is_valid", "isValid"]).flag().is_some() => false,
+            _ if self.errors && !self.error && (self.success == Some(true) || has_data(map)) => {
+                return Finding::Success(Completeness::Partial);
+            }
+            _ if self.success == Some(true) => false,
+            _ => self.error || self.errors || self.message_reports_failure(map),
+        };
+        if failed { Finding::Failed(map) } else { Finding::WHOLE }
+    }
+
+    fn message_reports_failure(&self, map: Value) -> bool {
+        let Some(message) = self.message.filter(|_| map.get("level").is_absent()) else { return false };
+        let code_fails = match self.code {
+            Value::Text(code) if self.code.number().is_none() => codes::cause(code).is_some(),
+            code => is_http_failure(code) || code.number().is_some_and(|code| code < 0.0),
+        };
+        code_fails
+            || map.get("status") == Value::Bool(false)
+            || message.items().first().is_some_and(|first| faults::is_issue(*first))
+            || (map.entries().len() <= 4 && !is_record(map) && message.text().is_some_and(opening::announces_failure))
+    }
+}
+
+fn is_http_failure(code: Value) -> bool {
+    code.number().is_some_and(|code| (400.0..600.0).contains(&code) && code.fract() == 0.0)
+}
+
+/// Whether there is an answer beside the errors, as in GraphQL or a bulk operation.
+fn has_data(map: Value) -> bool {
+    map.entries().iter().any(|&(key, value)| match value {
+        _ if Field::of(key.as_bytes()).is_some() || matches!(key, "extensions" | "meta" | "warnings") => false,
+        Value::Map(members) => members.iter().any(|(_, member)| member.is_set()),
+        Value::List(items) => !items.is_empty(),
+        Value::Int(count) => count > 0,
+        _ => false,
+    })
+}
+
+/// False for the many ways of writing "no error".
+pub fn holds_something(value: Value) -> bool {
+    match value {
+        Value::Absent | Value::Null | Value::Bool(false) | Value::Int(0) | Value::List([]) => false,
+        Value::Map(members) => {
+            members.iter().any(|(_, member)| holds_something(*member)) && value.get("code").text() != Some("ok")
+        }
+        Value::Text(text) => {
+            let text = text.trim();
+            let nothing = ["", "0", "ok", "none", "null", "nil", "false", "success", "no error", "no errors", "n/a"];
+            !nothing.iter().any(|word| text.eq_ignore_ascii_case(word))
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,67 @@
+//! Decides, without parsing it, whether JSON text is worth a closer look.
+//!
+//! Wrappers and reports of failure show in the first or last few keys. A wrong "yes" costs only a parse.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::fields::{Field, State};
+use super::text::head;
+use super::{opening, unwrap};
+
+const HEAD_BYTES: usize = 256;
+const TAIL_BYTES: usize = 96;
+/// How far in a key that ends in `error` is looked for, as it may follow a long echo of the request.
+const ERROR_KEY_BYTES: usize = 4096;
+
+static ERROR_KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new("rror"));
+
+pub fn is_remarkable(json: &str) -> bool {
+    let bytes = json.as_bytes();
+    let head_end = bytes.len().min(HEAD_BYTES);
+    let tail_start = bytes.len().saturating_sub(TAIL_BYTES).max(head_end);
+    let colons = |start: usize, end: usize| memchr::memchr_iter(b':', &bytes[start..end]).map(move |at| start + at);
+    let telling = |colon| member_at(json, colon).is_some_and(|(key, value)| is_telling(key, value));
+
+    let mut first_colons = colons(0, head_end).peekable();
+    let first_member = first_colons.peek().and_then(|colon| member_at(json, *colon));
+    if first_member.is_some_and(|(key, value)| unwrap::may_start_a_wrapper(key, word(value))) {
+        return true;
+    }
+    if first_colons.any(telling) || colons(tail_start, bytes.len()).any(telling) {
+        return true;
+    }
+    let middle = &bytes[..tail_start.min(ERROR_KEY_BYTES)];
+    tail_start > head_end
+        && ERROR_KEY.find_iter(middle).any(|at| colons(at, bytes.len().min(at + 16)).next().is_some_and(telling))
+}
+
+/// The key before a colon, and all the text after it.
+fn member_at(json: &str, colon: usize) -> Option<(&[u8], &str)> {
+    let [before @ .., quote @ (b'"' | b'\'')] = json.as_bytes()[..colon].trim_ascii_end() else { return None };
+    let start = before.iter().rposition(|byte| byte == quote)?;
+    Some((&before[start + 1..], json[colon + 1..].trim_ascii_start()))
+}
+
+/// The scalar that `value` starts with, without its quotes.
+fn word(value: &str) -> &[u8] {
+    let bytes = head(value.strip_prefix(['"', '\'']).unwrap_or(value), 40).as_bytes();
+    let end = bytes.iter().position(|byte| matches!(byte, b'"' | b'\'' | b',' | b'}' | b'\n'));
+    bytes[..end.unwrap_or(bytes.len())].trim_ascii_end()
+}
+
+fn is_telling(key: &[u8], value: &str) -> bool {
+    let Some(field) = Field::of(key) else { return false };
+    let word = word(value);
+    match field {
+        Field::Success => !word.eq_ignore_ascii_case(b"true"),
+        Field::Status | Field::Type => {
+            matches!(word, [b'4' | b'5', _, _] | b"false" | b"False") || State::of(word).is_some()
+        }
+        Field::Code => word.len() > 4 || matches!(word, [b'4' | b'5', _, _] | [b'-', ..]),
+        Field::Message => value.starts_with(['[', '{']) || opening::sounds_negative(head(value, 120)),
+        Field::Output | Field::Hint | Field::Retryable | Field::RetryAfter(_) => false,
+        _ => !matches!(word, b"null" | b"None" | b"false" | b"False" | b"0" | b"" | b"[]" | b"{"),
+    }
+}

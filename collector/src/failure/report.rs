@@ -1,0 +1,270 @@
+//! Everything that a failure says of itself, gathered from its fields, its message and its stack trace.
+
+use bumpalo::Bump;
+use callgauge_store::{Basis, ErrorClass};
+use itertools::Itertools;
+
+use super::fields::{Field, holds_something};
+use super::text::{Pattern, head, tail};
+use super::wording::{self, Cause};
+use super::{codes, faults, opening};
+use crate::observation::ErrorSignals;
+use crate::value::{Value, parse_json_prefix, parse_literal};
+
+/// How much of each end of a message is read.
+const MESSAGE_BYTES: usize = 2048;
+/// How much of each end of a stack trace is searched for the exceptions in its chain.
+const TRACE_BYTES: usize = 16 * 1024;
+/// The most sentences, names and validator issues that are taken from one failure.
+const MAX_PARTS: usize = 32;
+const MAX_DEPTH: usize = 5;
+
+/// Parts of a message that repeat the request or list what exists. Their words are not the failure's.
+static ECHO: Pattern = Pattern::any(&[
+    r", input_value=[^\n]*input_type=\w+|\n *for further information visit[^\n]*",
+    r" with kwargs \{[^\n]*\} with error|\b(?-i:Value|Text): [{\[][^\n]*",
+    r"\b(?:provided arguments|call log|failed validating [^\n]*):(?s:.*)|\n#+ (?:ran playwright|page state)(?s:.*)",
+    r"\n\[sql: (?s:.*)|^line \d+: [^\n]*|^ +at [^\n]*:\d+[^\n]*|\x1b\[[\d;]*m",
+]);
+
+static PAUSE: Pattern = Pattern::any(&[
+    r"\A[(\[]*(?-i:Interrupt\(|Command\((?:graph|goto|update)=)",
+    r"\b(?:tool|call|action) (?:requires|is awaiting|is waiting for) (?:\w+ )?(?:approval|confirmation)\b",
+]);
+
+const TRACEBACK: &str = "Traceback (most recent call last)";
+
+#[derive(Debug, Default)]
+pub struct Report<'a> {
+    /// Exception types and error codes, the outermost first.
+    pub names: Vec<&'a str>,
+    /// The message, without echoes and stack frames.
+    pub text: &'a str,
+    /// What a validator found, where it is given as data.
+    pub issues: Vec<Value<'a>>,
+    pub retryable: Option<bool>,
+    pub retry_after_ms: Option<u32>,
+    pub has_hint: bool,
+    exit_code: Option<&'a str>,
+    denied: bool,
+    sentences: Vec<&'a str>,
+}
+
+impl<'a> Report<'a> {
+    pub fn of_result(result: Value<'a>, denied: bool, arena: &'a Bump) -> Self {
+        let mut report = Self { denied, ..Self::default() };
+        match result {
+            Value::Text(text) => report.add_message(text, 0, arena),
+            _ => report.add_value(result, 0, arena),
+        }
+        report.finish(arena)
+    }
+
+    pub fn of_signals(signals: &ErrorSignals<'a>, arena: &'a Bump) -> Self {
+        let mut report = Self::default();
+        report.names.extend([signals.exception_type, signals.error_type, signals.code].into_iter().flatten());
+        // A status message mostly repeats the exception, or its type.
+        let exception = signals.exception_message.filter(|message| !message.trim().is_empty());
+        let status =
+            signals.message.filter(|status| !exception.is_some_and(|message| status.contains(head(message, 40))));
+        for message in exception.into_iter().chain(status) {
+            if !report.names.contains(&message) {
+                report.add_message(message, 0, arena);
+            }
+        }
+        let raised = signals.stacktrace.map(exceptions_in).unwrap_or_default();
+        report.names.extend(raised.iter().map(|(name, _)| name));
+        if report.sentences.is_empty() {
+            report.sentences.extend(raised.first().map(|(_, line)| head(line, MESSAGE_BYTES)));
+        }
+        report.finish(arena)
+    }
+
+    fn finish(mut self, arena: &'a Bump) -> Self {
+        self.text = match self.sentences[..] {
+            [only] => only,
+            _ => arena.alloc_str(&self.sentences.iter().unique().take(MAX_PARTS).join("\n")),
+        };
+        self.names.extend(codes::in_text(self.text));
+        self.names = self.names.iter().copied().filter(|name| !name.is_empty()).unique().take(MAX_PARTS).collect();
+        self
+    }
+
+    fn add_message(&mut self, message: &'a str, depth: usize, arena: &'a Bump) {
+        let message = message.trim();
+        let exit_code = opening::exit_code(message);
+        self.exit_code = self.exit_code.or(exit_code);
+        if let Some((before, trace)) = message.split_once(TRACEBACK) {
+            let raised = exceptions_in(trace);
+            self.names.extend(raised.iter().map(|(name, _)| name));
+            // What a program printed before it crashed is no part of the error.
+            let own_words = Some(before).filter(|before| raised.is_empty() || before.contains("validation error"));
+            let line = own_words.or(raised.first().map(|(_, line)| *line)).unwrap_or_default();
+            return self.add_prose(line, depth, arena);
+        }
+        self.add_prose(message, depth, arena);
+        if exit_code.is_some() && message.len() > MESSAGE_BYTES {
+            self.sentences.push(tail(message, MESSAGE_BYTES));
+        }
+    }
+
+    /// Adds a message, reading any JSON in it as fields.
+    fn add_prose(&mut self, message: &'a str, depth: usize, arena: &'a Bump) {
+        let mut prose = head(message, MESSAGE_BYTES);
+        if ECHO.is_in(prose) {
+            prose = arena.alloc_str(&ECHO.replace(prose, ""));
+        }
+        let embedded = prose.match_indices(['{', '[']).take(3).find_map(|(at, _)| {
+            let rest = &prose[at..];
+            let (value, end) = parse_json_prefix(rest, arena)
+                .or_else(|_| parse_literal(rest, arena).map(|value| (value, rest.len())))
+                .ok()?;
+            matches!(value, Value::Map([_, ..]) | Value::List([Value::Map(_), ..])).then_some((at, value, &rest[end..]))
+        });
+        match embedded {
+            Some((at, value, after)) if depth < MAX_DEPTH => {
+                self.sentences.push(&prose[..at]);
+                self.add_value(value, depth + 1, arena);
+                self.sentences.push(after);
+            }
+            _ => self.sentences.push(prose),
+        }
+    }
+
+    fn add_value(&mut self, value: Value<'a>, depth: usize, arena: &'a Bump) {
+        if depth > MAX_DEPTH || self.sentences.len() + self.issues.len() >= MAX_PARTS {
+            return;
+        }
+        match value {
+            Value::Text(text) if is_name(text) => self.names.push(text),
+            Value::Text(text) => self.add_message(text, depth, arena),
+            Value::List(items) => items.iter().take(MAX_PARTS).for_each(|item| self.add_value(*item, depth + 1, arena)),
+            Value::Map(_) if faults::is_issue(value) => {
+                self.issues.push(value);
+                self.sentences.extend(value.first_of(&["msg", "message"]).text().map(|text| head(text, MESSAGE_BYTES)));
+            }
+            Value::Map(entries) => {
+                let known = self.sentences.len() + self.names.len();
+                entries.iter().for_each(|(key, member)| self.add_member(key, *member, depth + 1, arena));
+                if self.sentences.is_empty() {
+                    self.add_value(value.first_of(&["stderr", "body"]), depth + 1, arena);
+                }
+                if self.sentences.is_empty() {
+                    self.add_value(
+                        value.first_of(&["stdout", "output", "title", "description", "data"]),
+                        depth + 1,
+                        arena,
+                    );
+                }
+                if known == self.sentences.len() + self.names.len() {
+                    self.add_complaints(value, arena);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_member(&mut self, key: &str, value: Value<'a>, depth: usize, arena: &'a Bump) {
+        let Some(field) = Field::of(key.as_bytes()) else { return };
+        let name = || match value {
+            Value::Int(number) => Some(&*arena.alloc_str(&number.to_string())),
+            _ => value.text().filter(|text| !text.contains(' ') && text.len() <= 80),
+        };
+        match field {
+            Field::Retryable => self.retryable = value.flag().or(self.retryable),
+            Field::RetryAfter(unit) => self.retry_after_ms = value.number().map(|wait| (wait * unit) as u32),
+            _ if !holds_something(value) => {}
+            Field::ExitCode => self.exit_code = name(),
+            Field::Code | Field::ErrorCode | Field::Status | Field::Type if name().is_some() => {
+                let says_more =
+                    |name: &&str| !["error", "failed", "failure", "fail"].contains(&&*name.to_ascii_lowercase());
+                self.names.extend(name().filter(says_more));
+            }
+            Field::Error if value.number().is_some() => self.names.extend(name()),
+            Field::Hint => {
+                self.has_hint = true;
+                self.sentences.extend(value.text().map(|hint| head(hint, MESSAGE_BYTES)));
+            }
+            Field::Error | Field::Errors | Field::Message | Field::Status => self.add_value(value, depth, arena),
+            _ => {}
+        }
+    }
+
+    /// `{"date": ["is required"]}`, as Rails, Laravel and Django answer.
+    fn add_complaints(&mut self, map: Value<'a>, arena: &'a Bump) {
+        for (parameter, complaints) in map.entries().iter().take(MAX_PARTS) {
+            if let [Value::Text(complaint), ..] = complaints.items() {
+                self.sentences.push(arena.alloc_str(&format!("{}: {}", head(parameter, 80), head(complaint, 200))));
+            }
+        }
+    }
+
+    pub fn kind(&self) -> Option<&'a str> {
+        let mut kinds = self.names.iter().copied().filter(|name| !codes::is_code(name));
+        kinds.clone().find(|name| codes::cause(name).is_some()).or_else(|| kinds.next())
+    }
+
+    pub fn code(&self) -> Option<&'a str> {
+        self.names.iter().copied().find(|name| codes::is_code(name)).or(self.exit_code)
+    }
+
+    pub fn is_pause(&self) -> bool {
+        let label = self.text.split_once([':', '(']).map(|(label, _)| label).filter(|label| !label.contains(' '));
+        // Further down a chain, a pause is only what some failure interrupted.
+        self.names.iter().copied().take(2).chain(label).any(codes::is_pause) || PAUSE.is_in(self.text)
+    }
+
+    /// The class, what decided it, and the name of the rule.
+    pub fn classify(&self, tool: Option<&str>) -> (ErrorClass, Basis, &'static str) {
+        let typed = self.typed_cause(tool);
+        let (cause, basis) = match (typed, wording::cause(self.text)) {
+            (Some(typed), Some(worded)) if !self.denied && typed.yields_to(worded) => (worded, Basis::Wording),
+            (Some(typed), _) => (typed, Basis::Typed),
+            (None, Some(worded)) => (worded, Basis::Wording),
+            (None, None) => return (ErrorClass::Other, Basis::Nothing, "no_cause"),
+        };
+        (cause.class, basis, cause.rule)
+    }
+
+    fn typed_cause(&self, tool: Option<&str>) -> Option<Cause> {
+        if self.denied {
+            return Some(Cause::firm(ErrorClass::PolicyViolation, "denied"));
+        }
+        if !self.issues.is_empty() {
+            return Some(Cause::firm(ErrorClass::InvalidArguments, "validator"));
+        }
+        // A home-made loop looks its tools up in a dictionary.
+        let missing_key = self.text.rsplit(' ').next().map(|key| key.trim_matches(['\'', '"']));
+        if self.names.contains(&"KeyError") && missing_key == tool {
+            return Some(Cause::firm(ErrorClass::UnknownTool, "unknown_tool"));
+        }
+        let causes =
+            self.names.iter().filter_map(|name| codes::cause(name)).chain(self.exit_code.and_then(codes::of_exit));
+        causes.min_by_key(|cause| (!cause.class.names_a_cause(), !cause.firm))
+    }
+}
+
+/// Whether text is a code such as `invalid_auth` or `NotFound`, and not a sentence.
+fn is_name(text: &str) -> bool {
+    text.len() <= 80 && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'-'))
+}
+
+/// The exceptions in a stack trace with their lines, the outermost first.
+fn exceptions_in(trace: &str) -> Vec<(&str, &str)> {
+    let (start, end) = trace.split_at(head(trace, TRACE_BYTES).len());
+    let mut raised: Vec<_> = (start.lines().chain(tail(end, TRACE_BYTES).lines()))
+        .filter_map(|line| {
+            let line = line.strip_prefix("Caused by: ").unwrap_or(line);
+            let name = line.split_once(": ").map_or(line, |(name, _)| name);
+            let is_type =
+                name.contains('.') || ["Error", "Exception", "NotFound"].iter().any(|end| name.ends_with(end));
+            (is_type && is_name(name) && !codes::is_code(name)).then_some((name, line))
+        })
+        .collect();
+    // Python prints a chain from its cause outwards; Java and JavaScript from the outside in.
+    if trace.contains("  File \"") {
+        raised.reverse();
+    }
+    raised.truncate(MAX_PARTS);
+    raised
+}

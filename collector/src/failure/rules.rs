@@ -1,0 +1,142 @@
+//! The user's `[[failure]]` rules, which come before everything that is built in.
+
+use bumpalo::Bump;
+use callgauge_store::ErrorClass;
+use regex::{Regex, RegexBuilder};
+use serde::Deserialize;
+
+use super::report::Report;
+use crate::value::{Value, parse_literal};
+
+/// One `[[failure]]` table. All of its conditions must hold, and the first rule that matches decides.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct FailureRule {
+    /// Stored with each failure that the rule classes.
+    pub name: Option<String>,
+    /// A tool's name, in which `*` stands for any text.
+    pub tool: Option<String>,
+    /// A regular expression to find in the result or the error's message, or in `field`.
+    pub matches: Option<String>,
+    /// A path into a JSON result, such as `meta.state`.
+    pub field: Option<String>,
+    /// An exception type or error code of a call that failed.
+    pub code: Option<String>,
+    pub outcome: Outcome,
+    pub class: Option<ErrorClass>,
+    pub retryable: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[default]
+    Error,
+    Ok,
+    Empty,
+    Partial,
+    Paused,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("[[failure]] rule {number}: {problem}")]
+pub struct RuleError {
+    number: usize,
+    problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("it would match every call; give it `matches`, `field` or `code`")]
+    NoCondition,
+    #[error("`class` and `retryable` describe a failure; remove them, or remove `outcome`")]
+    NoFailure,
+    #[error("`matches` is not a regular expression: {0}")]
+    Pattern(#[from] regex::Error),
+}
+
+#[derive(Debug, Default)]
+pub struct Rules(Vec<Compiled>);
+
+#[derive(Debug)]
+pub struct Compiled {
+    pub name: String,
+    pub outcome: Outcome,
+    pub class: Option<ErrorClass>,
+    pub retryable: Option<bool>,
+    tool: Option<Regex>,
+    matches: Option<Regex>,
+    field: Option<String>,
+    code: Option<String>,
+}
+
+impl Rules {
+    pub fn new(rules: &[FailureRule]) -> Result<Self, RuleError> {
+        let compile = |(number, rule)| Compiled::new(number, rule).map_err(|problem| RuleError { number, problem });
+        (1..).zip(rules).map(compile).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// `payload` is absent for an error that came with no result, and `report` for a result that looks like a success.
+    pub fn first_match<'a>(
+        &self,
+        tool: Option<&str>,
+        payload: Value<'a>,
+        report: Option<&Report>,
+        arena: &'a Bump,
+    ) -> Option<&Compiled> {
+        // An exception cannot be declared a success: it left no result.
+        let can_apply =
+            |rule: &&Compiled| !payload.is_absent() || matches!(rule.outcome, Outcome::Error | Outcome::Paused);
+        self.0.iter().filter(can_apply).find(|rule| rule.holds(tool, payload, report, arena))
+    }
+}
+
+impl Compiled {
+    fn new(number: usize, rule: &FailureRule) -> Result<Self, Problem> {
+        if rule.matches.is_none() && rule.field.is_none() && rule.code.is_none() {
+            return Err(Problem::NoCondition);
+        }
+        if rule.outcome != Outcome::Error && (rule.class.is_some() || rule.retryable.is_some()) {
+            return Err(Problem::NoFailure);
+        }
+        let whole_name = |tool: &str| Regex::new(&format!("^{}$", regex::escape(tool).replace(r"\*", ".*")));
+        let any_case = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).build();
+        Ok(Self {
+            name: rule.name.clone().unwrap_or_else(|| format!("rule_{number}")),
+            outcome: rule.outcome,
+            class: rule.class,
+            retryable: rule.retryable,
+            tool: rule.tool.as_deref().map(whole_name).transpose()?,
+            matches: rule.matches.as_deref().map(any_case).transpose()?,
+            field: rule.field.clone(),
+            code: rule.code.clone(),
+        })
+    }
+
+    fn holds<'a>(&self, tool: Option<&str>, payload: Value<'a>, report: Option<&Report>, arena: &'a Bump) -> bool {
+        let has_code = |code: &String| {
+            let is_it = |name: &&str| name == code || name.rsplit('.').next() == Some(code);
+            report.is_some_and(|report| report.names.iter().any(is_it) || report.code() == Some(code))
+        };
+        if !self.tool.as_ref().is_none_or(|name| tool.is_some_and(|tool| name.is_match(tool)))
+            || !self.code.as_ref().is_none_or(has_code)
+        {
+            return false;
+        }
+        let subject = match &self.field {
+            Some(path) => {
+                let parsed = payload.text().and_then(|text| parse_literal(text, arena).ok());
+                path.split('.').fold(parsed.unwrap_or(payload), Value::get)
+            }
+            None => payload,
+        };
+        match (&self.matches, subject) {
+            (None, _) => self.field.is_none() || super::fields::holds_something(subject),
+            (Some(pattern), Value::Absent) => {
+                self.field.is_none() && report.is_some_and(|report| pattern.is_match(report.text))
+            }
+            (Some(pattern), Value::Text(text)) => pattern.is_match(text),
+            (Some(pattern), _) => serde_json::to_string(&subject).is_ok_and(|json| pattern.is_match(&json)),
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! Takes a result out of the wrappers that protocols and frameworks put around it, however they are nested.
+
+use bumpalo::Bump;
+use bumpalo::collections::String as ArenaString;
+
+use super::glance;
+use super::text::Folded;
+use crate::value::{SyntaxError, Value, parse_json, parse_literal};
+
+/// Each layer costs one pass over what is left.
+const MAX_LAYERS: usize = 24;
+
+#[derive(Debug, Default)]
+pub struct Opened<'a> {
+    pub payload: Value<'a>,
+    pub structured: Value<'a>,
+    /// A wrapper marks the result as an error.
+    pub flagged: bool,
+    /// A wrapper says that the call was not allowed to run.
+    pub denied: bool,
+    pub paused: bool,
+    /// A wrapper was cut off, so the payload may be only the start of one.
+    pub cut: bool,
+    /// The payload is JSON text in which a glance found nothing.
+    pub unremarkable: bool,
+}
+
+pub fn open<'a>(result: Value<'a>, arena: &'a Bump) -> Opened<'a> {
+    let mut opened = Opened { payload: result, ..Opened::default() };
+    for _ in 0..MAX_LAYERS {
+        let inner = match opened.payload {
+            Value::Text(text) => opened.decode(text.trim_ascii(), arena),
+            Value::Bytes(bytes) => str::from_utf8(bytes).ok().map(Value::Text),
+            Value::Map(_) => opened.peel(opened.payload),
+            Value::List(items) => blocks(items, arena),
+            _ => None,
+        };
+        match inner {
+            Some(inner) => opened.payload = inner,
+            None => break,
+        }
+    }
+    opened
+}
+
+/// The keys under which a wrapper holds its result, in the order in which they are tried.
+const CARRIERS: [&str; 11] = [
+    "content",
+    "result",
+    "output",
+    "response",
+    "text",
+    "json",
+    "value",
+    "toolResult",
+    "return_value",
+    "structuredContent",
+    "structured_content",
+];
+
+/// Whether a key is a wrapper's own. An object with any other key is the tool's.
+fn is_wrapper_key(key: &[u8]) -> bool {
+    CARRIERS.iter().any(|carrier| carrier.as_bytes() == key)
+        || matches!(
+            Folded::new(key).bytes(),
+            b"type"
+                | b"meta"
+                | b"annotations"
+                | b"iserror"
+                | b"resulttype"
+                | b"jsonrpc"
+                | b"role"
+                | b"lc"
+                | b"toolcallid"
+                | b"tooluseid"
+                | b"callid"
+                | b"toolname"
+                | b"artifact"
+                | b"additionalkwargs"
+                | b"responsemetadata"
+                | b"provideroptions"
+                | b"cachecontrol"
+        )
+}
+
+/// Whether JSON with this first member may be a wrapper.
+pub fn may_start_a_wrapper(key: &[u8], value: &[u8]) -> bool {
+    if key == b"type" { Kind::of(value).is_some() } else { is_wrapper_key(key) }
+}
+
+/// What a wrapper's `type` says.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Plain,
+    Error,
+    Denied,
+    /// A serialised LangChain message.
+    Message,
+}
+
+impl Kind {
+    fn of(name: &[u8]) -> Option<Self> {
+        Some(match Folded::new(name).bytes() {
+            b"text"
+            | b"json"
+            | b"content"
+            | b"inputtext"
+            | b"outputtext"
+            | b"toolresult"
+            | b"mcptoolresult"
+            | b"functionresult"
+            | b"functioncalloutput"
+            | b"functioncallresult"
+            | b"toolcallresponse" => Self::Plain,
+            b"errortext" | b"errorjson" => Self::Error,
+            b"executiondenied" => Self::Denied,
+            b"tool" | b"constructor" => Self::Message,
+            _ => return None,
+        })
+    }
+
+    fn of_map(map: Value) -> Option<Self> {
+        Self::of(map.get("type").text()?.as_bytes())
+    }
+}
+
+impl<'a> Opened<'a> {
+    /// The value that text encodes.
+    fn decode(&mut self, text: &'a str, arena: &'a Bump) -> Option<Value<'a>> {
+        match text.as_bytes() {
+            b"null" | b"None" => Some(Value::Null),
+            [b'"', .., b'"'] => parse_json(text, arena).ok(),
+            [b'{' | b'[', rest @ ..] if starts_a_value(rest) => {
+                self.unremarkable =
+                    !text.starts_with("[TextContent(") && !text.starts_with("[\"") && !glance::is_remarkable(text);
+                if self.unremarkable { None } else { self.parse(text, arena) }
+            }
+            bytes => {
+                let name = bytes.iter().take(40).position(|byte| !byte.is_ascii_alphabetic() && *byte != b'_')?;
+                let (name, after) = text.split_at(name);
+                if after.starts_with('=') && is_wrapper_key(name.as_bytes()) {
+                    self.parse(mend(text, true, arena)?, arena)
+                } else if after.starts_with('(')
+                    && ["Result", "Message", "Content", "Output", "Response"].iter().any(|end| name.ends_with(end))
+                {
+                    self.parse(text, arena)
+                } else {
+                    None
+                }
+            }
+        }
+    }
+
+    fn parse(&mut self, text: &'a str, arena: &'a Bump) -> Option<Value<'a>> {
+        let readable = match parse_literal(text, arena) {
+            Ok(value) => return Some(value),
+            Err(SyntaxError::Cut) => text,
+            // One value after another is a file of records.
+            Err(SyntaxError::Unexpected { offset }) => {
+                text.get(..offset).filter(|_| !text[offset..].starts_with('{'))?
+            }
+            Err(SyntaxError::TooDeep { .. }) => return None,
+        };
+        let value = parse_literal(mend(readable, false, arena)?, arena).ok()?;
+        self.cut = true;
+        Some(value)
+    }
+
+    /// What a map wraps, if it is a wrapper.
+    fn peel(&mut self, map: Value<'a>) -> Option<Value<'a>> {
+        let kind = Kind::of_map(map);
+        match (kind, map.first_of(&["data", "kwargs"])) {
+            (Some(Kind::Denied), _) => {
+                (self.flagged, self.denied) = (true, true);
+                return Some(map.get("reason"));
+            }
+            (Some(Kind::Message), message @ Value::Map(_)) => return Some(message),
+            _ => {}
+        }
+        let structured = map.first_of(&["structuredContent", "structured_content"]);
+        let flag = map.first_of(&["isError", "is_error"]).flag();
+        let is_message = kind.is_some() || map.first_of(&["tool_call_id", "toolUseId", "jsonrpc"]).is_set();
+        let is_mcp = structured.is_set() || map.get("content").items().first().is_some_and(|block| is_block(*block));
+        // Beside a sure sign of a wrapper, keys of the framework's own are to be expected.
+        let is_sure = is_message || is_mcp || (flag.is_some() && map.get("content").is_set());
+        let only_wraps = || {
+            map.get("type").is_absent()
+                && map.entries().iter().all(|(key, _)| is_wrapper_key(key.as_bytes()) || *key == "kwargs")
+        };
+        if !(is_sure || only_wraps()) || map.get("error").is_set() {
+            return None;
+        }
+        let mut carried = CARRIERS.iter().map(|key| map.get(key)).filter(|value| !value.is_absent());
+        let first = carried.next()?;
+        let inner =
+            if matches!(first, Value::Null | Value::List([])) { carried.find(|value| value.is_set()) } else { None };
+        self.structured = structured.or(self.structured);
+        self.flagged |= flag == Some(true) || kind == Some(Kind::Error) || map.get("status").text() == Some("error");
+        self.paused |= map.first_of(&["resultType", "result_type"]).text() == Some("input_required");
+        Some(inner.unwrap_or(first))
+    }
+}
+
+/// Tells JSON from text that starts with a bracket, such as `[ERROR] no disk` or `[2024-05-01] started`.
+fn starts_a_value(after_bracket: &[u8]) -> bool {
+    let rest = after_bracket.trim_ascii_start();
+    matches!(rest, [b'"' | b'\'' | b'{' | b'[' | b']' | b'}', ..]) || rest.starts_with(b"TextContent(")
+}
+
+fn is_block(item: Value) -> bool {
+    match item.entries() {
+        [("text" | "json", _)] => true,
+        _ => match item.get("type").text() {
+            Some("image" | "audio" | "resource" | "resource_link") => true,
+            _ => {
+                Kind::of_map(item).is_some()
+                    && item.entries().iter().all(|(key, _)| is_wrapper_key(key.as_bytes()) || *key == "id")
+            }
+        },
+    }
+}
+
+/// What a list of content blocks holds. Prose is joined; JSON stays a list, as servers send a block for each row.
+fn blocks<'a>(items: &'a [Value<'a>], arena: &'a Bump) -> Option<Value<'a>> {
+    if !items.iter().all(|item| is_block(*item)) {
+        return None;
+    }
+    if let [only] = items {
+        return Some(*only);
+    }
+    let mut texts = items.iter().filter_map(|item| item.get("text").text()).filter(|text| !text.is_empty()).peekable();
+    if texts.peek()?.starts_with(['{', '[']) {
+        let rows: Vec<_> = texts.map(|text| Value::Text(text).parsed(arena)).collect();
+        return Some(if let [only] = rows[..] { only } else { Value::List(arena.alloc_slice_copy(&rows)) });
+    }
+    Some(Value::Text(arena.alloc_str(&itertools::join(texts, "\n"))))
+}
+
+/// Closes what a cut left open, dropping a member that has no value yet.
+///
+/// With `keywords`, the text is Pydantic's `a=1 b='x'`, and comes back as a constructor call.
+fn mend<'a>(text: &str, keywords: bool, arena: &'a Bump) -> Option<&'a str> {
+    let mut mended = ArenaString::with_capacity_in(text.len() + 16, arena);
+    let mut closers = Vec::new();
+    if keywords {
+        mended.push_str("Model(");
+        closers.push(')');
+    }
+    // `whole` is the length up to which the text needs only its brackets closed.
+    let (mut quote, mut in_value, mut whole, mut escape) = (None, false, 0, None);
+    for letter in text.chars() {
+        let at = mended.len();
+        let letter = if keywords && letter == ' ' && quote.is_none() && closers.len() == 1 { ',' } else { letter };
+        mended.push(letter);
+        match (quote, letter) {
+            (Some(_), _) if escape.is_some_and(|start| start + 1 == at) => {}
+            (Some(_), '\\') => escape = Some(at),
+            (Some(open), _) if open == letter => (quote, escape) = (None, None),
+            (Some(_), _) => {}
+            (None, '"' | '\'') => quote = Some(letter),
+            (None, ':' | '=') => in_value = true,
+            (None, ',') => (in_value, whole) = (closers.last() == Some(&']'), at),
+            (None, '{' | '[' | '(') => {
+                closers.push(if letter == '(' {
+                    ')'
+                } else if letter == '[' {
+                    ']'
+                } else {
+                    '}'
+                });
+                (in_value, whole) = (letter == '[', at + 1);
+            }
+            (None, '}' | ']' | ')') => (_, whole) = (closers.pop()?, at + 1),
+            (None, _) => {}
+        }
+    }
+    match quote {
+        Some(quote) if in_value => {
+            // The longest escape, `\U0001f600`, has ten characters.
+            mended.truncate(escape.filter(|start| start + 10 > mended.len()).unwrap_or(mended.len()));
+            mended.push(quote);
+        }
+        None if (keywords && closers.len() == 1) || (in_value && mended.ends_with(['"', '\''])) => {}
+        _ => mended.truncate(whole),
+    }
+    mended.extend(closers.into_iter().rev());
+    Some(mended.into_bump_str())
+}
