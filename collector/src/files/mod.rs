@@ -1,1 +1,218 @@
+//! Reads trace files in every form that they are saved in, a part at a time.
+//!
+//! [`Parts`] only decompresses and finds where to cut, so that several threads can [`Part::decode`] one file.
+//! Memory follows the size of a part, and nothing is written to disk.
 
+mod form;
+mod jaeger;
+mod part;
+mod split;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+
+use form::{Form, Stream};
+pub use part::Part;
+use split::Halves;
+
+/// A part ends at the last place to cut within this many bytes, or twice as many where there is none, and so on.
+const PART_BYTES: usize = 1 << 20;
+/// A JSON document is cut between its spans only once it is this many parts long, since that takes a scan.
+const PARTS_IN_A_DOCUMENT: usize = 4;
+/// The most that is held at once: one record of the Collector's file exporter, or one span.
+const MAX_RECORD_BYTES: usize = 256 << 20;
+
+/// What is wrong with a file, or with a piece of it. It never quotes the content.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("is empty")]
+    Empty,
+    #[error("holds no OTLP, Jaeger or Tempo traces")]
+    NoTraces,
+    #[error("is cut off in its last record; what came before the cut was read")]
+    CutOff,
+    #[error("{place}: {cause}")]
+    Damaged { place: Place, cause: String },
+    #[error("cannot be read: {0}")]
+    Unreadable(#[from] io::Error),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub enum Place {
+    #[strum(to_string = "line {0}")]
+    Line(usize),
+    /// Counted after decompression.
+    #[strum(to_string = "near byte {0}")]
+    Byte(usize),
+    #[strum(to_string = "record {0}")]
+    Record(usize),
+}
+
+impl Place {
+    fn damaged(self, cause: impl ToString) -> Problem {
+        Problem::Damaged { place: self, cause: cause.to_string() }
+    }
+
+    fn too_large(self) -> Problem {
+        self.damaged(format_args!("a record is larger than {} MiB", MAX_RECORD_BYTES >> 20))
+    }
+}
+
+/// The parts of one file, in order. A problem, if any, is the last item.
+pub struct Parts {
+    form: Form,
+    /// `None` once it has ended or failed.
+    stream: Option<Stream<'static>>,
+    /// Read, and in no part yet.
+    buffer: Vec<u8>,
+    /// The line, byte or record that `buffer` starts at.
+    position: usize,
+    /// Whether `buffer` starts inside a JSON document, whose envelopes were opened again.
+    reopened: bool,
+    part_bytes: usize,
+    ready: VecDeque<Part>,
+    ending: Option<Problem>,
+}
+
+impl Parts {
+    /// Tells the form of a file from its first bytes.
+    pub fn open(file: impl Read + Send + 'static) -> Result<Self, Problem> {
+        let (form, stream) = form::tell(Box::new(file))?;
+        Ok(Self {
+            form,
+            stream: Some(stream),
+            buffer: Vec::new(),
+            position: usize::from(form != Form::Protobuf),
+            reopened: false,
+            part_bytes: PART_BYTES,
+            ready: VecDeque::new(),
+            ending: None,
+        })
+    }
+
+    /// The next parts, up to about `bytes` of them, without using them up: for input that can be read only once.
+    pub fn look_ahead(&mut self, bytes: usize) -> impl Iterator<Item = &Part> {
+        let mut held = 0;
+        while held < bytes
+            && let Some(part) = self.read_part()
+        {
+            held += part.bytes.len() + size_of::<Part>();
+            self.ready.push_back(part);
+        }
+        self.ready.iter()
+    }
+
+    fn read_part(&mut self) -> Option<Part> {
+        match self.form {
+            Form::Json => self.json_part(),
+            Form::Protobuf => self.protobuf_part(),
+            Form::Records => self.record(),
+        }
+    }
+
+    fn json_part(&mut self) -> Option<Part> {
+        let (place, reopened) = (Place::Line(self.position), self.reopened);
+        let mut size = self.part_bytes;
+        let bytes = loop {
+            if !self.fill(size) {
+                break self.whole_buffer()?;
+            }
+            if let Some(end) = split::last_json_boundary(&self.buffer) {
+                self.reopened = false;
+                let rest = self.buffer.split_off(end);
+                break std::mem::replace(&mut self.buffer, rest);
+            }
+            if size >= self.part_bytes * PARTS_IN_A_DOCUMENT
+                && let Some(Halves { whole, rest }) = split::json(&self.buffer, false)
+            {
+                (self.buffer, self.reopened) = (rest, true);
+                break whole;
+            }
+            size = self.doubled(size, place)?;
+        };
+        self.position += memchr::memchr_iter(b'\n', &bytes).count();
+        Some(Part { bytes, place, reopened, last: self.stream.is_none() })
+    }
+
+    fn protobuf_part(&mut self) -> Option<Part> {
+        let place = Place::Byte(self.position);
+        let mut size = self.part_bytes;
+        let bytes = loop {
+            let ended = !self.fill(size);
+            match split::protobuf(&self.buffer, ended) {
+                Ok(None) if ended => break self.whole_buffer()?,
+                Ok(None) => {
+                    self.position += self.buffer.len();
+                    break self.whole_buffer()?;
+                }
+                Ok(Some(Halves { whole, .. })) if ended => {
+                    self.buffer = Vec::new();
+                    self.ending.get_or_insert(Problem::CutOff);
+                    break whole;
+                }
+                Ok(Some(Halves { rest, .. })) if rest.len() >= self.buffer.len() => size = self.doubled(size, place)?,
+                Ok(Some(Halves { whole, rest })) => {
+                    self.position += self.buffer.len() - rest.len();
+                    self.buffer = rest;
+                    break whole;
+                }
+                // No later field can be found. Decoding gives what came before, and names the fault.
+                Err(_) => {
+                    self.stream = None;
+                    break self.whole_buffer()?;
+                }
+            }
+        };
+        Some(Part::new(bytes, place))
+    }
+
+    fn record(&mut self) -> Option<Part> {
+        let place = Place::Record(self.position);
+        self.position += 1;
+        self.fill(4);
+        let prefix = self.whole_buffer()?;
+        match prefix.try_into().map(|prefix| u32::from_be_bytes(prefix) as usize) {
+            Ok(length) if length > MAX_RECORD_BYTES => self.give_up(place.too_large()),
+            Ok(length) if self.fill(length) => Some(Part::new(std::mem::take(&mut self.buffer), place)),
+            _ => self.give_up(Problem::CutOff),
+        }
+    }
+
+    /// Reads until `size` bytes are held, and says whether the file had that many.
+    fn fill(&mut self, size: usize) -> bool {
+        let Some(stream) = &mut self.stream else { return false };
+        let missing = size.saturating_sub(self.buffer.len());
+        self.buffer.reserve(missing.min(PART_BYTES * PARTS_IN_A_DOCUMENT));
+        if let Err(error) = stream.take(missing as u64).read_to_end(&mut self.buffer) {
+            self.ending = Some(form::read_problem(error));
+        }
+        if self.buffer.len() < size {
+            self.stream = None;
+        }
+        self.stream.is_some()
+    }
+
+    fn whole_buffer(&mut self) -> Option<Vec<u8>> {
+        Some(std::mem::take(&mut self.buffer)).filter(|bytes| !bytes.is_empty())
+    }
+
+    fn doubled(&mut self, size: usize, place: Place) -> Option<usize> {
+        if size < MAX_RECORD_BYTES { Some(size * 2) } else { self.give_up(place.too_large()) }
+    }
+
+    fn give_up<T>(&mut self, problem: Problem) -> Option<T> {
+        (self.stream, self.buffer) = (None, Vec::new());
+        self.ending.get_or_insert(problem);
+        None
+    }
+}
+
+impl Iterator for Parts {
+    type Item = Result<Part, Problem>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.ready.pop_front().or_else(|| self.read_part()).map(Ok).or_else(|| self.ending.take().map(Err))
+    }
+}

@@ -6,15 +6,35 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 use callgauge_store::Source;
 
-use super::{DecodeError, Decoded, add_dropped, status, time};
+use super::{DecodeError, Decoded, MAX_VALUES, Signal, add_dropped, status, time};
 use crate::record::{Event, Record, Scope};
-use crate::value::{Entries, Value};
+use crate::value::{Entries, SyntaxError, Value};
 
 /// Stands for an id that cannot be decoded: it is neither empty nor of a valid length.
 pub const BAD_ID: &[u8] = &[0];
 
 pub const SPAN_KINDS: [&str; 6] = ["unspecified", "internal", "server", "client", "producer", "consumer"];
 pub const STATUS_CODES: [&str; 3] = ["unset", "ok", "error"];
+
+/// The members of a request that hold its resources.
+const SIGNAL_KEYS: [(&str, Signal); 7] = [
+    ("resourceSpans", Signal::Traces),
+    ("resource_spans", Signal::Traces),
+    ("batches", Signal::Traces),
+    ("resourceLogs", Signal::Logs),
+    ("resource_logs", Signal::Logs),
+    ("resourceMetrics", Signal::Metrics),
+    ("resource_metrics", Signal::Metrics),
+];
+
+pub fn signal_of_key(key: &[u8]) -> Option<Signal> {
+    SIGNAL_KEYS.iter().find(|(known, _)| known.as_bytes() == key).map(|(_, signal)| *signal)
+}
+
+/// The signal that the text names first, without parsing it.
+pub fn first_signal(text: &[u8]) -> Option<Signal> {
+    text.split(|byte| *byte == b'"').find_map(signal_of_key)
+}
 
 /// A value of the wrong type. Its path grows as it is handed up, and holds only keys that OTLP defines.
 #[derive(Debug)]
@@ -24,7 +44,7 @@ pub struct Misfit {
 }
 
 impl Misfit {
-    fn new(expected: &'static str) -> Self {
+    pub fn new(expected: &'static str) -> Self {
         Self { path: String::new(), expected }
     }
 
@@ -42,16 +62,48 @@ impl From<Misfit> for DecodeError {
 
 pub type Fit<T = ()> = Result<T, Misfit>;
 
+/// Where in `text` the fault is that was met in parsing it from `start`. Both count from 1.
+pub fn line_and_column(text: &str, start: usize, cause: SyntaxError) -> (usize, usize) {
+    let before = match cause {
+        SyntaxError::Unexpected { offset } | SyntaxError::TooDeep { offset } => {
+            text.get(..start + offset).unwrap_or(text)
+        }
+        SyntaxError::Cut => text.trim_end(),
+    };
+    let column = before.chars().rev().take_while(|character| *character != '\n').count();
+    (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, column + 1)
+}
+
+/// Whether parsing would make more than [`MAX_VALUES`] values: there is one for each bracket or comma outside strings.
+pub fn has_too_many_values(mut text: &[u8]) -> bool {
+    const MARKS: [u8; 3] = *b"{[,";
+    if MARKS.iter().map(|mark| memchr::memchr_iter(*mark, text).count()).sum::<usize>() <= MAX_VALUES {
+        return false;
+    }
+    let mut values = 0;
+    while let Some((byte, rest)) = text.split_first() {
+        values += usize::from(MARKS.contains(byte));
+        text = if *byte == b'"' { string_length(rest).map_or(&[], |length| &rest[length + 1..]) } else { rest };
+    }
+    values > MAX_VALUES
+}
+
+/// The bytes up to the quote that closes a string.
+pub fn string_length(text: &[u8]) -> Option<usize> {
+    let escapes_before = |at: usize| text[..at].iter().rev().take_while(|byte| **byte == b'\\').count();
+    memchr::memchr_iter(b'"', text).find(|at| escapes_before(*at) % 2 == 0)
+}
+
 /// Adds a request to `decoded`, and says whether it had a key of any signal.
 pub fn read<'a>(document: Value<'a>, arena: &'a Bump, decoded: &mut Decoded<'a>) -> Fit<bool> {
     let (reader, mut recognised) = (Reader { arena }, false);
     members(document, |key, value| {
-        match key {
-            "resourceSpans" | "resource_spans" | "batches" | "resourceLogs" | "resource_logs" => {
-                items(value, |resource| reader.resource(resource, &mut decoded.request.scopes))?;
+        match signal_of_key(key.as_bytes()) {
+            Some(Signal::Traces | Signal::Logs) => {
+                items(value, |resource| reader.resource(resource).map(|scopes| decoded.request.scopes.extend(scopes)))?;
             }
-            "resourceMetrics" | "resource_metrics" => decoded.data_points += count_data_points(value),
-            _ => return Ok(()),
+            Some(Signal::Metrics) => decoded.data_points += count_data_points(value),
+            None => return Ok(()),
         }
         recognised = true;
         Ok(())
@@ -64,8 +116,8 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn resource(&self, object: Value<'a>, scopes: &mut Vec<Scope<'a>>) -> Fit {
-        let (first, mut resource) = (scopes.len(), Entries::default());
+    fn resource(&self, object: Value<'a>) -> Fit<Vec<Scope<'a>>> {
+        let (mut scopes, mut resource) = (Vec::new(), Entries::default());
         members(object, |key, value| match key {
             "resource" => members(value, |key, value| {
                 if key == "attributes" {
@@ -83,8 +135,8 @@ impl<'a> Reader<'a> {
             }
             _ => Ok(()),
         })?;
-        scopes[first..].iter_mut().for_each(|scope| scope.resource = resource);
-        Ok(())
+        scopes.iter_mut().for_each(|scope| scope.resource = resource);
+        Ok(scopes)
     }
 
     fn scope(&self, object: Value<'a>) -> Fit<Scope<'a>> {

@@ -15,6 +15,9 @@ use callgauge_store::{Status, Time};
 use crate::record::Request;
 use crate::value::{SyntaxError, parse_json};
 
+/// Bounds the memory of decoding, since an empty value takes two bytes on the wire and fifty or more once decoded.
+pub const MAX_VALUES: usize = 4_000_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Signal {
     Traces,
@@ -37,18 +40,8 @@ pub enum DecodeError {
     Json { line: usize, column: usize, cause: SyntaxError },
     #[error("{path} must be {expected}")]
     Shape { path: String, expected: &'static str },
-}
-
-impl DecodeError {
-    /// Places a syntax error within the text that has it.
-    pub(crate) fn syntax(text: &str, cause: SyntaxError) -> Self {
-        let before = match cause {
-            SyntaxError::Unexpected { offset } | SyntaxError::TooDeep { offset } => text.get(..offset).unwrap_or(text),
-            SyntaxError::Cut => text.trim_end(),
-        };
-        let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
-        Self::Json { line: memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, column, cause }
-    }
+    #[error("a request may hold {MAX_VALUES} values; send smaller batches")]
+    TooManyValues,
 }
 
 /// The spans or log records of a request. Metrics give an empty request: see [`count_data_points`].
@@ -68,6 +61,14 @@ pub fn count_data_points(bytes: &[u8], encoding: Encoding, arena: &Bump) -> Resu
     decode_any(bytes, Some(Signal::Metrics), encoding, arena).map(|decoded| decoded.data_points)
 }
 
+/// The signal of a request that came with no path to name it; `None` where it is empty or broken.
+pub fn signal_of(bytes: &[u8], encoding: Encoding) -> Option<Signal> {
+    match encoding {
+        Encoding::Protobuf => protobuf::signal_of(wire::Message::new(bytes).next_message(&[1]).ok()??).ok(),
+        Encoding::Json => json::first_signal(bytes),
+    }
+}
+
 /// What one or several requests held, of any signal.
 #[derive(Debug, Default, PartialEq)]
 pub struct Decoded<'a> {
@@ -85,9 +86,13 @@ pub fn decode_any<'a>(
     let mut decoded = Decoded::default();
     match encoding {
         Encoding::Protobuf => protobuf::read(bytes, signal, arena, &mut decoded)?,
+        Encoding::Json if json::has_too_many_values(bytes) => return Err(DecodeError::TooManyValues),
         Encoding::Json => {
             let text = repaired(bytes, arena).trim_start_matches('\u{feff}');
-            let document = parse_json(text, arena).map_err(|cause| DecodeError::syntax(text, cause))?;
+            let document = parse_json(text, arena).map_err(|cause| {
+                let (line, column) = json::line_and_column(text, 0, cause);
+                DecodeError::Json { line, column, cause }
+            })?;
             json::read(document, arena, &mut decoded)?;
         }
     }
@@ -100,11 +105,11 @@ pub(crate) fn repaired<'a>(bytes: &'a [u8], arena: &'a Bump) -> &'a str {
     simdutf8::basic::from_utf8(bytes).unwrap_or_else(|_| arena.alloc_str(&String::from_utf8_lossy(bytes)))
 }
 
-fn time(nanoseconds: u64) -> Time {
+pub(crate) fn time(nanoseconds: u64) -> Time {
     Time(nanoseconds.try_into().unwrap_or(i64::MAX))
 }
 
-fn status(code: u64) -> Status {
+pub(crate) fn status(code: u64) -> Status {
     code.try_into().ok().and_then(Status::from_repr).unwrap_or_default()
 }
 

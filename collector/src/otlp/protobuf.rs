@@ -5,26 +5,35 @@ use bumpalo::collections::Vec as ArenaVec;
 use callgauge_store::Source;
 
 use super::wire::{Cause, Fault, Kind, Message, Read};
-use super::{DecodeError, Decoded, Signal, add_dropped, repaired, status, time};
+use super::{DecodeError, Decoded, MAX_VALUES, Signal, add_dropped, repaired, status, time};
 use crate::record::{Event, Record, Scope};
 use crate::value::{Entries, MAX_DEPTH, Value};
 
 /// Adds a request to `decoded`. With no `signal`, that of each resource is told from its first record.
+///
+/// After an error, `decoded` has the resources that came before it.
 pub fn read<'a>(
     bytes: &'a [u8],
     signal: Option<Signal>,
     arena: &'a Bump,
     decoded: &mut Decoded<'a>,
 ) -> Result<(), DecodeError> {
-    Reader { arena, entries: Vec::new() }
-        .request(Message::new(bytes), signal, decoded)
-        .map_err(|fault| DecodeError::Protobuf { offset: fault.offset_in(bytes), cause: fault.cause })
+    let mut reader = Reader { arena, entries: Vec::new(), room: MAX_VALUES };
+    reader.request(Message::new(bytes), signal, decoded).map_err(|fault| match fault.cause {
+        Cause::TooManyValues => DecodeError::TooManyValues,
+        cause => DecodeError::Protobuf { offset: fault.offset_in(bytes), cause },
+    })
 }
+
+/// A record or a scope takes the memory of about this many values.
+const VALUES_IN_A_RECORD: usize = 5;
 
 struct Reader<'a> {
     arena: &'a Bump,
     /// The entries of every list that is still being read, innermost last. A finished list moves to the arena.
     entries: Vec<(&'a str, Value<'a>)>,
+    /// How many more values may be read.
+    room: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -32,14 +41,14 @@ impl<'a> Reader<'a> {
         while let Some(resource) = request.next_message(&[1])? {
             match signal.map_or_else(|| signal_of(resource), Ok)? {
                 Signal::Metrics => decoded.data_points += count_below(resource, DATA_POINTS)?,
-                signal => self.resource(resource, signal, &mut decoded.request.scopes)?,
+                signal => decoded.request.scopes.extend(self.resource(resource, signal)?),
             }
         }
         Ok(())
     }
 
-    fn resource(&mut self, mut message: Message<'a>, signal: Signal, scopes: &mut Vec<Scope<'a>>) -> Read<()> {
-        let (first, mut resource) = (scopes.len(), Entries::default());
+    fn resource(&mut self, mut message: Message<'a>, signal: Signal) -> Read<Vec<Scope<'a>>> {
+        let (mut scopes, mut resource) = (Vec::new(), Entries::default());
         while let Some(number) = message.next_field()? {
             match number {
                 1 => resource = self.map(message.message()?, 0)?,
@@ -47,11 +56,12 @@ impl<'a> Reader<'a> {
                 _ => message.skip()?,
             }
         }
-        scopes[first..].iter_mut().for_each(|scope| scope.resource = resource);
-        Ok(())
+        scopes.iter_mut().for_each(|scope| scope.resource = resource);
+        Ok(scopes)
     }
 
     fn scope(&mut self, mut message: Message<'a>, signal: Signal) -> Read<Scope<'a>> {
+        self.make_room(VALUES_IN_A_RECORD, message)?;
         let mut scope = Scope::default();
         while let Some(number) = message.next_field()? {
             match number {
@@ -79,6 +89,7 @@ impl<'a> Reader<'a> {
     }
 
     fn span(&mut self, mut message: Message<'a>) -> Read<Record<'a>> {
+        self.make_room(VALUES_IN_A_RECORD, message)?;
         let (first, mut span, mut events) = (self.entries.len(), Record::default(), ArenaVec::new_in(self.arena));
         while let Some(number) = message.next_field()? {
             match number {
@@ -112,6 +123,7 @@ impl<'a> Reader<'a> {
     }
 
     fn event(&mut self, mut message: Message<'a>) -> Read<Event<'a>> {
+        self.make_room(1, message)?;
         let (first, mut event) = (self.entries.len(), Event::default());
         while let Some(number) = message.next_field()? {
             match number {
@@ -125,6 +137,7 @@ impl<'a> Reader<'a> {
     }
 
     fn log_record(&mut self, mut message: Message<'a>) -> Read<Record<'a>> {
+        self.make_room(VALUES_IN_A_RECORD, message)?;
         let (first, mut log) = (self.entries.len(), Record { source: Source::Log, ..Record::default() });
         while let Some(number) = message.next_field()? {
             match number {
@@ -156,6 +169,7 @@ impl<'a> Reader<'a> {
     fn list(&mut self, mut message: Message<'a>, depth: usize) -> Read<&'a [Value<'a>]> {
         let mut items = ArenaVec::new_in(self.arena);
         while let Some(item) = message.next_message(&[1])? {
+            self.make_room(1, item)?;
             items.push(self.value(item, depth)?);
         }
         Ok(items.into_bump_slice())
@@ -171,6 +185,7 @@ impl<'a> Reader<'a> {
                 _ => message.skip()?,
             }
         }
+        self.make_room(1, message)?;
         self.entries.push((key, value));
         Ok(())
     }
@@ -200,6 +215,12 @@ impl<'a> Reader<'a> {
         message.bytes().map(|bytes| repaired(bytes, self.arena))
     }
 
+    #[inline(always)]
+    fn make_room(&mut self, values: usize, at: Message<'a>) -> Read<()> {
+        self.room = self.room.checked_sub(values).ok_or_else(|| Fault::new(Cause::TooManyValues, at.rest))?;
+        Ok(())
+    }
+
     fn entries_from(&mut self, first: usize) -> Entries<'a> {
         let entries = self.arena.alloc_slice_copy(&self.entries[first..]);
         self.entries.truncate(first);
@@ -220,7 +241,7 @@ fn count_below(mut message: Message<'_>, path: &[&[u64]]) -> Read<u64> {
 }
 
 /// The three signals share their envelopes, and differ only in the types of their records' fields.
-fn signal_of(mut resource: Message<'_>) -> Read<Signal> {
+pub fn signal_of(mut resource: Message<'_>) -> Read<Signal> {
     while let Some(mut scope) = resource.next_message(&[2])? {
         let Some(mut record) = scope.next_message(&[2])? else { continue };
         let mut lengths = [None, None];

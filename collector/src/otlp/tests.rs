@@ -127,6 +127,8 @@ fn assert_decodes_to(data: &(impl Message + serde::Serialize), signal: Signal, s
     let mut told = Decoded::default();
     protobuf::read(&binary, None, &arena, &mut told).unwrap();
     assert_eq!(told.request, expected);
+    assert_eq!(signal_of(&text, Encoding::Json), Some(signal));
+    assert_eq!(signal_of(&binary, Encoding::Protobuf), Some(signal));
 }
 
 proptest! {
@@ -263,4 +265,14 @@ fn data_points_are_counted_in_both_encodings() {
     assert_eq!(told, Decoded { data_points: 10, ..Decoded::default() });
     let text = json!({"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"sum": {"dataPoints": [{}, {}, {}]}}]}]}]});
     assert_eq!(count_data_points(text.to_string().as_bytes(), Encoding::Json, &arena), Ok(3));
+}
+
+#[test]
+fn a_flood_of_empty_values_is_refused_and_commas_in_text_are_no_values() {
+    let fault = |bytes: &[u8], encoding| decode(bytes, Signal::Traces, encoding, &Bump::new()).err();
+    let spans = nested(&nested(&[], [2]).repeat(MAX_VALUES / 4), [2, 1]);
+    assert_eq!(fault(&spans, Encoding::Protobuf), Some(DecodeError::TooManyValues));
+    let zeros = "0,".repeat(MAX_VALUES);
+    assert_eq!(fault(format!("[{zeros}0]").as_bytes(), Encoding::Json), Some(DecodeError::TooManyValues));
+    assert_eq!(fault(format!(r#"{{"text": "{zeros}"}}"#).as_bytes(), Encoding::Json), None);
 }

@@ -12,6 +12,8 @@ pub enum Cause {
     WrongType,
     #[error("values are nested more than {MAX_DEPTH} deep")]
     TooDeep,
+    #[error("it holds too many values")]
+    TooManyValues,
 }
 
 /// A fault and the address of its byte. Readers hold only slices, and the offset is worked out once, on failure.

@@ -1,0 +1,89 @@
+//! Tells a file's compression and form from its first bytes.
+
+use std::io::{self, BufReader, Cursor, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::Problem;
+use crate::otlp::json::first_signal;
+
+pub type Stream<'a> = Box<dyn Read + Send + 'a>;
+
+/// A JSON file of traces shows that it is one within this many bytes.
+const HEAD_BYTES: u64 = 16 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// Any number of documents, laid out in any way.
+    Json,
+    /// One request, or several end to end, which is the same on the wire.
+    Protobuf,
+    /// The Collector's file exporter: a big-endian length of four bytes before each request.
+    Records,
+}
+
+/// The form of a file, and its content: decompressed, and in UTF-8 if it is text.
+pub fn tell(file: Stream<'static>) -> Result<(Form, Stream<'static>), Problem> {
+    let (head, file) = peek(file)?;
+    let (head, content) = if is_compressed(&head) { peek(decompressed(&head, file)?)? } else { (head, file) };
+    match head[..] {
+        [0..=8, _, _, _, b'\n' | b'{', ..] | [0..=8, _, _, _, 0x28, 0xb5, 0x2f, 0xfd, ..] | [0, 0, 0, 0, 0, ..] => {
+            return Ok((Form::Records, Box::new(BufReader::new(content))));
+        }
+        // Text may start with a new line too, but has none of the control bytes that protobuf's tags are.
+        [b'\n', ..] if head.iter().take(256).any(|byte| *byte < b' ' && !byte.is_ascii_whitespace()) => {
+            return Ok((Form::Protobuf, content));
+        }
+        _ => {}
+    }
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    let (head, text) = peek(Box::new(decoder.utf8_passthru(true).strip_bom(true).build(content)))?;
+    let head = String::from_utf8_lossy(&head);
+    // The first line may be a title, or the end of a record that `tail` cut.
+    let starts_as_json = head.trim_start().lines().take(2).any(|line| line.starts_with(['{', '[']));
+    let has_trace_key = first_signal(head.as_bytes()).is_some() || head.contains("\"traceID\"");
+    match head.trim() {
+        "" | "{}" | "[]" => Err(Problem::Empty),
+        _ if starts_as_json && has_trace_key => Ok((Form::Json, text)),
+        _ => Err(Problem::NoTraces),
+    }
+}
+
+const GZIP: [u8; 2] = [0x1f, 0x8b];
+
+pub fn is_compressed(head: &[u8]) -> bool {
+    head.starts_with(&GZIP) || matches!(head, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..0x60, 0x2a, 0x4d, 0x18, ..])
+}
+
+/// Every gzip member or zstd frame of a stream that [`is_compressed`].
+pub fn decompressed<'a>(head: &[u8], stream: Stream<'a>) -> io::Result<Stream<'a>> {
+    if head.starts_with(&GZIP) {
+        return Ok(Box::new(flate2::read::MultiGzDecoder::new(stream)));
+    }
+    Ok(Box::new(zstd::Decoder::new(stream)?))
+}
+
+pub fn read_problem(error: io::Error) -> Problem {
+    if error.kind() == io::ErrorKind::UnexpectedEof { Problem::CutOff } else { error.into() }
+}
+
+/// A stream's first bytes, and the stream from its start. An error after the first byte is met again in its place.
+fn peek(mut stream: Stream<'static>) -> Result<(Vec<u8>, Stream<'static>), Problem> {
+    let mut head = Vec::with_capacity(HEAD_BYTES as usize);
+    match stream.by_ref().take(HEAD_BYTES).read_to_end(&mut head) {
+        Err(error) if head.is_empty() => return Err(read_problem(error)),
+        Err(error) => stream = Box::new(Failed(Some(error))),
+        // A terminal that has ended once would wait again.
+        Ok(length) if length < HEAD_BYTES as usize => stream = Box::new(io::empty()),
+        Ok(_) => {}
+    }
+    Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
+}
+
+struct Failed(Option<io::Error>);
+
+impl Read for Failed {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0.take().map_or(Ok(0), Err)
+    }
+}

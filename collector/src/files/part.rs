@@ -1,0 +1,162 @@
+//! A piece of a file that can be decoded by itself.
+
+use std::io::Read;
+
+use bumpalo::Bump;
+
+use super::{MAX_RECORD_BYTES, Place, Problem, form, jaeger, split};
+use crate::otlp::json::{self, Fit, Misfit};
+use crate::otlp::{DecodeError, Decoded, protobuf, repaired};
+use crate::value::{SyntaxError, Value, parse_json_prefix};
+
+pub struct Part {
+    pub(super) bytes: Vec<u8>,
+    /// Where it starts. Lines are JSON, bytes are protobuf, and a record is either, maybe compressed.
+    pub(super) place: Place,
+    /// It starts inside a JSON document, so the columns of its first line are not the file's.
+    pub(super) reopened: bool,
+    /// It is JSON, and ends where the file does.
+    pub(super) last: bool,
+}
+
+impl Part {
+    pub(super) fn new(bytes: Vec<u8>, place: Place) -> Self {
+        Self { bytes, place, reopened: false, last: false }
+    }
+
+    /// Its bytes, unless they are still compressed.
+    pub fn plain_bytes(&self) -> Option<&[u8]> {
+        (!form::is_compressed(&self.bytes)).then_some(&self.bytes)
+    }
+
+    /// All that can be read of it, and what is wrong with the rest.
+    pub fn decode<'a>(&'a self, arena: &'a Bump) -> (Decoded<'a>, Vec<Problem>) {
+        let mut reader = Reader { part: self, arena, decoded: Decoded::default(), problems: Vec::new() };
+        match self.place {
+            Place::Line(_) => reader.json(&self.bytes),
+            Place::Byte(_) => reader.protobuf(&self.bytes),
+            Place::Record(_) => match self.record(arena) {
+                Ok(record @ [b'{', ..]) => reader.json(record),
+                Ok(record) => reader.protobuf(record),
+                Err(problem) => reader.problems.push(problem),
+            },
+        }
+        (reader.decoded, reader.problems)
+    }
+
+    fn record<'a>(&'a self, arena: &'a Bump) -> Result<&'a [u8], Problem> {
+        if let Some(bytes) = self.plain_bytes() {
+            return Ok(bytes);
+        }
+        let mut record = Vec::new();
+        form::decompressed(&self.bytes, Box::new(&self.bytes[..]))
+            .and_then(|stream| stream.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut record))
+            .map_err(|error| self.place.damaged(format_args!("cannot be decompressed: {error}")))?;
+        if record.len() > MAX_RECORD_BYTES { Err(self.place.too_large()) } else { Ok(arena.alloc_slice_copy(&record)) }
+    }
+}
+
+struct Reader<'a> {
+    part: &'a Part,
+    arena: &'a Bump,
+    decoded: Decoded<'a>,
+    problems: Vec<Problem>,
+}
+
+impl<'a> Reader<'a> {
+    fn protobuf(&mut self, bytes: &'a [u8]) {
+        let problem = match (protobuf::read(bytes, None, self.arena, &mut self.decoded), self.part.place) {
+            (Ok(()), _) => return,
+            (Err(DecodeError::Protobuf { offset, cause }), Place::Byte(start)) => {
+                Place::Byte(start + offset).damaged(format_args!("invalid protobuf: {cause}"))
+            }
+            (Err(error), place) => place.damaged(error),
+        };
+        self.problems.push(problem);
+    }
+
+    /// Reads on after a fault from the next line that starts a document.
+    fn json(&mut self, bytes: &'a [u8]) {
+        let (mut rest, mut lines_before) = (repaired(bytes, self.arena), 0);
+        while !rest.is_empty() {
+            let text;
+            (text, rest) = rest.split_at(first_boundary(rest.as_bytes()));
+            match self.documents(text, lines_before) {
+                Ok(()) => {}
+                Err((start, SyntaxError::Cut)) if rest.is_empty() && self.part.last => {
+                    self.problems.push(Problem::CutOff);
+                    let opens_the_part = lines_before == 0 && text[..start].trim().is_empty();
+                    if opens_the_part && (self.part.reopened || self.part.place == Place::Line(1)) {
+                        self.salvage(text);
+                    }
+                }
+                Err((start, cause)) => self.syntax_error(text, start, lines_before, cause),
+            }
+            lines_before += count_lines(text);
+        }
+    }
+
+    /// An error comes with the start of the document that has it.
+    fn documents(&mut self, text: &'a str, mut lines_before: usize) -> Result<(), (usize, SyntaxError)> {
+        let (mut end, mut counted) = (0, 0);
+        while let Some(gap) = text[end..].find(|c: char| !(c.is_whitespace() || matches!(c, ',' | '\u{feff}'))) {
+            let start = end + gap;
+            let (document, length) = parse_json_prefix(&text[start..], self.arena).map_err(|cause| (start, cause))?;
+            if let Err(misfit) = self.document(document) {
+                lines_before += count_lines(&text[counted..start]);
+                counted = start;
+                self.problems.push(self.place_after(lines_before).damaged(DecodeError::from(misfit)));
+            }
+            end = start + length;
+        }
+        Ok(())
+    }
+
+    fn document(&mut self, document: Value<'a>) -> Fit {
+        match document {
+            Value::List(_) => json::items(document, |item| self.document(item)),
+            Value::Map([]) => Ok(()),
+            _ if jaeger::is_trace(document) => jaeger::read(document, self.arena, &mut self.decoded.request.scopes),
+            _ if json::read(document, self.arena, &mut self.decoded)? => Ok(()),
+            // What the query APIs of Jaeger and Tempo wrap their answers in.
+            _ => match document.first_of(&["data", "result", "trace"]) {
+                inner @ (Value::List(_) | Value::Map(_)) => self.document(inner),
+                _ => Err(Misfit::new("an object with resourceSpans or resourceLogs")),
+            },
+        }
+    }
+
+    /// In a file that is one document, the records that a cut spares are its whole spans.
+    fn salvage(&mut self, document: &str) {
+        if let Some(halves) = split::json(document.as_bytes(), true) {
+            let whole = repaired(self.arena.alloc_slice_copy(&halves.whole), self.arena);
+            if let Err((start, cause)) = self.documents(whole, 0) {
+                self.syntax_error(whole, start, 0, cause);
+            }
+        }
+    }
+
+    fn syntax_error(&mut self, text: &str, start: usize, lines_before: usize, cause: SyntaxError) {
+        let (line, column) = json::line_and_column(text, start, cause);
+        let lines_before = lines_before + line - 1;
+        let at = if lines_before == 0 && self.part.reopened { String::new() } else { format!(" at column {column}") };
+        self.problems.push(self.place_after(lines_before).damaged(format_args!("invalid JSON{at}: {cause}")));
+    }
+
+    fn place_after(&self, lines: usize) -> Place {
+        if let Place::Line(first) = self.part.place { Place::Line(first + lines) } else { self.part.place }
+    }
+}
+
+/// Where the first line that starts another document is, or the end.
+fn first_boundary(text: &[u8]) -> usize {
+    // A line that was cut after a comma looks as if it went on, but no request holds another.
+    let opening = text.get(..br#"{"resourceS"#.len()).filter(|opening| opening.starts_with(br#"{"resource"#));
+    let starts_alike = |at: usize| opening.is_some_and(|opening| text[at + 1..].starts_with(opening));
+    let boundary = memchr::memchr_iter(b'\n', text).find(|at| split::is_json_boundary(text, *at) || starts_alike(*at));
+    boundary.map_or(text.len(), |at| at + 1)
+}
+
+fn count_lines(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
+}
