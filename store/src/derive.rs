@@ -44,6 +44,17 @@ pub trait Deriver: Send + Sync {
     fn start<'a>(&'a self, segment: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a>;
 }
 
+/// Changes with the deriver's version, and by itself with its tables' columns.
+pub(crate) fn fingerprint(deriver: &dyn Deriver) -> u64 {
+    let mut description = deriver.version().to_string();
+    for table in deriver.tables() {
+        description.push_str(table.name);
+        description
+            .extend(table.schema.fields().iter().map(|field| format!(" {} {},", field.name(), field.data_type())));
+    }
+    crate::layout::checksum(description.as_bytes())
+}
+
 pub trait Derivation {
     /// Appends the group's rows to each table.
     fn add(&mut self, group: Group<'_>) -> Derived;

@@ -1,25 +1,72 @@
 //! The store: what is kept of traces, and the files that keep it.
+//!
+//! - A batch is acknowledged only once the inbox file that holds it is durable.
+//! - No file is ever changed or overwritten. The highest manifest says which ones count.
+//! - Each record lies in exactly one unmasked group, and a group in exactly one segment.
+//! - No byte is used before its checksum has been compared.
+//!
+//! `docs/storage.md` has the layout and the protocol.
 
+mod backend;
 mod catalog;
+mod compact;
 mod derive;
+mod error;
 mod evidence;
+mod fold;
+mod forget;
+mod groups;
 mod ids;
 mod kept;
+mod keys;
+mod layout;
+mod lookup;
+mod manifest;
+mod plan;
 mod record;
+mod records;
+mod row;
+mod sealed;
+mod segment;
 mod settings;
+mod snapshot;
+mod store;
+mod verify;
+mod view;
 mod vocabulary;
+mod writer;
 
+pub use backend::Requests;
 pub use catalog::*;
+pub use compact::{Backlog, CompactionSummary};
 pub use derive::*;
+pub use error::{Error, Result};
 pub use evidence::*;
+pub use forget::{Forget, Matches};
+pub use groups::OwnedGroup;
 pub use ids::*;
 pub use kept::Kept;
-pub use settings::Settings;
+pub use keys::{HashKey, Rotation};
+pub use layout::FORMAT;
+pub use segment::{EVIDENCE, decode_evidence, evidence_schema};
+pub use settings::{Period, Settings};
+pub use snapshot::{Snapshot, TableFile};
+pub use store::Store;
+pub use verify::Damage;
 pub use vocabulary::*;
+pub use writer::Writer;
 
 /// What one request or one part of a file adds to the store. It is written whole or not at all.
 #[derive(Debug, Default)]
 pub struct Batch {
     pub evidence: Vec<Evidence>,
     pub entries: Vec<Entry>,
+}
+
+/// How many files are read at a time, which hides a bucket's latency.
+const READS_AT_ONCE: usize = 16;
+
+/// What these locks guard is whole at every moment, so a panic elsewhere leaves it usable.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,3 +1,68 @@
-#[derive(Clone, Debug, Default, serde::Deserialize)]
+//! The `[store]` section of the configuration.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {}
+pub struct Settings {
+    /// How long a run is kept after its last span. Unset, it is kept for good.
+    pub retention: Option<Period>,
+    /// How long a replaced file stays, for the queries that are still reading it.
+    pub grace: Period,
+    /// How long a bucket may take over a small write before senders are told to try again.
+    pub write_timeout: Period,
+    /// Where the hash keys of local stores are kept. Unset, `callgauge-keys` in the user's configuration folder.
+    pub key_folder: Option<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            retention: None,
+            grace: Period(Duration::from_secs(600)),
+            write_timeout: Period(Duration::from_secs(8)),
+            key_folder: None,
+        }
+    }
+}
+
+/// A length of time, written like `90d` or `10 minutes`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Period(pub Duration);
+
+impl TryFrom<String> for Period {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        const EXPECTED: &str = "expected a whole number above 0 and a unit (s, min, h, d or w), such as \"90d\"";
+        let text = text.trim();
+        let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+        let count = text[..text.len() - unit.len()].parse().ok().filter(|count| *count > 0).ok_or(EXPECTED)?;
+        // A bare `m` is left out: read as minutes where months were meant, it would expire nearly everything.
+        let seconds: u64 = match unit.trim().to_lowercase().as_str() {
+            "s" | "second" | "seconds" => 1,
+            "min" | "minute" | "minutes" => 60,
+            "h" | "hour" | "hours" => 3600,
+            "d" | "day" | "days" => 86_400,
+            "w" | "week" | "weeks" => 7 * 86_400,
+            _ => return Err(EXPECTED),
+        };
+        Ok(Self(Duration::from_secs(seconds.saturating_mul(count))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_period_is_read_as_people_write_it_unless_it_is_ambiguous() {
+        let seconds = |text: &str| Period::try_from(text.to_owned()).map(|period| period.0.as_secs()).ok();
+        assert_eq!(["2d", " 2 Days ", "48h", "2880min"].map(seconds), [Some(172_800); 4]);
+        assert_eq!(["6m", "6M", "90", "0d", "-1d", "1.5d", "d", ""].map(seconds), [None; 8]);
+    }
+}

@@ -1,0 +1,191 @@
+//! A store behind an S3 API, configured by the `AWS_*` variables.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::path::Path;
+use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use tokio::sync::OnceCell;
+
+use super::{Backend, Listed, Requests};
+use crate::layout::PROBE;
+use crate::{Error, Result, lock};
+
+/// A large write gets one more second for each of these.
+const SLOWEST_BYTES_A_SECOND: usize = 256 << 10;
+/// Ranges that lie closer than this are fetched in one request.
+const GAP: u64 = 1 << 20;
+/// How many names S3 lists or deletes in one request.
+const PAGE: usize = 1000;
+
+/// What the bucket's replies mean to the user, by the words in them.
+const CAUSES: [(&[&str], &str); 6] = [
+    (&["NoSuchBucket"], "the bucket does not exist"),
+    (
+        &["InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"],
+        "the credentials were refused; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN",
+    ),
+    (&["AccessDenied"], "access was denied; the credentials must allow listing, reading, writing and deleting"),
+    (
+        &["latest/api/token", "latest/meta-data"],
+        "no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+    ),
+    (&["AuthorizationHeaderMalformed", "redirect"], "the bucket is in another region; set AWS_REGION"),
+    (&["NotImplemented"], "the server lacks create-only writes (If-None-Match), which callgauge needs"),
+];
+
+pub(crate) struct Bucket {
+    client: AmazonS3,
+    url: String,
+    prefix: Path,
+    write_timeout: Duration,
+    probed: OnceCell<()>,
+    requests: Mutex<Requests>,
+}
+
+impl Bucket {
+    /// `path` is what follows `s3://`.
+    pub fn new(path: &str, write_timeout: Duration) -> Result<Self> {
+        let url = format!("s3://{}", path.trim_end_matches('/'));
+        let refuse = |reason: String| Error::Location { location: format!("s3://{path}"), reason };
+        let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
+        if bucket.is_empty() || !bucket.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c)) {
+            return Err(refuse("expected s3://BUCKET/PREFIX".into()));
+        }
+        let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
+        let endpoint = [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint];
+        if let Some(endpoint) = endpoint.iter().find_map(|key| builder.get_config_value(key)) {
+            let scheme = url::Url::parse(&endpoint).map(|url| url.scheme().to_owned()).unwrap_or_default();
+            if !["http", "https"].contains(&scheme.as_str()) {
+                return Err(refuse("AWS_ENDPOINT_URL must be a URL that starts with http:// or https://".into()));
+            }
+            builder = builder.with_allow_http(scheme == "http");
+        }
+        // Senders retry by themselves, and hold their spans meanwhile: fail early.
+        let retry = RetryConfig { max_retries: 3, retry_timeout: write_timeout, ..RetryConfig::default() };
+        if std::env::var_os("AWS_TIMEOUT").is_none() {
+            builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "2min");
+        }
+        Ok(Self {
+            client: builder.with_retry(retry).build().map_err(|error| refuse(error.to_string()))?,
+            prefix: Path::parse(prefix).map_err(|error| refuse(error.to_string()))?,
+            url,
+            write_timeout,
+            probed: OnceCell::new(),
+            requests: Mutex::default(),
+        })
+    }
+
+    fn path(&self, name: &str) -> Path {
+        self.prefix.parts().chain(name.split('/').map(Into::into)).collect()
+    }
+
+    fn explain(&self, action: &'static str, name: &str, error: &object_store::Error) -> Error {
+        let text = error.to_string();
+        let file = self.locate(name);
+        match CAUSES.iter().find(|(words, _)| words.iter().any(|word| text.contains(word))) {
+            Some((_, cause)) => Error::Io { action, file, reason: (*cause).into() },
+            None if action == "read" && matches!(error, object_store::Error::NotFound { .. }) => {
+                Error::Missing { file }
+            }
+            None => Error::Io { action, file, reason: text },
+        }
+    }
+
+    /// Gives the request as long as moving `bytes` may take.
+    async fn within<T>(
+        &self,
+        (action, name): (&'static str, &str),
+        bytes: usize,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T> {
+        let limit = self.write_timeout.saturating_add(Duration::from_secs((bytes / SLOWEST_BYTES_A_SECOND) as u64));
+        let late = |_| {
+            let reason = format!("the bucket did not answer in {} s", limit.as_secs());
+            Error::Io { action, file: self.locate(name), reason }
+        };
+        tokio::time::timeout(limit, request).await.map_err(late)?.map_err(|error| self.explain(action, name, &error))
+    }
+
+    async fn put(&self, name: &str, content: Bytes) -> Result<bool> {
+        lock(&self.requests).writes += 1;
+        self.within(("write", name), content.len(), async {
+            match self.client.put_opts(&self.path(name), content.into(), PutMode::Create.into()).await {
+                Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+                result => result.map(|_| true),
+            }
+        })
+        .await
+    }
+
+    /// Some servers ignore the condition on a write. There, two compactors would both believe that they had won.
+    async fn probe(&self) -> Result<()> {
+        let content = Bytes::from_static(b"callgauge checks here that a write cannot replace a file.\n");
+        if self.put(PROBE, content.clone()).await? && self.put(PROBE, content).await? {
+            let reason = "its server does not honour create-only writes (If-None-Match), so data could be lost".into();
+            return Err(Error::Location { location: self.url.clone(), reason });
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Backend for Bucket {
+    fn locate(&self, name: &str) -> String {
+        format!("{}/{name}", self.url)
+    }
+
+    async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
+        self.probed.get_or_try_init(|| self.probe()).await?;
+        self.put(name, content).await
+    }
+
+    async fn read(&self, name: &str) -> Result<Bytes> {
+        lock(&self.requests).reads += 1;
+        let reply = self.within(("read", name), 0, self.client.get(&self.path(name))).await?;
+        self.within(("read", name), reply.meta.size as usize, reply.bytes()).await
+    }
+
+    async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+        let path = self.path(name);
+        let fetch = |range: Range<u64>| {
+            lock(&self.requests).reads += 1;
+            self.within(("read", name), (range.end - range.start) as usize, self.client.get_range(&path, range))
+        };
+        object_store::coalesce_ranges(&ranges, fetch, GAP).await
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+        let mut listing = self.client.list(Some(&self.path(folder)));
+        let mut found = Vec::new();
+        while let Some(object) = self.within(("list", folder), 0, listing.try_next()).await? {
+            let name = format!("{folder}/{}", object.location.filename().unwrap_or_default());
+            found.extend((self.path(&name) == object.location).then_some(Listed { name, size: object.size }));
+        }
+        lock(&self.requests).listings += 1 + (found.len() / PAGE) as u64;
+        Ok(found)
+    }
+
+    async fn delete(&self, names: Vec<String>) -> Result<()> {
+        lock(&self.requests).deletions += names.len().div_ceil(PAGE) as u64;
+        let paths = names.iter().map(|name| Ok(self.path(name))).collect_vec();
+        let mut replies = self.client.delete_stream(stream::iter(paths).boxed());
+        while let Some(reply) = replies.next().await {
+            match reply {
+                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => return Err(self.explain("delete files in", "", &error)),
+            }
+        }
+        Ok(())
+    }
+
+    fn requests(&self) -> Option<Requests> {
+        Some(*lock(&self.requests))
+    }
+}

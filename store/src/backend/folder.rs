@@ -1,0 +1,161 @@
+//! A store on a local disk. A file is synced under a hidden name, renamed without replacing, and its folder synced.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use super::{Backend, Listed};
+use crate::error::off_thread;
+use crate::layout::{FOLDERS, MANIFESTS};
+use crate::{Error, Result};
+
+const UNFINISHED: &str = ".unfinished-";
+
+pub(crate) struct Folder {
+    root: PathBuf,
+}
+
+impl Folder {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    /// Creates a durable file with these permissions, and the folders above it. Gives `false` where it exists.
+    pub fn create_file(path: &Path, content: &[u8], mode: u32) -> io::Result<bool> {
+        let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+        let attempt = || {
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
+            let mut file = builder.prefix(UNFINISHED).tempfile_in(folder)?;
+            file.as_file_mut().write_all(content)?;
+            file.as_file().sync_all()?;
+            match file.persist_noclobber(path) {
+                Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+                renamed => Ok(renamed.map(|_| true)?),
+            }
+        };
+        let created = attempt().or_else(|error: io::Error| match error.kind() {
+            // The folder is new, or `clear_unfinished` took the hidden file.
+            ErrorKind::NotFound => create_folder(folder).and_then(|()| attempt()),
+            _ => Err(error),
+        })?;
+        sync(folder)?;
+        Ok(created)
+    }
+
+    async fn on<T: Send + 'static>(
+        &self,
+        action: &'static str,
+        name: &str,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let path = self.root.join(name);
+        off_thread(move || {
+            work(&path).map_err(|error| {
+                let file = path.display().to_string();
+                match error.kind() {
+                    ErrorKind::NotFound if action == "read" => Error::Missing { file },
+                    ErrorKind::UnexpectedEof => Error::Damaged { file, reason: "it is cut short".into() },
+                    _ => Error::Io { action, file, reason: error.to_string() },
+                }
+            })
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl Backend for Folder {
+    fn locate(&self, name: &str) -> String {
+        self.root.join(name).display().to_string()
+    }
+
+    async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
+        self.on("write", name, move |path| Self::create_file(path, &content, 0o666)).await
+    }
+
+    async fn read(&self, name: &str) -> Result<Bytes> {
+        self.on("read", name, |path| fs::read(path).map(Bytes::from)).await
+    }
+
+    async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+        self.on("read", name, |path| {
+            let mut file = File::open(path)?;
+            let read = |range: Range<u64>| {
+                let mut bytes = vec![0; (range.end - range.start) as usize];
+                file.seek(SeekFrom::Start(range.start))?;
+                file.read_exact(&mut bytes).map(|()| bytes.into())
+            };
+            ranges.into_iter().map(read).collect()
+        })
+        .await
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+        let prefix = folder.to_owned();
+        self.on("list", folder, move |path| {
+            let listed = |(name, metadata): (String, fs::Metadata)| {
+                (!name.starts_with('.')).then(|| Listed { name: format!("{prefix}/{name}"), size: metadata.len() })
+            };
+            Ok(entries(path)?.into_iter().filter_map(listed).collect())
+        })
+        .await
+    }
+
+    async fn delete(&self, names: Vec<String>) -> Result<()> {
+        self.on("delete files in", "", move |root| {
+            // The manifest that allows this may be another process's, renamed but not yet synced.
+            if_present(sync(&root.join(MANIFESTS)))?;
+            names.iter().try_for_each(|name| if_present(fs::remove_file(root.join(name))).map(drop))
+        })
+        .await
+    }
+
+    async fn clear_unfinished(&self, age: Duration) -> Result<()> {
+        self.on("delete files in", "", move |root| {
+            for folder in FOLDERS.map(|folder| root.join(folder)) {
+                for (name, metadata) in entries(&folder)? {
+                    if name.starts_with(UNFINISHED) && metadata.modified()?.elapsed().unwrap_or_default() >= age {
+                        if_present(fs::remove_file(folder.join(name)))?;
+                    }
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn entries(folder: &Path) -> io::Result<Vec<(String, fs::Metadata)>> {
+    let mut found = Vec::new();
+    for entry in if_present(fs::read_dir(folder))?.into_iter().flatten() {
+        let entry = entry?;
+        if let (Ok(name), Some(metadata)) = (entry.file_name().into_string(), if_present(entry.metadata())?) {
+            found.push((name, metadata));
+        }
+    }
+    Ok(found)
+}
+
+fn create_folder(folder: &Path) -> io::Result<()> {
+    let new = folder.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+    fs::create_dir_all(folder)?;
+    folder.ancestors().skip(1).take(new.max(1)).try_for_each(sync)
+}
+
+fn sync(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}

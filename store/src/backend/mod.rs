@@ -1,0 +1,75 @@
+//! Where files lie: the few operations that the store needs of a folder or a bucket.
+
+mod bucket;
+mod folder;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub(crate) use bucket::Bucket;
+use bytes::Bytes;
+pub(crate) use folder::Folder;
+
+use crate::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Listed {
+    pub name: String,
+    pub size: u64,
+}
+
+/// How many requests a process has made of a bucket, not counting the client's own retries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
+pub struct Requests {
+    pub writes: u64,
+    pub reads: u64,
+    pub listings: u64,
+    pub deletions: u64,
+}
+
+/// Names are `folder/file`. Reading a file that is not there gives [`Error::Missing`].
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    /// The file's path or URL, for messages.
+    fn locate(&self, name: &str) -> String;
+
+    /// Makes the file appear whole and durable. Gives `false`, and changes nothing, where the name is taken.
+    async fn create(&self, name: &str, content: Bytes) -> Result<bool>;
+
+    async fn read(&self, name: &str) -> Result<Bytes>;
+
+    async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>>;
+
+    /// In no order. A folder that does not exist is empty.
+    async fn list(&self, folder: &str) -> Result<Vec<Listed>>;
+
+    /// A file that is already gone is no error.
+    async fn delete(&self, names: Vec<String>) -> Result<()>;
+
+    /// Removes what writes that never finished left behind, once it is this old. A live write starts again.
+    async fn clear_unfinished(&self, _age: Duration) -> Result<()> {
+        Ok(())
+    }
+
+    /// `None` where requests cost nothing.
+    fn requests(&self) -> Option<Requests> {
+        None
+    }
+}
+
+impl dyn Backend {
+    /// Whether the name now holds `content`. A taken name may be our own write, whose reply was lost.
+    pub async fn publish(&self, name: &str, content: Bytes) -> Result<bool> {
+        Ok(self.create(name, content.clone()).await? || self.read(name).await? == content)
+    }
+
+    /// For a name that no other content can have.
+    pub async fn publish_unique(&self, name: &str, content: Bytes) -> Result<()> {
+        self.publish(name, content).await?.then_some(()).ok_or_else(|| self.damaged(name, "it has other content"))
+    }
+
+    pub fn damaged(&self, name: &str, reason: impl ToString) -> Error {
+        Error::Damaged { file: self.locate(name), reason: reason.to_string() }
+    }
+}

@@ -1,0 +1,278 @@
+//! The fold: new evidence, and the stored groups that it touches, become a new segment.
+//!
+//! A compaction commits each step. A query takes the same steps in memory, so both give the same rows. Folding
+//! something twice changes nothing, which is what makes every retry and every crash safe.
+
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use itertools::Itertools;
+
+use crate::groups::{RowGroup, group, keep_each_once};
+use crate::layout::{InboxFile, new_stem, stem_of};
+use crate::lookup::{Places, find_live, read_groups};
+use crate::manifest::{Manifest, Retired};
+use crate::plan::Expiry;
+use crate::row::Row;
+use crate::sealed::Sealed;
+use crate::segment::{Key, Place, Segment, build};
+use crate::{Catalog, CompactionSummary, Deriver, Entry, Result, Store, Time, fingerprint, records};
+
+/// With more groups than this to derive again, a segment is marked as a whole, to keep the manifest small.
+const MOST_DUE_GROUPS: usize = 1000;
+/// Splitting new rows cannot make a fold small where a few huge groups make it large.
+const FEW_GROUPS: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Commit,
+    InMemory,
+}
+
+pub(crate) struct Fold<'a> {
+    pub store: &'a Store,
+    pub deriver: &'a dyn Deriver,
+    pub now: Time,
+    pub mode: Mode,
+    pub manifest: Manifest,
+    pub catalog: Arc<Catalog>,
+    pub summary: &'a mut CompactionSummary,
+}
+
+impl Fold<'_> {
+    /// Takes in `inbox`, and then does whatever else is due.
+    pub async fn run(&mut self, inbox: &[InboxFile]) -> Result<()> {
+        let (sizes, deriver) = (self.store.0.sizes, fingerprint(self.deriver));
+        self.manifest.segments.iter_mut().for_each(|segment| segment.stale |= segment.deriver != deriver);
+        self.drop_expired().await?;
+        // First, because a stale segment may have lost its index.
+        self.rewrite_while(|segment| segment.stale).await?;
+        for chunk in sizes.chunks(inbox) {
+            self.take_in(chunk).await?;
+        }
+        let (commits, expiry) = (self.mode == Mode::Commit, self.expiry());
+        self.rewrite_while(|segment| segment.stale).await?;
+        while self.refresh_due_groups().await? {}
+        self.rewrite_while(|segment| commits && expiry.wants_rewritten(segment)).await?;
+        while let Some(batch) = sizes.merge(self.segments().filter(|(_, segment)| commits || segment.is_in_memory())) {
+            self.rewrite(batch).await?;
+        }
+        Ok(())
+    }
+
+    fn segments(&self) -> impl Iterator<Item = (usize, &Segment)> {
+        self.manifest.segments.iter().enumerate()
+    }
+
+    /// Only a compaction expires runs, so readers agree whatever their own settings.
+    fn expiry(&self) -> Expiry {
+        let retention = self.store.0.settings.retention.filter(|_| self.mode == Mode::Commit);
+        Expiry::new(retention.map(|period| period.0), self.now)
+    }
+
+    async fn drop_expired(&mut self) -> Result<()> {
+        let (expiry, before) = (self.expiry(), self.summary.rows_expired);
+        for segment in self.manifest.segments.iter_mut().filter(|segment| expiry.takes_all_of(segment)) {
+            self.summary.rows_expired += segment.evidence().live_rows();
+            segment.mask_all();
+        }
+        if self.summary.rows_expired > before { self.finish_step(&[]).await } else { Ok(()) }
+    }
+
+    async fn rewrite_while(&mut self, wanted: impl Fn(&Segment) -> bool) -> Result<()> {
+        while let Some(batch) = self.store.0.sizes.batch(self.segments().filter(|(_, segment)| wanted(segment))) {
+            self.rewrite(batch).await?;
+        }
+        Ok(())
+    }
+
+    async fn rewrite(&mut self, batch: Vec<usize>) -> Result<()> {
+        let mut rows = Vec::new();
+        for at in batch {
+            let segment = &mut self.manifest.segments[at];
+            rows.reserve_exact(segment.evidence().live_rows() as usize);
+            segment.read_evidence(&self.store.0.files, segment.evidence().live(), &mut rows).await?;
+            segment.mask_all();
+        }
+        self.add_segment(rows, &Places::new())?;
+        self.finish_step(&[]).await
+    }
+
+    /// Derives a chunk of the groups whose time has come. Gives whether there were any.
+    async fn refresh_due_groups(&mut self) -> Result<bool> {
+        let (mut places, mut room) = (Places::new(), self.store.0.sizes.chunk_rows);
+        for (at, segment) in self.segments() {
+            let due = segment.due.iter().filter(|(_, time)| room > 0 && *time <= self.now.0).map(|(group, _)| *group);
+            for place in segment.places(&self.store.0.files, due.collect()).await? {
+                if room > 0 {
+                    room = room.saturating_sub(place.evidence_rows());
+                    places.entry(at).or_default().push(place);
+                }
+            }
+        }
+        if places.is_empty() {
+            return Ok(false);
+        }
+        let mut rows = Vec::new();
+        read_groups(&self.store.0.files, &self.manifest, &places, &mut rows).await?;
+        self.add_segment(rows, &places)?;
+        self.finish_step(&[]).await.map(|()| true)
+    }
+
+    async fn take_in(&mut self, chunk: &[InboxFile]) -> Result<()> {
+        let records = self.store.read_inbox(chunk).await?;
+        self.learn(records.entries).await?;
+        let mut parts = vec![records.rows];
+        while let Some(mut rows) = parts.pop() {
+            match self.gather(&mut rows).await? {
+                Some(places) => {
+                    self.add_segment(rows, &places)?;
+                    self.finish_step(if parts.is_empty() { chunk } else { &[] }).await?;
+                }
+                None => {
+                    rows.sort_by(|a, b| a.anchor.id.cmp(&b.anchor.id));
+                    parts.extend([rows.split_off(rows.len() / 2), rows]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds to the catalogue, and marks the groups that were derived without what is new in it.
+    async fn learn(&mut self, entries: Vec<Entry>) -> Result<()> {
+        let (mut keys, mut changed) = (Vec::new(), false);
+        for entry in entries {
+            if self.catalog.holds(&entry) {
+                continue;
+            }
+            keys.extend(match &entry {
+                Entry::Definition(definition) => Some(Key::awaited(definition.hash)),
+                Entry::Toolset(toolset) => Some(Key::awaited(toolset.hash)),
+                Entry::TaskLabel(label) => label.task_id.as_deref().map(Key::task),
+                Entry::Sighting(_) => None,
+            });
+            Arc::make_mut(&mut self.catalog).add(entry);
+            changed = true;
+        }
+        for (at, places) in find_live(&self.store.0.files, &self.manifest, keys).await? {
+            let segment = &mut self.manifest.segments[at];
+            if segment.due.len() + places.len() > MOST_DUE_GROUPS {
+                segment.stale = true;
+            } else {
+                segment.due.extend(places.iter().map(|place| (place.group, i64::MIN)));
+            }
+        }
+        if changed && self.mode == Mode::Commit {
+            let content = records::encode([].iter(), self.catalog.entries().collect_vec().iter())?;
+            let file = Sealed::whole(format!("{}.catalog.parquet", new_stem(self.manifest.number + 1)?), content);
+            if let Some(old) = self.manifest.catalog.replace(file) {
+                self.retire(stem_of(&old.name).map_or("", |(stem, _)| stem).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds to `rows` every stored group that they belong with, and gives where those lay. Gives `None` where that is
+    /// too much to hold at once, as for a large file of labels; `rows` then has only the new ones.
+    async fn gather(&self, rows: &mut Vec<Row>) -> Result<Option<Places>> {
+        keep_each_once(rows);
+        let mut keys = Vec::new();
+        let mut last = None;
+        rows.retain(|row| {
+            if last.is_none_or(|(trace, _)| trace != row.trace_id) {
+                let key = Key::trace(row.trace_id);
+                let kept = !self.manifest.forgotten.contains(&key);
+                keys.extend(kept.then_some(key));
+                last = Some((row.trace_id, kept));
+            }
+            last.is_some_and(|(_, kept)| kept)
+        });
+        keys.extend(rows.iter().filter_map(|row| row.anchor.id.as_deref()).dedup().map(Key::name));
+        let mut places = find_live(&self.store.0.files, &self.manifest, keys).await?;
+        let found = places.values().flatten();
+        let stored: usize = found.clone().map(Place::evidence_rows).sum();
+        if stored > self.store.0.sizes.chunk_rows / 2 && found.count() > FEW_GROUPS && rows.len() > 1 {
+            return Ok(None);
+        }
+        if places.is_empty() {
+            return Ok(Some(places));
+        }
+        read_groups(&self.store.0.files, &self.manifest, &places, rows).await?;
+
+        // A copy that replaces a row may lack its anchor, which files the trace under a name that no new row has.
+        keep_each_once(rows);
+        let names = group(rows).iter().map(|group| Key::name(&group.name)).collect();
+        let mut further = find_live(&self.store.0.files, &self.manifest, names).await?;
+        for (at, found) in &mut further {
+            let known = places.entry(*at).or_default();
+            found.retain(|place| known.binary_search_by_key(&place.group, |known| known.group).is_err());
+            known.extend(found.iter().cloned());
+            known.sort_by_key(|place| place.group);
+        }
+        read_groups(&self.store.0.files, &self.manifest, &further, rows).await?;
+        Ok(Some(places))
+    }
+
+    /// `rows` are whole groups, and hold all those that lay at `replaced`.
+    fn add_segment(&mut self, mut rows: Vec<Row>, replaced: &Places) -> Result<()> {
+        keep_each_once(&mut rows);
+        let mut groups = group(&rows);
+
+        // A new trace of a forgotten run is forgotten too, with what was stored of it before its run was known.
+        let forgotten = self.manifest.forgotten.clone();
+        let is_forgotten = |group: &mut RowGroup| {
+            !forgotten.is_empty() && group.name_key().is_some_and(|key| forgotten.contains(&key))
+        };
+        let erased = groups.extract_if(.., is_forgotten).collect_vec();
+        if !erased.is_empty() {
+            Arc::make_mut(&mut self.manifest.forgotten).extend(erased.iter().flat_map(RowGroup::trace_keys));
+        }
+        for (at, places) in replaced {
+            self.manifest.segments[*at].mask(places);
+            self.manifest.segments[*at].tainted |= !erased.is_empty();
+        }
+
+        let cutoff = self.expiry().cutoff;
+        let expired = groups.extract_if(.., |group| cutoff.0 > i64::MIN && group.last_active() < cutoff);
+        self.summary.rows_expired += expired.map(|group| group.rows().count() as u64).sum::<u64>();
+        if !groups.is_empty() {
+            self.manifest.segments.push(build(
+                &groups,
+                self.manifest.number + 1,
+                self.deriver,
+                &self.catalog,
+                self.now,
+            )?);
+        }
+        Ok(())
+    }
+
+    fn retire(&mut self, stem: String) {
+        self.manifest.retired.push(Retired { stem, until: self.now.plus(self.store.0.settings.grace.0).0 });
+    }
+
+    /// Moves on to the next manifest. In a compaction, it is durable on return and `consumed` is deleted.
+    pub async fn finish_step(&mut self, consumed: &[InboxFile]) -> Result<()> {
+        let emptied =
+            self.manifest.segments.extract_if(.., |segment| segment.evidence().live_rows() == 0).collect_vec();
+        self.manifest.number += 1;
+        if self.mode == Mode::InMemory {
+            return Ok(());
+        }
+        self.manifest.retired.retain(|retired| retired.until > self.now.0);
+        emptied.into_iter().filter(|segment| !segment.tainted).for_each(|segment| self.retire(segment.stem));
+        self.manifest.consumed = consumed.iter().map(InboxFile::name).collect();
+
+        let (backend, Manifest { segments, catalog, .. }) = (self.store.backend(), &mut self.manifest);
+        let written = segments.iter().filter(|segment| segment.is_in_memory()).count() as u64;
+        let files = segments.iter_mut().flat_map(Segment::files_mut).chain(catalog);
+        let unpublished = files.filter_map(|file| Some((file.held.take()?, file.name.as_str())));
+        try_join_all(unpublished.map(|(content, name)| backend.publish_unique(name, content))).await?;
+        self.store.commit(&self.manifest).await?;
+        self.summary.segments_written += written;
+        self.summary.files_folded += consumed.len() as u64;
+        self.summary.rows_folded += consumed.iter().map(|file| file.rows as u64).sum::<u64>();
+        // At once, with no grace: a reader that misses one starts again, and finds it in this manifest.
+        self.store.delete(self.manifest.consumed.iter().cloned()).await
+    }
+}

@@ -1,0 +1,125 @@
+//! Erasing runs, for good.
+//!
+//! One commit masks them, records what must not come back and marks every segment that has a copy. From then on no
+//! query sees them, and any compaction finishes the job.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use crate::groups::{RowGroup, group, keep_each_once};
+use crate::lookup::{find, find_live, read_groups};
+use crate::manifest::Manifest;
+use crate::segment::Key;
+use crate::{CompactionSummary, Deriver, Facts, Hash, Result, Store, Time};
+
+/// Which runs to erase.
+#[derive(Clone, Debug, Default)]
+pub struct Forget {
+    /// Names of groups, and trace ids.
+    pub ids: Vec<String>,
+    /// The hashes of users, under each key. A group goes if any of its rows has one as its principal or an attribute.
+    pub users: Vec<Hash>,
+}
+
+/// The runs that a [`Forget`] matches.
+#[derive(Clone, Debug, Default)]
+pub struct Matches {
+    pub groups: u64,
+    pub traces: u64,
+    pub rows: u64,
+    /// The ids that matched, or that were forgotten before.
+    pub ids: BTreeSet<String>,
+    /// The keys that the searched rows were hashed under, where users were asked for.
+    pub key_ids: BTreeSet<Hash>,
+    /// What finds every copy.
+    keys: BTreeSet<Key>,
+    /// What must not come back.
+    own_keys: BTreeSet<Key>,
+}
+
+impl Matches {
+    fn add(&mut self, group: &RowGroup<'_>) {
+        if group.trace_keys().any(|key| !self.own_keys.contains(&key)) {
+            self.groups += 1;
+            self.traces += group.traces.len() as u64;
+            self.rows += group.rows().count() as u64;
+            self.keys.extend(group.keys());
+            self.own_keys.extend(group.own_keys());
+        }
+    }
+}
+
+impl Store {
+    /// Finds what [`erase`](Self::erase) would remove, and changes nothing. Looking for users reads all the evidence.
+    pub async fn find_runs(&self, wanted: Forget, deriver: Arc<dyn Deriver>, now: Time) -> Result<Matches> {
+        let snapshot = self.snapshot(deriver, now).await?;
+        self.attempt(async move |store| {
+            let mut matches = Matches::default();
+            store.match_ids(snapshot.manifest(), &wanted.ids, &mut matches).await?;
+            store.match_users(snapshot.manifest(), &wanted.users.iter().copied().collect(), &mut matches).await?;
+            Ok(matches)
+        })
+        .await
+    }
+
+    async fn match_ids(&self, manifest: &Manifest, ids: &[String], matches: &mut Matches) -> Result<()> {
+        matches.ids.extend(ids.iter().filter(|id| manifest.forgotten.contains(&Key::name(id))).cloned());
+        for ids in ids.chunks(256) {
+            let places = find_live(&self.0.files, manifest, ids.iter().map(|id| Key::name(id)).collect()).await?;
+            let mut rows = Vec::new();
+            read_groups(&self.0.files, manifest, &places, &mut rows).await?;
+            keep_each_once(&mut rows);
+            for (group, id) in group(&rows).iter().cartesian_product(ids).filter(|(group, id)| group.answers_to(id)) {
+                matches.add(group);
+                matches.ids.insert(id.clone());
+            }
+        }
+        Ok(())
+    }
+
+    async fn match_users(&self, manifest: &Manifest, users: &BTreeSet<Hash>, matches: &mut Matches) -> Result<()> {
+        for segment in manifest.segments.iter().filter(|_| !users.is_empty()) {
+            let mut rows = Vec::new();
+            segment.read_evidence(&self.0.files, segment.evidence().live(), &mut rows).await?;
+            keep_each_once(&mut rows);
+            for group in group(&rows) {
+                let mut theirs = false;
+                for row in group.rows() {
+                    let (facts, origin) = (Facts::from_cbor(&row.facts)?, &row.origin.decoded);
+                    let attributes = facts.attributes.iter().chain(&origin.attributes).filter_map(|pair| pair.hash);
+                    theirs |= attributes.chain(facts.principal).any(|hash| users.contains(&hash));
+                    matches.key_ids.insert(origin.key_id);
+                }
+                if theirs {
+                    matches.add(&group);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// On return no file of the store holds anything of these runs, and sending them again stores nothing. Replaced
+    /// files get no grace period here, so a query that is running may fail, and must be run again.
+    pub async fn erase(&self, matches: Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
+        // This rebuilds any index that is lost.
+        self.compact(deriver.clone(), now).await?;
+        let marking = deriver.clone();
+        self.attempt(async move |store| {
+            let summary = &mut CompactionSummary::default();
+            let (_, mut fold) = store.start_fold(&*marking, now, summary).await?;
+            for (at, places) in find(&store.0.files, &fold.manifest, matches.keys.iter().copied().collect()).await? {
+                fold.manifest.segments[at].mask(&places);
+                fold.manifest.segments[at].tainted = true;
+            }
+            Arc::make_mut(&mut fold.manifest.forgotten).extend(&matches.own_keys);
+            fold.manifest.retired.clear();
+            fold.finish_step(&[]).await
+        })
+        .await?;
+        self.compact(deriver, now).await?;
+        self.backend().clear_unfinished(Duration::ZERO).await
+    }
+}

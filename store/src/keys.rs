@@ -1,0 +1,220 @@
+//! The hash key. The manifest holds only its id, and each earlier key encrypted under the one that followed it.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::backend::Folder;
+use crate::manifest::Manifest;
+use crate::{Error, Hash, Result, Store};
+
+#[derive(Clone, PartialEq)]
+pub struct HashKey {
+    pub secret: [u8; 32],
+    /// Tells keys apart, and reveals nothing of them.
+    pub id: Hash,
+}
+
+impl HashKey {
+    /// Any text makes a key. Space around it does not count, since files and shells add some.
+    pub fn from_text(text: &str) -> Self {
+        Self::from_secret(blake3::derive_key("callgauge 2027-01 hash key", text.trim().as_bytes()))
+    }
+
+    fn from_secret(secret: [u8; 32]) -> Self {
+        let [a, b, c, d, e, f, g, h, ..] = blake3::derive_key("callgauge 2027-01 hash key id", &secret);
+        Self { secret, id: Hash([a, b, c, d, e, f, g, h]) }
+    }
+
+    /// Encrypts or decrypts the earlier key that has this id. No pad serves two keys.
+    fn wrap(&self, earlier: Hash, secret: [u8; 32]) -> [u8; 32] {
+        let pad = blake3::derive_key("callgauge 2027-01 earlier hash key", &[&self.secret[..], &earlier.0].concat());
+        std::array::from_fn(|at| secret[at] ^ pad[at])
+    }
+}
+
+impl std::fmt::Debug for HashKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "HashKey({})", self.id)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredKey {
+    #[serde(with = "hex")]
+    id: Hash,
+    /// Under the next key. `None` for the current key, and for one that was not at hand when it was replaced.
+    wrapped: Option<[u8; 32]>,
+}
+
+mod hex {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::Hash;
+
+    pub fn serialize<S: Serializer>(id: &Hash, serializer: S) -> Result<S::Ok, S::Error> {
+        id.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Hash, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+/// What [`Store::rotate_key`] did.
+#[derive(Debug)]
+pub struct Rotation {
+    pub id: Hash,
+    /// Where the new key was saved, unless it was supplied.
+    pub file: Option<PathBuf>,
+    /// The key that it replaced, if that was not at hand. Its users cannot be forgotten until it is supplied.
+    pub unreachable: Option<Hash>,
+}
+
+fn supplied_key(text: Option<&str>) -> Option<HashKey> {
+    text.filter(|text| !text.trim().is_empty()).map(HashKey::from_text)
+}
+
+impl Store {
+    /// The key that writers must use. The first call on a store settles it: the supplied one, or else, for a folder, a
+    /// new one that is saved outside it. Later calls refuse any other.
+    pub async fn hash_key(&self, supplied: Option<&str>) -> Result<HashKey> {
+        let supplied = supplied_key(supplied);
+        let mut made = None;
+        self.attempt(async move |store| {
+            let latest = store.latest_manifest().await?;
+            if let Some(current) = latest.keys.last() {
+                return store.current_key(current.id, supplied.as_ref());
+            }
+            let mut manifest = Manifest::clone(&latest);
+            store.survey(&mut manifest).await?;
+            let key = store.next_key(supplied.as_ref(), &mut made)?;
+            store.add_key(manifest, &key).await.map(|()| key)
+        })
+        .await
+    }
+
+    /// Every key of this store that can be had, from the supplied ones and the key folder. It writes nothing.
+    pub async fn known_keys(&self, supplied: &[Option<&str>]) -> Result<Vec<HashKey>> {
+        let supplied: Vec<_> = supplied.iter().copied().filter_map(supplied_key).collect();
+        self.attempt(async move |store| store.unlock(&*store.latest_manifest().await?, &supplied)).await
+    }
+
+    /// Changes to the key `new`, or else to a new one that is saved like the first. `old` is the key so far, where it
+    /// is not in the key folder.
+    pub async fn rotate_key(&self, new: Option<&str>, old: Option<&str>) -> Result<Rotation> {
+        let (new, old) = (supplied_key(new), supplied_key(old));
+        let (mut made, mut tried) = (None, None);
+        self.attempt(async move |store| {
+            let mut manifest = Manifest::clone(&*store.latest_manifest().await?);
+            let known = store.unlock(&manifest, old.as_slice())?;
+            let Some(current) = manifest.keys.last_mut() else {
+                return Err(Error::NoKey("nothing has written to this store yet, so there is none to replace".into()));
+            };
+            let outgoing = known.iter().find(|key| key.id == current.id);
+            if tried.is_none() && old.as_ref().is_some_and(|old| old.id != current.id) {
+                return Err(Error::NoKey(format!("CALLGAUGE_OLD_HASH_KEY is not this store's key (id {})", current.id)));
+            }
+            let key = store.next_key(new.as_ref(), &mut made)?;
+            let file = new.is_none().then(|| store.key_file(key.id)).transpose()?;
+            if key.id == current.id {
+                let advice = "CALLGAUGE_HASH_KEY holds the store's current key, and a new one is needed; put the new key \
+                              there, and the current one in CALLGAUGE_OLD_HASH_KEY";
+                let done = tried.map(|unreachable| Rotation { id: key.id, file, unreachable });
+                return done.ok_or_else(|| Error::NoKey(advice.into()));
+            }
+            current.wrapped = outgoing.map(|outgoing| key.wrap(outgoing.id, outgoing.secret));
+            let unreachable = *tried.insert(outgoing.is_none().then_some(current.id));
+            store.add_key(manifest, &key).await.map(|()| Rotation { id: key.id, file, unreachable })
+        })
+        .await
+    }
+
+    async fn add_key(&self, mut manifest: Manifest, key: &HashKey) -> Result<()> {
+        manifest.number += 1;
+        manifest.keys.push(StoredKey { id: key.id, wrapped: None });
+        self.commit(&manifest).await
+    }
+
+    fn current_key(&self, expected: Hash, supplied: Option<&HashKey>) -> Result<HashKey> {
+        match supplied {
+            Some(key) if key.id == expected => Ok(key.clone()),
+            Some(key) => Err(Error::WrongKey { supplied: key.id, expected }),
+            None => self.saved_key(expected)?.ok_or_else(|| {
+                let place =
+                    self.key_file(expected).map_or("saved here".into(), |file| format!("in {}", file.display()));
+                Error::NoKey(format!(
+                    "this store's key (id {expected}) is not {place}; set CALLGAUGE_HASH_KEY to it, or start a new one \
+                     with `callgauge rotate-key`"
+                ))
+            }),
+        }
+    }
+
+    fn unlock(&self, manifest: &Manifest, supplied: &[HashKey]) -> Result<Vec<HashKey>> {
+        let (mut known, mut next) = (Vec::new(), None::<HashKey>);
+        for stored in manifest.keys.iter().rev() {
+            let unwrapped =
+                next.zip(stored.wrapped).map(|(next, secret)| HashKey::from_secret(next.wrap(stored.id, secret)));
+            next = match supplied.iter().cloned().chain(unwrapped).find(|key| key.id == stored.id) {
+                None => self.saved_key(stored.id)?,
+                found => found,
+            };
+            known.extend(next.clone());
+        }
+        Ok(known)
+    }
+
+    /// The supplied key, or else a random one, which is durable before any manifest names it. `made` keeps it for the
+    /// next attempt.
+    fn next_key(&self, supplied: Option<&HashKey>, made: &mut Option<HashKey>) -> Result<HashKey> {
+        if let Some(key) = supplied.or(made.as_ref()) {
+            return Ok(key.clone());
+        }
+        if self.is_bucket() {
+            let advice = "a bucket needs CALLGAUGE_HASH_KEY set to a secret text, the same for every writer";
+            return Err(Error::NoKey(advice.into()));
+        }
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(Error::internal)?;
+        let text = const_hex::encode(random) + "\n";
+        let key = HashKey::from_text(&text);
+        let file = self.key_file(key.id)?;
+        if self.0.folder.as_ref().is_some_and(|data| resolved(&file).starts_with(resolved(data))) {
+            return Err(Error::NoKey(format!(
+                "{} would lie inside the data folder; set CALLGAUGE_HASH_KEY, or `key_folder` under [store]",
+                file.display()
+            )));
+        }
+        Folder::create_file(&file, text.as_bytes(), 0o600).map_err(|error| key_error("write", &file, &error))?;
+        Ok(made.insert(key).clone())
+    }
+
+    fn saved_key(&self, id: Hash) -> Result<Option<HashKey>> {
+        let Ok(file) = self.key_file(id) else { return Ok(None) };
+        match std::fs::read_to_string(&file) {
+            Ok(text) => Ok(Some(HashKey::from_text(&text)).filter(|key| key.id == id)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(key_error("read", &file, &error)),
+        }
+    }
+
+    /// Named by the key's id, so that a data folder can be moved or copied and still find it.
+    fn key_file(&self, id: Hash) -> Result<PathBuf> {
+        let folder = self.0.settings.key_folder.clone().or_else(|| Some(dirs::config_dir()?.join("callgauge-keys")));
+        let advice = "there is no home folder to keep one in; set CALLGAUGE_HASH_KEY, or `key_folder` under [store]";
+        let folder = folder.and_then(|folder| std::path::absolute(folder).ok());
+        Ok(folder.ok_or_else(|| Error::NoKey(advice.into()))?.join(format!("{id}.key")))
+    }
+}
+
+/// With links and `..` followed as far as the path exists.
+fn resolved(path: &Path) -> PathBuf {
+    let through = |ancestor: &Path| Some(ancestor.canonicalize().ok()?.join(path.strip_prefix(ancestor).ok()?));
+    path.ancestors().find_map(through).unwrap_or_else(|| path.into())
+}
+
+fn key_error(action: &str, file: &Path, error: &std::io::Error) -> Error {
+    Error::NoKey(format!("could not {action} {}: {error}; CALLGAUGE_HASH_KEY can supply one instead", file.display()))
+}

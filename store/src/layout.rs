@@ -1,0 +1,91 @@
+//! The names of a store's files, each written and read in one place.
+
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+
+use crate::backend::Listed;
+use crate::{Error, Hash, Result, Time};
+
+/// The version of the stored format. Every file holds it.
+pub const FORMAT: u32 = 1;
+/// Its key in a Parquet footer.
+pub(crate) const FORMAT_KEY: &str = "callgauge.format";
+
+pub(crate) const INBOX: &str = "inbox";
+pub(crate) const MANIFESTS: &str = "manifests";
+pub(crate) const SEGMENTS: &str = "segments";
+pub(crate) const FOLDERS: [&str; 3] = [INBOX, MANIFESTS, SEGMENTS];
+pub(crate) const PROBE: &str = "probe";
+
+pub(crate) fn check_format(file: String, found: u32) -> Result<()> {
+    (found <= FORMAT).then_some(()).ok_or(Error::NewerFormat { file, found, supported: FORMAT })
+}
+
+/// What every Parquet file of the store has in common.
+pub(crate) fn parquet_properties() -> WriterPropertiesBuilder {
+    WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_key_value_metadata(Some(vec![KeyValue::new(FORMAT_KEY.into(), FORMAT.to_string())]))
+}
+
+/// An unkeyed hash, to notice damage and to look names up.
+pub(crate) fn checksum(bytes: &[u8]) -> u64 {
+    let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(bytes).as_bytes();
+    u64::from_be_bytes([a, b, c, d, e, f, g, h])
+}
+
+/// A file of the inbox. Its name says enough to plan a compaction, and to tell whether the content is whole.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct InboxFile {
+    pub arrival: Time,
+    pub rows: usize,
+    pub entries: usize,
+    pub checksum: u64,
+    pub size: u64,
+}
+
+impl InboxFile {
+    pub fn name(&self) -> String {
+        format!("{INBOX}/{:019}-{}-{}-{:016x}.parquet", self.arrival.0, self.rows, self.entries, self.checksum)
+    }
+
+    /// `None` for a file that the store did not write.
+    pub fn parse(listed: &Listed) -> Option<Self> {
+        let mut parts = within(INBOX, &listed.name)?.strip_suffix(".parquet")?.split('-');
+        let file = Self {
+            arrival: Time(parts.next()?.parse().ok()?),
+            rows: parts.next()?.parse().ok()?,
+            entries: parts.next()?.parse().ok()?,
+            checksum: u64::from_str_radix(parts.next()?, 16).ok()?,
+            size: listed.size,
+        };
+        (file.name() == listed.name).then_some(file)
+    }
+}
+
+pub(crate) fn manifest_name(number: u32) -> String {
+    format!("{MANIFESTS}/{number:010}.json")
+}
+
+pub(crate) fn manifest_number(name: &str) -> Option<u32> {
+    within(MANIFESTS, name)?.strip_suffix(".json")?.parse().ok().filter(|number| manifest_name(*number) == name)
+}
+
+/// What the names of one segment's files start with: the number of the manifest that is to publish them, and a random
+/// part that keeps competing compactors apart.
+pub(crate) fn new_stem(manifest: u32) -> Result<String> {
+    Ok(format!("{SEGMENTS}/{manifest:010}-{:016x}", getrandom::u64().map_err(Error::internal)?))
+}
+
+/// A segment file's stem and the manifest number in it. `None` for a file that the store did not write.
+pub(crate) fn stem_of(name: &str) -> Option<(&str, u32)> {
+    let (stem, _) = name.split_once('.')?;
+    let (number, random) = within(SEGMENTS, stem)?.split_once('-')?;
+    random.parse::<Hash>().ok()?;
+    Some((stem, number.parse().ok()?))
+}
+
+fn within<'a>(folder: &str, name: &'a str) -> Option<&'a str> {
+    name.strip_prefix(folder)?.strip_prefix('/')
+}

@@ -1,0 +1,143 @@
+//! Manifests: numbered, create-only lists of what the store holds. The highest is the truth.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::keys::StoredKey;
+use crate::layout::{FORMAT, MANIFESTS, SEGMENTS, check_format, checksum, manifest_name, manifest_number, stem_of};
+use crate::sealed::Sealed;
+use crate::segment::{Key, Segment};
+use crate::{Error, Result, Store, lock};
+
+/// How many manifests stay, so that a listing that races with commits and deletions still finds one.
+const KEPT: u32 = 4;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    /// 0 for a store that has none yet.
+    pub number: u32,
+    /// The hash keys so far, the current one last.
+    pub keys: Vec<StoredKey>,
+    pub segments: Vec<Segment>,
+    pub catalog: Option<Sealed>,
+    /// Inbox files that are in the segments, and may not be deleted yet.
+    pub consumed: BTreeSet<String>,
+    pub retired: Vec<Retired>,
+    /// The traces and run ids that must not come back.
+    pub forgotten: Arc<BTreeSet<Key>>,
+}
+
+/// Replaced files, which an earlier snapshot may still be reading.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Retired {
+    pub stem: String,
+    pub until: i64,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    format: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<'a> {
+    format: u32,
+    checksum: u64,
+    #[serde(borrow)]
+    manifest: &'a RawValue,
+}
+
+impl Manifest {
+    pub fn files(&self) -> impl Iterator<Item = &Sealed> {
+        self.segments.iter().flat_map(Segment::files).chain(&self.catalog)
+    }
+
+    /// The files that nothing else can be rebuilt into.
+    pub fn irreplaceable(&self) -> impl Iterator<Item = &Sealed> {
+        self.segments.iter().filter_map(|segment| segment.evidence().file.as_ref()).chain(&self.catalog)
+    }
+
+    fn encode(&self) -> serde_json::Result<Vec<u8>> {
+        let manifest = serde_json::value::to_raw_value(self)?;
+        serde_json::to_vec(&Envelope {
+            format: FORMAT,
+            checksum: checksum(manifest.get().as_bytes()),
+            manifest: &manifest,
+        })
+    }
+
+    fn decode(file: String, number: u32, content: &[u8]) -> Result<Self> {
+        let damaged = || Error::Manifest { file: file.clone(), state: "damaged" };
+        check_format(file.clone(), serde_json::from_slice::<Versioned>(content).map_err(|_| damaged())?.format)?;
+        let envelope: Envelope = serde_json::from_slice(content).map_err(|_| damaged())?;
+        let text = envelope.manifest.get();
+        let whole = |manifest: &Self| checksum(text.as_bytes()) == envelope.checksum && manifest.number == number;
+        serde_json::from_str(text).ok().filter(whole).ok_or_else(damaged)
+    }
+}
+
+impl Store {
+    pub(crate) fn last_seen_manifest(&self) -> Arc<Manifest> {
+        lock(&self.0.manifest).clone()
+    }
+
+    async fn manifest_numbers(&self) -> Result<BTreeSet<u32>> {
+        Ok(self.backend().list(MANIFESTS).await?.iter().filter_map(|file| manifest_number(&file.name)).collect())
+    }
+
+    pub(crate) async fn latest_manifest(&self) -> Result<Arc<Manifest>> {
+        let Some(number) = self.manifest_numbers().await?.pop_last() else { return Ok(Arc::default()) };
+        let mut manifest = self.last_seen_manifest();
+        if manifest.number != number {
+            let name = manifest_name(number);
+            manifest =
+                Arc::new(Manifest::decode(self.backend().locate(&name), number, &self.backend().read(&name).await?)?);
+            *lock(&self.0.manifest) = manifest.clone();
+        }
+        Ok(manifest)
+    }
+
+    /// Publishes `manifest`, whose number the caller has raised by one. On success it was the highest just now.
+    ///
+    /// Creating the file does not show that: a writer that slept through several commits finds its number free again.
+    pub(crate) async fn commit(&self, manifest: &Manifest) -> Result<()> {
+        let content = manifest.encode().map_err(Error::internal)?;
+        if !self.backend().publish(&manifest_name(manifest.number), content.into()).await? {
+            return Err(Error::Superseded);
+        }
+        let numbers = self.manifest_numbers().await?;
+        if numbers.last() != Some(&manifest.number) {
+            return Err(Error::Superseded);
+        }
+        *lock(&self.0.manifest) = Arc::new(manifest.clone());
+        self.delete(numbers.range(..=manifest.number.saturating_sub(KEPT)).copied().map(manifest_name)).await
+    }
+
+    /// Compares `manifest` with the files that are there. Segments that have lost a file that can be rebuilt are
+    /// marked stale, and any other loss is an error.
+    pub(crate) async fn survey(&self, manifest: &mut Manifest) -> Result<()> {
+        let listing = self.backend().list(SEGMENTS).await?;
+        let newest = listing.iter().filter_map(|file| stem_of(&file.name)).map(|(_, number)| number).max();
+        if let Some(number) = newest.filter(|number| *number > manifest.number + 1) {
+            return Err(Error::Manifest { file: self.backend().locate(&manifest_name(number - 1)), state: "missing" });
+        }
+        let sizes: HashMap<_, _> = listing.iter().map(|file| (file.name.as_str(), file.size)).collect();
+        let present = |file: &Sealed| sizes.get(file.name.as_str()) == Some(&file.size);
+        if let Some(lost) = manifest.irreplaceable().find(|file| !present(file)) {
+            return Err(match sizes.get(lost.name.as_str()) {
+                Some(size) => self.backend().damaged(&lost.name, format!("it has {size} bytes, not {}", lost.size)),
+                None => Error::Missing { file: self.backend().locate(&lost.name) },
+            });
+        }
+        let broken = lock(&self.0.files.broken);
+        for segment in &mut manifest.segments {
+            let lacks = segment.rebuildable().any(|file| !present(file) || broken.contains(&file.name));
+            segment.stale |= lacks;
+        }
+        Ok(())
+    }
+}

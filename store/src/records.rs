@@ -1,0 +1,140 @@
+//! The format of inbox files and of the catalogue file: Parquet with one column of CBOR arrays.
+//!
+//! Most of these files are small and live for seconds, and each further column would cost more than their rows do.
+//!
+//! ```text
+//! [0, origin]                 numbered from 0, in the order of the file
+//! [1, trace_id, span_id, parent_span_id, source, name, start, end, arrival, status, anchor kind, anchor id,
+//!     origin number, facts]
+//! [2, catalogue entry]
+//! ```
+
+use std::convert::Infallible;
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{AsArray, BinaryArray, RecordBatch};
+use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use bytes::Bytes;
+use foldhash::HashMap;
+use minicbor::{Decoder, Encoder};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::file::properties::EnabledStatistics;
+
+use crate::layout::{FORMAT_KEY, check_format, parquet_properties};
+use crate::row::{Origins, Row, StoredOrigin};
+use crate::{Anchor, Entry, Error, Evidence, Origin, Result};
+
+const ORIGIN: u8 = 0;
+const EVIDENCE: u8 = 1;
+const ENTRY: u8 = 2;
+
+type Failure = Box<dyn std::error::Error>;
+
+static SCHEMA: LazyLock<SchemaRef> =
+    LazyLock::new(|| Arc::new(Schema::new(vec![Field::new("record", DataType::Binary, false)])));
+
+pub(crate) fn encode<'a>(
+    evidence: impl Iterator<Item = &'a Evidence>,
+    entries: impl Iterator<Item = &'a Entry>,
+) -> Result<Vec<u8>> {
+    let write = || -> Result<_, Failure> {
+        let mut encoder = Encoder::new(Vec::with_capacity(64 << 10));
+        let mut ends = vec![0];
+        let mut origins: HashMap<*const Origin, usize> = HashMap::default();
+        for entry in entries {
+            ends.push(encoder.encode((ENTRY, entry))?.writer().len().try_into()?);
+        }
+        for row in evidence {
+            let next = origins.len();
+            let origin = *origins.entry(Arc::as_ptr(&row.origin)).or_insert(next);
+            if origin == next {
+                ends.push(encoder.encode((ORIGIN, &*row.origin))?.writer().len().try_into()?);
+            }
+            encode_row(&mut encoder, row, origin)?;
+            ends.push(encoder.writer().len().try_into()?);
+        }
+        let records = BinaryArray::try_new(OffsetBuffer::new(ends.into()), encoder.into_writer().into(), None)?;
+        let properties = parquet_properties()
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None)
+            .set_offset_index_disabled(true);
+        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+        let mut writer = ArrowWriter::try_new_with_options(Vec::new(), SCHEMA.clone(), options)?;
+        writer.write(&RecordBatch::try_new(SCHEMA.clone(), vec![Arc::new(records)])?)?;
+        Ok(writer.into_inner()?)
+    };
+    write().map_err(Error::internal)
+}
+
+fn encode_row(
+    encoder: &mut Encoder<Vec<u8>>,
+    row: &Evidence,
+    origin: usize,
+) -> Result<(), minicbor::encode::Error<Infallible>> {
+    encoder.array(14)?.u8(EVIDENCE)?.encode(row.trace_id)?.encode(row.span_id)?.encode(row.parent_span_id)?;
+    encoder.encode(row.source)?.encode(&row.name)?.encode(row.start)?.encode(row.end)?.encode(row.arrival)?;
+    encoder.encode(row.status)?.encode(row.anchor.kind)?.encode(&row.anchor.id)?;
+    encoder.encode(origin)?.encode(&row.facts)?.ok()
+}
+
+/// What some files hold.
+#[derive(Default)]
+pub(crate) struct Records {
+    pub rows: Vec<Row>,
+    pub entries: Vec<Entry>,
+    origins: Origins,
+}
+
+impl Records {
+    /// Adds a file's records. `file` is its path, for messages.
+    pub fn add_file(&mut self, file: String, content: Bytes) -> Result<()> {
+        let damaged = |reason: &dyn ToString| Error::Damaged { file: file.clone(), reason: reason.to_string() };
+        let builder = ParquetRecordBatchReaderBuilder::try_new(content).map_err(|error| damaged(&error))?;
+        let mut footer = builder.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let format = footer.find(|pair| pair.key == FORMAT_KEY).and_then(|pair| pair.value.as_ref()?.parse().ok());
+        check_format(file.clone(), format.ok_or_else(|| damaged(&"it has no format version"))?)?;
+        self.add_batches(builder).map_err(|error| damaged(&error))
+    }
+
+    fn add_batches(&mut self, builder: ParquetRecordBatchReaderBuilder<Bytes>) -> Result<(), Failure> {
+        let mut origins = Vec::new();
+        for batch in builder.with_batch_size(8192).build()? {
+            let batch = batch?;
+            let records =
+                batch.columns().first().and_then(|column| column.as_binary_opt::<i32>()).ok_or("no records")?;
+            for ends in records.value_offsets().windows(2) {
+                let record = records.values().slice_with_length(ends[0] as usize, (ends[1] - ends[0]) as usize);
+                self.add_record(&record, &mut origins)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_record(&mut self, record: &Buffer, origins: &mut Vec<Arc<StoredOrigin>>) -> Result<(), Failure> {
+        let mut decoder = Decoder::new(record);
+        decoder.array()?;
+        match decoder.u8()? {
+            ORIGIN => origins.push(self.origins.get(&record[decoder.position()..])?),
+            ENTRY => self.entries.push(decoder.decode()?),
+            EVIDENCE => self.rows.push(Row {
+                trace_id: decoder.decode()?,
+                span_id: decoder.decode()?,
+                parent_span_id: decoder.decode()?,
+                source: decoder.decode()?,
+                name: decoder.decode()?,
+                start: decoder.decode()?,
+                end: decoder.decode()?,
+                arrival: decoder.decode()?,
+                status: decoder.decode()?,
+                anchor: Anchor { kind: decoder.decode()?, id: decoder.decode()? },
+                origin: origins.get(decoder.u32()? as usize).ok_or("a row has no origin")?.clone(),
+                facts: record.slice(decoder.position()),
+            }),
+            _ => return Err("a record is of an unknown kind".into()),
+        }
+        Ok(())
+    }
+}

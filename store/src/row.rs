@@ -1,0 +1,94 @@
+//! Evidence on its way from one file to another. Facts stay the bytes that they were first encoded as.
+
+use std::cmp::{Ordering, Reverse};
+use std::sync::Arc;
+
+use arrow::buffer::Buffer;
+use foldhash::HashMap;
+use minicbor::decode;
+
+use crate::{Anchor, Error, Evidence, Facts, Kept, Origin, Result, Source, SpanId, Status, Time, TraceId};
+
+#[derive(Clone)]
+pub(crate) struct Row {
+    pub trace_id: TraceId,
+    pub span_id: SpanId,
+    pub parent_span_id: Option<SpanId>,
+    pub source: Source,
+    pub name: Kept,
+    pub start: Time,
+    pub end: Time,
+    pub arrival: Time,
+    pub status: Status,
+    pub anchor: Anchor,
+    pub origin: Arc<StoredOrigin>,
+    pub facts: Buffer,
+}
+
+pub(crate) struct StoredOrigin {
+    pub decoded: Arc<Origin>,
+    pub cbor: Vec<u8>,
+}
+
+/// Decodes each distinct origin once.
+#[derive(Default)]
+pub(crate) struct Origins(HashMap<Vec<u8>, Arc<StoredOrigin>>);
+
+impl Origins {
+    pub fn get(&mut self, cbor: &[u8]) -> Result<Arc<StoredOrigin>, decode::Error> {
+        if let Some(known) = self.0.get(cbor) {
+            return Ok(known.clone());
+        }
+        let origin = Arc::new(StoredOrigin { decoded: Arc::new(minicbor::decode(cbor)?), cbor: cbor.into() });
+        self.0.insert(cbor.into(), origin.clone());
+        Ok(origin)
+    }
+}
+
+impl Row {
+    pub fn id(&self) -> (TraceId, SpanId) {
+        (self.trace_id, self.span_id)
+    }
+
+    pub fn decode(&self) -> Result<Evidence> {
+        Ok(Evidence {
+            trace_id: self.trace_id,
+            span_id: self.span_id,
+            parent_span_id: self.parent_span_id,
+            source: self.source,
+            name: self.name.clone(),
+            start: self.start,
+            end: self.end,
+            arrival: self.arrival,
+            status: self.status,
+            anchor: self.anchor.clone(),
+            origin: self.origin.decoded.clone(),
+            facts: Facts::from_cbor(&self.facts)?,
+        })
+    }
+
+    /// Of two copies of one record, the greater is kept: the later label, else the fuller copy, else the one that ends
+    /// later. The rest only makes the choice the same in whichever order they come.
+    pub fn rank(&self, other: &Self) -> Ordering {
+        fn key(row: &Row) -> impl Ord {
+            let labelled = (row.source == Source::Label).then_some((row.end, row.arrival));
+            let rest = (row.status, row.parent_span_id, Reverse(&row.anchor), row.start, &row.name, row.source);
+            (labelled, row.facts.len(), row.end, rest, row.facts.as_slice(), &row.origin.cbor, Reverse(row.arrival))
+        }
+        key(self).cmp(&key(other))
+    }
+}
+
+impl Facts {
+    /// Reads a value of the evidence table's `facts` column.
+    pub fn from_cbor(cbor: &[u8]) -> Result<Self> {
+        minicbor::decode(cbor).map_err(|error| Error::internal(format!("stored facts cannot be read: {error}")))
+    }
+}
+
+impl Origin {
+    /// Reads a value of the evidence table's `origin` column.
+    pub fn from_cbor(cbor: &[u8]) -> Result<Self> {
+        minicbor::decode(cbor).map_err(|error| Error::internal(format!("a stored origin cannot be read: {error}")))
+    }
+}

@@ -1,0 +1,189 @@
+//! Segment files, of which no byte is used unchecked.
+//!
+//! A file is a body and a tail. The tail starts with a checksum for each block of the body, and the manifest holds the
+//! checksum of the tail. In a Parquet file the rest of the tail is the page index and the footer, so other readers see
+//! an ordinary file, and caching tails caches footers. A small file is all tail.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use foldhash::HashSet;
+use itertools::Itertools;
+use parquet::arrow::ArrowWriter;
+use serde::{Deserialize, Serialize};
+
+use crate::backend::Backend;
+use crate::layout::checksum;
+use crate::{Error, Result, lock};
+
+const BLOCK: u64 = 16 << 10;
+const SMALL: usize = 64 << 10;
+const CACHE_BYTES: u64 = 32 << 20;
+/// Blocks are cached as well where reading them again costs a request.
+const BUCKET_CACHE_BYTES: u64 = 128 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Sealed {
+    pub name: String,
+    pub size: u64,
+    body: u64,
+    tail_checksum: u64,
+    /// The content, until it is published. A query's own segments never are.
+    #[serde(skip)]
+    pub held: Option<Bytes>,
+}
+
+impl Sealed {
+    pub fn bytes(name: String, mut content: Vec<u8>) -> Self {
+        let (body, checksums) = block_checksums(&content);
+        content.extend(checksums);
+        Self::new(name, content, body)
+    }
+
+    pub fn parquet(name: String, mut writer: ArrowWriter<Vec<u8>>) -> parquet::errors::Result<Self> {
+        writer.flush()?;
+        writer.sync()?;
+        let (body, checksums) = block_checksums(writer.inner());
+        writer.write_all(&checksums)?;
+        Ok(Self::new(name, writer.into_inner()?, body))
+    }
+
+    /// For a file that is only ever read whole.
+    pub fn whole(name: String, content: Vec<u8>) -> Self {
+        Self::new(name, content, 0)
+    }
+
+    fn new(name: String, mut content: Vec<u8>, body: usize) -> Self {
+        content.shrink_to_fit();
+        let (size, tail_checksum) = (content.len() as u64, checksum(&content[body..]));
+        Self { name, size, body: body as u64, tail_checksum, held: Some(content.into()) }
+    }
+
+    fn block(&self, number: u64) -> Range<u64> {
+        number * BLOCK..self.body.min((number + 1) * BLOCK)
+    }
+
+    fn blocks_under(&self, range: &Range<u64>) -> Range<u64> {
+        if range.start < self.body { range.start / BLOCK..range.end.min(self.body).div_ceil(BLOCK) } else { 0..0 }
+    }
+}
+
+/// The length of the body, and what the tail starts with.
+fn block_checksums(content: &[u8]) -> (usize, Vec<u8>) {
+    let body = if content.len() > SMALL { content } else { &[] };
+    (body.len(), body.chunks(BLOCK as usize).flat_map(|block| checksum(block).to_be_bytes()).collect())
+}
+
+#[derive(Clone)]
+struct ByLength;
+
+/// A file by its checksum, and one of its blocks or else its tail.
+type Piece = (u64, Option<u64>);
+
+impl quick_cache::Weighter<Piece, Bytes> for ByLength {
+    fn weight(&self, _: &Piece, bytes: &Bytes) -> u64 {
+        bytes.len() as u64 + 64
+    }
+}
+
+/// Reads sealed files.
+pub(crate) struct Files {
+    pub backend: Arc<dyn Backend>,
+    cache: quick_cache::sync::Cache<Piece, Bytes, ByLength>,
+    keeps_blocks: bool,
+    /// The files found missing or damaged. Those that can be are rebuilt by the next snapshot or compaction.
+    pub broken: Mutex<HashSet<String>>,
+}
+
+impl Files {
+    pub fn new(backend: Arc<dyn Backend>) -> Self {
+        let keeps_blocks = backend.requests().is_some();
+        let capacity = if keeps_blocks { BUCKET_CACHE_BYTES } else { CACHE_BYTES };
+        let cache = quick_cache::sync::Cache::with_weighter(1024, capacity, ByLength);
+        Self { backend, cache, keeps_blocks, broken: Mutex::default() }
+    }
+
+    pub async fn read(&self, file: &Sealed, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.read_ranges(file, &[range]).await?.pop().unwrap_or_default())
+    }
+
+    pub async fn read_ranges(&self, file: &Sealed, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        if ranges.iter().any(|range| range.start > range.end || range.end > file.size) {
+            return Err(Error::internal(format!("a read beyond the end of {}", file.name)));
+        }
+        if let Some(content) = &file.held {
+            return Ok(ranges.iter().map(|range| content.slice(range.start as usize..range.end as usize)).collect());
+        }
+        let result = self.read_stored(file, ranges).await;
+        if let Err(Error::Missing { .. } | Error::Damaged { .. }) = result {
+            lock(&self.broken).insert(file.name.clone());
+        }
+        result
+    }
+
+    async fn read_stored(&self, file: &Sealed, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let tail = self.tail(file).await?;
+        let wanted = ranges.iter().flat_map(|range| file.blocks_under(range)).sorted_unstable().dedup().collect();
+        let blocks = self.blocks(file, &tail, wanted).await?;
+        let cut = |range: &Range<u64>| {
+            let under = blocks.range(file.blocks_under(range)).map(|(number, block)| (number * BLOCK, block));
+            let pieces = under.chain([(file.body, &tail)]).map(|(start, piece)| {
+                let within = |position: u64| (position.saturating_sub(start) as usize).min(piece.len());
+                &piece[within(range.start)..within(range.end)]
+            });
+            pieces.collect_vec().concat().into()
+        };
+        Ok(ranges.iter().map(cut).collect())
+    }
+
+    async fn tail(&self, file: &Sealed) -> Result<Bytes> {
+        let fetch = async {
+            let range = file.body..file.size;
+            let tail = self.backend.read_ranges(&file.name, vec![range]).await?.pop().unwrap_or_default();
+            self.check(file, &tail, &file.tail_checksum.to_be_bytes())?;
+            Ok(self.unshared(tail))
+        };
+        self.cache.get_or_insert_async(&(file.tail_checksum, None), fetch).await
+    }
+
+    async fn blocks(&self, file: &Sealed, tail: &[u8], wanted: Vec<u64>) -> Result<BTreeMap<u64, Bytes>> {
+        let cached = |number: &u64| Some((*number, self.cache.get(&(file.tail_checksum, Some(*number)))?));
+        let mut blocks: BTreeMap<_, _> = wanted.iter().filter(|_| self.keeps_blocks).filter_map(cached).collect();
+        let absent = wanted.into_iter().filter(|number| !blocks.contains_key(number));
+        let ranges = joined(absent.map(|number| file.block(number)));
+        if ranges.is_empty() {
+            return Ok(blocks);
+        }
+        for (range, bytes) in ranges.iter().zip(self.backend.read_ranges(&file.name, ranges.clone()).await?) {
+            let mut fetched = bytes.chunks(BLOCK as usize);
+            for number in file.blocks_under(range) {
+                let block = bytes.slice_ref(fetched.next().unwrap_or_default());
+                self.check(file, &block, &tail[number as usize * 8..][..8])?;
+                if self.keeps_blocks {
+                    self.cache.insert((file.tail_checksum, Some(number)), self.unshared(block.clone()));
+                }
+                blocks.insert(number, block);
+            }
+        }
+        Ok(blocks)
+    }
+
+    /// A slice of a bucket's reply would keep the whole reply in memory.
+    fn unshared(&self, bytes: Bytes) -> Bytes {
+        if self.keeps_blocks { Bytes::copy_from_slice(&bytes) } else { bytes }
+    }
+
+    fn check(&self, file: &Sealed, bytes: &[u8], expected: &[u8]) -> Result<()> {
+        let whole = checksum(bytes).to_be_bytes() == expected;
+        whole.then_some(()).ok_or_else(|| self.backend.damaged(&file.name, "a checksum does not match"))
+    }
+}
+
+/// Sorted ranges, with those that touch or overlap made one.
+pub(crate) fn joined(ranges: impl IntoIterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let join =
+        |a: Range<u64>, b: Range<u64>| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) };
+    ranges.into_iter().filter(|range| !range.is_empty()).coalesce(join).collect()
+}

@@ -1,0 +1,199 @@
+//! A segment's evidence file: a column for what rows are found and joined by, and CBOR for the rest.
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, StringArray, TimestampNanosecondArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit, TimestampNanosecondType};
+use arrow::error::ArrowError;
+use bytes::Bytes;
+use futures::future::BoxFuture;
+use futures::{FutureExt, TryStreamExt};
+use parquet::arrow::ParquetRecordBatchStreamBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, RowSelection};
+use parquet::arrow::async_reader::AsyncFileReader;
+use parquet::basic::Encoding;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
+
+use super::Segment;
+use crate::row::{Origins, Row};
+use crate::sealed::{Files, Sealed};
+use crate::{Anchor, Error, Evidence, Kept, Result, SpanId, Time, TraceId};
+
+const TIME_ZONE: &str = "UTC";
+/// Reading one group costs one page of each column.
+const PAGE_ROWS: usize = 2048;
+
+static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
+    let time = DataType::Timestamp(TimeUnit::Nanosecond, Some(TIME_ZONE.into()));
+    Arc::new(Schema::new(vec![
+        Field::new("trace_id", DataType::Binary, false),
+        Field::new("span_id", DataType::Binary, false),
+        Field::new("parent_span_id", DataType::Binary, true),
+        Field::new("source", DataType::Utf8, false),
+        Field::new("name", DataType::Utf8, false),
+        Field::new("time", time.clone(), false),
+        Field::new("end_time", time.clone(), false),
+        Field::new("arrival", time, false),
+        Field::new("status", DataType::Utf8, false),
+        Field::new("service", DataType::Utf8, true),
+        Field::new("anchor_kind", DataType::Utf8, false),
+        Field::new("anchor_id", DataType::Utf8, true),
+        Field::new("origin", DataType::Binary, false),
+        Field::new("facts", DataType::Binary, false),
+    ]))
+});
+
+/// The columns of the table [`EVIDENCE`](super::EVIDENCE).
+pub fn evidence_schema() -> SchemaRef {
+    SCHEMA.clone()
+}
+
+/// Reads a batch that has all the columns of [`evidence_schema`].
+pub fn decode_evidence(batch: &RecordBatch) -> Result<Vec<Evidence>> {
+    let mut rows = Vec::with_capacity(batch.num_rows());
+    from_batch(batch, &mut Origins::default(), &mut rows).map_err(Error::internal)?;
+    rows.iter().map(Row::decode).collect()
+}
+
+pub(super) fn tune(properties: WriterPropertiesBuilder) -> WriterPropertiesBuilder {
+    let encodings = [
+        ("trace_id", Encoding::DELTA_BYTE_ARRAY),
+        ("span_id", Encoding::DELTA_LENGTH_BYTE_ARRAY),
+        ("parent_span_id", Encoding::DELTA_LENGTH_BYTE_ARRAY),
+        ("anchor_id", Encoding::DELTA_BYTE_ARRAY),
+        ("time", Encoding::DELTA_BINARY_PACKED),
+        ("end_time", Encoding::DELTA_BINARY_PACKED),
+        ("facts", Encoding::PLAIN),
+    ];
+    let properties = properties
+        .set_data_page_row_count_limit(PAGE_ROWS)
+        .set_max_row_group_row_count(Some(32 * PAGE_ROWS))
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_column_statistics_enabled("time".into(), EnabledStatistics::Page);
+    encodings.into_iter().fold(properties, |properties, (column, encoding)| {
+        properties.set_column_dictionary_enabled(column.into(), false).set_column_encoding(column.into(), encoding)
+    })
+}
+
+pub(super) fn to_batch(rows: &[&Row]) -> Result<RecordBatch, ArrowError> {
+    let binary = |value: fn(&Row) -> &[u8]| -> ArrayRef {
+        Arc::new(BinaryArray::from_iter_values(rows.iter().map(|row| value(row))))
+    };
+    let text = |value: fn(&Row) -> Option<&str>| -> ArrayRef {
+        Arc::new(rows.iter().map(|row| value(row)).collect::<StringArray>())
+    };
+    let time = |value: fn(&Row) -> Time| -> ArrayRef {
+        Arc::new(
+            TimestampNanosecondArray::from_iter_values(rows.iter().map(|row| value(row).0)).with_timezone(TIME_ZONE),
+        )
+    };
+    let columns = vec![
+        binary(|row| &row.trace_id.0),
+        binary(|row| &row.span_id.0),
+        Arc::new(rows.iter().map(|row| row.parent_span_id.map(|id| id.0)).collect::<BinaryArray>()),
+        text(|row| Some(row.source.name())),
+        text(|row| Some(&row.name)),
+        time(|row| row.start),
+        time(|row| row.end),
+        time(|row| row.arrival),
+        text(|row| Some(row.status.name())),
+        text(|row| row.origin.decoded.service.as_deref()),
+        text(|row| Some(row.anchor.kind.name())),
+        text(|row| row.anchor.id.as_deref()),
+        binary(|row| &row.origin.cbor),
+        binary(|row| &row.facts),
+    ];
+    RecordBatch::try_new(evidence_schema(), columns)
+}
+
+#[allow(clippy::disallowed_methods, reason = "this text was screened before it was stored")]
+fn from_batch(
+    batch: &RecordBatch,
+    origins: &mut Origins,
+    rows: &mut Vec<Row>,
+) -> Result<(), Box<dyn std::error::Error>> {
+    // A query engine hands back views and dictionaries.
+    let column =
+        |name: &str| cast(batch.column(batch.schema().index_of(name)?), SCHEMA.field_with_name(name)?.data_type());
+    let binary = |name| column(name).map(|array| array.as_binary::<i32>().clone());
+    let text = |name| column(name).map(|array| array.as_string::<i32>().clone());
+    let time = |name| column(name).map(|array| array.as_primitive::<TimestampNanosecondType>().clone());
+    let (trace_ids, span_ids, parents) = (binary("trace_id")?, binary("span_id")?, binary("parent_span_id")?);
+    let (sources, names, statuses) = (text("source")?, text("name")?, text("status")?);
+    let (starts, ends, arrivals) = (time("time")?, time("end_time")?, time("arrival")?);
+    let (anchor_kinds, anchor_ids) = (text("anchor_kind")?, text("anchor_id")?);
+    let (origin_column, facts) = (binary("origin")?, binary("facts")?);
+    for at in 0..batch.num_rows() {
+        rows.push(Row {
+            trace_id: TraceId(trace_ids.value(at).try_into()?),
+            span_id: SpanId(span_ids.value(at).try_into()?),
+            parent_span_id: parents.is_valid(at).then(|| parents.value(at).try_into().map(SpanId)).transpose()?,
+            source: sources.value(at).parse()?,
+            name: Kept::screened(names.value(at)),
+            start: Time(starts.value(at)),
+            end: Time(ends.value(at)),
+            arrival: Time(arrivals.value(at)),
+            status: statuses.value(at).parse()?,
+            anchor: Anchor {
+                kind: anchor_kinds.value(at).parse()?,
+                id: anchor_ids.is_valid(at).then(|| Kept::screened(anchor_ids.value(at))),
+            },
+            origin: origins.get(origin_column.value(at))?,
+            facts: facts.values().slice_with_length(facts.value_offsets()[at] as usize, facts.value(at).len()),
+        });
+    }
+    Ok(())
+}
+
+impl Segment {
+    /// Appends these sorted ranges of its evidence to `rows`, reading only the pages that hold them.
+    pub async fn read_evidence(&self, files: &Arc<Files>, ranges: Vec<Range<u64>>, rows: &mut Vec<Row>) -> Result<()> {
+        let Some(file) = self.evidence().file.as_ref().filter(|_| !ranges.is_empty()) else { return Ok(()) };
+        let explain = |error: ParquetError| {
+            let own = std::error::Error::source(&error).and_then(|source| source.downcast_ref::<Error>()).cloned();
+            own.unwrap_or_else(|| files.backend.damaged(&file.name, error))
+        };
+        let ranges = ranges.iter().map(|range| range.start as usize..range.end as usize);
+        let selection = RowSelection::from_consecutive_ranges(ranges, self.evidence().rows as usize);
+        let reader = Reader { files: files.clone(), file: file.clone() };
+        let builder = ParquetRecordBatchStreamBuilder::new(reader).await.map_err(explain)?;
+        let mut batches = builder.with_row_selection(selection).with_batch_size(PAGE_ROWS).build().map_err(explain)?;
+        let mut origins = Origins::default();
+        while let Some(batch) = batches.try_next().await.map_err(explain)? {
+            from_batch(&batch, &mut origins, rows).map_err(|error| files.backend.damaged(&file.name, error))?;
+        }
+        Ok(())
+    }
+}
+
+struct Reader {
+    files: Arc<Files>,
+    file: Sealed,
+}
+
+fn external(error: Error) -> ParquetError {
+    ParquetError::External(Box::new(error))
+}
+
+impl AsyncFileReader for Reader {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, parquet::errors::Result<Bytes>> {
+        async move { self.files.read(&self.file, range).await.map_err(external) }.boxed()
+    }
+
+    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, parquet::errors::Result<Vec<Bytes>>> {
+        async move { self.files.read_ranges(&self.file, &ranges).await.map_err(external) }.boxed()
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, parquet::errors::Result<Arc<ParquetMetaData>>> {
+        let (reader, size) = (ParquetMetaDataReader::new(), self.file.size);
+        let reader = reader.with_offset_index_policy(PageIndexPolicy::Optional);
+        async move { reader.load_and_finish(self, size).await.map(Arc::new) }.boxed()
+    }
+}

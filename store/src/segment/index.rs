@@ -1,0 +1,134 @@
+//! A segment's index: which groups a key belongs to, and which rows of each table a group has.
+//!
+//! ```text
+//! "CGIX", format version (u32)
+//! for each key, sorted:              key (u64), group (u32)
+//! for each group, and then the end:  its first row in each table (u32)
+//! ```
+//!
+//! Numbers are big-endian. Keys are hashes, so a key's value says nearly where it lies, and no directory is needed.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::Segment;
+use crate::layout::{FORMAT, checksum};
+use crate::sealed::{Files, Sealed};
+use crate::{Hash, Result, TraceId};
+
+const HEADER: u64 = 8;
+const ENTRY: usize = 12;
+
+/// Something that a group can be looked up by. Equal keys only cause a group to be read, so a collision is harmless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Key(u64);
+
+impl Key {
+    /// A group's name. Names and trace ids are one key space, since a trace id may name a group.
+    pub fn name(name: &str) -> Self {
+        Self(checksum(name.as_bytes()))
+    }
+
+    pub fn trace(id: TraceId) -> Self {
+        Self::name(id.hex().as_str())
+    }
+
+    /// A task whose label applies to the group.
+    pub fn task(id: &str) -> Self {
+        Self::name(&format!("\0task:{id}"))
+    }
+
+    /// A definition or toolset that the catalogue lacked when the group was derived.
+    pub fn awaited(hash: Hash) -> Self {
+        Self::name(&format!("\0awaited:{hash}"))
+    }
+
+    /// Where it would lie among `count` evenly spread keys.
+    fn expected_position(self, count: u64) -> u64 {
+        ((u128::from(self.0) * u128::from(count)) >> 64) as u64
+    }
+}
+
+/// Where a group lies in its segment.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub group: u32,
+    /// For each of the segment's tables.
+    pub rows: Vec<Range<u64>>,
+}
+
+impl Place {
+    pub fn evidence_rows(&self) -> usize {
+        (self.rows[0].end - self.rows[0].start) as usize
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Index {
+    pub file: Sealed,
+    keys: u64,
+    /// No key lies further than this from its expected position.
+    slack: u64,
+}
+
+impl Index {
+    pub fn new(name: String, mut keys: Vec<(Key, u32)>, first_rows: &[u32]) -> Self {
+        keys.sort_unstable();
+        keys.dedup();
+        let count = keys.len() as u64;
+        let slack = (0..).zip(&keys).map(|(at, (key, _))| key.expected_position(count).abs_diff(at)).max().unwrap_or(0);
+        let mut content = [*b"CGIX", FORMAT.to_be_bytes()].concat();
+        for (key, group) in keys {
+            content.extend(key.0.to_be_bytes().into_iter().chain(group.to_be_bytes()));
+        }
+        content.extend(first_rows.iter().flat_map(|row| row.to_be_bytes()));
+        Self { file: Sealed::bytes(name, content), keys: count, slack }
+    }
+
+    fn earliest_position(&self, key: Key) -> u64 {
+        key.expected_position(self.keys).saturating_sub(self.slack)
+    }
+}
+
+impl Segment {
+    /// The groups, masked or not, that have any of `keys`. Both are sorted.
+    pub async fn find(&self, files: &Files, keys: &[Key]) -> Result<Vec<Place>> {
+        let index = &self.index;
+        let (Some(first), Some(last)) = (keys.first(), keys.last()) else { return Ok(Vec::new()) };
+        let start = index.earliest_position(*first);
+        let end = index.keys.min(last.expected_position(index.keys) + index.slack + 1);
+        let bytes = files.read(&index.file, HEADER + start * ENTRY as u64..HEADER + end * ENTRY as u64).await?;
+        let entries = bytes.as_chunks::<ENTRY>().0;
+        let entry = |at: usize| {
+            let [key @ .., a, b, c, d] = *entries.get(at)?;
+            Some((Key(u64::from_be_bytes(key)), u32::from_be_bytes([a, b, c, d])))
+        };
+        let (mut groups, mut at) = (Vec::new(), 0);
+        for key in keys {
+            at = at.max((index.earliest_position(*key) - start) as usize);
+            while let Some((found, group)) = entry(at).filter(|(found, _)| found <= key) {
+                groups.extend((found == *key).then_some(group));
+                at += 1;
+            }
+        }
+        self.places(files, groups).await
+    }
+
+    /// Sorted, and each once.
+    pub async fn places(&self, files: &Files, groups: Vec<u32>) -> Result<Vec<Place>> {
+        if groups.is_empty() {
+            return Ok(Vec::new());
+        }
+        let groups = groups.into_iter().sorted_unstable().dedup().collect_vec();
+        let width = self.tables.len();
+        let start = |group: u32| HEADER + self.index.keys * ENTRY as u64 + u64::from(group) * 4 * width as u64;
+        let ranges = groups.iter().map(|group| start(*group)..start(group + 2)).collect_vec();
+        let place = |(group, bytes): (u32, bytes::Bytes)| {
+            let rows = bytes.as_chunks().0.iter().map(|row| u64::from(u32::from_be_bytes(*row)));
+            Place { group, rows: rows.clone().zip(rows.skip(width)).map(|(first, next)| first..next).collect() }
+        };
+        Ok(groups.into_iter().zip(files.read_ranges(&self.index.file, &ranges).await?).map(place).collect())
+    }
+}

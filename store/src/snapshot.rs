@@ -1,0 +1,175 @@
+//! What a query reads: the latest manifest, with the inbox folded onto it in memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use itertools::Itertools;
+use object_store::ObjectStore;
+use object_store::path::Path;
+use tokio::runtime::Handle;
+
+use crate::error::off_thread;
+use crate::fold::{Fold, Mode};
+use crate::groups::{group, keep_each_once};
+use crate::layout::InboxFile;
+use crate::lookup::{find_live, read_groups};
+use crate::manifest::Manifest;
+use crate::sealed::Files;
+use crate::segment::{EVIDENCE, Key, Segment};
+use crate::store::unconsumed;
+use crate::view::View;
+use crate::{Catalog, CompactionSummary, Deriver, OwnedGroup, Result, Store, Time, fingerprint, lock};
+
+/// The store as it was at one moment. It stays readable for the grace period, whatever compactions follow.
+#[derive(Clone)]
+pub struct Snapshot(Arc<Contents>);
+
+struct Contents {
+    version: u64,
+    manifest: Manifest,
+    catalog: Arc<Catalog>,
+    files: Arc<Files>,
+    view: Arc<View>,
+}
+
+/// One Parquet file of a table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TableFile {
+    /// In [`Snapshot::object_store`]. A location always names the same bytes.
+    pub location: Path,
+    pub size: u64,
+    /// Masked ones included.
+    pub rows: u64,
+    /// The sorted ranges of rows that a query must skip.
+    pub dead: Vec<Range<u64>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Snapshots {
+    /// How many times a caller has started to look at the store.
+    looks: AtomicU64,
+    last: Arc<tokio::sync::Mutex<Option<Last>>>,
+}
+
+struct Last {
+    snapshot: Snapshot,
+    look: u64,
+    basis: Basis,
+    /// Sorted.
+    folded: Vec<InboxFile>,
+}
+
+/// What a snapshot must have been made from, for the next one to build on it.
+#[derive(PartialEq)]
+struct Basis {
+    manifest: u32,
+    deriver: u64,
+    broken_files: usize,
+}
+
+impl Store {
+    /// Holds everything that was acknowledged before the call. It takes no lock on the store and writes nothing.
+    pub async fn snapshot(&self, deriver: Arc<dyn Deriver>, now: Time) -> Result<Snapshot> {
+        let looks_before = self.0.snapshots.looks.load(Ordering::SeqCst);
+        let mut last = self.0.snapshots.last.clone().lock_owned().await;
+        let deriver_print = fingerprint(&*deriver);
+        // The panels of a dashboard ask together. A look that began while this caller waited serves it too.
+        if let Some(last) = last.as_ref().filter(|last| last.look > looks_before && last.basis.deriver == deriver_print)
+            && !last.snapshot.is_outdated(now)
+        {
+            return Ok(last.snapshot.clone());
+        }
+        self.attempt(async move |store| {
+            let look = store.0.snapshots.looks.fetch_add(1, Ordering::SeqCst) + 1;
+            let (inbox, latest) = store.look().await?;
+            let inbox = unconsumed(inbox, &latest).collect_vec();
+            let broken_files = lock(&store.0.files.broken).len();
+            let basis = Basis { manifest: latest.number, deriver: deriver_print, broken_files };
+            let earlier = last.take().filter(|last| last.basis == basis);
+            let is_new =
+                |file: &&InboxFile| earlier.as_ref().is_none_or(|last| last.folded.binary_search(file).is_err());
+            let new = inbox.iter().filter(is_new).cloned().collect_vec();
+            let snapshot = match earlier.map(|last| last.snapshot) {
+                Some(earlier) if new.is_empty() && !earlier.is_outdated(now) => earlier,
+                earlier => {
+                    let (manifest, catalog) = match earlier {
+                        Some(Snapshot(earlier)) => (earlier.manifest.clone(), earlier.catalog.clone()),
+                        None => {
+                            let mut manifest = Manifest::clone(&latest);
+                            store.survey(&mut manifest).await?;
+                            (manifest, store.stored_catalog(&latest).await?)
+                        }
+                    };
+                    let (deriver, summary) = (&*deriver, &mut CompactionSummary::default());
+                    let mut fold = Fold { store, deriver, now, mode: Mode::InMemory, manifest, catalog, summary };
+                    fold.run(&new).await?;
+                    let (Fold { manifest, catalog, .. }, files) = (fold, store.0.files.clone());
+                    let view = Arc::new(View::new(files.clone(), &manifest));
+                    Snapshot(Arc::new(Contents { version: look, manifest, catalog, files, view }))
+                }
+            };
+            *last = Some(Last { snapshot: snapshot.clone(), look, basis, folded: inbox });
+            Ok(snapshot)
+        })
+        .await
+    }
+}
+
+impl Snapshot {
+    /// Two snapshots of one [`Store`] with the same version have the same content.
+    pub fn version(&self) -> u64 {
+        self.0.version
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.0.catalog
+    }
+
+    /// Serves this snapshot's files, those in memory too, and nothing else. It checks every byte, and cannot write.
+    pub fn object_store(&self) -> Arc<dyn ObjectStore> {
+        self.0.view.clone()
+    }
+
+    /// The files of a derived table that may hold runs which started within `times`; for [`EVIDENCE`], spans which did.
+    pub fn files(&self, table: &str, times: Range<Time>) -> Vec<TableFile> {
+        let file_of = |segment: &Segment| {
+            let bounds = if table == EVIDENCE { segment.span_times } else { segment.run_times };
+            let overlaps = bounds
+                .is_none_or(|bounds| bounds.1 >= times.start.0 && (bounds.0 < times.end.0 || times.end.0 == i64::MAX));
+            let table =
+                segment.tables.iter().find(|stored| overlaps && stored.name == table && stored.live_rows() > 0)?;
+            let file = table.file.as_ref()?;
+            Some(TableFile {
+                location: file.name.as_str().into(),
+                size: file.size,
+                rows: table.rows,
+                dead: table.dead.clone(),
+            })
+        };
+        self.0.manifest.segments.iter().filter_map(file_of).collect()
+    }
+
+    /// The group with this name, or else the one that holds the trace with this id.
+    pub async fn group_of(&self, id: &str) -> Result<Option<OwnedGroup>> {
+        let (contents, id) = (self.0.clone(), id.to_owned());
+        let read = async move || {
+            let places = find_live(&contents.files, &contents.manifest, vec![Key::name(&id)]).await?;
+            let mut rows = Vec::new();
+            read_groups(&contents.files, &contents.manifest, &places, &mut rows).await?;
+            keep_each_once(&mut rows);
+            let groups = group(&rows);
+            let answering = groups.iter().filter(|group| group.answers_to(&id));
+            answering.max_by_key(|group| group.name == id).map(|group| group.decode()).transpose()
+        };
+        off_thread(move || Handle::current().block_on(read())).await
+    }
+
+    fn is_outdated(&self, now: Time) -> bool {
+        self.0.manifest.segments.iter().flat_map(|segment| &segment.due).any(|(_, time)| *time <= now.0)
+    }
+
+    pub(crate) fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+}

@@ -1,0 +1,211 @@
+//! The handle on a store, and the reads that all its operations start from.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
+use tokio::runtime::Handle;
+
+use crate::backend::{Backend, Bucket, Folder, Requests};
+use crate::error::off_thread;
+use crate::layout::{INBOX, InboxFile, checksum};
+use crate::manifest::Manifest;
+use crate::plan::Sizes;
+use crate::records::Records;
+use crate::sealed::Files;
+use crate::snapshot::Snapshots;
+use crate::writer::Queue;
+use crate::{Catalog, Entry, Error, READS_AT_ONCE, Result, Settings, Writer, lock};
+
+/// Each failed attempt means that another process got work done, so this is reached only under absurd contention.
+const ATTEMPTS: usize = 200;
+
+/// Clones share their caches and their writes.
+#[derive(Clone)]
+pub struct Store(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub sizes: Sizes,
+    /// `None` for a bucket.
+    pub folder: Option<PathBuf>,
+    pub files: Arc<Files>,
+    pub queue: Mutex<Queue>,
+    pub manifest: Mutex<Arc<Manifest>>,
+    /// The last catalogue file read, by name.
+    catalog: Mutex<(String, Arc<Catalog>)>,
+    pub snapshots: Snapshots,
+    /// Compactions of one process take turns, since all but one would lose.
+    pub compacting: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Store {
+    /// `location` is a folder or `s3://bucket/prefix`. Nothing is created, and a store that does not exist reads as empty.
+    pub fn open(location: &str, settings: &Settings) -> Result<Self> {
+        let refuse = |reason: &str| Error::Location { location: location.into(), reason: reason.into() };
+        let (backend, folder): (Arc<dyn Backend>, _) = match location.split_once("://") {
+            Some((scheme, path)) if scheme.eq_ignore_ascii_case("s3") => {
+                (Arc::new(Bucket::new(path, settings.write_timeout.0)?), None)
+            }
+            Some(_) => return Err(refuse("expected a folder or s3://BUCKET/PREFIX")),
+            None => {
+                let folder = std::path::absolute(location).map_err(|error| refuse(&error.to_string()))?;
+                if folder.is_file() {
+                    return Err(refuse("it is a file, not a folder"));
+                }
+                (Arc::new(Folder::new(folder.clone())), Some(folder))
+            }
+        };
+        Ok(Self::on(backend, folder, settings.clone(), Sizes::default()))
+    }
+
+    pub(crate) fn on(backend: Arc<dyn Backend>, folder: Option<PathBuf>, settings: Settings, sizes: Sizes) -> Self {
+        Self(Arc::new(Shared {
+            settings,
+            sizes,
+            folder,
+            files: Arc::new(Files::new(backend)),
+            queue: Mutex::default(),
+            manifest: Mutex::default(),
+            catalog: Mutex::default(),
+            snapshots: Snapshots::default(),
+            compacting: Arc::default(),
+        }))
+    }
+
+    pub fn is_bucket(&self) -> bool {
+        self.0.folder.is_none()
+    }
+
+    /// What this process has asked of the bucket so far. `None` for a folder.
+    pub fn requests(&self) -> Option<Requests> {
+        self.backend().requests()
+    }
+
+    /// Call [`hash_key`](Self::hash_key) first: it refuses a store that must not be written to.
+    pub fn writer(&self) -> Writer {
+        Writer(self.clone())
+    }
+
+    /// Every entry that any writer has stored. It reads no evidence but that which shares a file with a new entry.
+    pub async fn catalog(&self) -> Result<Arc<Catalog>> {
+        self.attempt(async |store| {
+            let (inbox, manifest) = store.look().await?;
+            let mut catalog = store.stored_catalog(&manifest).await?;
+            let telling = unconsumed(inbox, &manifest).filter(|file| file.entries > 0).collect_vec();
+            for chunk in store.0.sizes.chunks(&telling) {
+                for entry in store.read_inbox(chunk).await?.entries {
+                    if !catalog.holds(&entry) {
+                        Arc::make_mut(&mut catalog).add(entry);
+                    }
+                }
+            }
+            Ok(catalog)
+        })
+        .await
+    }
+
+    pub(crate) fn backend(&self) -> &(dyn Backend + 'static) {
+        &*self.0.files.backend
+    }
+
+    /// Runs `work` on a thread of its own, and again whenever another process got in its way.
+    ///
+    /// A file may be missing because a compaction has just replaced it, and a damaged one may be rebuilt once it is
+    /// known. So such an error counts only when it comes twice running.
+    pub(crate) fn attempt<T, Work>(&self, mut work: Work) -> impl Future<Output = Result<T>> + Send + use<T, Work>
+    where
+        T: Send + 'static,
+        Work: AsyncFnMut(&Store) -> Result<T> + Send + 'static,
+    {
+        let store = self.clone();
+        off_thread(move || {
+            let mut last = Error::Superseded;
+            for _ in 0..ATTEMPTS {
+                match Handle::current().block_on(work(&store)) {
+                    Err(Error::Superseded) => last = Error::Superseded,
+                    Err(error @ (Error::Missing { .. } | Error::Damaged { .. } | Error::Manifest { .. }))
+                        if error != last =>
+                    {
+                        last = error;
+                    }
+                    result => return result,
+                }
+            }
+            Err(last)
+        })
+    }
+
+    /// The inbox in the order of arrival, and then the manifest. In that order no acknowledged span is missed: a file
+    /// that the listing lacks was deleted after a commit that holds it.
+    pub(crate) async fn look(&self) -> Result<(Vec<InboxFile>, Arc<Manifest>)> {
+        let inbox = self.backend().list(INBOX).await?.iter().filter_map(InboxFile::parse).sorted().collect();
+        Ok((inbox, self.latest_manifest().await?))
+    }
+
+    pub(crate) async fn read_inbox(&self, files: &[InboxFile]) -> Result<Records> {
+        let read = async |file: &InboxFile| {
+            let name = file.name();
+            match self.backend().read(&name).await? {
+                content if checksum(&content) == file.checksum => Ok((self.backend().locate(&name), content)),
+                _ => Err(self.backend().damaged(&name, "its checksum does not match")),
+            }
+        };
+        let mut contents = stream::iter(files).map(read).buffered(READS_AT_ONCE);
+        let mut records = Records::default();
+        records.rows.reserve_exact(files.iter().map(|file| file.rows).sum::<usize>().min(2 * self.0.sizes.chunk_rows));
+        while let Some((file, content)) = contents.try_next().await? {
+            records.add_file(file, content)?;
+        }
+        Ok(records)
+    }
+
+    pub(crate) async fn stored_catalog(&self, manifest: &Manifest) -> Result<Arc<Catalog>> {
+        let Some(file) = &manifest.catalog else { return Ok(Arc::default()) };
+        let (name, mut catalog) = lock(&self.0.catalog).clone();
+        if name != file.name {
+            let mut records = Records::default();
+            records.add_file(self.backend().locate(&file.name), self.0.files.read(file, 0..file.size).await?)?;
+            let mut read = Catalog::default();
+            records.entries.into_iter().for_each(|entry| read.add(entry));
+            catalog = Arc::new(read);
+            *lock(&self.0.catalog) = (file.name.clone(), catalog.clone());
+        }
+        Ok(catalog)
+    }
+
+    pub(crate) async fn delete(&self, names: impl Iterator<Item = String>) -> Result<()> {
+        let names = names.collect_vec();
+        if names.is_empty() { Ok(()) } else { self.backend().delete(names).await }
+    }
+}
+
+pub(crate) fn unconsumed(inbox: Vec<InboxFile>, manifest: &Manifest) -> impl Iterator<Item = InboxFile> {
+    inbox.into_iter().filter(|file| !manifest.consumed.contains(&file.name()))
+}
+
+impl Catalog {
+    /// Whether adding `entry` would change nothing.
+    pub(crate) fn holds(&self, entry: &Entry) -> bool {
+        match entry {
+            Entry::Definition(definition) => self.definitions.get(&definition.hash) == Some(definition),
+            Entry::Toolset(toolset) => self.toolsets.get(&toolset.hash) == Some(toolset),
+            Entry::Sighting(seen) => {
+                let key = (seen.definition, seen.environment.clone(), seen.service.clone(), seen.version.clone());
+                self.sightings.get(&key).is_some_and(|known| known.first_seen <= seen.first_seen)
+            }
+            Entry::TaskLabel(label) => {
+                let known = self.task_labels.get(label.task_id.as_deref().unwrap_or_default());
+                known.is_some_and(|known| known.time > label.time || known == label)
+            }
+        }
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
+        (self.definitions.values().cloned().map(Entry::Definition))
+            .chain(self.toolsets.values().cloned().map(Entry::Toolset))
+            .chain(self.sightings.values().cloned().map(Entry::Sighting))
+            .chain(self.task_labels.values().cloned().map(Entry::TaskLabel))
+    }
+}

@@ -1,0 +1,95 @@
+//! Reading every byte of a store to find damage, and going on without what is lost.
+
+use foldhash::HashSet;
+use itertools::Itertools;
+
+use crate::manifest::Manifest;
+use crate::sealed::{Files, Sealed};
+use crate::store::unconsumed;
+use crate::{Error, Result, Store, lock};
+
+const BYTES_AT_ONCE: u64 = 8 << 20;
+
+/// A file that is missing, or is not what was written.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Damage {
+    /// Its path or URL.
+    pub file: String,
+    pub reason: String,
+    /// `compact --repair` makes it again. Otherwise it must be restored, or given up with `compact --discard-damaged`.
+    pub rebuildable: bool,
+    /// How many spans, log records and labels are lost with it.
+    pub rows: u64,
+    #[serde(skip)]
+    name: String,
+}
+
+impl Store {
+    /// Checks every file against its checksums. The next compaction through this handle rebuilds what can be.
+    pub async fn verify(&self) -> Result<Vec<Damage>> {
+        self.attempt(async |store| {
+            let (inbox, manifest) = store.look().await?;
+            let mut found = Vec::new();
+            let mut note = |name: &str, rebuildable: bool, rows: u64, result: Result<()>| {
+                let (file, reason) = match result {
+                    Err(Error::Missing { file }) => (file, "it is missing".into()),
+                    Err(Error::Damaged { file, reason }) => (file, reason),
+                    result => return result,
+                };
+                found.push(Damage { file, reason, rebuildable, rows, name: name.into() });
+                Ok(())
+            };
+            for file in unconsumed(inbox, &manifest) {
+                match store.read_inbox(std::slice::from_ref(&file)).await {
+                    // A compaction has taken it.
+                    Err(Error::Missing { .. }) => {}
+                    result => note(&file.name(), false, file.rows as u64, result.map(drop))?,
+                }
+            }
+            // Without the cache, which remembers how the files were.
+            let files = Files::new(store.0.files.backend.clone());
+            for segment in &manifest.segments {
+                if let Some(file) = &segment.evidence().file {
+                    note(&file.name, false, segment.evidence().live_rows(), read_whole(&files, file).await)?;
+                }
+                for file in segment.rebuildable() {
+                    note(&file.name, true, 0, read_whole(&files, file).await)?;
+                }
+            }
+            if let Some(file) = &manifest.catalog {
+                note(&file.name, false, 0, read_whole(&files, file).await)?;
+            }
+            let latest = store.latest_manifest().await?;
+            let replaced = |name: &str| {
+                manifest.files().any(|file| file.name == name) && latest.files().all(|file| file.name != name)
+            };
+            found.retain(|damage| !replaced(&damage.name));
+            lock(&store.0.files.broken).extend(found.iter().map(|damage| damage.name.clone()));
+            Ok(found)
+        })
+        .await
+    }
+
+    /// Gives up the files that cannot be rebuilt, and all that was derived from them.
+    pub async fn discard(&self, damage: &[Damage]) -> Result<()> {
+        let lost: HashSet<_> =
+            damage.iter().filter(|damage| !damage.rebuildable).map(|damage| damage.name.clone()).collect();
+        self.attempt(async move |store| {
+            let mut manifest = Manifest::clone(&*store.latest_manifest().await?);
+            let is_lost = |file: &Sealed| lost.contains(&file.name);
+            manifest.segments.retain(|segment| !segment.evidence().file.iter().any(is_lost));
+            manifest.catalog.take_if(|file| is_lost(file));
+            manifest.number += 1;
+            store.commit(&manifest).await?;
+            store.delete(lost.iter().cloned().sorted()).await
+        })
+        .await
+    }
+}
+
+async fn read_whole(files: &Files, file: &Sealed) -> Result<()> {
+    for start in (0..file.size).step_by(BYTES_AT_ONCE as usize) {
+        files.read(file, start..file.size.min(start + BYTES_AT_ONCE)).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Group commit: whatever arrives during one write shares the next, so no request waits for a timer.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use tokio::sync::oneshot;
+
+use crate::error::off_thread;
+use crate::layout::{InboxFile, checksum};
+use crate::segment::Key;
+use crate::{Batch, Error, Result, Store, Time, lock, records};
+
+/// A write takes no further batch once it has this many rows.
+const ROWS_A_WRITE: usize = 32 << 10;
+
+#[derive(Clone)]
+pub struct Writer(pub(crate) Store);
+
+/// Callers wait for their reply, so their own limit on requests in flight bounds this.
+#[derive(Default)]
+pub(crate) struct Queue {
+    waiting: VecDeque<(Batch, oneshot::Sender<Result<()>>)>,
+    draining: bool,
+    last_arrival: Time,
+}
+
+impl Writer {
+    /// On success the batch is durable, and every later snapshot of any process has it. After an error it may be
+    /// stored or not: sending it again is safe either way.
+    pub async fn append(&self, batch: Batch) -> Result<()> {
+        if batch.evidence.is_empty() && batch.entries.is_empty() {
+            return Ok(());
+        }
+        let (reply, replied) = oneshot::channel();
+        {
+            let mut queue = lock(&self.0.0.queue);
+            queue.waiting.push_back((batch, reply));
+            if !std::mem::replace(&mut queue.draining, true) {
+                // A task of its own, so that a caller who hangs up does not take the others' write along.
+                tokio::spawn(self.clone().drain());
+            }
+        }
+        replied.await.map_err(Error::internal)?
+    }
+
+    async fn drain(self) {
+        while let Some((arrival, batches, mut replies)) = self.next_write() {
+            let result = self.write(arrival, batches).await;
+            if result.is_err() {
+                // Those behind would wait as long again for the same answer.
+                replies.extend(lock(&self.0.0.queue).waiting.drain(..).map(|(_, reply)| reply));
+            }
+            replies.into_iter().for_each(|reply| drop(reply.send(result.clone())));
+        }
+    }
+
+    #[expect(clippy::type_complexity, reason = "taken apart by its one caller")]
+    fn next_write(&self) -> Option<(Time, Vec<Batch>, Vec<oneshot::Sender<Result<()>>>)> {
+        let mut queue = lock(&self.0.0.queue);
+        let (mut batches, mut replies, mut rows) = (Vec::new(), Vec::new(), 0);
+        // Names must sort in the order of writing, also where an import gives all its rows one arrival time.
+        queue.last_arrival.0 = queue.last_arrival.0.saturating_add(1);
+        while rows < ROWS_A_WRITE
+            && let Some((batch, reply)) = queue.waiting.pop_front()
+        {
+            rows += batch.evidence.len();
+            queue.last_arrival = queue.last_arrival.max(batch.evidence.first().map_or(Time(0), |row| row.arrival));
+            batches.push(batch);
+            replies.push(reply);
+        }
+        queue.draining = !batches.is_empty();
+        queue.draining.then_some((queue.last_arrival, batches, replies))
+    }
+
+    async fn write(&self, arrival: Time, mut batches: Vec<Batch>) -> Result<()> {
+        let forgotten = self.0.last_seen_manifest().forgotten.clone();
+        let encode = move || {
+            if !forgotten.is_empty() {
+                // The fold drops these too. Here they are kept off the disk altogether.
+                let mut kept = HashMap::default();
+                let mut keeps = |trace| *kept.entry(trace).or_insert_with(|| !forgotten.contains(&Key::trace(trace)));
+                batches.iter_mut().for_each(|batch| batch.evidence.retain(|row| keeps(row.trace_id)));
+            }
+            let evidence = batches.iter().flat_map(|batch| &batch.evidence);
+            let entries = batches.iter().flat_map(|batch| &batch.entries);
+            let (rows, entry_count) = (evidence.clone().count(), entries.clone().count());
+            let content = records::encode(evidence, entries)?;
+            let size = content.len() as u64;
+            Ok((InboxFile { arrival, rows, entries: entry_count, checksum: checksum(&content), size }, content))
+        };
+        let (file, content) = off_thread(encode).await?;
+        if file.rows + file.entries == 0 {
+            return Ok(());
+        }
+        self.0.backend().publish_unique(&file.name(), content.into()).await
+    }
+}
