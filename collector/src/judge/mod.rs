@@ -1,9 +1,167 @@
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PlausibilityRule {}
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RunSettings {}
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Evaluators {}
+//! Judges each record while its content is still there, and turns it into evidence that holds none.
+//!
+//! A request is read in two passes: first all of its definitions, then each record.
+
+mod arguments;
+mod body;
+mod facts;
+mod identity;
+mod names;
+mod offers;
+mod plausibility;
+mod provenance;
+mod results;
+mod sender;
+mod settings;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+
+use bumpalo::Bump;
+use callgauge_store::{Batch, Catalog, HashKey, Time};
+pub use plausibility::{PlausibilityError, PlausibilityRule};
+pub use settings::{Evaluators, RunSettings};
+
+use self::facts::Judge;
+use self::identity::Identity;
+use self::names::Names;
+use self::offers::Offers;
+use self::plausibility::Plausibility;
+use self::sender::Sender;
+use crate::dialects::{Dialects, Mapping};
+use crate::failure::{Detector, FailureRule, RuleError};
+use crate::privacy::{self, Privacy};
+use crate::record::Request;
+use crate::schema::{Memory, Offer, Stored, ToolList};
+
+/// Stored with every record. Raise it when the same content would be judged differently.
+pub const RULES_VERSION: u16 = 1;
+
+pub struct Setup<'a> {
+    pub privacy: &'a privacy::Settings,
+    pub runs: &'a RunSettings,
+    pub evaluators: &'a Evaluators,
+    pub plausibility: &'a [PlausibilityRule],
+    pub failure: &'a [FailureRule],
+    pub mapping: &'a [Mapping],
+    pub key: &'a HashKey,
+    pub catalog: &'a Catalog,
+    /// The user's catalogue of tools, if any.
+    pub tools: &'a [ToolList],
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error(transparent)]
+    Failure(#[from] RuleError),
+    #[error(transparent)]
+    Plausibility(#[from] PlausibilityError),
+}
+
+/// Turns requests into batches. One is shared by all threads.
+pub struct Collector {
+    dialects: Dialects,
+    detector: Detector,
+    privacy: Privacy,
+    plausibility: Plausibility,
+    runs: RunSettings,
+    evaluators: Evaluators,
+    memory: Memory,
+    supplied: Option<Offer>,
+}
+
+/// What became of a request. Each record is in the batch, or is counted once under its reason.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub batch: Batch,
+    pub refused: BTreeMap<&'static str, u64>,
+    pub ignored: BTreeMap<&'static str, u64>,
+    pub receipt: Receipt,
+}
+
+/// Stands for a batch's catalogue entries: see [`Collector::stored`].
+#[derive(Debug, Default)]
+pub struct Receipt(Stored);
+
+impl Collector {
+    pub fn new(setup: Setup) -> Result<Self, SetupError> {
+        let mut collector = Self {
+            dialects: Dialects::new(setup.mapping),
+            detector: Detector::new(setup.failure)?,
+            privacy: Privacy::new(setup.privacy, setup.key),
+            plausibility: Plausibility::new(setup.plausibility)?,
+            runs: setup.runs.clone(),
+            evaluators: setup.evaluators.clone(),
+            ..Self::with_defaults(setup.key)
+        };
+        collector.supplied = collector.memory.read_files(setup.tools, &collector.privacy);
+        collector.remember(setup.catalog);
+        Ok(collector)
+    }
+
+    /// With no settings, and no definitions yet.
+    pub fn with_defaults(key: &HashKey) -> Self {
+        Self {
+            dialects: Dialects::new(&[]),
+            detector: Detector::default(),
+            privacy: Privacy::new(&privacy::Settings::default(), key),
+            plausibility: Plausibility::default(),
+            runs: RunSettings::default(),
+            evaluators: Evaluators::default(),
+            memory: Memory::default(),
+            supplied: None,
+        }
+    }
+
+    pub fn privacy(&self) -> &Privacy {
+        &self.privacy
+    }
+
+    /// Takes in the definitions that the store holds, which other collectors may have seen.
+    pub fn remember(&self, catalog: &Catalog) {
+        self.memory.remember(catalog);
+    }
+
+    /// Takes in a request's definitions, for calls that are read before it.
+    pub fn learn<'a>(&self, request: &Request<'a>, arena: &'a Bump) {
+        let (mut names, mut offers) = (Names::new(&self.privacy), Offers::new(self));
+        for scope in &request.scopes {
+            let sender = Sender::of(scope, self, &mut names);
+            for record in &scope.records {
+                offers.learn(record, &self.dialects.observe(scope, record, arena), &sender, record.start, arena);
+            }
+        }
+    }
+
+    pub fn read<'a>(&self, request: &Request<'a>, arena: &'a Bump, arrival: Time) -> Reading {
+        let (mut names, mut offers) = (Names::new(&self.privacy), Offers::new(self));
+        let senders: Vec<_> = request.scopes.iter().map(|scope| Sender::of(scope, self, &mut names)).collect();
+        let mut reading = Reading::default();
+        let mut observed = Vec::with_capacity(request.scopes.iter().map(|scope| scope.records.len()).sum());
+        for (scope, sender) in request.scopes.iter().zip(&senders) {
+            for record in &scope.records {
+                let observation = self.dialects.observe(scope, record, arena);
+                match Identity::of(scope, record, &observation, arrival, &self.privacy) {
+                    Err(reason) => *reading.refused.entry(reason).or_default() += 1,
+                    Ok(identity) if identity.untraced && observation.dialect.is_empty() => {
+                        *reading.ignored.entry("unrelated_log").or_default() += 1;
+                    }
+                    Ok(identity) => {
+                        let own = offers.learn(record, &observation, sender, identity.start, arena);
+                        observed.push(facts::Observed { record, observation, identity, sender, own });
+                    }
+                }
+            }
+        }
+        let mut judge = Judge { collector: self, arena, names, offers, results: Default::default() };
+        reading.batch.evidence = observed.iter().map(|observed| judge.evidence(observed, arrival)).collect();
+        judge.offers.unstored(&mut reading.receipt.0, &mut reading.batch.entries);
+        reading
+    }
+
+    /// Says that a batch is durable. Until then, its catalogue entries go out again with every batch that needs them.
+    pub fn stored(&self, receipt: Receipt) {
+        self.memory.mark_stored(receipt.0);
+    }
+}

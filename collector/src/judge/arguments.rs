@@ -1,0 +1,170 @@
+//! What is found in a call's arguments before they are dropped.
+
+use bumpalo::Bump;
+use callgauge_store::{Arguments, BodyState, Parameter, Rule, SchemaCheck, Violation};
+use itertools::Itertools;
+
+use super::body;
+use super::facts::{Called, Judge};
+use super::provenance::Reader;
+use crate::schema::{Fault, Step};
+use crate::value::{SyntaxError, Value, parse_json, parse_literal};
+
+/// The top-level parameters that are recorded of one call.
+const MAX_PARAMETERS: usize = 64;
+/// How many times over arguments may have been encoded as JSON.
+const MAX_ENCODINGS: usize = 3;
+
+/// Without case, `_` or `-`.
+const IDEMPOTENCY_KEYS: &[&str] =
+    &["idempotencykey", "idempotencytoken", "idempotencyid", "clienttoken", "clientrequesttoken", "dedupekey"];
+
+/// How arguments came to be recorded.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sent {
+    ByModel,
+    /// By the model, and the framework could not parse them.
+    Malformed,
+    ToTool,
+    /// To the tool, and recorded in a way that loses something.
+    Lossy,
+}
+
+/// Arguments as far as they can be read.
+enum Read<'a> {
+    Exact(Value<'a>),
+    /// Good for comparing, but not for checking.
+    Approximate(Value<'a>),
+    Text(BodyState, &'a str),
+    Nothing(BodyState),
+}
+
+impl<'a> Judge<'_, 'a> {
+    pub(super) fn arguments(&mut self, raw: Value<'a>, sent: Sent, tool: &Called, reader: &mut Reader) -> Arguments {
+        let privacy = &self.collector.privacy;
+        let mut arguments = Arguments { uncatalogued: tool.known.uncatalogued, ..Arguments::default() };
+        let bytes = || body::size_of(&body::text_of(raw));
+        let (value, exact) = match read(raw, sent, self.arena) {
+            Read::Nothing(state) => return Arguments { state, ..arguments },
+            Read::Text(state, text) => {
+                let hash = Some(privacy.hash_value(Value::Text(text)));
+                return Arguments { state, hash, bytes: bytes(), ..arguments };
+            }
+            Read::Exact(value) => (value, sent != Sent::Lossy),
+            Read::Approximate(value) => (value, false),
+        };
+        (arguments.state, arguments.bytes) = (BodyState::Present, bytes());
+
+        let key = value.entries().iter().position(|(name, _)| is_idempotency_key(name));
+        arguments.hash = Some(match key {
+            None => privacy.hash_value(value),
+            Some(at) => {
+                let mut others = value.entries().to_vec();
+                let (_, key) = others.remove(at);
+                arguments.idempotency_key = (key.is_set() && key != Value::Text("")).then(|| privacy.hash_value(key));
+                privacy.hash_value(Value::Map(&others))
+            }
+        });
+
+        let declared = tool.known.declared();
+        let parameter = |(at, &(name, value)): (usize, &(&'a str, Value<'a>))| Parameter {
+            name: self.names.parameter(name, declared.is_some_and(|words| words.names(name))),
+            kind: value.json_type(),
+            hash: privacy.hash_value(value),
+            value: privacy.parameter_value(tool.name.unwrap_or_default(), name, value),
+            provenance: if key == Some(at) { Default::default() } else { reader.provenance(name, value) },
+        };
+        arguments.parameters = value.entries().iter().enumerate().take(MAX_PARAMETERS).map(parameter).collect();
+
+        let mut schemas = tool.known.versions.iter().filter_map(|version| version.input.as_ref());
+        arguments.action = schemas.find_map(|schema| schema.action(value)).map(|action| privacy.action(action));
+        if exact {
+            // Where the likeliest version cannot say, an older one must not answer in its place.
+            let checks = tool.known.versions.iter().map_while(|version| {
+                let violations = self.violations(version.input.as_ref()?.check(value, arguments.bytes as usize)?)?;
+                Some(SchemaCheck { definition: version.definition.hash, violations })
+            });
+            arguments.checks = checks.collect();
+        }
+        arguments.implausible = self.collector.plausibility.of_arguments(tool.name, value, privacy);
+        arguments
+    }
+
+    /// `None` where the only faults lie in values that an exporter masked or cut, so that nothing is known.
+    pub(super) fn violations(&self, faults: Vec<Fault>) -> Option<Vec<Violation>> {
+        let is_real = |fault: &&Fault| {
+            fault.rule == Rule::UnknownParameter
+                || !(body::is_withheld(fault.got) || fault.got.text().is_some_and(body::says_it_was_cut))
+        };
+        let violations = faults.iter().filter(is_real).map(|fault| self.violation(fault)).collect_vec();
+        (faults.is_empty() || !violations.is_empty()).then_some(violations)
+    }
+
+    fn violation(&self, fault: &Fault) -> Violation {
+        let privacy = &self.collector.privacy;
+        let mut path = String::new();
+        for step in &fault.path {
+            if !path.is_empty() && *step != Step::Item {
+                path.push('.');
+            }
+            match step {
+                Step::Declared(name) => path.push_str(name),
+                Step::Extra(name) => path.push_str(&privacy.parameter(name, false)),
+                Step::MapKey => path.push('*'),
+                Step::Item => path.push_str("[]"),
+            }
+        }
+        Violation {
+            parameter: (!path.is_empty()).then(|| privacy.path_in_schema(&path)),
+            rule: fault.rule,
+            expected: privacy.expected(&path, &fault.expected.iter().unique().join(" | "), fault.rule == Rule::Enum),
+            got: (!fault.got.is_absent()).then(|| fault.got.json_type()),
+        }
+    }
+}
+
+fn read<'a>(raw: Value<'a>, sent: Sent, arena: &'a Bump) -> Read<'a> {
+    if sent == Sent::Malformed {
+        return raw.text().map_or(Read::Nothing(BodyState::Unparsable), |text| Read::Text(BodyState::Unparsable, text));
+    }
+    let mut value =
+        if let Value::Bytes(bytes) = raw { Value::Text(arena.alloc_str(&String::from_utf8_lossy(bytes))) } else { raw };
+    for encodings in 0..=MAX_ENCODINGS {
+        value = match value {
+            _ if body::is_withheld(value) => return Read::Nothing(BodyState::Withheld),
+            // Exporters write null for what they did not capture.
+            Value::Absent | Value::Null => return Read::Nothing(BodyState::Absent),
+            Value::Text(text) if text.trim().is_empty() => Value::Map(&[]),
+            Value::Text(text) if encodings == 0 || text.trim_start().starts_with(['{', '[', '"']) => {
+                match parse_json(text, arena) {
+                    Ok(inner) => inner,
+                    Err(error) => return read_other_text(text, error, sent, arena),
+                }
+            }
+            _ => break,
+        };
+    }
+    Read::Exact(value)
+}
+
+fn read_other_text<'a>(text: &'a str, error: SyntaxError, sent: Sent, arena: &'a Bump) -> Read<'a> {
+    // A tool span may hold the Python repr of good arguments. A model that writes one has made a mistake.
+    let may_be_repr = sent != Sent::ByModel && !text.trim_start_matches(['{', ' ', '\n']).starts_with('"');
+    match may_be_repr.then(|| parse_literal(text, arena)) {
+        // An object's repr, such as `datetime.date(2027, 1, 1)`, no longer says what the model sent.
+        Some(Ok(value @ Value::Map(_))) if text.contains(['(', '<']) => Read::Approximate(value),
+        Some(Ok(value @ Value::Map(_))) => Read::Exact(value),
+        _ if body::ends_in_a_cut(text) || (error == SyntaxError::Cut && body::fills_a_limit(text)) => {
+            Read::Text(BodyState::Cut, text)
+        }
+        _ if sent == Sent::Lossy || matches!(error, SyntaxError::TooDeep { .. }) => {
+            Read::Approximate(Value::Text(text))
+        }
+        _ => Read::Text(BodyState::Unparsable, text),
+    }
+}
+
+fn is_idempotency_key(name: &str) -> bool {
+    let letters = || name.bytes().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase());
+    name.len() >= 9 && IDEMPOTENCY_KEYS.iter().any(|key| letters().eq(key.bytes()))
+}

@@ -1,0 +1,197 @@
+//! From an observation to its row of evidence.
+
+use std::rc::Rc;
+
+use bumpalo::Bump;
+use callgauge_store::{
+    Anchor, AnchorKind, Evaluation, Evidence, Execution, Facts, Kept, ModelTurn, Policy, Reply, Request, Role, Source,
+    Time,
+};
+
+use super::arguments::Sent;
+use super::identity::{Identity, sampling_weight};
+use super::names::{MAX_ATTRIBUTES, Names};
+use super::offers::{Known, Offers, Own};
+use super::provenance::Reader;
+use super::results::Judged;
+use super::sender::Sender;
+use super::{Collector, body};
+use crate::observation::{self, Observation};
+use crate::record::Record;
+
+/// A record after the first pass.
+pub(super) struct Observed<'r, 'a> {
+    pub record: &'r Record<'a>,
+    pub observation: Observation<'a>,
+    pub identity: Identity,
+    pub sender: &'r Sender,
+    pub own: Own,
+}
+
+/// The second pass over one request.
+pub(super) struct Judge<'c, 'a> {
+    pub collector: &'c Collector,
+    pub arena: &'a Bump,
+    pub names: Names<'c, 'a>,
+    pub offers: Offers<'c>,
+    pub results: Judged<'a>,
+}
+
+/// The tool that a call names.
+#[derive(Default)]
+pub(super) struct Called<'a> {
+    /// As it was sent, which is what the user's rules name.
+    pub name: Option<&'a str>,
+    pub kept: Option<Kept>,
+    pub known: Rc<Known>,
+}
+
+impl<'a> Judge<'_, 'a> {
+    pub fn evidence(&mut self, at: &Observed<'_, 'a>, arrival: Time) -> Evidence {
+        let Observed { record, observation: seen, identity, .. } = at;
+        let mut reader = Reader::new(seen.context.as_ref());
+        let executed = seen.execution.as_ref().map(|execution| (execution, self.called(execution.tool, at)));
+        let mut facts = Facts {
+            role: seen.role,
+            dialect: Kept::literal(seen.dialect),
+            span_kind: record.span_kind,
+            conversation: self.names.id(seen.conversation),
+            agent: self.names.name(seen.agent),
+            node: self.names.name(seen.node),
+            task_id: self.names.id(seen.task_id),
+            principal: seen.user.filter(|user| !user.is_empty()).map(|user| self.collector.privacy.user(user)),
+            success: seen.success,
+            model: seen.model.as_ref().map(|turn| Box::new(self.model_turn(turn))),
+            offered: at.own.listed.as_ref().map(|offer| offer.hash),
+            requests: seen.requests.iter().map(|request| self.request(request, at, &mut reader)).collect(),
+            execution: executed.as_ref().map(|(execution, tool)| Box::new(self.execution(execution, tool, at))),
+            replies: seen.replies.iter().map(|reply| self.reply(reply, at)).collect(),
+            policy: seen.policy.as_ref().map(|policy| Box::new(self.policy(policy))),
+            evaluations: seen.evaluations.iter().map(|evaluation| self.evaluation(evaluation)).collect(),
+            attributes: self.names.attributes(seen.attributes.iter()),
+            sampling_weight: sampling_weight(record.trace_state),
+            dropped: record.dropped.saturating_add(seen.attributes.len().saturating_sub(MAX_ATTRIBUTES) as u32),
+            fault_injected: seen.fault_injected,
+            untraced: identity.untraced,
+            unreadable: seen.unreadable,
+            ..Facts::default()
+        };
+        if seen.error.any() {
+            facts.failure = self.error(&seen.error, &executed.map(|(_, tool)| tool).unwrap_or_default());
+            facts.paused = facts.failure.is_none();
+        }
+        Evidence {
+            trace_id: identity.trace_id,
+            span_id: identity.span_id,
+            parent_span_id: identity.parent_span_id,
+            source: record.source,
+            name: self.names.span_name(seen.name, subject(&facts)),
+            start: identity.start,
+            end: identity.end,
+            arrival,
+            status: record.status,
+            anchor: self.anchor(at, &facts),
+            origin: at.sender.origin.clone(),
+            facts,
+        }
+    }
+
+    fn anchor(&mut self, at: &Observed<'_, 'a>, facts: &Facts) -> Anchor {
+        let seen = &at.observation;
+        let named = |kind, id: Option<Kept>| id.is_some().then_some(Anchor { kind, id });
+        let conversation = at.sender.origin.conversation_gap.and_then(|_| facts.conversation.clone());
+        let leads = matches!(seen.role, Role::Agent | Role::Model);
+        let leads_its_trace = leads && (at.record.source == Source::Span || !facts.untraced && seen.session.is_none());
+        named(AnchorKind::Run, self.names.id(seen.run_id))
+            .or_else(|| named(AnchorKind::Conversation, conversation))
+            .or_else(|| leads_its_trace.then_some(Anchor { kind: AnchorKind::Trace, id: None }))
+            .or_else(|| named(AnchorKind::Session, self.names.id(seen.session)))
+            .unwrap_or_default()
+    }
+
+    fn called(&mut self, name: Option<&'a str>, at: &Observed) -> Called<'a> {
+        let kept = self.names.tool(name);
+        Called { name, known: self.offers.known(kept.as_ref(), at), kept }
+    }
+
+    fn request(&mut self, request: &observation::Request<'a>, at: &Observed, reader: &mut Reader) -> Request {
+        let tool = self.called(request.tool, at);
+        let sent = if request.malformed { Sent::Malformed } else { Sent::ByModel };
+        let arguments = self.arguments(request.arguments, sent, &tool, reader);
+        Request { call_id: self.names.hashed(request.call_id), tool: tool.kept, arguments }
+    }
+
+    fn execution(&mut self, execution: &observation::Execution<'a>, tool: &Called<'a>, at: &Observed) -> Execution {
+        // A bare description beside a full definition would only be a second, poorer version of it.
+        let described = (execution.description.is_some() && tool.known.versions.is_empty())
+            .then(|| self.offers.carried(execution, false, at.sender, at.identity.start, self.arena));
+        let sent = if execution.arguments_lossy { Sent::Lossy } else { Sent::ToTool };
+        Execution {
+            call_id: self.names.hashed(execution.call_id),
+            tool: tool.kept.clone(),
+            arguments: self.arguments(execution.arguments, sent, tool, &mut Reader::new(None)),
+            result: self.returned(execution.result, false, tool),
+            server: self.names.name(execution.server),
+            server_version: self.names.name(execution.server_version),
+            definition: at.own.carried.as_ref().or(described.flatten().as_ref()).map(|offer| offer.hash),
+        }
+    }
+
+    fn reply(&mut self, reply: &observation::Reply<'a>, at: &Observed) -> Reply {
+        let tool = self.called(reply.tool, at);
+        let repeated = Some(reply.arguments).filter(|arguments| arguments.is_set());
+        let arguments = repeated.map(|it| Box::new(self.arguments(it, Sent::ByModel, &tool, &mut Reader::new(None))));
+        let result = self.returned(reply.result, reply.flagged, &tool);
+        Reply { call_id: self.names.hashed(reply.call_id), tool: tool.kept, result, arguments, stale: reply.stale }
+    }
+
+    fn model_turn(&mut self, turn: &observation::ModelTurn<'a>) -> ModelTurn {
+        let prompt = Some(turn.system_prompt).filter(|prompt| prompt.is_set() && !body::is_withheld(*prompt));
+        ModelTurn {
+            model: self.names.name(turn.model),
+            prompt_hash: prompt.map(|prompt| self.names.prompt(prompt)),
+            prompt_name: self.names.name(turn.prompt_name),
+            prompt_version: self.names.name(turn.prompt_version),
+            tool_choice: self.names.name(turn.tool_choice),
+            finish_reason: self.names.name(turn.finish_reason),
+            answered: turn.answered,
+            input_tokens: turn.input_tokens,
+            output_tokens: turn.output_tokens,
+            cost: turn.cost,
+            input: turn.input,
+            output: turn.output,
+            response_id: self.names.hashed(turn.response_id),
+        }
+    }
+
+    fn policy(&mut self, policy: &observation::Policy<'a>) -> Policy {
+        Policy {
+            decision: policy.decision,
+            by_human: policy.by_human,
+            wait_ms: policy.wait_ms.map(|millis| millis as u32),
+            call_id: self.names.hashed(policy.call_id),
+            tool: self.names.tool(policy.tool),
+        }
+    }
+
+    fn evaluation(&mut self, evaluation: &observation::Evaluation<'a>) -> Evaluation {
+        let evaluators = &self.collector.evaluators;
+        Evaluation {
+            name: self.names.name(Some(evaluators.name(evaluation.name))).unwrap_or_default(),
+            score: evaluation.score,
+            passed: evaluators.passed(evaluation),
+            response_id: self.names.hashed(evaluation.response_id),
+            source: self.names.name(evaluation.source),
+        }
+    }
+}
+
+/// The stored name that a span's own name is likely to repeat.
+fn subject(facts: &Facts) -> Option<&Kept> {
+    match facts.role {
+        Role::Tool => facts.execution.as_ref()?.tool.as_ref(),
+        Role::Model => facts.model.as_ref()?.model.as_ref(),
+        Role::Agent => facts.agent.as_ref(),
+        _ => facts.node.as_ref().or(facts.agent.as_ref()),
+    }
+}

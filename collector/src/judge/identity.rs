@@ -1,0 +1,91 @@
+//! What a record is called and when it happened.
+
+use std::time::Duration;
+
+use callgauge_store::{Source, SpanId, Time, TraceId};
+
+use crate::observation::Observation;
+use crate::privacy::Privacy;
+use crate::record::{Record, Scope};
+use crate::value::Value;
+
+pub(super) struct Identity {
+    pub trace_id: TraceId,
+    pub span_id: SpanId,
+    pub parent_span_id: Option<SpanId>,
+    pub untraced: bool,
+    pub start: Time,
+    pub end: Time,
+}
+
+impl Identity {
+    /// The error is the reason for refusing the record.
+    pub fn of(
+        scope: &Scope,
+        record: &Record,
+        observation: &Observation,
+        arrival: Time,
+        privacy: &Privacy,
+    ) -> Result<Self, &'static str> {
+        match record.source {
+            Source::Log => Ok(Self::of_log(scope, record, observation, arrival, privacy)),
+            _ => Self::of_span(record, arrival),
+        }
+    }
+
+    fn of_span(span: &Record, arrival: Time) -> Result<Self, &'static str> {
+        let start = first_set([span.start, span.end], arrival);
+        Ok(Self {
+            trace_id: TraceId::from_bytes(span.trace_id).ok_or("bad_trace_id")?,
+            span_id: SpanId::from_bytes(span.span_id).ok_or("bad_span_id")?,
+            parent_span_id: SpanId::from_bytes(span.parent_span_id),
+            untraced: false,
+            start,
+            // With a time missing, the span still lies near its run, and ends before it starts: it has no duration.
+            end: if span.start.0 > 0 && span.end.0 > 0 { span.end } else { Time(start.0.saturating_sub(1)) },
+        })
+    }
+
+    /// Its ids come from all that it says but its observed time, which each collector on the way may set anew.
+    fn of_log(scope: &Scope, log: &Record, observation: &Observation, arrival: Time, privacy: &Privacy) -> Self {
+        let fingerprint = privacy.digest(Value::List(&[
+            Value::Map(scope.resource),
+            Value::Text(scope.name),
+            Value::Bytes(log.trace_id),
+            Value::Bytes(log.span_id),
+            Value::Text(log.name),
+            Value::Int(log.start.0),
+            Value::Map(log.attributes),
+            log.body,
+        ]));
+        let (own_id, own_trace) = (&fingerprint[..8], &fingerprint[8..24]);
+        let trace_id = TraceId::from_bytes(log.trace_id);
+        let stamp = Value::Map(log.attributes).get("event.timestamp").text();
+        let stamp = stamp.and_then(|text| text.parse::<chrono::DateTime<chrono::Utc>>().ok()).map(Time::from);
+        let end = first_set([log.start, stamp.unwrap_or_default(), log.end], arrival);
+        let took = observation.duration_ms.and_then(|millis| Duration::try_from_secs_f64(millis / 1e3).ok());
+        Self {
+            trace_id: trace_id.or(TraceId::from_bytes(own_trace)).unwrap_or_default(),
+            span_id: SpanId::from_bytes(own_id).unwrap_or_default(),
+            parent_span_id: trace_id.and(SpanId::from_bytes(log.span_id)),
+            untraced: trace_id.is_none(),
+            start: first_set([end.minus(took.unwrap_or_default())], end),
+            end,
+        }
+    }
+}
+
+fn first_set<const N: usize>(times: [Time; N], otherwise: Time) -> Time {
+    times.into_iter().find(|time| time.0 > 0).unwrap_or(otherwise)
+}
+
+/// How many spans a sampled one stands for, from the threshold (or the older power of two) in OpenTelemetry's entry.
+pub(super) fn sampling_weight(trace_state: &str) -> Option<f32> {
+    let entry = trace_state.split(',').find_map(|entry| entry.trim().strip_prefix("ot="))?;
+    let field = |name| entry.split(';').find_map(|field| field.strip_prefix(name));
+    let weight = match field("th:").filter(|digits| digits.len() <= 14) {
+        Some(digits) => 1.0 / (1.0 - u64::from_str_radix(digits, 16).ok()? as f64 / 16_f64.powi(digits.len() as i32)),
+        None => 2_f64.powi(field("p:")?.parse().ok().filter(|power| *power < 63)?),
+    };
+    (weight > 1.0 && weight.is_finite()).then_some(weight as f32)
+}

@@ -1,0 +1,120 @@
+//! What is found in a result or an error before it is dropped.
+
+use callgauge_store::{BodyState, Failure, Hash, Returned, Violation};
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::body;
+use super::facts::{Called, Judge};
+use crate::failure::{Diagnosis, ErrorVerdict, ResultVerdict, holds_instructions};
+use crate::observation::ErrorSignals;
+use crate::privacy::credentials_in;
+use crate::value::Value;
+
+/// In bytes. A shorter result is judged again sooner than it is looked up.
+const WORTH_REMEMBERING: usize = 384;
+const MAX_FAULTS: usize = 32;
+
+/// A result comes on its tool span and again as a reply. By its text, its flag, its tool and that tool's definition.
+pub(super) type Judged<'a> = HashMap<(&'a str, bool, Option<&'a str>, Option<Hash>), Returned>;
+
+impl<'a> Judge<'_, 'a> {
+    pub(super) fn returned(&mut self, result: Value<'a>, flagged: bool, tool: &Called<'a>) -> Returned {
+        if result.is_absent() || body::is_withheld(result) {
+            let state = if result.is_absent() { BodyState::Absent } else { BodyState::Withheld };
+            let failure = flagged.then(|| self.error(&ErrorSignals { flagged, ..Default::default() }, tool)).flatten();
+            return Returned { state, failure, ..Returned::default() };
+        }
+        let Some(text) = result.text().filter(|text| text.len() >= WORTH_REMEMBERING) else {
+            return self.recorded(result, flagged, tool);
+        };
+        let key = (text, flagged, tool.name, tool.known.likeliest().map(|tool| tool.definition.hash));
+        self.results.get(&key).cloned().unwrap_or_else(|| {
+            let returned = self.recorded(result, flagged, tool);
+            self.results.insert(key, returned.clone());
+            returned
+        })
+    }
+
+    fn recorded(&self, result: Value<'a>, flagged: bool, tool: &Called) -> Returned {
+        let collector = self.collector;
+        let text = body::text_of(result);
+        let verdict = collector.detector.result(tool.name, result, flagged, self.arena);
+        // The detector leaves plain JSON as text, so a tree is hashed as text too, to compare equal with it.
+        let payload = if verdict.payload == result { text.clone() } else { body::text_of(verdict.payload) };
+        let mut returned = Returned {
+            state: if body::says_it_was_cut(&text) { BodyState::Cut } else { BodyState::Present },
+            hash: Some(collector.privacy.hash_value(Value::Text(&payload))),
+            bytes: body::size_of(&text),
+            completeness: verdict.completeness,
+            paused: verdict.paused,
+            secrets: credentials_in(&text),
+            instructions: holds_instructions(&text),
+            ..Returned::default()
+        };
+        if let Some(diagnosis) = &verdict.failure {
+            returned.failure =
+                Some(Box::new(Failure { secrets: returned.secrets.clone(), ..self.failure(diagnosis, tool) }));
+        } else if !verdict.paused {
+            let value = || verdict.payload.parsed(self.arena);
+            returned.violations = self.output_violations(result, &verdict, tool, text.len()).unwrap_or_default();
+            returned.implausible = collector.plausibility.of_result(tool.name, value, &collector.privacy);
+        }
+        returned
+    }
+
+    /// Frameworks wrap and unwrap results on the way, so one breaks its schema only if it does in every reading.
+    fn output_violations(
+        &self,
+        result: Value<'a>,
+        verdict: &ResultVerdict<'a>,
+        tool: &Called,
+        bytes: usize,
+    ) -> Option<Vec<Violation>> {
+        let schema = tool.known.likeliest().filter(|_| tool.known.versions.len() <= 1)?.output.as_ref()?;
+        if verdict.structured.is_set() {
+            return self.violations(schema.check(verdict.structured, bytes)?);
+        }
+        let payload = Some(verdict.payload.parsed(self.arena)).filter(|payload| matches!(payload, Value::Map(_)))?;
+        let faults = schema.check(payload, bytes).filter(|faults| !faults.is_empty())?;
+        let others = [result.parsed(self.arena), Value::Map(self.arena.alloc([("result", payload)]))];
+        let breaks = |reading| schema.check(reading, bytes).is_some_and(|faults| !faults.is_empty());
+        self.violations(others.into_iter().all(breaks).then_some(faults)?)
+    }
+
+    /// `None` for control flow that was raised as an exception.
+    pub(super) fn error(&self, signals: &ErrorSignals<'a>, tool: &Called) -> Option<Box<Failure>> {
+        let ErrorVerdict::Failed(diagnosis) = self.collector.detector.error(tool.name, signals, self.arena) else {
+            return None;
+        };
+        let messages = [signals.message, signals.exception_message].into_iter().flatten();
+        let secrets = messages.flat_map(credentials_in).sorted().dedup().collect();
+        Some(Box::new(Failure { secrets, ..self.failure(&diagnosis, tool) }))
+    }
+
+    fn failure(&self, diagnosis: &Diagnosis, tool: &Called) -> Failure {
+        let privacy = &self.collector.privacy;
+        let words = tool.known.likeliest().map(|tool| tool.words());
+        let name = |name: Option<&str>| name.filter(|it| !it.is_empty()).map(|it| privacy.error_name(it, words));
+        let faults = diagnosis.faults.iter().take(MAX_FAULTS).map(|fault| Violation {
+            parameter: fault.parameter.and_then(|path| privacy.path_in_error(path, tool.known.declared())),
+            rule: fault.rule,
+            ..Violation::default()
+        });
+        let subject = tool.kept.as_deref().unwrap_or_default();
+        Failure {
+            class: diagnosis.class,
+            basis: diagnosis.basis,
+            rule: privacy.name(diagnosis.rule),
+            kind: name(diagnosis.kind),
+            code: name(diagnosis.code),
+            template: diagnosis.message.map(|message| privacy.template(message, subject, words)),
+            faults: faults.dedup().collect(),
+            retryable: diagnosis.retryable,
+            retry_after_ms: diagnosis.retry_after_ms,
+            names_cause: diagnosis.names_cause,
+            names_remedy: diagnosis.names_remedy,
+            secrets: Vec::new(),
+        }
+    }
+}

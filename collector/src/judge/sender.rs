@@ -1,0 +1,50 @@
+//! Who sent the records of one resource and scope.
+
+use std::sync::Arc;
+
+use callgauge_store::{Kept, Origin};
+
+use super::names::Names;
+use super::{Collector, RULES_VERSION};
+use crate::record::Scope;
+use crate::schema::Service;
+use crate::value::Value;
+
+/// The resource attributes that [`Origin`] has fields for.
+const SERVICE: &[&str] = &["service.name"];
+const NAMESPACE: &[&str] = &["service.namespace"];
+const VERSION: &[&str] = &["service.version"];
+const ENVIRONMENT: &[&str] = &["deployment.environment.name", "deployment.environment"];
+
+pub(super) struct Sender {
+    pub origin: Arc<Origin>,
+    pub service: Service,
+    pub service_key: u64,
+}
+
+impl Sender {
+    pub fn of<'a>(scope: &Scope<'a>, collector: &Collector, names: &mut Names<'_, 'a>) -> Self {
+        let text = |keys| Value::Map(scope.resource).first_of(keys).text();
+        let has_field = |key| [SERVICE, NAMESPACE, VERSION, ENVIRONMENT].iter().any(|keys| keys.contains(key));
+        let others = scope.resource.iter().filter(|(key, value)| !has_field(key) || value.text().is_none());
+        let origin = Origin {
+            service: names.name(text(SERVICE)),
+            namespace: names.name(text(NAMESPACE)),
+            version: names.name(text(VERSION)),
+            environment: names.name(text(ENVIRONMENT)),
+            scope: names.name(Some(scope.name)),
+            scope_version: names.name(Some(scope.version)),
+            attributes: names.attributes(others.chain(scope.attributes)),
+            rules_version: RULES_VERSION,
+            key_id: collector.privacy.key_id(),
+            conversation_gap: collector.runs.conversation_gap(text(SERVICE).unwrap_or_default()),
+        };
+        let service = Service {
+            environment: origin.environment.clone(),
+            // OpenTelemetry's own default. Having no name is left to the user's catalogue.
+            name: origin.service.clone().or(Some(Kept::literal("unknown_service"))),
+            version: origin.version.clone(),
+        };
+        Self { origin: Arc::new(origin), service_key: collector.memory.service_key(&service), service }
+    }
+}

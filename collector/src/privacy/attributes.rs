@@ -1,0 +1,73 @@
+//! Attributes: known metadata stays in clear, and any other value becomes a hash.
+
+use std::sync::LazyLock;
+
+use callgauge_store::{Attribute, Kept};
+use foldhash::HashSet;
+
+use super::names::{Kind, is_plain};
+use super::{Privacy, clear_value, name_matches, words};
+use crate::value::Value;
+
+static METADATA: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("metadata.txt").split_whitespace().collect());
+
+/// Under these, a number or a boolean is a count or a setting, whatever the rest of the key.
+const COUNTS: &[&str] = &[
+    "ai.settings.max",
+    "ai.usage.",
+    "gen_ai.request.",
+    "gen_ai.response.time",
+    "gen_ai.usage.",
+    "llm.cost.",
+    "llm.token_count.",
+    "llm.usage.",
+];
+
+/// An attribute's key as it is stored, and what may be kept under it.
+#[derive(Clone)]
+pub(crate) struct AttributeKey {
+    key: Kept,
+    keeps: Keeps,
+}
+
+#[derive(Clone, Copy)]
+enum Keeps {
+    Values,
+    Counts,
+    Nothing,
+}
+
+impl Privacy {
+    pub(crate) fn attribute_key(&self, key: &str) -> AttributeKey {
+        let allowed = self.settings.allow_attributes.iter().any(|pattern| name_matches(pattern, key));
+        let keeps = if METADATA.contains(key) || (allowed && !identifies_a_person(key)) {
+            Keeps::Values
+        } else if COUNTS.iter().any(|start| key.starts_with(start)) {
+            Keeps::Counts
+        } else {
+            Keeps::Nothing
+        };
+        let is_index = |segment: &str| segment.len() <= 4 && segment.bytes().all(|byte| byte.is_ascii_digit());
+        let plain = key.split(['.', '/', ':', ' ']).all(|segment| is_index(segment) || is_plain(segment));
+        let named = self.settings.allow_attributes.iter().any(|name| name == key);
+        AttributeKey { key: self.name_if(Kind::AttributeKey, key, plain || named), keeps }
+    }
+
+    pub(crate) fn attribute(&self, key: &AttributeKey, value: Value) -> Attribute {
+        let clear = match (key.keeps, value) {
+            (Keeps::Values, _) | (Keeps::Counts, Value::Int(_) | Value::Float(_) | Value::Bool(_)) => {
+                clear_value(&key.key, value)
+            }
+            _ => None,
+        };
+        Attribute { key: key.key.clone(), hash: clear.is_none().then(|| self.hash_value(value)), value: clear }
+    }
+}
+
+/// No setting puts a user's id in clear.
+fn identifies_a_person(key: &str) -> bool {
+    let is = |word: &str, words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+    let last = words::split(key).last().unwrap_or_default();
+    words::split(key).any(|word| is(word, &["user", "enduser", "customer", "username"]))
+        && is(last, &["user", "username", "id", "uuid", "name", "email", "hash"])
+}

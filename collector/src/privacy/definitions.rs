@@ -1,0 +1,119 @@
+//! Tool definitions. Developers write them, but they can hold keys, addresses and lists of real people.
+
+use std::borrow::Cow;
+
+use bumpalo::Bump;
+use callgauge_store::{Definition, Kept};
+
+use super::{Privacy, Words, keep, secrets};
+use crate::schema::{MAX_SCHEMA_BYTES, Stated, keywords};
+use crate::value::Value;
+
+/// In bytes.
+const MAX_DESCRIPTION: usize = 16 * 1024;
+const MAX_EXPECTED: usize = 200;
+
+/// Keywords that list values, and those that check nothing.
+const LISTING: [&str; 5] = ["enum", "const", "default", "examples", "example"];
+const ANNOTATING: [&str; 6] = ["description", "title", "$comment", "default", "examples", "example"];
+
+impl Privacy {
+    pub(crate) fn definition<'a>(&self, stated: &Stated<'a>, arena: &'a Bump) -> Definition {
+        let mut altered = false;
+        let mut screen = |schema: Value<'a>| schema.is_set().then(|| self.schema(schema, &mut altered, arena))?;
+        let (input_schema, output_schema) = (screen(stated.input), screen(stated.output));
+        let (tool, hints) = (self.tool_name(stated.name), stated.annotations.clone());
+        let description = stated.description.map(|text| shortened(text, MAX_DESCRIPTION));
+        let hint = |hint: Option<bool>| hint.map_or(Value::Null, Value::Bool);
+        let hash = self.hash_value(Value::List(&[
+            Value::Text(&tool),
+            description.as_deref().map_or(Value::Null, Value::Text),
+            stated.input,
+            stated.output,
+            Value::List(&[hints.read_only, hints.destructive, hints.idempotent, hints.open_world].map(hint)),
+            Value::Bool(self.settings.drop_listed_values),
+        ]));
+        let schema_hash = stated.input.is_set().then(|| self.hash_value(stated.input));
+        Definition { hash, tool, description, input_schema, schema_hash, output_schema, annotations: hints, altered }
+    }
+
+    /// The schema as JSON text, unless it is too large. Sets `altered` where that would give other verdicts.
+    fn schema<'a>(&self, schema: Value<'a>, altered: &mut bool, arena: &'a Bump) -> Option<Kept> {
+        let schema = keywords::rewrite(schema, arena, &mut |property, keywords| {
+            if self.settings.drop_listed_values || secrets::names_a_credential(property) {
+                *altered |= keywords.iter().any(|(keyword, _)| matches!(*keyword, "enum" | "const"));
+                keywords.retain(|(keyword, _)| !LISTING.contains(keyword));
+            }
+            for (_, value) in keywords.iter_mut().filter(|(keyword, _)| ANNOTATING.contains(keyword)) {
+                *value = masked(*value, &mut false, arena);
+            }
+        });
+        let text = serde_json::to_string(&masked(schema, altered, arena)).ok();
+        let text = text.filter(|text| text.len() <= MAX_SCHEMA_BYTES);
+        *altered |= text.is_none();
+        text.map(|text| keep(&text))
+    }
+
+    /// What a schema asked for at `parameter`, in the schema's own terms.
+    pub(crate) fn expected(&self, parameter: &str, text: &str, lists_values: bool) -> Option<Kept> {
+        let dropped = lists_values && (self.settings.drop_listed_values || secrets::names_a_credential(parameter));
+        (!dropped && !text.is_empty()).then(|| shortened(text, MAX_EXPECTED))
+    }
+
+    /// The value that selects a tool's action. The caller has found it listed in the schema.
+    pub(crate) fn action(&self, listed: &str) -> Kept {
+        if self.settings.drop_listed_values { self.hashed(listed) } else { self.name(listed) }
+    }
+}
+
+impl Words {
+    /// The words of a definition. Its listed values are left out: `medical` in an error says what someone chose.
+    pub(crate) fn of_definition(definition: &Definition) -> Self {
+        let (arena, mut words) = (Bump::new(), Self::default());
+        let (mut names, mut listed) = (vec![definition.tool.as_str()], Vec::new());
+        words.add_prose(definition.description.as_deref().unwrap_or_default());
+        let schema = Value::Text(definition.input_schema.as_deref().unwrap_or_default()).parsed(&arena);
+        keywords::rewrite(schema, &arena, &mut |_, keywords| {
+            for (keyword, value) in keywords.iter() {
+                match *keyword {
+                    "description" => words.add_prose(value.text().unwrap_or_default()),
+                    "properties" => names.extend(value.entries().iter().map(|(name, _)| *name)),
+                    _ if LISTING.contains(keyword) => listed.extend(value.items().iter().chain([value]).copied()),
+                    _ => {}
+                }
+            }
+        });
+        listed.into_iter().filter_map(Value::text).for_each(|text| words.remove_words_of(text));
+        names.into_iter().for_each(|name| words.add_name(name));
+        words
+    }
+}
+
+/// Masked first, so that the cut cannot leave half a secret behind.
+fn shortened(text: &str, limit: usize) -> Kept {
+    let text = secrets::masked(text);
+    if text.len() <= limit { keep(&text) } else { keep(&format!("{}…", &text[..text.floor_char_boundary(limit)])) }
+}
+
+fn masked<'a>(value: Value<'a>, changed: &mut bool, arena: &'a Bump) -> Value<'a> {
+    let text = |text: &'a str, changed: &mut bool| match secrets::masked(text) {
+        Cow::Borrowed(text) => text,
+        Cow::Owned(text) => {
+            *changed = true;
+            arena.alloc_str(&text)
+        }
+    };
+    match value {
+        Value::Text(plain) => Value::Text(text(plain, changed)),
+        Value::Bytes(_) => Value::Null,
+        Value::List(items) => {
+            Value::List(arena.alloc_slice_fill_iter(items.iter().map(|item| masked(*item, changed, arena))))
+        }
+        Value::Map(entries) => Value::Map(arena.alloc_slice_fill_iter(entries.iter().map(|(key, value)| {
+            let is_credential = value.text().is_some() && secrets::names_a_credential(key);
+            *changed |= is_credential;
+            (text(key, changed), if is_credential { Value::Text("<secret>") } else { masked(*value, changed, arena) })
+        }))),
+        _ => value,
+    }
+}

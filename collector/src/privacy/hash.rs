@@ -1,0 +1,92 @@
+//! Keyed hashes of values, the same however a value was written.
+
+use bumpalo::Bump;
+use callgauge_store::Hash;
+use itertools::Itertools;
+
+use super::Privacy;
+use crate::value::Value;
+
+/// Text has a key of its own, so that it is hashed where it lies and still never equals another value.
+pub(super) struct Keys {
+    text: [u8; 32],
+    other: [u8; 32],
+}
+
+impl Keys {
+    pub fn new(secret: &[u8; 32]) -> Self {
+        Self {
+            text: blake3::derive_key("callgauge 1 text", secret),
+            other: blake3::derive_key("callgauge 1 value", secret),
+        }
+    }
+}
+
+impl Privacy {
+    /// `400` equals `400.0` but not `"400"`, and the order of a map's keys does not matter.
+    pub fn hash_value(&self, value: Value) -> Hash {
+        let [a, b, c, d, e, f, g, h, ..] = self.digest(value);
+        Hash([a, b, c, d, e, f, g, h])
+    }
+
+    pub fn user(&self, id: &str) -> Hash {
+        self.hash_value(Value::Text(id))
+    }
+
+    /// The hash that a literal of a query would be stored under: JSON for an object or a list, else plain text.
+    pub fn hash_literal(&self, text: &str) -> Hash {
+        let arena = Bump::new();
+        match Value::Text(text).parsed(&arena) {
+            value @ (Value::Map(_) | Value::List(_)) => self.hash_value(value),
+            _ => self.hash_value(Value::Text(text)),
+        }
+    }
+
+    /// The whole hash, of which [`Self::hash_value`] is the start.
+    pub(crate) fn digest(&self, value: Value) -> [u8; 32] {
+        if let Value::Text(text) = value {
+            return blake3::keyed_hash(&self.keys.text, text.as_bytes()).into();
+        }
+        let mut canonical = Vec::with_capacity(256);
+        encode(value, &mut canonical);
+        blake3::keyed_hash(&self.keys.other, &canonical).into()
+    }
+}
+
+/// Stored hashes depend on this encoding, so it is part of the stored format.
+fn encode(value: Value, out: &mut Vec<u8>) {
+    let mut put = |tag: u8, bytes: &[u8]| {
+        out.push(tag);
+        out.extend_from_slice(bytes);
+    };
+    match value {
+        Value::Absent | Value::Null => put(b'n', &[]),
+        Value::Bool(flag) => put(if flag { b't' } else { b'f' }, &[]),
+        Value::Int(number) => put(b'i', &number.to_le_bytes()),
+        Value::Float(number) if number.fract() == 0.0 && number.abs() < i64::MAX as f64 => {
+            put(b'i', &(number as i64).to_le_bytes());
+        }
+        Value::Float(number) => put(b'd', &number.to_le_bytes()),
+        Value::Text(text) => encode_bytes(text.as_bytes(), out),
+        Value::Bytes(bytes) => encode_bytes(bytes, out),
+        Value::List(items) => {
+            out.push(b'[');
+            items.iter().for_each(|item| encode(*item, out));
+            out.push(b']');
+        }
+        Value::Map(entries) => {
+            out.push(b'{');
+            for (key, value) in entries.iter().sorted_by_key(|(key, _)| *key) {
+                encode_bytes(key.as_bytes(), out);
+                encode(*value, out);
+            }
+            out.push(b'}');
+        }
+    }
+}
+
+fn encode_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    out.push(b's');
+    out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
+    out.extend_from_slice(bytes);
+}

@@ -1,0 +1,118 @@
+//! Names and ids. One that fails its check is stored as its hash, so that it can still be grouped.
+
+use std::hash::BuildHasher;
+use std::sync::{Mutex, PoisonError};
+
+use callgauge_store::Kept;
+use foldhash::HashSet;
+use itertools::Itertools;
+
+use super::{Privacy, Words, keep, secrets, words};
+use crate::value::Value;
+
+/// In bytes.
+const MAX_NAME: usize = 128;
+const MAX_WORDS: usize = 8;
+const MAX_PATH_SEGMENTS: usize = 16;
+/// How many distinct names of one kind a process keeps in clear.
+pub(super) const MAX_DISTINCT: usize = 100_000;
+
+/// Each kind is counted apart, so that a flood of one leaves the others readable.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Tool,
+    Parameter,
+    AttributeKey,
+    Other,
+}
+
+#[derive(Default)]
+pub(super) struct Census([Mutex<HashSet<u64>>; 4]);
+
+impl Census {
+    fn admits(&self, kind: Kind, name: &str) -> bool {
+        let mut seen = self.0[kind as usize].lock().unwrap_or_else(PoisonError::into_inner);
+        let name = seen.hasher().hash_one(name);
+        seen.contains(&name) || (seen.len() < MAX_DISTINCT && seen.insert(name))
+    }
+}
+
+impl Privacy {
+    /// A run, session, conversation or task id.
+    pub fn id(&self, id: &str) -> Kept {
+        let id = id.trim();
+        if !self.settings.hash_ids && is_name(id) { keep(id) } else { self.hashed(id) }
+    }
+
+    /// A name that a developer chose: of a service, an agent, a model or a declared parameter.
+    pub fn name(&self, name: &str) -> Kept {
+        self.name_if(Kind::Other, name.trim(), true)
+    }
+
+    /// A model can invent one, or write the whole call in its place.
+    pub fn tool_name(&self, name: &str) -> Kept {
+        self.name_if(Kind::Tool, name.trim(), !name.contains(['(', ')', '[', ']', ',', '\'']))
+    }
+
+    /// A top-level parameter's name, which is content unless the tool declares it or it is a plain identifier.
+    pub(crate) fn parameter(&self, name: &str, declared: bool) -> Kept {
+        self.name_if(Kind::Parameter, name, declared || is_plain(name))
+    }
+
+    /// A path such as `flights[].date` that an error message names.
+    pub(crate) fn path_in_error(&self, path: &str, definition: Option<&Words>) -> Option<Kept> {
+        let mut segments = path.split('.').take(MAX_PATH_SEGMENTS).enumerate().map(|(depth, segment)| {
+            let name = segment.trim_end_matches("[]");
+            let is_declared = definition.map(|words| words.names(name));
+            let may_be_map_key = depth > 0 && is_declared == Some(false);
+            if is_declared == Some(true) || (is_plain(name) && !may_be_map_key) { segment } else { "*" }
+        });
+        let path = segments.join(".");
+        (!path.starts_with('*')).then(|| self.name_if(Kind::Parameter, &path, true))
+    }
+
+    /// A path that the schema check found, with each name in it already declared, masked or screened.
+    pub(crate) fn path_in_schema(&self, path: &str) -> Kept {
+        self.name_if(Kind::Parameter, path, true)
+    }
+
+    /// An error's type or code. Tools put anything in these fields, so it must look like one.
+    pub(crate) fn error_name(&self, name: &str, definition: Option<&Words>) -> Kept {
+        let name = name.trim();
+        let code = name.trim_start_matches('-');
+        let is_code = code.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase() || byte == b'-')
+            && (1..=5).contains(&code.bytes().filter(u8::is_ascii_digit).count())
+            && code.len() <= 9;
+        let is_class = ["Error", "Exception", "Fault", "Failure", "Warning"].iter().any(|end| name.ends_with(end))
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._:$".contains(&byte));
+        let is_worded = words::split(name).all(|word| self.knows(word, definition));
+        self.name_if(Kind::Other, name, is_code || is_class || is_worded)
+    }
+
+    pub(super) fn name_if(&self, kind: Kind, name: &str, well_formed: bool) -> Kept {
+        if well_formed && is_name(name) && self.census.admits(kind, name) { keep(name) } else { self.hashed(name) }
+    }
+
+    pub(super) fn hashed(&self, text: &str) -> Kept {
+        self.hash_value(Value::Text(text)).into()
+    }
+}
+
+/// Short, on one line, neither JSON nor a query string, and with nothing private in it.
+fn is_name(text: &str) -> bool {
+    text.len() <= MAX_NAME
+        && text.bytes().filter(|byte| *byte == b' ').count() < MAX_WORDS
+        && !text.trim_end_matches('=').contains(|c: char| c.is_control() || "\"{}<>=?\\".contains(c))
+        && !secrets::is_private(text)
+}
+
+/// Whether `name` reads as a programmer's identifier, and not as data used as a key: an id, a code or a person's name.
+pub(super) fn is_plain(name: &str) -> bool {
+    let body = name.trim_start_matches(['_', '$', '@']);
+    let is_lower_or_camel = body.starts_with(|c: char| c.is_ascii_lowercase())
+        && !body.as_bytes().windows(5).any(|run| run.iter().all(u8::is_ascii_uppercase));
+    body.len() <= 64
+        && body.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+        && body.bytes().filter(u8::is_ascii_digit).count() <= 2
+        && (is_lower_or_camel || words::is_ordinary(body))
+}

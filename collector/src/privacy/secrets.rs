@@ -1,0 +1,177 @@
+//! The one scan for credentials and contact details.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use callgauge_store::Kept;
+use itertools::Itertools;
+use regex::Regex;
+
+use super::words;
+
+/// A kind of credential. Its pattern runs only on text that holds one of its hints.
+struct Credential {
+    kind: &'static str,
+    hints: &'static [&'static str],
+    /// Where it has a group, that is the value, which may turn out to be a placeholder.
+    pattern: &'static str,
+}
+
+/// What follows a name such as `password`: an assignment in JSON (escaped or not), YAML, a header, a URL or a shell.
+macro_rules! assigned {
+    ($name:literal) => {
+        concat!("(?i-u:", $name, r#")[\\"']*[ \t]*[:=][ \t]*([\\"']*[^ \t\r\n"'\\,;&})\]]{6,})"#)
+    };
+}
+
+const CREDENTIALS: &[Credential] = &[
+    Credential {
+        kind: "private_key",
+        hints: &["PRIVATE KEY"],
+        pattern: r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[^-]*(?:-----END [A-Z ]*-----)?",
+    },
+    Credential { kind: "aws_key", hints: &["AKIA", "ASIA"], pattern: r"(?:AKIA|ASIA)[A-Z0-9]{16}" },
+    Credential {
+        kind: "github_token",
+        hints: &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "_pat_"],
+        pattern: r"(?:gh[pousr]|github_pat)_[A-Za-z0-9_]{20,}",
+    },
+    Credential { kind: "slack_token", hints: &["xox"], pattern: r"xox[abeprs]-[A-Za-z0-9-]{10,}" },
+    Credential {
+        kind: "api_key",
+        hints: &["sk-", "k_live_", "k_test_", "AIza", "ya29.", "glpat-", "hf_", "npm_", "gsk_", "whsec_", "xai-"],
+        pattern: r"(?x) (?:(?-u:\b)|\\[nrt])
+            (?: (?:sk-|[sr]k_live_|[sr]k_test_|glpat-|whsec_)[A-Za-z0-9_-]{16,}
+              | (?:AIza|ya29\.)[A-Za-z0-9_-]{30,}
+              | (?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{30,} )",
+    },
+    Credential { kind: "jwt", hints: &["eyJ"], pattern: r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*" },
+    Credential {
+        kind: "authorization",
+        hints: &["earer ", "EARER ", ": Basic ", "\"Basic ", "'Basic "],
+        pattern: r#"(?i-u:bearer|authorization[\\"': ]+basic) +([A-Za-z0-9._~+/=-]{8,})"#,
+    },
+    Credential { kind: "url_password", hints: &["://"], pattern: r#"://[^ \t\r\n/:@"']*:([^ \t\r\n/@"']+)@"# },
+    Credential {
+        kind: "password",
+        hints: &["assw", "ASSW", "assphrase", "pwd=", "Pwd=", "PWD="],
+        pattern: assigned!("password|passwd|passphrase|;pwd"),
+    },
+    Credential {
+        kind: "api_key",
+        hints: &["ecret", "ECRET", "_key", "-key", "ikey", "Key", "KEY"],
+        pattern: assigned!("secret|(?:api|secret|access|private|account)[_-]?key"),
+    },
+    Credential {
+        kind: "access_token",
+        hints: &["oken", "OKEN"],
+        pattern: assigned!("(?:access|auth|api|refresh|session|bearer|bot|private|github|gh)[_-]?token"),
+    },
+];
+
+struct Scanner {
+    hints: AhoCorasick,
+    /// For each hint, its credential's place in [`CREDENTIALS`].
+    owners: Vec<usize>,
+    patterns: [OnceLock<Regex>; CREDENTIALS.len()],
+}
+
+static SCANNER: LazyLock<Scanner> = LazyLock::new(|| {
+    let hints = CREDENTIALS.iter().flat_map(|credential| credential.hints);
+    Scanner {
+        hints: AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(hints).expect("the hints are few"),
+        owners: CREDENTIALS.iter().enumerate().flat_map(|(at, kind)| kind.hints.iter().map(move |_| at)).collect(),
+        patterns: Default::default(),
+    }
+});
+
+/// E-mail addresses; then telephone, social security, card and bank account numbers.
+static CONTACT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x)
+        (?<email> [^\x00-\x20@"'<>()\[\],;:=/\\]+ (?:@|%40) [^\x00-\x20@"'<>()\[\],;:=/\\]+ \. [A-Za-z]{2,} )
+      | (?<phone> \+ [1-9] (?:[\ .()-]{0,2}[0-9]){8,14} | (?:\([0-9]{3}\)\ ?|[0-9]{3}[\ .-]) [0-9]{3}[\ .-][0-9]{4} )
+      | (?<ssn> [0-9]{3}-[0-9]{2}-[0-9]{4} )
+      | (?<card> [3-6][0-9]{3} (?: [0-9]{11,12} | (?:[\ -][0-9]{4}){3} | [\ -][0-9]{6}[\ -][0-9]{5} ) )
+      | (?<iban> [A-Z]{2}[0-9]{2} (?:\ ?[A-Z0-9]{4}) (?:\ ?[0-9]{4}){2,6} (?:\ ?[0-9]{1,3})? )"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+fn credentials(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {
+    let scanner = &*SCANNER;
+    let hinted = scanner.hints.find_iter(text).fold(0_u32, |set, hint| set | 1 << scanner.owners[hint.pattern()]);
+    CREDENTIALS.iter().enumerate().filter(move |(at, _)| hinted & 1 << at != 0).flat_map(move |(at, credential)| {
+        let pattern = scanner.patterns[at].get_or_init(|| Regex::new(credential.pattern).expect("it is valid"));
+        pattern.captures_iter(text).filter_map(|found| match found.get(1) {
+            Some(value) if is_placeholder(value.as_str()) => None,
+            value => Some((credential.kind, value.or(found.get(0))?.range())),
+        })
+    })
+}
+
+/// Whether what stands where a credential would is a mask, a variable, code or prose.
+fn is_placeholder(value: &str) -> bool {
+    let bare = value.trim_start_matches(['\\', '"', '\'']);
+    let lower = bare.to_ascii_lowercase();
+    let quoted = bare.len() < value.len();
+    bare.starts_with(['*', '<', '{', '[', '$', '%', '•'])
+        || ["redacted", "xxxx", "your", "example", "placeholder", "..."].iter().any(|mark| lower.contains(mark))
+        || (!quoted && (bare.contains(['(', '[']) || ["self.", "os.", "process."].iter().any(|s| bare.starts_with(s))))
+        || words::is_ordinary(bare.trim_end_matches(['.', ':']))
+}
+
+fn contacts(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {
+    let possible = text.contains('@') || text.contains("%40") || text.bytes().filter(u8::is_ascii_digit).count() >= 9;
+    let found = possible.then(|| CONTACT.find_iter(text)).into_iter().flatten();
+    found.filter(|found| is_contact(text, found.range())).map(|found| ("<contact>", found.range()))
+}
+
+/// A number counts only where it stands alone, and not as part of a UUID or another longer id.
+fn is_contact(text: &str, range: Range<usize>) -> bool {
+    let (before, found, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
+    if found.contains(['@', '%']) {
+        return true;
+    }
+    fn goes_on(mut beside: impl Iterator<Item = char>) -> bool {
+        match beside.next() {
+            Some('-' | '.') => beside.take_while(char::is_ascii_alphanumeric).any(|c| c.is_ascii_digit()),
+            next => next.is_some_and(|c| c.is_ascii_alphanumeric()),
+        }
+    }
+    let digits = || found.chars().rev().filter_map(|c| c.to_digit(10));
+    let luhn = || digits().zip([1, 2].iter().cycle()).map(|(d, weight)| d * weight / 10 + d * weight % 10).sum::<u32>();
+    let is_card = found.starts_with(|c: char| c.is_ascii_digit()) && digits().count() >= 15;
+    !goes_on(before.chars().rev()) && !goes_on(after.chars()) && (!is_card || luhn() % 10 == 0)
+}
+
+/// The kinds of credential in `text`. Contact details are none.
+pub(crate) fn credentials_in(text: &str) -> Vec<Kept> {
+    credentials(text).map(|(kind, _)| kind).sorted().dedup().map(Kept::literal).collect()
+}
+
+pub(super) fn is_private(text: &str) -> bool {
+    credentials(text).next().is_some() || contacts(text).next().is_some()
+}
+
+/// `text` with `<secret>` for each credential and `<contact>` for each contact detail.
+pub(super) fn masked(text: &str) -> Cow<'_, str> {
+    let private = credentials(text).map(|(_, range)| ("<secret>", range)).chain(contacts(text));
+    let (mut out, mut done) = (String::new(), 0);
+    for (mask, range) in private.sorted_by_key(|(_, range)| range.start) {
+        if range.start >= done {
+            let quotes = text[range.clone()].bytes().take_while(|byte| b"\\\"'".contains(byte)).count();
+            out.extend([&text[done..range.start + quotes], mask]);
+        }
+        done = done.max(range.end);
+    }
+    if done == 0 { Cow::Borrowed(text) } else { Cow::Owned(out + &text[done..]) }
+}
+
+/// Whether any value under this parameter or attribute is a credential, whatever it looks like.
+pub(super) fn names_a_credential(name: &str) -> bool {
+    let last = words::split(name).last().unwrap_or_default();
+    let is = |words: &[&str], word: &str| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+    is(&["password", "passwd", "pwd", "passphrase", "secret", "token", "apikey", "authorization", "cookie"], last)
+        || is(&["key"], last) && words::split(name).any(|word| is(&["api", "secret", "access", "private"], word))
+}

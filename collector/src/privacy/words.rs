@@ -1,0 +1,93 @@
+//! The words that may survive in free text.
+
+use std::sync::LazyLock;
+
+use compact_str::CompactString;
+use foldhash::HashSet;
+use itertools::Itertools;
+
+/// Ordinary words of errors and span names. None is a common given name or says anything sensitive about a person.
+static VOCABULARY: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("words.txt").split_whitespace().collect());
+
+/// An ending, and what it replaced: `retried` and `retries` are forms of `retry`.
+const ENDINGS: [(&str, &str); 8] =
+    [("s", ""), ("es", ""), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e"), ("ies", "y"), ("ied", "y")];
+
+/// A shorter stem would let names through: `ted` is no form of `t`.
+const MIN_STEM: usize = 4;
+
+/// Words beside the vocabulary: the user's, or those of a tool's definition.
+#[derive(Debug, Default)]
+pub(crate) struct Words {
+    /// In lower case.
+    words: HashSet<CompactString>,
+    /// As they are written.
+    names: HashSet<CompactString>,
+}
+
+impl Words {
+    /// Adds a name, and the words that it is made of.
+    pub(super) fn add_name(&mut self, name: &str) {
+        self.words.extend(split(name).chain([name]).map(lower));
+        self.names.insert(name.into());
+    }
+
+    /// Adds the words of a description, but for its examples: what is quoted, capitalised or holds a digit.
+    pub(super) fn add_prose(&mut self, prose: &str) {
+        let mut quoted = false;
+        for word in prose.split_whitespace().map(|word| word.trim_matches(['.', ',', ';', ':', '(', ')'])) {
+            quoted |= word.starts_with(['"', '\'', '`']);
+            if !quoted && word.chars().all(char::is_lowercase) {
+                self.words.insert(word.into());
+            }
+            quoted &= !word.ends_with(['"', '\'', '`']);
+        }
+    }
+
+    pub(super) fn remove_words_of(&mut self, text: &str) {
+        for word in split(text) {
+            self.words.remove(&lower(word));
+        }
+    }
+
+    pub(super) fn contains(&self, word: &str) -> bool {
+        !self.words.is_empty() && self.words.contains(&lower(word))
+    }
+
+    /// Whether `name` is that of the tool or of one of its parameters, at any depth.
+    pub(crate) fn names(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+}
+
+fn lower(word: &str) -> CompactString {
+    CompactString::from_str_to_lowercase(word)
+}
+
+/// Whether `word` is in the vocabulary, or is an inflected form of a word in it.
+pub(super) fn in_vocabulary(word: &str) -> bool {
+    let word = lower(word);
+    let is_form = |(ending, replaced): &(&str, &str)| {
+        let stem = word.strip_suffix(ending).map(|stem| CompactString::from(stem) + *replaced);
+        stem.is_some_and(|stem| stem.len() >= MIN_STEM && VOCABULARY.contains(stem.as_str()))
+    };
+    VOCABULARY.contains(word.as_str()) || ENDINGS.iter().any(is_form)
+}
+
+/// Whether `name` is made of the vocabulary's words alone.
+pub(super) fn is_ordinary(name: &str) -> bool {
+    split(name).next().is_some() && split(name).all(in_vocabulary)
+}
+
+/// The words of a name in any case: `getHTTPStatus_code` has four.
+pub(super) fn split(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).flat_map(|part| {
+        let bytes = part.as_bytes();
+        let starts_word = move |at: &usize| {
+            let ends_acronym = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
+            bytes[*at].is_ascii_uppercase() && (ends_acronym || !bytes[at - 1].is_ascii_uppercase())
+        };
+        let starts = [0].into_iter().chain((1..part.len()).filter(starts_word)).chain([part.len()]);
+        starts.tuple_windows().map(|(start, end)| &part[start..end])
+    })
+}

@@ -1,0 +1,164 @@
+//! Compiles a schema when it is first needed, and checks values against it at a bounded cost.
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+
+use jsonschema::{Draft, PatternOptions, ValidationOptions, Validator, formats};
+use serde_json::Value as Json;
+
+use super::faults::{self, Fault};
+use super::instance::{Borrowed, Instance};
+use crate::value::Value;
+
+/// The subschemas that `$ref`, `allOf` and their like may lead to, summed over a schema, and how deep.
+const MAX_EXPANSION: usize = 500_000;
+const MAX_EXPANSION_DEPTH: usize = 32;
+/// Compiling follows references by recursion.
+const MAX_REFERENCED: usize = 256;
+/// The steps that one check may take: a fixed number, and some for each byte of the value.
+const FUEL: usize = 50_000;
+const FUEL_PER_BYTE: usize = 4;
+const MAX_PATTERN_BYTES: usize = 2 << 20;
+/// Look-arounds cannot be matched in linear time, yet Zod writes one for every e-mail address. A schema that has them
+/// checks only small values, with little backtracking.
+const MAX_BACKTRACKING: usize = 10_000;
+const MAX_BYTES_WITH_BACKTRACKING: usize = 16 * 1024;
+
+const ACTION_PARAMETERS: [&str; 2] = ["action", "operation"];
+
+type Format = fn(&str) -> bool;
+
+const FORMATS: [(&str, Format); 5] = [
+    ("date", formats::is_valid_date),
+    ("date-time", formats::is_valid_datetime),
+    ("email", formats::is_valid_email),
+    ("time", formats::is_valid_time),
+    ("uuid", formats::is_valid_uuid),
+];
+
+pub(crate) struct Schema {
+    text: Box<str>,
+    compiled: OnceLock<Option<Compiled>>,
+}
+
+struct Compiled {
+    validator: Validator<Borrowed>,
+    backtracks: bool,
+    /// Each parameter that selects an action, with a value that the schema lists for it.
+    actions: Vec<(&'static str, Box<str>)>,
+}
+
+impl Schema {
+    pub(super) fn new(text: &str) -> Self {
+        Self { text: text.into(), compiled: OnceLock::new() }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    fn compiled(&self) -> Option<&Compiled> {
+        self.compiled.get_or_init(|| compile(&self.text)).as_ref()
+    }
+
+    /// What is wrong with a value of about this many bytes; `None` where the schema cannot say.
+    pub fn check<'a>(&self, value: Value<'a>, bytes: usize) -> Option<Vec<Fault<'a>>> {
+        let compiled = self.compiled().filter(|it| !it.backtracks || bytes <= MAX_BYTES_WITH_BACKTRACKING)?;
+        let fuel = Cell::new(FUEL + FUEL_PER_BYTE * bytes);
+        let instance = Instance { value: &value, fuel: &fuel };
+        let faults = match compiled.validator.is_valid(instance) {
+            true => Vec::new(),
+            false => faults::of(compiled.validator.iter_errors(instance), value)?,
+        };
+        (fuel.get() > 0).then_some(faults)
+    }
+
+    /// The value in `arguments` that selects the tool's action, where the schema lists it.
+    pub fn action<'a>(&self, arguments: Value<'a>) -> Option<&'a str> {
+        let mut listed = self.compiled()?.actions.iter();
+        listed.find_map(|(parameter, action)| arguments.get(parameter).text().filter(|sent| *sent == &**action))
+    }
+}
+
+fn compile(text: &str) -> Option<Compiled> {
+    let schema: Json = serde_json::from_str(text).ok()?;
+    let mut expansion = Expansion { root: &schema, left: MAX_EXPANSION, referenced: Default::default() };
+    expansion.of_every_subschema(&schema)?;
+    let actions = expansion.actions()?;
+    // With no `$schema`, MCP means 2020-12 and OpenTelemetry means draft 7. Where they differ, only one compiles.
+    let declared = Some(Draft::Draft202012.detect(&schema)).filter(|draft| *draft != Draft::Unknown);
+    let drafts = declared.into_iter().chain([Draft::Draft7, Draft::Draft4]);
+    let mut attempts = drafts.flat_map(|draft| [(draft, false), (draft, true)]);
+    let (validator, backtracks) = attempts.find_map(|(draft, backtracks)| {
+        let options = if backtracks {
+            let engine = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING);
+            options(draft).with_pattern_options(engine.size_limit(MAX_PATTERN_BYTES))
+        } else {
+            options(draft).with_pattern_options(PatternOptions::regex().size_limit(MAX_PATTERN_BYTES))
+        };
+        Some((options.build(&schema).ok()?, backtracks))
+    })?;
+    Some(Compiled { validator, backtracks, actions })
+}
+
+fn options(draft: Draft) -> ValidationOptions<'static, std::sync::Arc<dyn jsonschema::Retrieve>, Borrowed> {
+    let options = jsonschema::options_for().offline().with_draft(draft).should_validate_formats(true);
+    let unenforced: Vec<String> = options.known_formats(draft).into_iter().map(String::from).collect();
+    let options = unenforced.into_iter().fold(options, |options, name| options.with_format(name, |_: &str| true));
+    FORMATS.into_iter().fold(options, |options, (name, check)| options.with_format(name, check))
+}
+
+/// Follows the keywords that apply further subschemas to the same value. A few references can multiply into billions.
+struct Expansion<'s> {
+    root: &'s Json,
+    left: usize,
+    referenced: foldhash::HashSet<&'s str>,
+}
+
+impl<'s> Expansion<'s> {
+    /// Visits `schema` and all that applies with it; `None` for too many, a loop, or a reference out of the schema.
+    fn visit(&mut self, schema: &'s Json, depth: usize, visitor: &mut dyn FnMut(&'s Json)) -> Option<()> {
+        self.left = self.left.checked_sub(1).filter(|_| depth < MAX_EXPANSION_DEPTH)?;
+        visitor(schema);
+        for (keyword, value) in schema.as_object().into_iter().flatten() {
+            let applied: Vec<&Json> = match (keyword.as_str(), value) {
+                ("$ref" | "$dynamicRef" | "$recursiveRef", Json::String(reference)) => {
+                    self.referenced.insert(reference);
+                    let pointer = reference.strip_prefix('#').filter(|_| self.referenced.len() <= MAX_REFERENCED)?;
+                    vec![self.root.pointer(pointer)?]
+                }
+                ("allOf" | "anyOf" | "oneOf", Json::Array(branches)) => branches.iter().collect(),
+                ("dependentSchemas" | "dependencies", Json::Object(dependents)) => dependents.values().collect(),
+                ("not" | "if" | "then" | "else", _) => vec![value],
+                _ => continue,
+            };
+            applied.into_iter().try_for_each(|schema| self.visit(schema, depth + 1, visitor))?;
+        }
+        Some(())
+    }
+
+    fn of_every_subschema(&mut self, part: &'s Json) -> Option<()> {
+        match part {
+            Json::Array(items) => items.iter().try_for_each(|item| self.of_every_subschema(item)),
+            Json::Object(members) => {
+                self.visit(part, 0, &mut |_| ())?;
+                members.values().try_for_each(|member| self.of_every_subschema(member))
+            }
+            _ => Some(()),
+        }
+    }
+
+    fn actions(&mut self) -> Option<Vec<(&'static str, Box<str>)>> {
+        let (mut declared, mut actions) = (Vec::new(), Vec::new());
+        self.visit(self.root, 0, &mut |schema| {
+            declared.extend(ACTION_PARAMETERS.iter().filter_map(|name| Some((*name, schema["properties"].get(name)?))));
+        })?;
+        for (name, schema) in declared {
+            self.visit(schema, 0, &mut |schema| {
+                let listed = schema["enum"].as_array().into_iter().flatten().chain([&schema["const"]]);
+                actions.extend(listed.filter_map(Json::as_str).map(|action| (name, action.into())));
+            })?;
+        }
+        Some(actions)
+    }
+}

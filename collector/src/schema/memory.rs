@@ -1,0 +1,254 @@
+//! What a collector knows of definitions between requests. Every part of it is bounded.
+
+use std::hash::{BuildHasher, Hash as _, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bumpalo::Bump;
+use callgauge_store::{Catalog, Entry, Hash, Kept, Sighting, Time};
+use foldhash::HashMap;
+use quick_cache::Weighter;
+use quick_cache::unsync::Cache;
+
+use super::shapes::Listed;
+use super::{Offer, Stated, Tool, ToolList};
+use crate::privacy::Privacy;
+use crate::value::Value;
+
+/// How many distinct schemas of one tool are remembered for a service, and may each check a call.
+pub(crate) const MAX_RECENT: usize = 4;
+/// For each of the three caches of definitions, which mostly hold the same ones.
+const MAX_BYTES: u64 = 64 << 20;
+const MAX_STORED_MARKS: usize = 200_000;
+
+/// What definitions are remembered by. The default stands for the user's own catalogue.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Service {
+    pub environment: Option<Kept>,
+    pub name: Option<Kept>,
+    pub version: Option<Kept>,
+}
+
+/// Marks for catalogue entries: a definition or toolset by its hash, and its use by a service since a time.
+pub(crate) type Stored = HashMap<(Hash, Option<u64>), Time>;
+
+/// The versions of one tool, newest first, each with when it was first seen if that is all that is known of it.
+type Recent = Vec<(Arc<Tool>, Option<Time>)>;
+
+pub(crate) struct Memory {
+    seed: foldhash::quality::RandomState,
+    caches: Mutex<Caches>,
+}
+
+struct Caches {
+    /// These two are keyed by the fingerprint of what was sent.
+    offers: Cache<u64, Arc<Offer>, BySize>,
+    tools: Cache<u64, Arc<Tool>, BySize>,
+    recent: Cache<(u64, Kept), Recent, BySize>,
+    /// Losing a mark only means that its entry is stored again.
+    stored: Cache<(Hash, Option<u64>), Time>,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        let caches = Caches {
+            offers: Cache::with_weighter(MAX_BYTES, BySize),
+            tools: Cache::with_weighter(MAX_BYTES, BySize),
+            recent: Cache::with_weighter(MAX_BYTES, BySize),
+            stored: Cache::new(MAX_STORED_MARKS),
+        };
+        Self { seed: Default::default(), caches: Mutex::new(caches) }
+    }
+}
+
+impl Memory {
+    fn caches(&self) -> MutexGuard<'_, Caches> {
+        self.caches.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Recognises values without parsing the text in them. It is seeded at random, and never leaves the process.
+    pub fn fingerprint(&self, values: &[Value]) -> u64 {
+        let mut hasher = self.seed.build_hasher();
+        feed(Value::List(values), &mut hasher);
+        hasher.finish()
+    }
+
+    pub fn service_key(&self, service: &Service) -> u64 {
+        self.seed.hash_one(service)
+    }
+
+    /// The offer with this fingerprint, made by `read` if it is new.
+    pub fn offer(&self, fingerprint: u64, read: impl FnOnce() -> Option<Offer>) -> Option<Arc<Offer>> {
+        if let Some(known) = self.caches().offers.get(&fingerprint) {
+            return Some(known.clone());
+        }
+        let offer = Arc::new(read()?);
+        self.caches().offers.insert(fingerprint, offer.clone());
+        Some(offer)
+    }
+
+    /// `None` for a list with no tool in it. `lossy` says that the SDK may have dropped some of it.
+    pub fn read_list<'a>(&self, list: Value<'a>, lossy: bool, privacy: &Privacy, arena: &'a Bump) -> Option<Offer> {
+        let Listed { tools, incomplete } = Listed::of(list, arena);
+        let member = |stated: &Stated<'a>| {
+            (privacy.tool_name(stated.name), (!stated.is_only_a_name()).then(|| self.tool(stated, privacy, arena)))
+        };
+        (!tools.is_empty()).then(|| Offer::of_list(tools.iter().map(member).collect(), incomplete || lossy, privacy))
+    }
+
+    pub fn read_one<'a>(&self, stated: &Stated<'a>, privacy: &Privacy, arena: &'a Bump) -> Offer {
+        Offer::of_one(self.tool(stated, privacy, arena))
+    }
+
+    pub fn read_files(&self, lists: &[ToolList], privacy: &Privacy) -> Option<Offer> {
+        let arena = Bump::new();
+        let lists: Vec<_> = lists.iter().map(|list| list.value(&arena)).collect();
+        self.read_list(Value::List(&lists), false, privacy, &arena)
+    }
+
+    /// Lists that share a tool share its compiled schema.
+    fn tool<'a>(&self, stated: &Stated<'a>, privacy: &Privacy, arena: &'a Bump) -> Arc<Tool> {
+        let hints = &stated.annotations;
+        let hints = [hints.read_only, hints.destructive, hints.idempotent, hints.open_world];
+        let hints = hints.map(|hint| hint.map_or(Value::Null, Value::Bool));
+        let (name, description) = (Value::Text(stated.name), Value::Text(stated.description.unwrap_or_default()));
+        let fingerprint = self.fingerprint(&[name, description, stated.input, stated.output, Value::List(&hints)]);
+        if let Some(known) = self.caches().tools.get(&fingerprint) {
+            return known.clone();
+        }
+        let tool = Arc::new(Tool::new(stated, privacy, arena));
+        self.caches().tools.insert(fingerprint, tool.clone());
+        tool
+    }
+
+    /// Makes these the service's newest definitions.
+    pub fn note(&self, service: u64, offer: &Offer) {
+        let recent = &mut self.caches().recent;
+        for (name, tool) in &offer.tools {
+            let key = (service, name.clone());
+            let known = recent.get(&key);
+            let is_newest = |tool| known.and_then(|it| it.first()).is_some_and(|(first, _)| Arc::ptr_eq(first, tool));
+            if tool.as_ref().map_or(known.is_none(), |tool| !is_newest(tool)) {
+                let versions = tool.iter().map(|tool| (tool.clone(), None)).chain(known.into_iter().flatten().cloned());
+                let versions = distinct(versions.collect());
+                recent.insert(key, versions);
+            }
+        }
+    }
+
+    /// The service's versions of a tool, newest first; `None` where it was never offered.
+    pub fn recent(&self, service: u64, tool: &Kept) -> Option<Vec<Arc<Tool>>> {
+        let caches = self.caches();
+        Some(caches.recent.get(&(service, tool.clone()))?.iter().map(|(tool, _)| tool.clone()).collect())
+    }
+
+    /// Takes in what the store holds. What it no longer holds is stored again when it is next used.
+    pub fn remember(&self, catalog: &Catalog) {
+        let caches = &mut *self.caches();
+        caches.stored.clear();
+        for hash in catalog.definitions.keys().chain(catalog.toolsets.keys()) {
+            caches.stored.insert((*hash, None), Time::default());
+        }
+        for Sighting { definition, environment, service, version, first_seen } in catalog.sightings.values() {
+            let Some(definition) = catalog.definitions.get(definition) else { continue };
+            let service = Service { environment: environment.clone(), name: service.clone(), version: version.clone() };
+            let key = (self.service_key(&service), definition.tool.clone());
+            caches.stored.insert((definition.hash, Some(key.0)), *first_seen);
+            let mut versions = caches.recent.peek(&key).cloned().unwrap_or_default();
+            let is_new = versions.iter().all(|(tool, _)| tool.definition.hash != definition.hash);
+            // A catalogue that the user supplied once must not outlast the file.
+            if is_new && service != Service::default() {
+                let at = versions.partition_point(|(_, seen)| seen.is_none_or(|seen| seen > *first_seen));
+                versions.insert(at, (Arc::new(Tool::restored(definition)), Some(*first_seen)));
+                caches.recent.insert(key, distinct(versions));
+            }
+        }
+    }
+
+    /// Adds the entries that the store still lacks about a service's use of an offer, and marks them in `pending`.
+    pub fn unstored(&self, offer: &Offer, service: &Service, time: Time, pending: &mut Stored, out: &mut Vec<Entry>) {
+        let (caches, user) = (self.caches(), Some(self.service_key(service)));
+        let mut is_news = |key: (Hash, Option<u64>)| {
+            let time = if key.1.is_some() { time } else { Time::default() };
+            let is_news = [caches.stored.get(&key), pending.get(&key)].iter().flatten().all(|known| **known > time);
+            pending.extend(is_news.then_some((key, time)));
+            is_news
+        };
+        if let Some(toolset) = &offer.toolset {
+            if !is_news((toolset.hash, user)) {
+                return;
+            }
+            out.extend(is_news((toolset.hash, None)).then(|| Entry::Toolset(toolset.clone())));
+        }
+        for definition in offer.defined().map(|tool| &tool.definition) {
+            out.extend(is_news((definition.hash, None)).then(|| Entry::Definition(definition.clone())));
+            if is_news((definition.hash, user)) {
+                let Service { environment, name: service, version } = service.clone();
+                let definition = definition.hash;
+                out.push(Entry::Sighting(Sighting { definition, environment, service, version, first_seen: time }));
+            }
+        }
+    }
+
+    pub fn mark_stored(&self, marks: Stored) {
+        if !marks.is_empty() {
+            let stored = &mut self.caches().stored;
+            marks.into_iter().for_each(|(key, time)| stored.insert(key, time));
+        }
+    }
+}
+
+/// The first version with each schema. One with no schema must not push out those that have one.
+fn distinct(mut versions: Recent) -> Recent {
+    let mut seen = Vec::new();
+    versions.retain(|(tool, _)| {
+        let schema = tool.definition.schema_hash;
+        let is_new = !seen.contains(&schema) && (schema.is_none() || seen.iter().flatten().count() < MAX_RECENT);
+        seen.push(schema);
+        is_new
+    });
+    versions
+}
+
+fn feed(value: Value, hasher: &mut impl Hasher) {
+    std::mem::discriminant(&value).hash(hasher);
+    match value {
+        Value::Absent | Value::Null => {}
+        Value::Bool(flag) => flag.hash(hasher),
+        Value::Int(number) => number.hash(hasher),
+        Value::Float(number) => number.to_bits().hash(hasher),
+        Value::Text(text) => text.hash(hasher),
+        Value::Bytes(bytes) => bytes.hash(hasher),
+        Value::List(items) => {
+            items.len().hash(hasher);
+            items.iter().for_each(|item| feed(*item, hasher));
+        }
+        Value::Map(entries) => {
+            entries.len().hash(hasher);
+            for (key, value) in entries {
+                key.hash(hasher);
+                feed(*value, hasher);
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<u64, Arc<Offer>> for BySize {
+    fn weight(&self, _: &u64, offer: &Arc<Offer>) -> u64 {
+        128 * (1 + offer.tools.len() as u64) + offer.defined().map(|tool| tool.weight()).sum::<u64>()
+    }
+}
+
+impl Weighter<u64, Arc<Tool>> for BySize {
+    fn weight(&self, _: &u64, tool: &Arc<Tool>) -> u64 {
+        tool.weight()
+    }
+}
+
+impl Weighter<(u64, Kept), Recent> for BySize {
+    fn weight(&self, _: &(u64, Kept), versions: &Recent) -> u64 {
+        128 + versions.iter().map(|(tool, _)| tool.weight()).sum::<u64>()
+    }
+}

@@ -1,0 +1,88 @@
+//! Definitions that are ready to judge calls.
+
+use std::sync::{Arc, OnceLock};
+
+use bumpalo::Bump;
+use callgauge_store::{Definition, Hash, Kept, Toolset};
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::check::Schema;
+use super::{MAX_SCHEMA_BYTES, Stated};
+use crate::privacy::{Privacy, Words};
+use crate::value::Value;
+
+/// One version of one tool.
+pub(crate) struct Tool {
+    pub definition: Definition,
+    /// The schemas as they were sent. They live only in memory, so they need not be masked.
+    pub input: Option<Schema>,
+    pub output: Option<Schema>,
+    words: OnceLock<Words>,
+}
+
+impl Tool {
+    pub(super) fn new<'a>(stated: &Stated<'a>, privacy: &Privacy, arena: &'a Bump) -> Self {
+        let schema = |schema: Value| {
+            let text = serde_json::to_string(&schema).ok()?;
+            (schema.is_set() && text.len() <= MAX_SCHEMA_BYTES).then(|| Schema::new(&text))
+        };
+        let (input, output) = (schema(stated.input), schema(stated.output));
+        Self { definition: privacy.definition(stated, arena), input, output, words: OnceLock::new() }
+    }
+
+    /// From the catalogue. What the privacy step altered is not what the model was given, so it checks nothing.
+    pub(super) fn restored(definition: &Definition) -> Self {
+        let schema = |text: &Option<Kept>| text.as_deref().filter(|_| !definition.altered).map(Schema::new);
+        let (input, output) = (schema(&definition.input_schema), schema(&definition.output_schema));
+        Self { definition: definition.clone(), input, output, words: OnceLock::new() }
+    }
+
+    pub fn words(&self) -> &Words {
+        self.words.get_or_init(|| Words::of_definition(&self.definition))
+    }
+
+    /// Roughly the memory that it takes, compiled.
+    pub(super) fn weight(&self) -> u64 {
+        let schemas = [&self.input, &self.output].into_iter().flatten().map(Schema::bytes).sum::<usize>();
+        (512 + 8 * schemas + self.definition.description.as_ref().map_or(0, |text| text.len())) as u64
+    }
+}
+
+/// Tools that came together: a list offered to a model, the user's catalogue, or the one definition on a tool span.
+pub(crate) struct Offer {
+    /// The toolset's hash, or the one definition's.
+    pub hash: Hash,
+    /// Set for a list.
+    pub toolset: Option<Toolset>,
+    /// `None` where only the name is known.
+    pub tools: HashMap<Kept, Option<Arc<Tool>>>,
+}
+
+impl Offer {
+    pub(super) fn of_one(tool: Arc<Tool>) -> Self {
+        let tools = [(tool.definition.tool.clone(), Some(tool.clone()))].into_iter().collect();
+        Self { hash: tool.definition.hash, toolset: None, tools }
+    }
+
+    pub(super) fn of_list(listed: Vec<(Kept, Option<Arc<Tool>>)>, incomplete: bool, privacy: &Privacy) -> Self {
+        let tools: HashMap<_, _> =
+            listed.into_iter().into_group_map().into_iter().map(|(name, tools)| (name, sole(tools))).collect();
+        let hash_of = |tool: &Option<Arc<Tool>>| tool.as_ref().map(|tool| tool.definition.hash);
+        let members = tools.iter().map(|(name, tool)| (name.clone(), hash_of(tool))).sorted().collect_vec();
+        let by_name = members.iter().map(|(name, hash)| (&**name, Value::Bytes(hash.as_ref().map_or(&[], |it| &it.0))));
+        let hash = privacy.hash_value(Value::List(&[Value::Map(&by_name.collect_vec()), Value::Bool(incomplete)]));
+        Self { hash, toolset: Some(Toolset { hash, tools: members, incomplete }), tools }
+    }
+
+    pub fn defined(&self) -> impl Iterator<Item = &Arc<Tool>> {
+        self.tools.values().flatten()
+    }
+}
+
+/// Two servers can each have a tool of one name. Where their schemas differ, neither may judge a call.
+fn sole(namesakes: Vec<Option<Arc<Tool>>>) -> Option<Arc<Tool>> {
+    let defined = || namesakes.iter().flatten();
+    let agree = defined().filter_map(|tool| tool.definition.schema_hash).all_equal();
+    defined().max_by_key(|tool| tool.definition.schema_hash).filter(|_| agree).cloned()
+}
