@@ -1,5 +1,9 @@
 //! The configuration file. Each section's type lies beside the code that it configures.
 
+use std::path::Path;
+
+use anyhow::Context;
+use callgauge_analyzer::tiers::Tiers;
 use callgauge_collector::{dialects, failure, judge, privacy, receive};
 use serde::Deserialize;
 
@@ -16,4 +20,18 @@ pub struct Config {
     pub mapping: Vec<dialects::Mapping>,
     pub limits: receive::Limits,
     pub store: callgauge_store::Settings,
+    pub tiers: Tiers,
+}
+
+impl Config {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let text =
+            std::fs::read_to_string(path).with_context(|| format!("cannot read the settings {}", path.display()))?;
+        toml::from_str(&text).map_err(|error| {
+            let start = error.span().map_or(0, |span| span.start);
+            let line = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+            let written = text.lines().nth(line).unwrap_or_default().trim();
+            anyhow::anyhow!("{}, line {}: {}\n    {written}", path.display(), line + 1, error.message())
+        })
+    }
 }

@@ -3,16 +3,21 @@
 mod commands;
 mod config;
 mod context;
+mod terminal;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, max_term_width = 100)]
+#[command(after_help = "Start with `callgauge demo`. Exit codes: 0 done, 1 a gate failed, 2 could not run.")]
 struct Cli {
     #[command(flatten)]
     options: context::Options,
@@ -23,9 +28,26 @@ struct Cli {
 #[tokio::main]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
-    let done = async { cli.command.run(context::Context::new(cli.options)?).await };
-    done.await.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
-        ExitCode::from(2)
-    })
+    let done = async {
+        start_logging()?;
+        cli.command.run(context::Context::new(cli.options)?).await
+    };
+    match done.await {
+        Ok(code) => code,
+        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::note_error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+/// `CALLGAUGE_LOG` sets the level of callgauge's own lines. Libraries only warn: their detail can quote a request.
+fn start_logging() -> anyhow::Result<()> {
+    let level = std::env::var("CALLGAUGE_LOG").ok().filter(|level| !level.is_empty());
+    let level = level.map_or(Ok(Level::INFO), |level| level.parse());
+    let level = level.map_err(|_| anyhow::anyhow!("CALLGAUGE_LOG must be error, warn, info, debug or trace"))?;
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    let levels = Targets::new().with_default(level.min(Level::WARN)).with_target("callgauge", level);
+    Ok(tracing::subscriber::set_global_default(tracing_subscriber::registry().with(lines).with(levels))?)
 }

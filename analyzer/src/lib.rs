@@ -3,3 +3,21 @@
 pub mod advice;
 pub mod api;
 pub mod assemble;
+mod engine;
+mod error;
+mod filter;
+pub mod metrics;
+mod nearest;
+mod output;
+pub mod report;
+pub mod sql;
+pub mod tables;
+pub mod text;
+pub mod tiers;
+
+pub use engine::{Analyzer, Answer, Engine, Limits, Streamed};
+pub use error::{Error, Result};
+pub use filter::{Filter, parse_duration, parse_time};
+pub use nearest::{did_you_mean, nearest};
+pub use output::Encoding;
+pub use tables::deriver;

@@ -4,6 +4,7 @@ mod compact;
 mod demo;
 mod explain;
 mod export;
+mod filters;
 mod forget;
 mod import;
 mod label;

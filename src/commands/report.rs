@@ -1,10 +1,44 @@
 use std::process::ExitCode;
 
+use callgauge_analyzer::metrics::Dimension;
+use callgauge_analyzer::report::Report;
+use itertools::Itertools;
+
+use super::filters::Filters;
 use crate::context::Context;
+use crate::terminal::{self, Format, Markup, Page};
 
+/// Show the four numbers, a row a tool, the top rejections and what to fix next
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  callgauge report --since 24h --environment production
+  callgauge report --by version --tool refund_order
+  callgauge report --format json | jq .recovery")]
+pub struct Args {
+    /// What the rows are: tool, server, agent, model, environment, service, version, task, prompt or day
+    #[arg(long, default_value = "tool", value_delimiter = ',', value_name = "DIMENSION")]
+    by: Vec<String>,
+    /// Show every row, the splits of recovery, and all that goes beside the four numbers
+    #[arg(long)]
+    full: bool,
+    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
+    format: Format,
+    #[command(flatten)]
+    filters: Filters,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let by: Vec<Dimension> = args.by.iter().map(|name| name.parse()).try_collect()?;
+    let filter = args.filters.filter()?;
+    let engine = context.engine().await?;
+    let report = Report::new(&engine, &filter, &by).await?;
+    let Some(markup) = args.format.markup() else {
+        report.warnings.iter().for_each(terminal::note);
+        terminal::print_json(&report)?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let mut page = Page::new(markup);
+    terminal::report::write(&mut page, &report, &filter, args.full || markup == Markup::Markdown);
+    terminal::print(page)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -4,9 +4,15 @@ mod collector;
 
 use std::path::PathBuf;
 
+use anyhow::Context as _;
+use callgauge_analyzer::{Analyzer, Engine};
+use callgauge_store::{Store, Time};
+
 use crate::config::Config;
+use crate::terminal;
 
 #[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
 pub struct Options {
     /// A folder, or s3://bucket/prefix [default: your data folder]
     #[arg(long, env = "CALLGAUGE_DATA", global = true, value_name = "DIR|URL")]
@@ -16,15 +22,51 @@ pub struct Options {
     config: Option<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Context {
     pub data: String,
     pub config: Config,
+    /// From `CALLGAUGE_HASH_KEY`.
+    pub hash_key: Option<String>,
 }
 
 impl Context {
     pub fn new(options: Options) -> anyhow::Result<Self> {
-        let config = options.config.map(std::fs::read_to_string).transpose()?;
-        let default = || dirs::data_dir().unwrap_or_default().join("callgauge").display().to_string();
-        Ok(Self { data: options.data.unwrap_or_else(default), config: toml::from_str(&config.unwrap_or_default())? })
+        let default = || Some(dirs::data_dir()?.join("callgauge").to_str()?.to_owned());
+        let data = options.data.filter(|data| !data.is_empty()).or_else(default);
+        let hash_key = std::env::var_os("CALLGAUGE_HASH_KEY").filter(|key| !key.is_empty());
+        Ok(Self {
+            data: data.context("there is no home folder to keep the data in; give --data")?,
+            config: options.config.as_deref().map(Config::read).transpose()?.unwrap_or_default(),
+            hash_key: hash_key
+                .map(|key| key.into_string().ok().context("CALLGAUGE_HASH_KEY is not UTF-8"))
+                .transpose()?,
+        })
+    }
+
+    pub async fn store(&self) -> anyhow::Result<Store> {
+        Ok(Store::open(&self.data, &self.config.store)?)
+    }
+
+    pub async fn analyzer(&self) -> anyhow::Result<Analyzer> {
+        Ok(Analyzer::new(self.store().await?, self.config.tiers.clone()))
+    }
+
+    /// For a command that reads the store once.
+    pub async fn engine(&self) -> anyhow::Result<Engine> {
+        let engine = self.analyzer().await?.engine(Time::now()).await?;
+        note_if_empty(&engine, &self.data);
+        Ok(engine)
+    }
+}
+
+pub fn note_if_empty(engine: &Engine, data: &str) {
+    if engine.is_empty() {
+        terminal::note(format_args!(
+            "There are no traces in {data} yet. To get some:
+  callgauge serve          then set OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318 for your agent
+  callgauge import FILE    for OTLP files that you already have
+  callgauge demo           to look around with sample traces"
+        ));
     }
 }

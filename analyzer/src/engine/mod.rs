@@ -1,0 +1,198 @@
+//! Read-only SQL over one snapshot of the store.
+//!
+//! A query can reach the snapshot's files and nothing else: no statement that creates, copies or sets is run, and no
+//! other object store is registered.
+
+mod catalog;
+mod scan;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::{AsArray, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, SchemaRef};
+use callgauge_store::{Annotations, EVIDENCE, Snapshot, Store, Time};
+use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::object_store::ObjectStoreRegistry;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{FunctionRegistry, SessionStateBuilder};
+use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
+use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use serde::de::DeserializeOwned;
+
+use crate::tables::public_tables;
+use crate::tiers::{Judged, Tiers};
+use crate::{Error, Filter, Result, deriver};
+
+/// Functions that make a huge value from a short query, in memory that DataFusion does not account for.
+const INFLATING: [&str; 7] = ["repeat", "lpad", "rpad", "range", "generate_series", "array_repeat", "array_resize"];
+
+/// A store to ask questions of. Keep it: it caches the footers of the files.
+#[derive(Clone)]
+pub struct Analyzer {
+    store: Store,
+    tiers: Arc<Tiers>,
+    runtime: Arc<RuntimeEnv>,
+}
+
+impl Analyzer {
+    pub fn new(store: Store, tiers: Tiers) -> Self {
+        Self { store, tiers: Arc::new(tiers), runtime: Arc::default() }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Sees everything that was acknowledged before this call.
+    pub async fn engine(&self, now: Time) -> Result<Engine> {
+        let snapshot = self.store.snapshot(deriver(), now).await?;
+        Engine::new(snapshot, self.tiers.clone(), &self.runtime, None)
+    }
+}
+
+/// What one query of a stranger's may cost.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub time: Duration,
+    /// For the work, and again for the answer.
+    pub memory_bytes: usize,
+    pub rows: usize,
+}
+
+#[derive(Clone)]
+pub struct Engine {
+    snapshot: Snapshot,
+    tiers: Arc<Tiers>,
+    session: SessionContext,
+    limits: Option<Limits>,
+}
+
+/// The whole result of a query.
+pub struct Answer {
+    pub schema: SchemaRef,
+    pub batches: Vec<RecordBatch>,
+}
+
+/// A result that is still being computed. It is not subject to [`Limits`] on time and rows.
+pub struct Streamed {
+    pub schema: SchemaRef,
+    pub batches: BoxStream<'static, Result<RecordBatch>>,
+}
+
+impl Engine {
+    fn new(snapshot: Snapshot, tiers: Arc<Tiers>, shared: &RuntimeEnv, limits: Option<Limits>) -> Result<Self> {
+        let stores: Arc<dyn ObjectStoreRegistry> = Arc::new(scan::OnlyStore(snapshot.object_store()));
+        let mut runtime = RuntimeEnvBuilder::from_runtime_env(shared).with_object_store_registry(stores);
+        if let Some(limits) = limits {
+            runtime.disk_manager = None;
+            let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
+            runtime = runtime.with_memory_limit(limits.memory_bytes, 1.0).with_disk_manager_builder(no_disk);
+        }
+        // The information schema also lists settings.
+        let config = SessionConfig::new().with_information_schema(limits.is_none());
+        let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?);
+        let mut state = state.with_default_features().build();
+        if limits.is_some() {
+            INFLATING.iter().try_for_each(|name| state.deregister_udf(name).map(drop))?;
+        }
+        let session = SessionContext::new_with_state(state);
+        catalog::register(&session, &snapshot, &tiers)?;
+        Ok(Self { snapshot, tiers, session, limits })
+    }
+
+    /// The same snapshot, for queries that are not trusted. Functions added with [`Self::define`] are left behind.
+    pub fn limited(&self, limits: Limits) -> Result<Self> {
+        Self::new(self.snapshot.clone(), self.tiers.clone(), &self.session.runtime_env(), Some(limits))
+    }
+
+    /// The same snapshot, where the analysts' tables hold only what `filter` picks.
+    pub async fn within(&self, filter: &Filter) -> Result<Self> {
+        let within = Self::new(self.snapshot.clone(), self.tiers.clone(), &self.session.runtime_env(), self.limits)?;
+        if *filter != Filter::default() {
+            let views = MemorySchemaProvider::new();
+            for (table, ..) in public_tables() {
+                let rows = self.frame(&format!("SELECT * FROM {table} WHERE {}", filter.on_table(table))).await?;
+                views.register_table(table.into(), rows.into_view())?;
+            }
+            catalog::offer(&within.session, "public", Arc::new(views))?;
+        }
+        Ok(within)
+    }
+
+    /// Nothing at all has been stored.
+    pub fn is_empty(&self) -> bool {
+        self.snapshot.files(EVIDENCE, scan::ALL_TIME).is_empty()
+    }
+
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    pub fn tier(&self, tool: &str, annotations: &Annotations) -> Option<Judged> {
+        self.tiers.of(tool, annotations)
+    }
+
+    /// Adds a SQL function from text to text.
+    pub fn define(&self, name: &str, function: impl Fn(&str) -> String + Send + Sync + 'static) {
+        let apply = move |arguments: &[ColumnarValue]| {
+            let texts = arrow::compute::cast(&ColumnarValue::values_to_arrays(arguments)?[0], &DataType::Utf8)?;
+            let results: StringArray = texts.as_string::<i32>().iter().map(|text| text.map(&function)).collect();
+            Ok(ColumnarValue::Array(Arc::new(results)))
+        };
+        let text = DataType::Utf8;
+        self.session.register_udf(create_udf(name, vec![text.clone()], text, Volatility::Immutable, Arc::new(apply)));
+    }
+
+    async fn frame(&self, sql: &str) -> Result<DataFrame> {
+        let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+        Ok(self.session.sql_with_options(sql, read_only).await?)
+    }
+
+    pub async fn stream(&self, sql: &str) -> Result<Streamed> {
+        let batches = self.frame(sql).await?.execute_stream().await?;
+        Ok(Streamed { schema: batches.schema(), batches: batches.err_into().boxed() })
+    }
+
+    /// Runs as a task of its own, so that queries awaited together are also planned in parallel.
+    pub async fn query(&self, sql: &str) -> Result<Answer> {
+        let (engine, sql) = (self.clone(), sql.to_owned());
+        let task = SpawnedTask::spawn(async move { engine.collect(&sql).await });
+        let done = match self.limits {
+            None => task.await,
+            Some(Limits { time, .. }) => {
+                let late = |_| Error::Limit(format!("took longer than the {time:?} that it may"));
+                tokio::time::timeout(time, task).await.map_err(late)?
+            }
+        };
+        done.map_err(Error::failed)?
+    }
+
+    async fn collect(&self, sql: &str) -> Result<Answer> {
+        let Streamed { schema, batches: mut stream } = self.stream(sql).await?;
+        let (mut batches, mut rows, mut bytes) = (Vec::new(), 0, 0);
+        while let Some(batch) = stream.try_next().await? {
+            if let Some(limits) = self.limits {
+                rows += batch.num_rows();
+                bytes += batch.get_array_memory_size();
+                if rows > limits.rows {
+                    return Err(Error::Limit(format!("gives more than {} rows; add a LIMIT", limits.rows)));
+                }
+                if bytes > limits.memory_bytes {
+                    return Err(Error::Limit("gives more data than it may; select less".into()));
+                }
+            }
+            batches.push(batch);
+        }
+        Ok(Answer { schema, batches })
+    }
+
+    /// A small result, read by column name.
+    pub async fn rows<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>> {
+        serde_json::from_slice(&self.query(sql).await?.json()?).map_err(Error::failed)
+    }
+}

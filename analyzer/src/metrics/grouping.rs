@@ -1,0 +1,136 @@
+//! What numbers can be grouped by, and the reading of a result's key columns.
+
+use std::collections::BTreeMap;
+
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::datatypes::{DataType, Int64Type};
+use foldhash::HashMap;
+use itertools::Itertools;
+use serde::Serialize;
+use strum::VariantArray;
+
+use crate::nearest::did_you_mean;
+use crate::{Answer, Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr, VariantArray, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Dimension {
+    Tool,
+    Server,
+    Agent,
+    Model,
+    Environment,
+    Service,
+    Version,
+    Task,
+    /// The system prompt of the run's first turn.
+    Prompt,
+    /// The day of the run's start, in UTC.
+    Day,
+}
+
+impl Dimension {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Its SQL, in `runs` and `run_tools`.
+    pub fn expression(self) -> &'static str {
+        match self {
+            Self::Task => "task_id",
+            Self::Prompt => "prompt_hash",
+            Self::Day => "CAST(CAST(CAST(run_time AS BIGINT) / 86400000000 AS INT) AS DATE)",
+            other => other.name(),
+        }
+    }
+}
+
+impl std::str::FromStr for Dimension {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let names = Self::VARIANTS.iter().map(|dimension| dimension.name());
+        let by_column = Self::VARIANTS.iter().position(|dimension| dimension.expression() == text);
+        Ok(Self::VARIANTS[by_column.map_or_else(|| choose(text, names), Ok)?])
+    }
+}
+
+/// The place of `text` among the names that can be grouped by.
+pub(super) fn choose<'a>(text: &str, names: impl Iterator<Item = &'a str> + Clone) -> Result<usize> {
+    names.clone().position(|name| name.eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
+        let all = names.clone().join(", ");
+        Error::parameter("by", format!("`{text}` is not one of {all}{}", did_you_mean(text, names)))
+    })
+}
+
+/// A group's value in each dimension, by the dimension's name.
+pub type Keys = BTreeMap<String, Option<String>>;
+
+/// A batch whose first columns are keys, followed by the task, the run where rows share it, and a count.
+pub(super) struct Keyed {
+    pub keys: Vec<StringViewArray>,
+    pub tasks: StringViewArray,
+    pub runs: Int64Array,
+    pub counts: Int64Array,
+    /// The columns after those.
+    pub rest: Vec<ArrayRef>,
+}
+
+impl Keyed {
+    pub fn read(answers: &[Answer], keys: usize) -> Result<Vec<Self>> {
+        let text = |column: &ArrayRef| -> Result<StringViewArray> {
+            Ok(arrow::compute::cast(column, &DataType::Utf8View)?.as_string_view().clone())
+        };
+        let read = |batch: &RecordBatch| {
+            let (keys, others) = batch.columns().split_at(keys);
+            let integers = |place: usize| others[place].as_primitive::<Int64Type>().clone();
+            let keys = keys.iter().map(text).try_collect()?;
+            Ok(Self {
+                keys,
+                tasks: text(&others[0])?,
+                runs: integers(1),
+                counts: integers(2),
+                rest: others[3..].to_vec(),
+            })
+        };
+        answers.iter().flat_map(|answer| &answer.batches).map(read).collect()
+    }
+}
+
+pub(super) fn at<A: arrow::array::ArrayAccessor>(array: A, row: usize) -> Option<A::Item> {
+    array.is_valid(row).then(|| array.value(row))
+}
+
+/// Something for each distinct key.
+#[derive(Default)]
+pub(super) struct Groups<'a, T> {
+    places: HashMap<Vec<Option<&'a str>>, usize>,
+    values: Vec<T>,
+    key: Vec<Option<&'a str>>,
+}
+
+impl<'a, T: Default> Groups<'a, T> {
+    pub fn of(&mut self, keys: &'a [StringViewArray], row: usize) -> &mut T {
+        self.key.clear();
+        self.key.extend(keys.iter().map(|column| at(column, row)));
+        let place = self.places.get(&self.key).copied().unwrap_or_else(|| {
+            self.places.insert(self.key.clone(), self.values.len());
+            self.values.push(T::default());
+            self.values.len() - 1
+        });
+        &mut self.values[place]
+    }
+
+    /// In the order of their keys.
+    pub fn finish(mut self) -> impl Iterator<Item = (Vec<Option<&'a str>>, T)> {
+        self.places
+            .into_iter()
+            .sorted_unstable()
+            .map(move |(key, place)| (key, std::mem::take(&mut self.values[place])))
+    }
+}
+
+pub(super) fn named<'a>(names: impl IntoIterator<Item = &'a str>, values: &[Option<&str>]) -> Keys {
+    names.into_iter().zip(values).map(|(name, value)| (name.to_owned(), value.map(str::to_owned))).collect()
+}

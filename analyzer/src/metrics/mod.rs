@@ -1,0 +1,143 @@
+//! The numbers of `docs/metrics.md`, for any filter and grouping.
+//!
+//! A query counts the runs that have equal [`tally`]s, and `numbers` turns those into rates. Whole runs are read from
+//! `runs`. `run_tools` answers where only some of a run's calls are wanted; rows of one run that fall into one group
+//! are then told apart by the run's key and added up first.
+
+mod breakdown;
+mod grouping;
+mod numbers;
+mod rate;
+pub(crate) mod tally;
+
+use std::time::Duration;
+
+use arrow::array::AsArray;
+pub use breakdown::{
+    Confusion, FAILURE_COLUMNS, REJECTION_COLUMNS, Share, confusions, failures, failures_by_each, rejections,
+};
+use foldhash::HashMap;
+pub use grouping::{Dimension, Keys};
+use grouping::{Groups, Keyed, at, named};
+use itertools::Itertools;
+pub use numbers::Numbers;
+use numbers::Sums;
+pub use rate::{Clusters, Rate, Trials, Z, student, wilson};
+use serde::Serialize;
+use tally::{CallCounts, RunFacts};
+
+use crate::{Engine, Error, Filter, Result};
+
+/// The numbers of one group.
+#[derive(Clone, Debug, PartialEq, Serialize, utoipa::ToSchema)]
+pub struct Row {
+    /// The start of the time step, in epoch milliseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<i64>,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::BTreeMap<String, Option<String>>)]
+    pub keys: Keys,
+    #[serde(flatten)]
+    pub numbers: Numbers,
+}
+
+impl Row {
+    pub fn key(&self, dimension: Dimension) -> Option<&str> {
+        self.keys.get(dimension.name())?.as_deref()
+    }
+}
+
+pub async fn summary(engine: &Engine, filter: &Filter) -> Result<Numbers> {
+    Ok(grouped(engine, filter, &[], None).await?.pop().map(|row| row.numbers).unwrap_or_default())
+}
+
+/// A row for each group that holds a run, ordered by time and then by key. Steps count from the Unix epoch.
+///
+/// A run counts in each group that one of its calls belongs to.
+pub async fn grouped(engine: &Engine, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> Result<Vec<Row>> {
+    let step = step.map(|step| i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000));
+    let time = step.map(|step| format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000));
+    let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time.as_deref()).collect();
+    let per_tool = by.contains(&Dimension::Tool) || by.contains(&Dimension::Server) || !filter.tool.is_empty();
+    let queries = sources(filter, by, per_tool).iter().map(|source| source.count(&keys, &["_tally"])).collect_vec();
+    let queries = queries.iter().map(|sql| engine.query(sql)).collect_vec();
+    let batches = Keyed::read(&futures::future::try_join_all(queries).await?, keys.len())?;
+
+    let mut groups = Groups::<Group<'_>>::default();
+    for batch in &batches {
+        for (row, tally) in batch.rest[0].as_binary_view().iter().enumerate() {
+            let (calls, facts) = tally::unpack(tally.unwrap_or_default()).map_err(Error::failed)?;
+            if calls.calls > 0 || !per_tool {
+                let (task, run, times) = (at(&batch.tasks, row), at(&batch.runs, row), batch.counts.value(row) as u64);
+                groups.of(&batch.keys, row).add(task, run, &calls, facts, times);
+            }
+        }
+    }
+    let rows = groups.finish().map(|(key, group)| Row {
+        time: key.get(by.len()).and_then(|time| time.as_ref()?.parse().ok()),
+        keys: named(by.iter().map(|dimension| dimension.name()), &key),
+        numbers: group.finish(),
+    });
+    Ok(rows.sorted_by_key(|row| row.time).collect())
+}
+
+/// The rows of a table that a question is about.
+struct Source {
+    table: &'static str,
+    condition: String,
+    /// The run's key on the rows that may share their run with another row of their group, and null on the others.
+    shared_run: Option<&'static str>,
+}
+
+impl Source {
+    /// Counts equal rows. The columns are those that [`Keyed`] reads.
+    fn count(&self, keys: &[&str], rest: &[&str]) -> String {
+        let Self { table, condition, shared_run } = self;
+        let all = keys.iter().copied().chain(["task_id", shared_run.unwrap_or("CAST(NULL AS BIGINT)"), "count(*)"]);
+        let columns =
+            all.chain(rest.iter().copied()).enumerate().map(|(place, sql)| format!("{sql} AS c{place}")).join(", ");
+        let groups =
+            keys.iter().copied().chain(["task_id"]).chain(*shared_run).chain(rest.iter().copied()).unique().join(", ");
+        format!("SELECT {columns} FROM internal.{table} WHERE {condition} GROUP BY {groups}")
+    }
+}
+
+fn sources(filter: &Filter, by: &[Dimension], per_tool: bool) -> Vec<Source> {
+    let runs = |condition| Source { table: "runs", condition, shared_run: None };
+    let parts = |condition, shared_run| Source { table: "run_tools", condition, shared_run: Some(shared_run) };
+    if per_tool {
+        let one_tool_a_group = by.contains(&Dimension::Tool) || filter.names_one_tool();
+        vec![parts(filter.on_calls(), if one_tool_a_group { "_shared_run" } else { "run_key" })]
+    } else if filter.narrows_calls() || by.contains(&Dimension::Agent) || by.contains(&Dimension::Model) {
+        vec![
+            runs(format!("NOT _mixed AND {}", filter.on_unmixed_runs())),
+            parts(format!("_mixed AND {}", filter.on_calls()), "run_key"),
+        ]
+    } else {
+        vec![runs(filter.on_runs())]
+    }
+}
+
+#[derive(Default)]
+struct Group<'a> {
+    sums: Sums<'a>,
+    /// Runs that may have more rows to come.
+    unfinished: HashMap<i64, (Option<&'a str>, CallCounts, RunFacts)>,
+}
+
+impl<'a> Group<'a> {
+    fn add(&mut self, task: Option<&'a str>, shared_run: Option<i64>, calls: &CallCounts, facts: RunFacts, times: u64) {
+        match shared_run {
+            Some(run) => {
+                let (_, sum, _) = self.unfinished.entry(run).or_insert((task, CallCounts::default(), facts));
+                (0..times).for_each(|_| *sum += *calls);
+            }
+            None => self.sums.add(task, calls, &facts, times),
+        }
+    }
+
+    fn finish(mut self) -> Numbers {
+        self.unfinished.values().for_each(|(task, calls, facts)| self.sums.add(*task, calls, facts, 1));
+        self.sums.finish()
+    }
+}

@@ -1,0 +1,161 @@
+//! A rate with its 95% interval, from trials that come in clusters.
+//!
+//! Calls of one run, and runs of one task, fail together. The spread between clusters gives the design effect, that gives
+//! the number of independent trials that would be as informative, and Wilson's interval is taken on that number.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// The normal quantile of a two-sided 95% interval.
+pub const Z: f64 = 1.959_963_984_540_054;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Rate {
+    /// `hits / total`; null where the total is 0.
+    pub rate: Option<f64>,
+    pub hits: u64,
+    pub total: u64,
+    /// What the telemetry could not decide. It is no part of the total.
+    pub unknown: u64,
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// The number of independent trials that would give an interval as wide.
+    pub effective_total: f64,
+}
+
+/// The trials of one cluster, or of a part of one.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Trials {
+    pub hits: u64,
+    pub total: u64,
+}
+
+impl Trials {
+    pub fn add(&mut self, other: Self, times: u64) {
+        self.hits += other.hits * times;
+        self.total += other.total * times;
+    }
+}
+
+/// Sums over clusters, from which a [`Rate`] follows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Clusters {
+    all: Trials,
+    count: u64,
+    hits_squared: f64,
+    hits_by_total: f64,
+    total_squared: f64,
+}
+
+impl Clusters {
+    /// Adds `times` clusters that each have these trials.
+    pub fn add(&mut self, cluster: Trials, times: u64) {
+        if cluster.total > 0 {
+            let (hits, total, weight) = (cluster.hits as f64, cluster.total as f64, times as f64);
+            self.all.add(cluster, times);
+            self.count += times;
+            self.hits_squared += weight * hits * hits;
+            self.hits_by_total += weight * hits * total;
+            self.total_squared += weight * total * total;
+        }
+    }
+
+    pub fn rate(&self, unknown: u64) -> Rate {
+        let Trials { hits, total } = self.all;
+        if total == 0 {
+            return Rate { unknown, ..Rate::default() };
+        }
+        let (rate, effective_total) = (hits as f64 / total as f64, self.effective_total());
+        let (low, high) = wilson(rate, effective_total);
+        Rate { rate: Some(rate), hits, total, unknown, low: Some(low), high: Some(high), effective_total }
+    }
+
+    fn effective_total(&self) -> f64 {
+        let (total, clusters) = (self.all.total as f64, self.count as f64);
+        let rate = self.all.hits as f64 / total;
+        // What is left if the trials of a cluster always agree (Kish).
+        let least = total * total / self.total_squared;
+        let rarer = self.all.hits.min(self.all.total - self.all.hits) as f64;
+        if self.count < 2 || rarer == 0.0 {
+            return least;
+        }
+        let spread = self.hits_squared - 2.0 * rate * self.hits_by_total + rate * rate * self.total_squared;
+        let variance = spread.max(0.0) * clusters / (clusters - 1.0) / (total * total);
+        let design_effect = (variance * (total - 1.0) / (rate * (1.0 - rate))).max(1.0);
+        // Few clusters give a rough variance (Korn and Graubard).
+        let roughness = (student(total - 1.0) / student(clusters - 1.0)).powi(2);
+        (total / design_effect * roughness).clamp(least.min(total), total)
+    }
+}
+
+/// Wilson's 95% interval.
+pub fn wilson(rate: f64, total: f64) -> (f64, f64) {
+    let pull = Z * Z / total;
+    let centre = (rate + pull / 2.0) / (1.0 + pull);
+    let half = (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt() / (1.0 + pull);
+    let low = if rate > 0.0 { centre - half } else { 0.0 };
+    (low, if rate < 1.0 { centre + half } else { 1.0 })
+}
+
+/// The 97.5% quantile of Student's t: from the table, then by Fisher's expansion.
+pub fn student(freedom: f64) -> f64 {
+    const FIRST: [f64; 4] = [12.706, 4.303, 3.182, 2.776];
+    let expansion = || Z + 2.372_27 / freedom + 2.822_5 / freedom.powi(2) + 2.555_8 / freedom.powi(3);
+    FIRST.get((freedom as usize).saturating_sub(1)).copied().unwrap_or_else(expansion)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    fn rate_of(clusters: impl IntoIterator<Item = (u64, u64)>) -> Rate {
+        let mut sums = Clusters::default();
+        clusters.into_iter().for_each(|(hits, total)| sums.add(Trials { hits, total }, 1));
+        sums.rate(0)
+    }
+
+    #[test]
+    fn independent_trials_get_the_textbook_interval() {
+        let rate = rate_of((0..23).map(|trial| (u64::from(trial < 18), 1)));
+        assert!((rate.low.unwrap() - 0.5810).abs() < 1e-4 && (rate.high.unwrap() - 0.9034).abs() < 1e-4, "{rate:?}");
+    }
+
+    #[test]
+    fn clusters_that_always_agree_count_as_one_trial_each() {
+        assert_eq!(rate_of((0..40).map(|run| (if run < 30 { 10 } else { 0 }, 10))).effective_total, 40.0);
+        assert_eq!(rate_of([(10, 10); 40]).effective_total, 40.0);
+    }
+
+    #[test]
+    fn no_trials_give_no_rate() {
+        assert_eq!(Clusters::default().rate(3), Rate { unknown: 3, ..Rate::default() });
+    }
+
+    /// A fifth of the runs are troubled, and fail `contrast` times as often as the others.
+    fn coverage(runs: usize, failure: f64, contrast: f64) -> f64 {
+        const SAMPLES: usize = 1500;
+        let mut random = StdRng::seed_from_u64(7);
+        let calm = failure / (0.8 + 0.2 * contrast);
+        let mut run = || {
+            let (total, failure) =
+                (random.random_range(1..=12), if random.random_bool(0.2) { calm * contrast } else { calm });
+            ((0..total).filter(|_| random.random_bool(failure)).count() as u64, total)
+        };
+        let covers = |rate: Rate| (rate.low.unwrap()..=rate.high.unwrap()).contains(&failure);
+        (0..SAMPLES).filter(|_| covers(rate_of((0..runs).map(|_| run())))).count() as f64 / SAMPLES as f64
+    }
+
+    #[test]
+    fn intervals_cover_the_truth_when_failures_gather_in_runs() {
+        for runs in [15, 50, 200] {
+            for (failure, contrast) in [(0.2, 1.0), (0.2, 8.0), (0.2, 60.0), (0.03, 1.0), (0.05, 60.0)] {
+                let covered = coverage(runs, failure, contrast);
+                println!("{runs} runs, rate {failure}, contrast {contrast}: {covered:.3}");
+                assert!((0.90..0.99).contains(&covered), "{runs} runs, {failure}, {contrast}: {covered}");
+            }
+        }
+    }
+}

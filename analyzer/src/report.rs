@@ -1,0 +1,102 @@
+//! The report, as plain data. The terminal, Markdown, JSON and the web page all show this.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::metrics::{self, Confusion, Dimension, Numbers, Row, Share};
+use crate::text::{count, counted};
+use crate::{Engine, Filter, Result};
+
+/// `callgauge rejections` and the API's lists have the rest.
+const TOP: usize = 20;
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Report {
+    #[serde(flatten)]
+    pub numbers: Numbers,
+    /// When the first run started, in RFC 3339.
+    pub first_run: Option<String>,
+    pub last_run: Option<String>,
+    /// What the reader must know before trusting the numbers.
+    pub warnings: Vec<String>,
+    pub by: Vec<Dimension>,
+    /// The numbers for each value of `by`: days in order, others with the most calls first.
+    pub groups: Vec<Row>,
+    /// The commonest, by tool, parameter, rule and what was expected.
+    pub rejections: Vec<Share>,
+    /// Failed calls, by whether trying again could help.
+    pub by_recoverability: Vec<Share>,
+    /// Failed calls, by what the model did next.
+    pub by_reaction: Vec<Share>,
+    /// The commonest.
+    pub confusions: Vec<Confusion>,
+}
+
+#[derive(Default, Deserialize)]
+struct Period {
+    first_run: Option<String>,
+    last_run: Option<String>,
+}
+
+impl Report {
+    pub async fn new(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<Self> {
+        let period = format!(
+            "SELECT min(run_time) AS first_run, max(run_time) AS last_run FROM runs WHERE {}",
+            filter.on_runs()
+        );
+        let (numbers, mut groups, mut rejections, [by_recoverability, by_reaction], mut confusions, mut period) = tokio::try_join!(
+            metrics::summary(engine, filter),
+            metrics::grouped(engine, filter, by, None),
+            metrics::rejections(engine, filter, &["tool", "parameter", "rule", "expected"]),
+            metrics::failures_by_each(engine, filter, ["recoverability", "reaction"]),
+            metrics::confusions(engine, filter),
+            engine.rows::<Period>(&period),
+        )?;
+        if !by.contains(&Dimension::Day) {
+            groups.sort_by_key(|group| Reverse(group.numbers.calls));
+        }
+        rejections.truncate(TOP);
+        confusions.truncate(TOP);
+        let Period { first_run, last_run } = period.pop().unwrap_or_default();
+        let mut warnings = filter.misses(engine, numbers.runs > 0).await?;
+        warnings.extend(cautions(&numbers));
+        let by = by.to_vec();
+        Ok(Self {
+            numbers,
+            first_run,
+            last_run,
+            warnings,
+            by,
+            groups,
+            rejections,
+            by_recoverability,
+            by_reaction,
+            confusions,
+        })
+    }
+}
+
+/// What makes these numbers less than they seem.
+pub fn cautions(numbers: &Numbers) -> Vec<String> {
+    let of_runs = |part| format!("{} of {}", count(part), counted(numbers.runs, "run"));
+    let picked = numbers.labelled_runs - numbers.randomly_labelled_runs;
+    let cautions = [
+        (numbers.sampled_runs > 0).then(|| {
+            let sampled = of_runs(numbers.sampled_runs);
+            format!(
+                "Traces are sampled in {sampled}: counts are too low, and rates are off if the sampler favours errors."
+            )
+        }),
+        (numbers.runs_with_gaps > 0).then(|| {
+            format!("Spans or attributes are missing from {}, so calls may be too.", of_runs(numbers.runs_with_gaps))
+        }),
+        (picked > 0 && numbers.labelled_runs < numbers.runs).then(|| {
+            format!("Labels on {} were not drawn at random, so they give no estimate for the rest.", of_runs(picked))
+        }),
+        (numbers.injected_faults > 0)
+            .then(|| format!("The rates over calls leave out {}.", counted(numbers.injected_faults, "injected fault"))),
+    ];
+    cautions.into_iter().flatten().collect()
+}

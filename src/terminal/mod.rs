@@ -1,0 +1,57 @@
+//! Results go to standard output, and notes to standard error. Colour is dropped where it is not wanted.
+
+mod page;
+pub mod report;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use callgauge_analyzer::text;
+pub use page::{Cell, Markup, Page, Table, Tone};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Markdown,
+}
+
+impl Format {
+    /// `None` for JSON.
+    pub fn markup(self) -> Option<Markup> {
+        match self {
+            Self::Table => Some(Markup::Terminal),
+            Self::Markdown => Some(Markup::Markdown),
+            Self::Json => None,
+        }
+    }
+}
+
+/// Use this and not `print!`, which panics when the pipe is closed.
+pub fn print(text: impl Display) -> io::Result<()> {
+    let mut out = anstream::stdout().lock();
+    out.write_all(text.to_string().as_bytes())?;
+    out.flush()
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+    writeln!(io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)
+}
+
+/// Text from traces may be part of it.
+pub fn note(note: impl Display) {
+    // With standard error gone there is no one left to tell.
+    let _ = writeln!(io::stderr().lock(), "{}", text::plain_lines(&note.to_string()));
+}
+
+pub fn note_error(error: &anyhow::Error) {
+    note(format_args!("error: {error:#}"));
+}
+
+/// The reader of the output has gone, as `head` does once it has enough.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
