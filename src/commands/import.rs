@@ -1,10 +1,146 @@
+//! `callgauge import`: a pass over the files for their tool definitions, and then one that judges and stores.
+
+mod pass;
+mod source;
+mod summary;
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context as _;
+use callgauge_collector::judge::{Collector, Reading, Receipt, Setup};
+use callgauge_collector::schema::ToolList;
+use callgauge_store::{Batch, HashKey, Store, Time, Writer};
+use pass::Sink;
+pub use source::Source;
+pub use summary::Summary;
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
+
 use crate::context::Context;
+use crate::terminal;
 
+/// Read traces and logs from files
+///
+/// OTLP as JSON, JSON Lines or protobuf, and downloads from Jaeger and Tempo; plain, gzip or zstd. The form is told
+/// from the bytes. Importing a span again changes nothing.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Files, folders, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Tool definitions to check arguments against: an MCP tools/list result, or an OpenAI or Anthropic tool list
+    #[arg(long, value_name = "FILE")]
+    tools: Vec<PathBuf>,
+    /// Print what would be stored, as JSON lines, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let sources = Source::all_at(&args.paths);
+    let summary = match args.dry_run {
+        true => dry_run(sources, &args.tools, &context).await?,
+        false => store(sources, &args.tools, &context).await?,
+    };
+    summary.lines(if args.dry_run { "Would store" } else { "Stored" }).iter().for_each(terminal::note);
+    summary.outcome().map(|()| ExitCode::SUCCESS)
+}
+
+/// Stores all that can be read of the sources, and compacts it so that queries are plain scans.
+pub async fn store(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -> anyhow::Result<Summary> {
+    let store = context.store().await?;
+    let collector = context.collector(&store, tools).await?;
+    let (threads, runtime) = (pass::threads_for(&sources), Handle::current());
+    let sink = || Batches::new(&collector, store.writer(), runtime.clone());
+    let summary = block_in_place(|| pass::read_all(sources, &collector, threads, sink))?;
+    if summary.stored() > 0 {
+        let _spinner = pass::spinner("Assembling runs");
+        let compacted = store.compact(callgauge_analyzer::deriver(), Time::now()).await;
+        compacted.context("the spans are stored, but could not be compacted")?;
+    }
+    Ok(summary)
+}
+
+/// Gathers what one thread reads into large batches, since each costs a file and an fsync.
+struct Batches<'a> {
+    collector: &'a Collector,
+    writer: Writer,
+    runtime: Handle,
+    batch: Batch,
+    receipts: Vec<Receipt>,
+}
+
+impl<'a> Batches<'a> {
+    const ROWS: usize = 16_384;
+    /// Definitions come again with every reading until they are stored, and are far larger than rows.
+    const ENTRIES: usize = 2_048;
+
+    fn new(collector: &'a Collector, writer: Writer, runtime: Handle) -> Self {
+        Self { collector, writer, runtime, batch: Batch::default(), receipts: Vec::new() }
+    }
+}
+
+impl Sink for Batches<'_> {
+    fn take(&mut self, Reading { mut batch, receipt, .. }: Reading) -> anyhow::Result<()> {
+        self.receipts.extend((!batch.entries.is_empty()).then_some(receipt));
+        self.batch.evidence.append(&mut batch.evidence);
+        self.batch.entries.append(&mut batch.entries);
+        if self.batch.evidence.len() >= Self::ROWS || self.batch.entries.len() >= Self::ENTRIES {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> anyhow::Result<()> {
+        if !(self.batch.evidence.is_empty() && self.batch.entries.is_empty()) {
+            let written = self.runtime.block_on(self.writer.append(std::mem::take(&mut self.batch)));
+            written.context("the import stopped part way, and can safely be run again")?;
+            self.receipts.drain(..).for_each(|receipt| self.collector.stored(receipt));
+        }
+        Ok(())
+    }
+}
+
+async fn dry_run(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -> anyhow::Result<Summary> {
+    let store = context.store().await?;
+    let collector = Collector::new(Setup {
+        privacy: &context.config.privacy,
+        runs: &context.config.runs,
+        evaluators: &context.config.evaluators,
+        plausibility: &context.config.plausibility,
+        failure: &context.config.failure,
+        mapping: &context.config.mapping,
+        key: &key_at_hand(&store, context).await?,
+        catalog: &*store.catalog().await?,
+        tools: &tools.iter().map(|path| ToolList::read(path)).collect::<Result<Vec<_>, _>>()?,
+    })?;
+    // One thread keeps the files' order.
+    block_in_place(|| pass::read_all(sources, &collector, 1, || Printer(&collector)))
+}
+
+/// The key that an import would use, or one for this run alone where an import would make it.
+async fn key_at_hand(store: &Store, context: &Context) -> anyhow::Result<HashKey> {
+    let supplied = context.hash_key.as_deref();
+    let known = store.known_keys(&[supplied]).await?.into_iter().next();
+    Ok(supplied.map(HashKey::from_text).or(known).unwrap_or_else(|| {
+        terminal::note("This store's hash key is not at hand or not made yet, so a real import gives other hashes.");
+        HashKey::from_text(&format!("{:?}", [0, 1].map(|half| RandomState::new().hash_one(half))))
+    }))
+}
+
+struct Printer<'a>(&'a Collector);
+
+impl Sink for Printer<'_> {
+    fn take(&mut self, Reading { batch, receipt, .. }: Reading) -> anyhow::Result<()> {
+        let entries = batch.entries.iter().map(serde_json::to_string);
+        let mut out = io::BufWriter::new(io::stdout().lock());
+        for line in entries.chain(batch.evidence.iter().map(serde_json::to_string)) {
+            writeln!(out, "{}", line?)?;
+        }
+        self.0.stored(receipt);
+        Ok(out.flush()?)
+    }
 }

@@ -1,10 +1,106 @@
+//! `callgauge label`: stores ground truth, and says where it fits nothing that is stored.
+
+mod matches;
+mod template;
+
+use std::io::Read;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context as _;
+use callgauge_analyzer::text::{counted, shortened};
+use callgauge_analyzer::{Engine, Filter};
+use callgauge_collector::labels::{self, Stated};
+use callgauge_collector::privacy::Privacy;
+use callgauge_store::{Label, Store, Time};
+use itertools::Itertools;
+use matches::Known;
+
+use super::filters::Filters;
 use crate::context::Context;
+use crate::terminal;
 
+/// Store ground truth about runs, or write a sheet of runs to label
+///
+/// A label has a run_id or a task_id, and any of success, expected_tools, allowed_tools, forbidden_tools and
+/// expected_calls. A later label replaces an earlier one.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// JSON Lines, a JSON array or CSV; - for standard input
+    #[arg(required_unless_present = "template", conflicts_with = "template")]
+    file: Option<PathBuf>,
+    /// Print a CSV of runs to fill in
+    #[arg(long)]
+    template: bool,
+    /// Draw this many runs at random, so that their labels speak for the rest
+    #[arg(long, value_name = "N", conflicts_with = "file")]
+    sample: Option<NonZeroUsize>,
+    #[command(flatten)]
+    filters: Filters,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let filter = args.filters.filter()?;
+    match args.file {
+        Some(_) if filter != Filter::default() => {
+            anyhow::bail!("filters choose the runs of --template, and apply to no file")
+        }
+        Some(file) => store_file(&file, &context).await?,
+        None => template::print(&filter, args.sample, &context).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
+    let bytes = read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let file = labels::parse(&bytes).with_context(|| format!("no label of {} was stored", path.display()))?;
+    if !file.ignored.is_empty() {
+        let names = file.ignored.iter().take(10).map(|name| shortened(name, 40)).join(", ");
+        terminal::note(format_args!("Passed over what is no field of a label: {names}"));
+        anyhow::ensure!(
+            !file.labels.is_empty(),
+            "no row of {} has success, expected_tools, allowed_tools, forbidden_tools or expected_calls",
+            path.display()
+        );
+    }
+    let mut line = format!("Stored {}", counted(file.labels.len() as u64, "label"));
+    for (rows, fate) in [(file.replaced, "replaced by a later one"), (file.blank, "left blank")] {
+        if rows > 0 {
+            line += &format!("; {} {fate}", counted(rows as u64, "row"));
+        }
+    }
+    if !file.labels.is_empty() {
+        let analyzer = context.analyzer().await?;
+        let collector = context.collector(analyzer.store(), &[]).await?;
+        let stored =
+            store(file.labels, analyzer.store(), &analyzer.engine(Time::now()).await?, collector.privacy()).await?;
+        stored.notes.iter().for_each(terminal::note);
+        let compacted = analyzer.store().compact(callgauge_analyzer::deriver(), Time::now()).await;
+        compacted.context("the labels are stored, but could not be compacted")?;
+    }
+    terminal::note(line + ".");
+    Ok(())
+}
+
+fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if path == "-" { std::io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { std::fs::read(path) }
+}
+
+#[derive(serde::Serialize)]
+pub struct Stored {
+    pub labels: usize,
+    /// On labels that match no run, and tools never seen.
+    pub notes: Vec<String>,
+}
+
+/// The labels are durable on return, all or none. Those that match nothing are stored too: their runs may still come.
+pub async fn store(stated: Vec<Stated>, store: &Store, engine: &Engine, privacy: &Privacy) -> anyhow::Result<Stored> {
+    let (known, now) = (Known::of(&stated, engine, privacy).await?, Time::now());
+    let screen = |stated: &Stated| (stated.line, labels::screen(stated, privacy, |id| known.has_id(id), now));
+    let screened: Vec<(usize, Label)> = stated.iter().map(screen).collect();
+    let notes = known.notes_on(&screened, engine).await?;
+    store.writer().append(labels::to_batch(screened.into_iter().map(|(_, label)| label), privacy)).await?;
+    Ok(Stored { labels: stated.len(), notes })
 }

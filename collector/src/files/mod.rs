@@ -12,7 +12,9 @@ mod tests;
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
+pub use bumpalo::Bump;
 use form::{Form, Stream};
 pub use part::Part;
 use split::Halves;
@@ -39,6 +41,12 @@ pub enum Problem {
     Unreadable(#[from] io::Error),
 }
 
+impl Problem {
+    pub fn place(&self) -> Option<Place> {
+        if let Self::Damaged { place, .. } = self { Some(*place) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Place {
     #[strum(to_string = "line {0}")]
@@ -58,6 +66,16 @@ impl Place {
     fn too_large(self) -> Problem {
         self.damaged(format_args!("a record is larger than {} MiB", MAX_RECORD_BYTES >> 20))
     }
+}
+
+/// Each file at or below `folder` with its size, by name. Links are followed.
+pub fn files_in(folder: &Path) -> impl Iterator<Item = (PathBuf, io::Result<u64>)> {
+    let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    entries.filter_map(|entry| match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
+        Ok((metadata, path)) => metadata.is_file().then_some((path, Ok(metadata.len()))),
+        // A link back to a folder above leads to no file that is not listed already.
+        Err(error) => Some((error.path()?.to_owned(), Err(error.into_io_error()?))),
+    })
 }
 
 /// The parts of one file, in order. A problem, if any, is the last item.

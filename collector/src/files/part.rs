@@ -3,12 +3,14 @@
 use std::io::Read;
 
 use bumpalo::Bump;
+use memchr::memmem;
 
 use super::{MAX_RECORD_BYTES, Place, Problem, form, jaeger, split};
 use crate::otlp::json::{self, Fit, Misfit};
 use crate::otlp::{DecodeError, Decoded, protobuf, repaired};
 use crate::value::{SyntaxError, Value, parse_json_prefix};
 
+#[derive(Clone)]
 pub struct Part {
     pub(super) bytes: Vec<u8>,
     /// Where it starts. Lines are JSON, bytes are protobuf, and a record is either, maybe compressed.
@@ -24,9 +26,12 @@ impl Part {
         Self { bytes, place, reopened: false, last: false }
     }
 
-    /// Its bytes, unless they are still compressed.
-    pub fn plain_bytes(&self) -> Option<&[u8]> {
-        (!form::is_compressed(&self.bytes)).then_some(&self.bytes)
+    /// False where it surely has no tool's schema, so that a search for definitions need not decode it.
+    pub fn may_hold_schemas(&self) -> bool {
+        // A schema that can refuse an argument has `properties`, or lies under a key like these.
+        let words = ["roperties", "arameters", "_schema", "Schema"];
+        form::is_compressed(&self.bytes)
+            || words.iter().any(|word| memmem::find(&self.bytes, word.as_bytes()).is_some())
     }
 
     /// All that can be read of it, and what is wrong with the rest.
@@ -45,8 +50,8 @@ impl Part {
     }
 
     fn record<'a>(&'a self, arena: &'a Bump) -> Result<&'a [u8], Problem> {
-        if let Some(bytes) = self.plain_bytes() {
-            return Ok(bytes);
+        if !form::is_compressed(&self.bytes) {
+            return Ok(&self.bytes);
         }
         let mut record = Vec::new();
         form::decompressed(&self.bytes, Box::new(&self.bytes[..]))

@@ -1,0 +1,143 @@
+use callgauge_store::{AnchorKind, Entry, Hash, HashKey, Time};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::template::as_text_cell;
+use super::*;
+use crate::privacy::{Privacy, Settings};
+
+const CLEAN: &str = r#"{"run_id": "a", "success": true, "expected_tools": ["get_order", "refund_order"]}
+{"task_id": "7", "success": false, "expected_tools": []}"#;
+
+fn labels(text: impl AsRef<[u8]>) -> Vec<Stated> {
+    parse(text.as_ref()).unwrap().labels.into_iter().map(|label| Stated { line: 0, ..label }).collect()
+}
+
+fn error(text: impl AsRef<[u8]>) -> String {
+    parse(text.as_ref()).unwrap_err().to_string()
+}
+
+fn privacy(hash_ids: bool) -> Privacy {
+    Privacy::new(&Settings { hash_ids, ..Settings::default() }, &HashKey { secret: [1; 32], id: Hash::default() })
+}
+
+#[test]
+fn files_as_people_save_them_give_the_clean_files_labels() {
+    let clean = labels(CLEAN);
+    let expected_tools = Some(vec!["get_order".into(), "refund_order".into()]);
+    assert_eq!(clean[0], Stated { run_id: Some("a".into()), success: Some(true), expected_tools, ..Stated::default() });
+    assert_eq!((clean[1].task_id.as_deref(), &clean[1].expected_tools), (Some("7"), &Some(vec![])));
+    for text in [
+        "run_id,task_id,success,expected_tools\na,,true,\"get_order,refund_order\"\n,7,false,none",
+        "\u{feff}sep=;\r\nRun ID;Task ID;Success;Expected tools;;\r\n;;;;;\r\na;;WAHR;get_order, refund_order;;\r\n;7;FALSCH;[];;",
+        "Labels, by run_id\n\n\trunId\ttaskId\tsuccess\texpectedTools\n0\ta\t\t1.0\t['get_order', 'refund_order']\n1\t\t7\t0\tNone",
+        "success, expected_tools, task_id, run_id\r Yes , get_order refund_order, , =\"a\"\r# checked twice\r no, none, '7",
+        "run_id,task_id,success,expected_tools\na,,pass,\"get_order\nrefund_order\"\nrun_id,task_id,success,expected_tools\n,7,fail,[]\nb,,n/a,-",
+        r#"[{"runId": "a", "task_id": null, "success": "yes", "expected_tools": "get_order; refund_order"},
+            // from last week
+            {"run_id": "", "task_id": 7, "success": 0, "expected_tools": [], "note": "slow"},]"#,
+        &format!(r#"{{"labels": [{}]}}"#, CLEAN.replace('\n', ",")),
+    ] {
+        assert_eq!(labels(text), clean, "{text}");
+        let utf16 = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
+        assert_eq!(labels(utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), clean, "{text}");
+    }
+}
+
+#[test]
+fn a_later_line_replaces_an_earlier_one_and_a_blank_row_replaces_nothing() {
+    let file = parse(b"run_id,success,sampled,verdict,notes\na,yes\nb,no\na,no,yes\nb,,yes\n").unwrap();
+    let kept: Vec<_> = file.labels.iter().map(|label| (label.line, label.success, label.sampled)).collect();
+    assert_eq!(kept, [(3, Some(false), false), (4, Some(false), true)]);
+    assert_eq!((file.replaced, file.blank, file.ignored), (1, 1, ["verdict".into()].into()));
+}
+
+#[test]
+fn what_is_ambiguous_is_refused_with_its_line_and_without_its_value() {
+    for (text, expected) in [
+        (&b"run_id,success\n\n\na,secret"[..], "line 4: success must be true or false"),
+        (b"run_id,success\n1.23457E+31,yes", "line 2: run_id was rounded"),
+        (b"run_id,sucess\na,yes", "line 1: a name is nearly success"),
+        (b"run_id,success,Success\na,yes,no", "line 1: success is given twice"),
+        (b"run_id,success\n,yes", "line 2: a label needs a run_id or a task_id"),
+        (b"run_id,expected_tools\na,secret,secret", "line 2: has more cells than the header"),
+        (b"run_id,expected_tools,allowed_tools\na, \"secret,secret\"", "line 2: expected_tools has a stray quote"),
+        (b"run_id,success,notes\na,yes,\"secret\nb,no,\n", "line 2: a double quote is opened and never closed"),
+        (b"run_id,success\nsecret\xe9,yes", "line 2: run_id is not UTF-8"),
+        (b"run_id,expected_calls\na,secret(id=1)", "line 2: expected_calls must be tool names"),
+        (b"secret,yes", "it is not JSON, and has no header row"),
+        (b"PK\x03\x04", "this is a workbook"),
+        (b"{\"run_id\": \"a\"}\n{\"run_id\": secret}", "line 2: invalid JSON at column 12"),
+        (b"[{\"run_id\": \"a\"},\n", "line 2: the text ends in the middle"),
+        (b"{\"secret\": true}", "line 1: a label must be an object with a run_id"),
+        (br#"{"run_id": "a", "expected_calls": [{"tool": "t", "secret": 1}]}"#, "line 1: expected_calls must give"),
+    ] {
+        let error = error(text);
+        assert!(error.starts_with(expected) && !error.contains("secret"), "{error}");
+    }
+}
+
+#[test]
+fn expected_calls_keep_their_order_and_only_hashes_of_their_values() {
+    let text =
+        r#"{"run_id": "a", "expected_calls": ["look", {"tool": "pay", "arguments": {"sum": 400.0, "to": "Ada"}}]}"#;
+    let privacy = privacy(false);
+    let calls = screen(&labels(text)[0], &privacy, |_| false, Time(1)).expected_calls;
+    assert_eq!(calls.iter().map(|call| call.tool.as_str()).collect::<Vec<_>>(), ["look", "pay"]);
+    let hashes = [Value::Int(400), Value::Text("Ada")].map(|value| privacy.hash_value(value));
+    assert_eq!(calls[1].arguments, [(privacy.name("sum"), hashes[0]), (privacy.name("to"), hashes[1])]);
+    assert_eq!(labels("run_id,expected_calls\na,look -> pay > look")[0].expected_calls.len(), 3);
+}
+
+#[test]
+fn a_label_is_filed_with_its_trace_its_run_its_conversation_or_its_task() {
+    let text = "run_id,task_id,success\n0AF7651916CD43DD8448EB211C80319C,,1\nchat~2,,1\n,refund,1";
+    let privacy = privacy(false);
+    let batch = to_batch(labels(text).iter().map(|label| screen(label, &privacy, |_| false, Time(1))), &privacy);
+    assert_eq!(batch.evidence[0].trace_id.to_string(), "0af7651916cd43dd8448eb211c80319c");
+    let anchors: Vec<_> = batch.evidence.iter().map(|row| (row.anchor.kind, row.anchor.id.as_deref())).collect();
+    assert_eq!(
+        anchors,
+        [(AnchorKind::Nothing, None), (AnchorKind::Run, Some("chat")), (AnchorKind::Run, Some("chat~2"))]
+    );
+    assert!(matches!(&batch.entries[..], [Entry::TaskLabel(label)] if label.task_id.as_deref() == Some("refund")));
+}
+
+#[test]
+fn a_hashed_id_may_be_given_as_it_was_sent_or_as_it_is_shown() {
+    let privacy = privacy(true);
+    let shown = privacy.id("order-17");
+    let stored_as = |id: &str| {
+        let stated = Stated { run_id: Some(id.into()), ..Stated::default() };
+        screen(&stated, &privacy, |id| id.starts_with(shown.as_str()), Time(1)).run_id.unwrap()
+    };
+    assert_eq!([stored_as("order-17"), stored_as(&shown)], [shown.clone(), shown.clone()]);
+    assert_eq!(stored_as(&format!("{shown}~2")).as_str(), format!("{shown}~2"));
+}
+
+#[test]
+fn only_text_that_a_spreadsheet_would_change_is_guarded() {
+    for text in ["007", "12e45", "2027-01-02", "mar-1", "TRUE", "=cmd()", "+1", "-x", "@x", "'x"] {
+        assert_eq!(as_text_cell(text), format!("'{text}"));
+    }
+    for text in ["", "8bec8757f662f0f3cab90d3c7cfbf69c", "run-1", "https://example.com/1"] {
+        assert_eq!(as_text_cell(text), text);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_id_survives_the_round_trip_through_a_sheet(id in "[-=+@'#0-9a-eé.,;~]{1,8}") {
+        let blank = template([TemplateRow { run_id: id.clone(), ..TemplateRow::default() }], true).unwrap();
+        prop_assert_eq!(parse(&blank), Ok(LabelFile { blank: 1, ..LabelFile::default() }));
+        let filled = String::from_utf8(blank).unwrap().replace(",,,,,,,yes", ",,no,,,,,yes");
+        prop_assert_eq!(labels(filled), [Stated { run_id: Some(id), success: Some(false), sampled: true, ..Stated::default() }]);
+    }
+
+    #[test]
+    fn any_text_is_read_or_refused_without_a_panic(text in "(run_id|success|expected_calls|[\\]\\[{}\",:;\n\r'=#1é ]){0,30}") {
+        let _ = parse(text.as_bytes());
+    }
+}

@@ -1,0 +1,108 @@
+//! The two passes over all sources, each shared among a few threads.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use callgauge_collector::files::{Bump, Part};
+use callgauge_collector::judge::{Collector, Reading};
+use callgauge_store::Time;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::{Source, Summary};
+
+/// Each thread holds a part and a batch, so more of them cost memory, and reading the file soon limits them anyway.
+const MAX_THREADS: usize = 4;
+const BYTES_WORTH_A_THREAD: u64 = 4 << 20;
+
+/// Where one thread's readings go.
+pub trait Sink {
+    fn take(&mut self, reading: Reading) -> anyhow::Result<()>;
+
+    fn flush(&mut self) -> anyhow::Result<()> {
+        Ok(())
+    }
+}
+
+/// A stream is read in order, since a call in it can only be checked against the definitions before it.
+pub fn threads_for(sources: &[Source]) -> usize {
+    let worthwhile = total_bytes(sources).map_or(1, |bytes| 1 + (bytes / BYTES_WORTH_A_THREAD) as usize);
+    std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(worthwhile)
+}
+
+fn total_bytes(sources: &[Source]) -> Option<u64> {
+    sources.iter().map(Source::bytes).sum()
+}
+
+pub fn read_all<S: Sink>(
+    mut sources: Vec<Source>,
+    collector: &Collector,
+    threads: usize,
+    new_sink: impl Fn() -> S + Sync,
+) -> anyhow::Result<Summary> {
+    learn(&mut sources, collector, threads)?;
+
+    let progress = progress_bar("Importing", total_bytes(&sources));
+    let summary = Mutex::new(Summary::of(&sources));
+    let count = || summary.lock().unwrap_or_else(PoisonError::into_inner);
+    let parts = sources.into_iter().enumerate().flat_map(|(source, content)| {
+        content.into_parts(&progress).filter_map(move |part| {
+            part.map(|part| (source, part)).map_err(|problem| count().add_problem(source, problem)).ok()
+        })
+    });
+    share(parts, threads, |parts| {
+        let (mut arena, mut sink) = (Bump::new(), new_sink());
+        for (source, part) in parts {
+            arena.reset();
+            let (decoded, problems) = part.decode(&arena);
+            let reading = collector.read(&decoded.request, &arena, Time::now());
+            count().add(source, &reading, decoded.data_points, problems);
+            sink.take(reading)?;
+        }
+        sink.flush()
+    })?;
+    Ok(summary.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// A definition may come after its calls, or in another file.
+fn learn(sources: &mut [Source], collector: &Collector, threads: usize) -> anyhow::Result<()> {
+    let progress = progress_bar("Finding tool definitions", total_bytes(sources));
+    share(sources.iter_mut().flat_map(|source| source.preview(&progress)), threads, |parts| {
+        let mut arena = Bump::new();
+        for part in parts.filter(Part::may_hold_schemas) {
+            arena.reset();
+            collector.learn(&part.decode(&arena).0.request, &arena);
+        }
+        Ok(())
+    })
+}
+
+/// Runs `work` on each of several threads, which take turns at drawing from `items`. An error ends them all.
+fn share<T>(
+    items: impl Iterator<Item = T> + Send,
+    threads: usize,
+    work: impl Fn(&mut dyn Iterator<Item = T>) -> anyhow::Result<()> + Sync,
+) -> anyhow::Result<()> {
+    let items = Mutex::new(Some(items));
+    let lock = || items.lock().unwrap_or_else(PoisonError::into_inner);
+    let worker = || work(&mut std::iter::from_fn(|| lock().as_mut()?.next())).inspect_err(|_| *lock() = None);
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(worker)).collect();
+        workers
+            .into_iter()
+            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// Drawn only on a terminal, and cleared when dropped.
+fn progress_bar(task: &'static str, bytes: Option<u64>) -> ProgressBar {
+    let Some(bytes) = bytes else { return spinner(task) };
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(bytes).with_style(style).with_message(task).with_finish(ProgressFinish::AndClear)
+}
+
+pub fn spinner(task: &'static str) -> ProgressBar {
+    let spinner = ProgressBar::new_spinner().with_message(task).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    spinner
+}

@@ -1,0 +1,117 @@
+//! Finds the labels that match no run and the tools that were never seen, each with what was probably meant.
+
+use std::collections::HashSet;
+
+use callgauge_analyzer::sql::{one_of, quote};
+use callgauge_analyzer::text::counted;
+use callgauge_analyzer::{Engine, Result, did_you_mean};
+use callgauge_collector::labels::Stated;
+use callgauge_collector::privacy::Privacy;
+use callgauge_store::{Kept, Label};
+use itertools::Itertools;
+
+/// How many labels, and how many tools, get a note of their own.
+const NOTED: usize = 10;
+/// With more ids than this, reading them all is quicker than planning a query that lists them.
+const LISTED_IDS: usize = 1000;
+
+/// What the store has of the names that some labels use.
+pub struct Known {
+    runs: HashSet<String>,
+    tasks: HashSet<String>,
+    tools: HashSet<String>,
+}
+
+impl Known {
+    pub async fn of(labels: &[Stated], engine: &Engine, privacy: &Privacy) -> Result<Self> {
+        let catalog = engine.snapshot().catalog();
+        let offered = catalog.toolsets.values().flat_map(|set| &set.tools).map(|(name, _)| name);
+        let defined = catalog.definitions.values().map(|definition| &definition.tool);
+        let mut tools: HashSet<_> = offered.chain(defined).map(Kept::to_string).collect();
+        let (runs, tasks, called) = tokio::try_join!(
+            stored_ids(engine, "run_id", labels.iter().flat_map(|label| &label.run_id).collect(), privacy),
+            stored_ids(engine, "task_id", labels.iter().flat_map(|label| &label.task_id).collect(), privacy),
+            values(engine, "SELECT DISTINCT tool AS value FROM calls".into()),
+        )?;
+        tools.extend(called);
+        Ok(Self { runs, tasks, tools })
+    }
+
+    pub fn has_id(&self, id: &str) -> bool {
+        self.runs.contains(id) || self.tasks.contains(id)
+    }
+
+    /// `labels` come with their lines.
+    pub async fn notes_on(&self, labels: &[(usize, Label)], engine: &Engine) -> Result<Vec<String>> {
+        let of_runs = labels.iter().map(|(_, label)| label).filter(|label| label.run_id.is_some());
+        let assigned: HashSet<_> = of_runs.flat_map(|label| &label.task_id).collect();
+        let miss = |label: &Label| match (&label.run_id, &label.task_id) {
+            (Some(run), _) if !self.runs.contains(run.as_str()) => Some(("run_id", run.clone())),
+            (None, Some(task)) if !self.tasks.contains(task.as_str()) && !assigned.contains(task) => {
+                Some(("task_id", task.clone()))
+            }
+            _ => None,
+        };
+        let unmatched: Vec<_> = labels.iter().filter_map(|(line, label)| Some((line, miss(label)?))).collect();
+        let mut notes = Vec::new();
+        for (line, (column, id)) in unmatched.iter().take(NOTED) {
+            notes.push(format!("line {line}: no run has the {column} `{id}`{}", suggestion(engine, column, id).await?));
+        }
+        if !unmatched.is_empty() {
+            notes.push(format!("{} with no run will apply once it arrives.", counted(unmatched.len() as u64, "label")));
+        }
+
+        let named = labels.iter().flat_map(|(line, label)| tools_of(label).map(move |tool| (line, tool)));
+        let unseen: Vec<_> =
+            named.filter(|(_, tool)| !self.tools.contains(*tool)).unique_by(|(_, tool)| *tool).collect();
+        notes.extend(unseen.iter().take(NOTED).map(|(line, tool)| {
+            let suggestion = did_you_mean(tool, self.tools.iter().map(String::as_str));
+            format!("line {line}: the tool `{tool}` was never called or offered{suggestion}")
+        }));
+        if unseen.len() > NOTED {
+            notes.push(format!("{} were never called or offered.", counted(unseen.len() as u64, "tool")));
+        }
+        Ok(notes)
+    }
+}
+
+fn tools_of(label: &Label) -> impl Iterator<Item = &str> {
+    let listed = label.expected_tools.iter().chain([&label.allowed_tools, &label.forbidden_tools]).flatten();
+    listed.chain(label.expected_calls.iter().map(|call| &call.tool)).map(Kept::as_str)
+}
+
+/// Those of `ids` that a run has, as they were typed or as the privacy step leaves them; and maybe others.
+async fn stored_ids(engine: &Engine, column: &str, ids: Vec<&String>, privacy: &Privacy) -> Result<HashSet<String>> {
+    let spellings: Vec<_> = ids.iter().flat_map(|id| [id.to_string(), privacy.id(id).to_string()]).unique().collect();
+    let condition = match spellings.len() {
+        0 => return Ok(HashSet::new()),
+        1..=LISTED_IDS => one_of(column, spellings.iter().map(String::as_str)),
+        _ => "true".into(),
+    };
+    values(engine, format!("SELECT DISTINCT {column} AS value FROM runs WHERE {condition}")).await
+}
+
+async fn suggestion(engine: &Engine, column: &str, id: &str) -> Result<String> {
+    let literal = quote(id);
+    if column == "run_id" {
+        let of_trace = values(engine, format!("SELECT run_id AS value FROM runs WHERE trace_id = {literal} LIMIT 1"));
+        if let Some(run) = of_trace.await?.iter().next() {
+            return Ok(format!("; that is a trace of the run `{run}`"));
+        }
+    }
+    // One slip leaves an end of the id as it was, so few ids need their distance measured.
+    let same_end = |end| format!("lower({end}({column}, 2)) = lower({end}({literal}, 2))");
+    let near = ["left", "right"].map(same_end).join(" OR ");
+    let candidates = format!("SELECT DISTINCT {column} AS value FROM runs WHERE {near}");
+    let closest =
+        values(engine, format!("SELECT value FROM ({candidates}) ORDER BY levenshtein(value, {literal}) LIMIT 20"));
+    Ok(did_you_mean(id, closest.await?.iter().map(String::as_str)))
+}
+
+async fn values(engine: &Engine, sql: String) -> Result<HashSet<String>> {
+    #[derive(serde::Deserialize)]
+    struct Row {
+        value: Option<String>,
+    }
+    Ok(engine.rows::<Row>(&sql).await?.into_iter().filter_map(|row| row.value).collect())
+}

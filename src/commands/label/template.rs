@@ -1,0 +1,76 @@
+//! `callgauge label --template`.
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+
+use callgauge_analyzer::Filter;
+use callgauge_analyzer::text::{counted, plain};
+use callgauge_collector::labels::{TemplateRow, template};
+use itertools::Itertools;
+
+use crate::commands::filters::note_misses;
+use crate::context::Context;
+use crate::terminal;
+
+#[derive(serde::Deserialize)]
+struct Run {
+    run_id: String,
+    started: String,
+    service: Option<String>,
+    version: Option<String>,
+    task_id: Option<String>,
+    failures: u64,
+    trace_id: Option<String>,
+    tools: Vec<Option<String>>,
+}
+
+pub async fn print(filter: &Filter, sample: Option<NonZeroUsize>, context: &Context) -> anyhow::Result<()> {
+    let engine = context.engine().await?;
+    let runs: Vec<Run> = engine.rows(&query(filter, sample)).await?;
+    note_misses(filter, &engine, !runs.is_empty()).await?;
+
+    // A condition can pick runs by how they went, and a draw from those says nothing of the others.
+    let sampled = sample.is_some() && filter.condition.is_none();
+    let how = match sample {
+        Some(_) if sampled => ", drawn at random",
+        Some(_) => ", not marked as sampled since --where chose them",
+        None => "",
+    };
+    let note =
+        format!("{}{how}. Fill in what you know, then run `callgauge label FILE`.", counted(runs.len() as u64, "run"));
+    let rows = runs.into_iter().map(|run| row(run, context.config.trace_url.as_deref()));
+    std::io::stdout().write_all(&template(rows, sampled)?)?;
+    terminal::note(note);
+    Ok(())
+}
+
+/// A sample stays in the order of its draw, so that any first part of it is a random sample too.
+fn query(filter: &Filter, sample: Option<NonZeroUsize>) -> String {
+    let (order, limit) =
+        sample.map_or(("time", String::new()), |size| ("random()", format!("ORDER BY place LIMIT {size}")));
+    format!(
+        "WITH chosen AS (
+            SELECT run_key, run_id, to_char(time, '%Y-%m-%d %H:%M:%S') AS started, service, version, task_id, failures,
+                trace_id, {order} AS place
+            FROM runs WHERE {} {limit}
+        )
+        SELECT chosen.*, array_agg(calls.tool ORDER BY calls.seq) AS tools
+        FROM chosen LEFT JOIN calls ON chosen.run_key = calls.run_key
+        GROUP BY ALL ORDER BY place, run_id",
+        filter.on_runs()
+    )
+}
+
+fn row(run: Run, trace_url: Option<&str>) -> TemplateRow {
+    let shown = |text: Option<String>| plain(&text.unwrap_or_default()).into_owned();
+    TemplateRow {
+        run_id: run.run_id,
+        time: run.started,
+        service: shown(run.service),
+        version: shown(run.version),
+        recorded_task: shown(run.task_id),
+        called_tools: shown(Some(run.tools.into_iter().flatten().unique().join(", "))),
+        failures: run.failures,
+        link: trace_url.zip(run.trace_id).map(|(url, id)| url.replace("{trace_id}", &id)).unwrap_or_default(),
+    }
+}
