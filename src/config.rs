@@ -19,6 +19,7 @@ pub struct Config {
     pub failure: Vec<failure::FailureRule>,
     pub mapping: Vec<dialects::Mapping>,
     pub limits: receive::Limits,
+    pub api: callgauge_analyzer::api::Settings,
     pub store: callgauge_store::Settings,
     pub tiers: Tiers,
 }

@@ -1,10 +1,212 @@
-use std::process::ExitCode;
+//! `callgauge serve`: the collector and the API, on three ports.
 
+mod access;
+mod health;
+mod listener;
+mod own_traces;
+mod upkeep;
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use axum::Router;
+use axum::extract::Request;
+use axum::http::{HeaderName, HeaderValue, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use callgauge_analyzer::Analyzer;
+use callgauge_analyzer::api::{self, Problem};
+use callgauge_collector::receive::{Receiver, Refusal};
+use prometheus_client::registry::Registry;
+use tokio::signal::unix::{SignalKind, signal};
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::set_header::SetResponseHeaderLayer;
+use tower_http::timeout::RequestBodyTimeoutLayer;
+
+use self::access::{Guard, INGEST_TOKEN, READ_TOKEN};
+use self::listener::Connections;
+use self::own_traces::OwnTraces;
+use self::upkeep::Upkeep;
 use crate::context::Context;
+use crate::terminal::note;
+
+/// How long requests in flight have to end, within the 30 seconds that Kubernetes allows by default.
+const DRAIN_TIME: Duration = Duration::from_secs(20);
+
+/// Receive OTLP traces and logs, and serve the HTTP API
+#[derive(clap::Args)]
+#[command(after_help = "\
+Tokens come from the environment: CALLGAUGE_INGEST_TOKEN for OTLP, CALLGAUGE_READ_TOKEN for the API.
+
+Examples:
+  callgauge serve
+  callgauge serve --tools tools.json
+  callgauge serve --role collector --otlp-http 0.0.0.0:4318 --tls-cert cert.pem --tls-key key.pem")]
+pub struct Args {
+    /// Run one half only [default: both]
+    #[arg(long, env = "CALLGAUGE_ROLE", ignore_case = true)]
+    role: Option<Role>,
+    /// Tool definitions to check arguments against: an MCP tools/list result, or an OpenAI or Anthropic tool list
+    #[arg(long, value_name = "FILE")]
+    tools: Vec<PathBuf>,
+    #[command(flatten)]
+    listening: Listening,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Role {
+    /// Receive and compact; the API port has only /healthz and /metrics
+    Collector,
+    /// Answer queries; nothing is written, and no hash key is needed
+    Api,
+}
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Listening {
+    /// Where to take OTLP over gRPC
+    #[arg(long, env = "CALLGAUGE_OTLP_GRPC", value_name = "HOST:PORT", default_value = "127.0.0.1:4317", value_parser = address)]
+    otlp_grpc: SocketAddr,
+    /// Where to take OTLP over HTTP
+    #[arg(long, env = "CALLGAUGE_OTLP_HTTP", value_name = "HOST:PORT", default_value = "127.0.0.1:4318", value_parser = address)]
+    otlp_http: SocketAddr,
+    /// Where to serve the API, /healthz and /metrics
+    #[arg(long, env = "CALLGAUGE_API", value_name = "HOST:PORT", default_value = "127.0.0.1:4319", value_parser = address)]
+    api: SocketAddr,
+    /// Serve every port over TLS, with this PEM certificate chain
+    #[arg(long, env = "CALLGAUGE_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "CALLGAUGE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    access: access::Options,
+    /// Export callgauge's own traces to this OTLP/HTTP endpoint
+    #[arg(long, env = "CALLGAUGE_OWN_TRACES", value_name = "URL")]
+    own_traces: Option<Uri>,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+/// Of a name's addresses IPv4 is taken, which every client tries.
+fn address(text: &str) -> anyhow::Result<SocketAddr> {
+    let found = text.to_socket_addrs().map_err(|error| anyhow::anyhow!("{error}; write it like 127.0.0.1:4318"))?;
+    found.min_by_key(SocketAddr::is_ipv6).context("the name has no address")
+}
+
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    serve_until_stopped(args, &context).await.map(|()| ExitCode::SUCCESS)
+}
+
+/// Serves both halves until SIGINT or SIGTERM.
+pub async fn serve(listening: Listening, context: &Context) -> anyhow::Result<()> {
+    serve_until_stopped(Args { role: None, tools: Vec::new(), listening }, context).await
+}
+
+async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Context) -> anyhow::Result<()> {
+    log_panics_without_their_message();
+    let collects = role != Some(Role::Api);
+    let otlp_ports = [listening.otlp_grpc, listening.otlp_http];
+    let senders = collects.then(|| Guard::new(INGEST_TOKEN, &otlp_ports, &listening.access)).transpose()?;
+    let readers = Guard::new(READ_TOKEN, &[listening.api], &listening.access)?;
+    let tls = listening.tls_cert.zip(listening.tls_key);
+    let tls = tls.map(|(certificate, key)| listener::tls_acceptor(&certificate, &key)).transpose()?;
+    let traces = OwnTraces::new(listening.own_traces.as_ref())?;
+    let mut stop_signals = StopSignals::watch()?;
+
+    let store = context.store().await?;
+    let limits = &context.config.limits;
+    let mut registry = Registry::with_prefix("callgauge");
+    let connections = Connections::new(tls, limits, &mut registry);
+    let listen = async |flag, address, routes| {
+        let listening = connections.listen(address, routes).await;
+        listening.with_context(|| format!("cannot listen on {address}, which {flag} sets"))
+    };
+
+    let mut banner = format!("Store      {}\n", context.data);
+    let mut how_to_send = String::new();
+    let mut _upkeep = None;
+    if let Some(senders) = senders {
+        let collector = Arc::new(context.collector(&store, &tools).await?);
+        let receiver = Receiver::start(collector.clone(), store.writer(), limits, &mut registry)?;
+        let routes = traces.around_otlp(receiver.router());
+        let routes = senders.protect(routes, move |request, refusal| receiver.refuse(request, refusal));
+        let grpc = listen("--otlp-grpc", listening.otlp_grpc, routes.clone()).await?;
+        let http = listen("--otlp-http", listening.otlp_http, routes).await?;
+        _upkeep = Some(Upkeep::start(store.clone(), collector, traces.clone(), &mut registry)?);
+        banner += &format!("OTLP/gRPC  {grpc}\nOTLP/HTTP  {http}\n");
+        how_to_send = sender_settings(&http, senders.has_token());
+    }
+
+    let mut routes = health::metrics(registry);
+    if role != Some(Role::Collector) {
+        // A connection to a bucket runs on the threads that opened it, so queries must not lend theirs to ingest.
+        let store = if store.is_bucket() { context.store().await? } else { store };
+        let api = api::router(Analyzer::new(store, context.config.tiers.clone()), &context.config.api)?;
+        routes = routes.merge(traces.around_api(api));
+    }
+    let routes = readers.protect(routes.fallback(health::not_found), refuse_reader).merge(health::healthz());
+    let api = listen("--api", listening.api, harden(routes, limits.client_time())).await?;
+    note(format_args!("{banner}API        {api}{how_to_send}"));
+
+    stop_signals.next().await;
+    note("Stopping: finishing the requests in flight.");
+    tokio::select! {
+        () = connections.drain() => traces.finish().await,
+        () = tokio::time::sleep(DRAIN_TIME) => note("Some requests were cut off; their senders will retry."),
+        () = stop_signals.next() => {}
+    }
+    Ok(())
+}
+
+fn sender_settings(endpoint: &str, has_token: bool) -> String {
+    let mut lines = format!(
+        "\n\nTo send traces here, start your agent with:\n  export OTEL_EXPORTER_OTLP_ENDPOINT={endpoint}\n  \
+         export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
+    );
+    if has_token {
+        lines += &format!("  export OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${INGEST_TOKEN}\"\n");
+    }
+    lines + "Then see what they show with `callgauge report`."
+}
+
+fn refuse_reader(_: Request, refusal: Refusal) -> Response {
+    Problem::new(refusal.codes().0, refusal.to_string()).into_response()
+}
+
+/// What every route of the API port gets.
+fn harden(routes: Router, client_time: Duration) -> Router {
+    let header = |name, value| {
+        SetResponseHeaderLayer::overriding(HeaderName::from_static(name), HeaderValue::from_static(value))
+    };
+    let crashed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, Refusal::Crashed.to_string()).into_response();
+    routes
+        .layer(RequestBodyTimeoutLayer::new(client_time))
+        .layer(CatchPanicLayer::custom(crashed))
+        .layer(header("x-content-type-options", "nosniff"))
+        .layer(header("cross-origin-resource-policy", "same-origin"))
+}
+
+/// A panic's message may quote the text that was being read.
+fn log_panics_without_their_message() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        tracing::error!("a bug in callgauge, at {place}: please report it");
+    }));
+}
+
+struct StopSignals([tokio::signal::unix::Signal; 2]);
+
+impl StopSignals {
+    fn watch() -> std::io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
 }

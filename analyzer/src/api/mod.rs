@@ -1,1 +1,130 @@
-//! The HTTP API.
+//! The HTTP API under `/api/v1`.
+//!
+//! An endpoint is a handler with a `utoipa::path`, and a line in [`router`]. It takes its filters with [`Asked`], does
+//! its work inside [`Api::ask`], and fails with a [`Problem`]. Tokens and TLS are the server's business.
+
+mod parameters;
+mod problem;
+mod rows;
+mod sql;
+mod summary;
+
+use std::num::{NonZeroU16, NonZeroU32};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Json, Router};
+use callgauge_store::Time;
+use datafusion::common::runtime::JoinSet;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use self::parameters::{Asked, Filters};
+pub use self::problem::Problem;
+use self::rows::FlatRow;
+use crate::{Analyzer, Engine, Error, Limits};
+
+/// A query's text is capped, and with it the depth of its expressions, which planning recurses over.
+const BODY_BYTES: usize = 64 << 10;
+/// Enough for that depth. Only the pages that are used take memory.
+const STACK_BYTES: usize = 256 << 20;
+
+/// The `[api]` section of the configuration.
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Requests that are worked on at once. The others wait their turn.
+    pub queries: NonZeroU16,
+    /// The time of one request, its wait included.
+    pub query_seconds: NonZeroU16,
+    /// The memory of one SQL query, and again of its answer.
+    pub sql_mib: NonZeroU16,
+    pub sql_rows: NonZeroU32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            queries: const { NonZeroU16::new(4).unwrap() },
+            query_seconds: const { NonZeroU16::new(30).unwrap() },
+            sql_mib: const { NonZeroU16::new(256).unwrap() },
+            sql_rows: const { NonZeroU32::new(100_000).unwrap() },
+        }
+    }
+}
+
+#[derive(OpenApi)]
+#[openapi(info(title = "callgauge", description = "How AI agents fare at their tool calls."), security((), ("read_token" = [])))]
+struct Description;
+
+/// Starts the threads that queries run on, which end when the router is dropped.
+pub fn router(analyzer: Analyzer, settings: &Settings) -> std::io::Result<Router> {
+    let (routes, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+        .routes(routes!(summary::summary))
+        .routes(routes!(sql::sql))
+        .split_for_parts();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    description.components.get_or_insert_default().add_security_scheme("read_token", bearer);
+    Ok(routes
+        .route("/api/v1/openapi.json", get(Json(description)))
+        .layer(DefaultBodyLimit::max(BODY_BYTES))
+        .with_state(Arc::new(Api::new(analyzer, settings)?)))
+}
+
+struct Api {
+    analyzer: Analyzer,
+    limits: Limits,
+    turns: Semaphore,
+    /// Apart from the server's runtime, so that a heavy query never holds up a network thread.
+    threads: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Api {
+    fn new(analyzer: Analyzer, settings: &Settings) -> std::io::Result<Self> {
+        let runtime =
+            Builder::new_multi_thread().thread_name("query").thread_stack_size(STACK_BYTES).enable_all().build()?;
+        let limits = Limits {
+            time: Duration::from_secs(settings.query_seconds.get().into()),
+            memory_bytes: usize::from(settings.sql_mib.get()) << 20,
+            rows: settings.sql_rows.get() as usize,
+        };
+        let turns = Semaphore::new(settings.queries.get().into());
+        Ok(Self { analyzer, limits, turns, threads: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+
+    /// Runs `question` on a fresh snapshot. It is cancelled when its time is up, or when its client hangs up.
+    async fn ask<T, Answering>(&self, question: impl FnOnce(Engine) -> Answering + Send + 'static) -> Result<T, Problem>
+    where
+        T: Send + 'static,
+        Answering: Future<Output = crate::Result<T>> + Send,
+    {
+        let deadline = Instant::now() + self.limits.time;
+        let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many queries are waiting (api.queries)");
+        let _turn = timeout_at(deadline, self.turns.acquire()).await.map_err(busy)?;
+        let (analyzer, mut task) = (self.analyzer.clone(), JoinSet::new());
+        task.spawn_on(async move { question(analyzer.engine(Time::now()).await?).await }, &self.threads);
+        let late = |_| Error::Limit(format!("took longer than the {:?} that it may", self.limits.time));
+        match timeout_at(deadline, task.join_next()).await.map_err(late)? {
+            Some(Ok(answer)) => Ok(answer?),
+            _ => Err(Error::failed("it crashed").into()),
+        }
+    }
+}
+
+impl Drop for Api {
+    /// Dropping a runtime would block, which a task may not.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Who may send, and who may read.
+//!
+//! With a token, the token decides. Without one, whoever reaches the port is let in, except a web page in the user's
+//! browser: it gives itself away by its `Origin`, or by its `Host` if it has pointed its own name at this machine.
+
+use std::env::VarError;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use axum::Router;
+use axum::extract::Request;
+use axum::http::header::{HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::uri::Authority;
+use axum::http::{HeaderValue, StatusCode, Uri};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use callgauge_collector::receive::{Refusal, presented_token};
+use subtle::ConstantTimeEq;
+
+pub const INGEST_TOKEN: &str = "CALLGAUGE_INGEST_TOKEN";
+pub const READ_TOKEN: &str = "CALLGAUGE_READ_TOKEN";
+
+#[derive(clap::Args)]
+#[group(id = "access")]
+pub struct Options {
+    /// Listen beyond loopback with no token, open to everyone who can reach the port
+    #[arg(long, env = "CALLGAUGE_ALLOW_ANONYMOUS", value_parser = clap::builder::BoolishValueParser::new())]
+    allow_anonymous: bool,
+    /// A name that clients with no token may call this server by, beside localhost and IP addresses
+    #[arg(long, env = "CALLGAUGE_ALLOW_HOST", value_name = "NAME", value_delimiter = ',')]
+    allow_host: Vec<String>,
+}
+
+pub struct Guard {
+    variable: &'static str,
+    token: Option<String>,
+    hosts: Vec<String>,
+}
+
+impl Guard {
+    /// Takes its token from the environment, where other users of the machine cannot list it. Fails if that would
+    /// leave one of `addresses` open to the network.
+    pub fn new(variable: &'static str, addresses: &[SocketAddr], options: &Options) -> anyhow::Result<Arc<Self>> {
+        let token = match std::env::var(variable) {
+            Err(VarError::NotPresent) => None,
+            Ok(token) if is_sendable(token.trim()) => Some(token.trim().to_owned()),
+            _ => bail!("{variable} must be printable ASCII and not empty; unset it to run with no token"),
+        };
+        for address in addresses {
+            ensure!(
+                address.ip().to_canonical().is_loopback() || token.is_some() || options.allow_anonymous,
+                "{address} can be reached from other machines: set {variable}, or pass --allow-anonymous to let anyone in"
+            );
+        }
+        Ok(Arc::new(Self { variable, token, hosts: options.allow_host.clone() }))
+    }
+
+    pub fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
+    /// Puts the guard before `routes`. `refuse` answers those that it turns away.
+    pub fn protect(
+        self: &Arc<Self>,
+        routes: Router,
+        refuse: impl Fn(Request, Refusal) -> Response + Clone + Send + Sync + 'static,
+    ) -> Router {
+        let guard = self.clone();
+        routes.layer(middleware::from_fn(move |request: Request, next: Next| {
+            let (verdict, refuse) = (guard.check(&request), refuse.clone());
+            async move {
+                let Err(refusal) = verdict else { return next.run(request).await };
+                let mut response = refuse(request, refusal);
+                if response.status() == StatusCode::UNAUTHORIZED {
+                    response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+                }
+                response
+            }
+        }))
+    }
+
+    fn check(&self, request: &Request) -> Result<(), Refusal> {
+        let Some(token) = &self.token else { return self.check_no_web_page(request) };
+        if presented_token(request.headers()).is_some_and(|presented| presented.ct_eq(token.as_bytes()).into()) {
+            return Ok(());
+        }
+        Err(Refusal::Unauthenticated(format!("send the server's {} as `Authorization: Bearer`", self.variable)))
+    }
+
+    fn check_no_web_page(&self, request: &Request) -> Result<(), Refusal> {
+        let host = match (request.uri().authority(), request.headers().get(HOST)) {
+            (Some(authority), _) => Some(authority.clone()),
+            (None, header) => header.and_then(|host| Authority::try_from(host.as_bytes()).ok()),
+        };
+        let Some(host) = host.filter(|host| self.is_own_name(host.host())) else {
+            let remedy = format!("name it with --allow-host, or set {}", self.variable);
+            return Err(Refusal::Forbidden(format!("the request's Host is not a name of this server: {remedy}")));
+        };
+        let is_own = |origin: &HeaderValue| {
+            Uri::try_from(origin.as_bytes())
+                .is_ok_and(|origin| origin.scheme().is_some() && origin.authority() == Some(&host))
+        };
+        if request.headers().get_all(ORIGIN).iter().all(is_own) {
+            return Ok(());
+        }
+        Err(Refusal::Forbidden("the request's Origin is another site, and this server has no token".into()))
+    }
+
+    fn is_own_name(&self, name: &str) -> bool {
+        let mut names = self.hosts.iter().map(String::as_str).chain(["localhost"]);
+        name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || names.any(|own| own.trim().eq_ignore_ascii_case(name))
+    }
+}
+
+fn is_sendable(token: &str) -> bool {
+    !token.is_empty() && token.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_is_open_with_no_token_unless_asked_for() {
+        let opens = |address: &str, allow_anonymous| {
+            let options = Options { allow_anonymous, allow_host: Vec::new() };
+            Guard::new("A_VARIABLE_THAT_IS_NOT_SET", &[address.parse().unwrap()], &options).is_ok()
+        };
+        for address in ["127.0.0.1:1", "127.9.9.9:1", "[::1]:1", "[::ffff:127.0.0.1]:1"] {
+            assert!(opens(address, false), "{address}");
+        }
+        for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {
+            assert!(!opens(address, false) && opens(address, true), "{address}");
+        }
+    }
+}

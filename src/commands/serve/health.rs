@@ -1,0 +1,34 @@
+//! The routes that the API port has in every role.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{StatusCode, Uri};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use callgauge_analyzer::api::Problem;
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::registry::Registry;
+
+/// It says that the process answers, and nothing of the store: a restart would not mend a full disk.
+pub fn healthz() -> Router {
+    Router::new().route("/healthz", get("ok\n"))
+}
+
+pub fn metrics(registry: Registry) -> Router {
+    Router::new().route("/metrics", get(scrape)).with_state(Arc::new(registry))
+}
+
+async fn scrape(State(registry): State<Arc<Registry>>) -> Result<impl IntoResponse, StatusCode> {
+    let mut text = String::new();
+    prometheus_text::encode(&mut text, &registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
+}
+
+pub async fn not_found(uri: Uri) -> Problem {
+    let is_otlp = uri.path().starts_with("/v1/") || uri.path().starts_with("/opentelemetry.");
+    let hint = if is_otlp { "OTLP goes to the ports of --otlp-http and --otlp-grpc" } else { "there is no such path" };
+    Problem::new(StatusCode::NOT_FOUND, hint)
+}

@@ -1,0 +1,116 @@
+//! What a collector does in the background: it compacts the store, and learns the definitions that others have seen.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+use callgauge_analyzer::deriver;
+use callgauge_collector::judge::Collector;
+use callgauge_store::{Backlog, Catalog, Store, Time};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use tokio::time::sleep;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::own_traces::OwnTraces;
+
+/// After a failure the pause doubles, up to this.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub struct Upkeep {
+    store: Store,
+    collector: Arc<Collector>,
+    traces: OwnTraces,
+    backlog_files: Gauge,
+    backlog_bytes: Gauge,
+    compactions: Counter,
+    failures: Counter,
+}
+
+impl Upkeep {
+    /// Runs until the guard is dropped. It has a runtime of its own, so the process does not wait for a long compaction
+    /// when it exits: one may be cut off at any point.
+    pub fn start(
+        store: Store,
+        collector: Arc<Collector>,
+        traces: OwnTraces,
+        registry: &mut Registry,
+    ) -> std::io::Result<DropGuard> {
+        let (backlog_files, backlog_bytes, compactions, failures) = Default::default();
+        let upkeep = Self { store, collector, traces, backlog_files, backlog_bytes, compactions, failures };
+        registry.register("compaction_backlog_files", "Files that wait for compaction", upkeep.backlog_files.clone());
+        registry.register("compaction_backlog_bytes", "The size of those files", upkeep.backlog_bytes.clone());
+        registry.register("compactions", "Compactions that this process finished", upkeep.compactions.clone());
+        registry.register("upkeep_failures", "Failures to compact or to read definitions", upkeep.failures.clone());
+
+        let runtime = tokio::runtime::Builder::new_current_thread().thread_name("upkeep").enable_all().build()?;
+        let stop = CancellationToken::new();
+        let guard = stop.clone().drop_guard();
+        std::thread::Builder::new()
+            .name("upkeep".into())
+            .spawn(move || runtime.block_on(stop.run_until_cancelled(upkeep.run())))?;
+        Ok(guard)
+    }
+
+    async fn run(self) {
+        // Each look at a bucket is paid for.
+        let (backlog_pause, catalog_pause) = if self.store.is_bucket() { (5, 15) } else { (1, 3) };
+        // The backlog cannot tell that an upgrade has outdated the derived tables, so the first round always compacts.
+        let mut has_compacted = false;
+        let compacting = self.repeat("compact the store", Duration::from_secs(backlog_pause), async || {
+            if self.backlog().await?.is_due(Time::now()) || !has_compacted {
+                self.compact().await?;
+                has_compacted = true;
+            }
+            Ok(())
+        });
+        let mut known = Arc::<Catalog>::default();
+        let learning = self.repeat("read the store's definitions", Duration::from_secs(catalog_pause), async || {
+            let catalog = self.store.catalog().await?;
+            if !Arc::ptr_eq(&catalog, &known) {
+                self.collector.remember(&catalog);
+                known = catalog;
+            }
+            Ok(())
+        });
+        tokio::join!(compacting, learning);
+    }
+
+    async fn repeat(
+        &self,
+        what: &str,
+        usual_pause: Duration,
+        mut work: impl AsyncFnMut() -> callgauge_store::Result<()>,
+    ) {
+        let mut pause = usual_pause;
+        loop {
+            match work().await {
+                Ok(()) => pause = usual_pause,
+                Err(error) => {
+                    pause = LONGEST_PAUSE.min(pause * 2);
+                    self.failures.inc();
+                    tracing::error!(cause = &error as &dyn Error, "cannot {what}; trying again in {pause:?}");
+                }
+            }
+            sleep(pause).await;
+        }
+    }
+
+    async fn backlog(&self) -> callgauge_store::Result<Backlog> {
+        let backlog = self.store.backlog().await?;
+        self.backlog_files.set(backlog.files as i64);
+        self.backlog_bytes.set(backlog.bytes as i64);
+        Ok(backlog)
+    }
+
+    async fn compact(&self) -> callgauge_store::Result<()> {
+        let span = OwnTraces::begin("compact".into());
+        let compacted = self.store.compact(deriver(), Time::now()).await;
+        self.traces.end(span, compacted.is_err());
+        let summary = compacted?;
+        tracing::debug!(?summary, "compacted");
+        self.compactions.inc();
+        Ok(())
+    }
+}
