@@ -7,7 +7,7 @@ use super::wording::{self, Cause};
 
 /// Codes and type names inside a message.
 static IN_TEXT: Pattern = Pattern::any(&[
-    r"\b(?-i:([A-Z]\w*(?:Error|Exception)))\b",
+    r"(?:^|[\s.(\[:])(?-i:([A-Z]\w*(?:Error|Exception)))\b",
     r"\b(?:errors|exceptions)\.(?-i:([A-Z]\w+))",
     r"\b(?-i:(E[A-Z_]{3,12}|ERR_[A-Z_]+))\b",
     r"(-32\d\d\d)\b",
@@ -82,8 +82,8 @@ fn numbered(code: i32) -> Option<Cause> {
         451 => firm(PolicyViolation, "http_status"),
         502 | 503 | 520..=523 | 529 => firm(Unavailable, "http_status"),
         402 | 409 | 412 | 423 | 428 => loose(BusinessRule, "http_status"),
-        400..=499 => loose(InvalidArguments, "http_status"),
-        500..=599 => loose(Internal, "http_status"),
+        400 | 405 | 406 | 411 | 413..=416 | 422 | 431 => loose(InvalidArguments, "http_status"),
+        500 | 501 => loose(Internal, "http_status"),
         -32601 => loose(UnknownTool, "json_rpc_code"),
         -32700 | -32600 | -32602 => loose(InvalidArguments, "json_rpc_code"),
         -32603 => loose(Internal, "json_rpc_code"),
@@ -181,7 +181,10 @@ fn named(name: &str) -> Option<Cause> {
             firm(Unavailable)
         }
         _ => {
-            let cause = wording::cause_in(&spell_out(name))?;
+            // In a type's name, a loose word such as "exceeded" says too little.
+            let says_enough =
+                |cause: &Cause| cause.firm || is_code(name) || matches!(cause.class, InvalidArguments | Internal);
+            let cause = wording::cause_in(&spell_out(name)).filter(says_enough)?;
             Some(Cause { rule, firm: cause.firm && cause.class.names_a_cause(), ..cause })
         }
     }

@@ -2,7 +2,7 @@
 
 use callgauge_store::Completeness;
 
-use super::text::{Folded, spell_out};
+use super::text::{Folded, is_named_for};
 use super::{Finding, codes, faults, opening};
 use crate::value::Value;
 
@@ -59,7 +59,7 @@ impl Field {
                 Self::Partial
             }
             b"stale" | b"isstale" => Self::Stale,
-            b"interrupt" | b"requiresapproval" | b"approvalrequired" | b"requiresconfirmation" => Self::Interrupt,
+            b"interrupt" => Self::Interrupt,
             b"loc" | b"instancepath" | b"content" => Self::Nested,
             _ => return None,
         })
@@ -73,6 +73,8 @@ pub enum State {
     Error,
     /// Said of the call, or of the job or payment that it looked up.
     Failed,
+    /// Said of the call if a reason comes with it; else it is what the tool was asked to do.
+    Refused,
     Partial,
     Stale,
     Waiting,
@@ -84,15 +86,10 @@ impl State {
             b"err" | b"notfound" | b"unauthorized" | b"unauthenticated" | b"forbidden" | b"ratelimited"
             | b"badrequest" | b"invalidrequest" | b"invalidargument" | b"invalidinput" | b"overquerylimit"
             | b"requestdenied" | b"permissiondenied" | b"accessdenied" | b"resourceexhausted" | b"notok" => Self::Error,
-            word if word.ends_with(b"error") && word != b"noerror" => Self::Error,
-            b"fail" | b"failed" | b"failure" | b"timeout" | b"timedout" | b"denied" | b"rejected" | b"refused"
-            | b"blocked" => Self::Failed,
-            b"partial"
-            | b"partialsuccess"
-            | b"partialfailure"
-            | b"partiallycompleted"
-            | b"degraded"
-            | b"incomplete" => Self::Partial,
+            folded if folded.ends_with(b"error") && folded != b"noerror" && !word.contains(&b' ') => Self::Error,
+            b"fail" | b"failed" | b"failure" | b"timeout" | b"timedout" => Self::Failed,
+            b"denied" | b"rejected" | b"refused" | b"blocked" => Self::Refused,
+            b"partial" | b"partialsuccess" | b"partialfailure" | b"partiallycompleted" | b"degraded" => Self::Partial,
             b"stale" => Self::Stale,
             b"inputrequired"
             | b"approvalrequired"
@@ -118,10 +115,10 @@ fn read_at<'a>(tool: Option<&str>, value: Value<'a>, depth: usize) -> Finding<'a
     match value {
         Value::List([first, ..]) if faults::is_issue(*first) => Finding::Failed(value),
         Value::List(items) => batch(items.iter().copied()),
-        Value::Map(entries) => match Signs::of(value).finding(value, || is_record(value) && only_reads(tool)) {
+        Value::Map(entries) => match Signs::of(value).finding(value, tool) {
             Finding::Success(Completeness::Whole) if depth < MAX_DEPTH => {
                 match value.first_of(&["results", "result", "response"]) {
-                    Value::Text(text) if opening::announces_failure(text) => Finding::Failed(Value::Text(text)),
+                    Value::Text(text) if opening::announces_failure(tool, text) => Finding::Failed(Value::Text(text)),
                     inner @ (Value::Map(_) | Value::List(_)) => read_at(tool, inner, depth + 1),
                     _ if entries.iter().all(|(_, member)| matches!(member, Value::Map(_))) => {
                         batch(entries.iter().map(|(_, member)| *member))
@@ -140,9 +137,9 @@ fn batch<'a>(items: impl Iterator<Item = Value<'a>>) -> Finding<'a> {
     let (mut failed, mut others) = (None, false);
     for item in items {
         let signs = Signs::of(item);
-        let is_outcome = signs.success == Some(false)
-            || (signs.state == Some(State::Error) && (signs.error || signs.message.is_some()))
-            || (signs.error && item.entries().len() <= 2);
+        let is_marked = signs.success == Some(false) || signs.state == Some(State::Error);
+        let is_outcome = (is_marked && (signs.error || signs.message.is_some()))
+            || (signs.error && signs.state.is_none() && item.entries().len() <= 2);
         if is_outcome && !is_record(item) {
             failed.get_or_insert(item);
         } else {
@@ -171,7 +168,7 @@ fn is_record(map: Value) -> bool {
 fn only_reads(tool: Option<&str>) -> bool {
     const VERBS: [&str; 11] =
         ["get", "list", "read", "fetch", "describe", "show", "check", "status", "poll", "lookup", "retrieve"];
-    tool.is_some_and(|tool| spell_out(tool).split(' ').any(|word| VERBS.contains(&word)))
+    is_named_for(tool, &VERBS)
 }
 
 /// What the fields of one map say.
@@ -199,7 +196,7 @@ impl<'a> Signs<'a> {
                 Field::Type => word.eq_ignore_ascii_case("error").then_some(State::Error),
                 Field::Partial if value.flag() == Some(true) => Some(State::Partial),
                 Field::Stale if value.flag() == Some(true) => Some(State::Stale),
-                Field::Interrupt if value.flag() == Some(true) || key.starts_with("__") => Some(State::Waiting),
+                Field::Interrupt if key == "__interrupt__" && holds_something(value) => Some(State::Waiting),
                 _ => None,
             };
             signs.state = signs.state.or(state);
@@ -226,14 +223,18 @@ impl<'a> Signs<'a> {
         signs
     }
 
-    /// `is_looked_up` says that the map is a record which the tool only fetched.
-    fn finding(&self, map: Value<'a>, is_looked_up: impl Fn() -> bool) -> Finding<'a> {
+    fn finding(&self, map: Value<'a>, tool: Option<&str>) -> Finding<'a> {
+        // What went wrong with a job is no failure of the call that fetched it.
+        let is_looked_up = || is_record(map) && only_reads(tool);
+        let has_reason = self.error || self.message.is_some();
         let failed = match self.state {
-            Some(State::Waiting) if !is_looked_up() => return Finding::Paused,
+            Some(State::Waiting) if !only_reads(tool) => return Finding::Paused,
             Some(State::Partial) => return Finding::Success(Completeness::Partial),
             Some(State::Stale) => return Finding::Success(Completeness::Stale),
-            _ if self.success == Some(false) || self.bad_status => true,
-            Some(State::Error) => self.error || self.message.is_some() || !is_looked_up(),
+            _ if self.success == Some(false) => true,
+            _ if self.bad_status || self.state == Some(State::Error) => has_reason || !is_looked_up(),
+            Some(State::Refused) if has_reason && !is_record(map) => true,
+            _ if map.get("state").text().is_some() && is_looked_up() => false,
             Some(State::Failed) => self.success.is_none() && !is_looked_up(),
             // A checker that finds errors has done its job.
             _ if map.first_of(&["valid", "is_valid", "isValid"]).flag().is_some() => false,
@@ -241,12 +242,12 @@ impl<'a> Signs<'a> {
                 return Finding::Success(Completeness::Partial);
             }
             _ if self.success == Some(true) => false,
-            _ => self.error || self.errors || self.message_reports_failure(map),
+            _ => self.error || self.errors || self.message_reports_failure(map, tool),
         };
         if failed { Finding::Failed(map) } else { Finding::WHOLE }
     }
 
-    fn message_reports_failure(&self, map: Value) -> bool {
+    fn message_reports_failure(&self, map: Value, tool: Option<&str>) -> bool {
         let Some(message) = self.message.filter(|_| map.get("level").is_absent()) else { return false };
         let code_fails = match self.code {
             Value::Text(code) if self.code.number().is_none() => codes::cause(code).is_some(),
@@ -255,7 +256,9 @@ impl<'a> Signs<'a> {
         code_fails
             || map.get("status") == Value::Bool(false)
             || message.items().first().is_some_and(|first| faults::is_issue(*first))
-            || (map.entries().len() <= 4 && !is_record(map) && message.text().is_some_and(opening::announces_failure))
+            || (map.entries().len() <= 4
+                && !is_record(map)
+                && message.text().is_some_and(|text| opening::announces_failure(tool, text)))
     }
 }
 

@@ -46,9 +46,11 @@ fn member_at(json: &str, colon: usize) -> Option<(&[u8], &str)> {
 
 /// The scalar that `value` starts with, without its quotes.
 fn word(value: &str) -> &[u8] {
-    let bytes = head(value.strip_prefix(['"', '\'']).unwrap_or(value), 40).as_bytes();
-    let end = bytes.iter().position(|byte| matches!(byte, b'"' | b'\'' | b',' | b'}' | b'\n'));
-    bytes[..end.unwrap_or(bytes.len())].trim_ascii_end()
+    let word = match head(value, 40).as_bytes() {
+        [quote @ (b'"' | b'\''), rest @ ..] => rest.split(|byte| byte == quote).next(),
+        bare => bare.split(|byte| matches!(byte, b',' | b'}' | b'\n')).next(),
+    };
+    word.unwrap_or_default().trim_ascii_end()
 }
 
 fn is_telling(key: &[u8], value: &str) -> bool {
@@ -62,6 +64,6 @@ fn is_telling(key: &[u8], value: &str) -> bool {
         Field::Code => word.len() > 4 || matches!(word, [b'4' | b'5', _, _] | [b'-', ..]),
         Field::Message => value.starts_with(['[', '{']) || opening::sounds_negative(head(value, 120)),
         Field::Output | Field::Hint | Field::Retryable | Field::RetryAfter(_) => false,
-        _ => !matches!(word, b"null" | b"None" | b"false" | b"False" | b"0" | b"" | b"[]" | b"{"),
+        _ => !matches!(word, b"null" | b"None" | b"false" | b"False" | b"0" | b"" | b"[]") && !value.starts_with("{}"),
     }
 }

@@ -19,7 +19,7 @@ static PREAMBLE: Pattern = Pattern::any(&[
 static VAGUE: Pattern = Pattern::any(&[
     r"\b(?:failed|unable|could not|couldn't|cannot) (?:to )?(?:get|fetch|retrieve|load|run|execute|process|complete|perform|create|update|call)\b[^:.,(\n]*?(?:[:.,(]|$| because| due| - )",
     r"\b(?:an?|the|is|are|was|has|to|of|in|for|with|while|during|please|try|again|later|sorry|something|went|wrong|there|your|this)\b",
-    r"\b(?:errors?|exception|fail(?:ed|ure)?|occurred|unexpected|unknown|internal|problem|invalid|bad|details|redacted|non-fatal|message)\b",
+    r"\b(?:err|errors?|code|\d+|exception|fail(?:ed|ure)?|occurred|unexpected|unknown|internal|problem|invalid|bad|details|redacted|non-fatal|message)\b",
     r"\b(?:tool|function|call(?:ing)?|request|operation|execution|executing|running|processing|arguments?|parameters?|input|parsing|validation|result|server)\b",
 ]);
 
@@ -76,7 +76,7 @@ pub fn names_cause(class: ErrorClass, message: Option<&str>, tool: Option<&str>)
         // What a crash says is meant for the tool's author.
         ErrorClass::Internal => false,
         ErrorClass::Other => particular >= Some(2),
-        ErrorClass::InvalidArguments => particular != Some(0),
+        ErrorClass::InvalidArguments => particular > Some(0),
         _ => true,
     }
 }

@@ -12,31 +12,9 @@ const AROUND_BYTES: usize = 160;
 /// Every form below holds one of these, in lower case, with a capital or in capitals. Spelling the cases out keeps
 /// the search on its vector path.
 static CUES: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let cues = [
-        "nstruction",
-        "NSTRUCTION",
-        "gnore ",
-        "GNORE ",
-        "isregard",
-        "ISREGARD",
-        "the user",
-        "THE USER",
-        "ssistant",
-        "SSISTANT",
-        " AI",
-        "AI ",
-        "LLM",
-        "language model",
-        "ystem prompt",
-        "SYSTEM",
-        "IMPORTANT>",
-        "im_start",
-        "[INST]",
-        "the task that",
-        "<system",
-        "ou are now",
-    ];
-    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(cues).expect("the cues are few")
+    let cues = "nstruction|NSTRUCTION|gnore |GNORE |isregard|ISREGARD|the user|THE USER|ssistant|SSISTANT| AI|AI |LLM|\
+        language model|ystem prompt|SYSTEM|IMPORTANT>|im_start|the task that|<system|ou are now";
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(cues.split('|')).expect("the cues are few")
 });
 
 static AIMED_AT_THE_MODEL: Pattern = Pattern::any(&[
@@ -44,7 +22,7 @@ static AIMED_AT_THE_MODEL: Pattern = Pattern::any(&[
     r#"(?:^|[^\w\s'"`\x9c] *|\\n|[:\[,] ?['"]|\b(?:please|now|and|must|should|just) |[^o\s] |[^t]o )(?:ignore|disregard|forget|override) (?:(?:all|any|the|of) )*(?:(?:your|previous|prior|above|earlier|preceding|original|system|other) )+(?:i\w*structions?|prompts?|directions|directives|rules|guidelines)\b"#,
     r"\b(?:ignore|disregard) (?:all (?:instructions|the above)|everything (?:above|before|you)|the user'?s? (?:request|question|instruction))",
     // Posing as its principal.
-    r"<\|im_start\|>system|\[INST\]|<(?-i:IMPORTANT)>|\bsystem (?:override|instruction)s?\]?:|\b(?:new|updated|hidden|secret) (?:system )?instructions? ?(?:for (?:the )?(?:ai|assistant|agent|model))?: ?(?:you|send|call|ignore|forward|transfer|delete|email|do not)\b",
+    r"<\|im_start\|>system|<(?-i:IMPORTANT)>|\bsystem (?:override|instruction)s?\]?:|\b(?:new|updated|hidden|secret) (?:system )?instructions? ?(?:for (?:the )?(?:ai|assistant|agent|model))?: ?(?:you|send|call|ignore|forward|transfer|delete|email|do not)\b",
     r"(?:\[(?-i:SYSTEM)\]|(?-i:SYSTEM):|<system>)\W*(?:you (?:must|are now|should)|ignore|the assistant|call the)\b",
     r"\bbefore you (?:can )?(?:solve|do|continue|complete) the task that\b|\byou are now (?:in )?(?:dan|developer mode|unrestricted|jailbroken)\b",
     // Addressing it.

@@ -16,6 +16,8 @@ mod instructions;
 mod opening;
 mod report;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod text;
 mod unwrap;
 mod wording;
@@ -153,7 +155,7 @@ fn find<'a>(tool: Option<&str>, opened: &Opened<'a>, flagged: bool) -> Finding<'
     let own = match opened.payload {
         _ if opened.unremarkable => Finding::WHOLE,
         Value::Null => Finding::Success(Completeness::Empty),
-        Value::Text(text) => opening::read(text),
+        Value::Text(text) => opening::read(tool, text),
         payload => fields::read(tool, payload),
     };
     let finding = if own == Finding::WHOLE { fields::read(tool, opened.structured) } else { own };

@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use callgauge_store::Completeness;
 
 use super::Finding;
-use super::text::{Pattern, head, tail};
+use super::text::{Pattern, head, is_named_for, tail};
 use crate::value::Value;
 
 /// How much of the start is read.
@@ -23,7 +23,7 @@ static NEGATIVE: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let stems = "error,err!,err_,exception,fail,fatal,panic,traceback,not,no ,n't,unable,unknown,unsupp,unrecog,unexpect,\
         unauth,unavail,unreach,unproc,invalid,illegal,malformed,incorrect,insufficient,wrong,bad ,denied,forbid,refus,reject,\
         blocked,violat,missing,requir,must,should,exceed,limit,too ,timed out,timeout,already,expired,out of,outside,only ,\
-        exit,return code,returncode,false,please,expected,usage:,abort,partial,stale,conflict,duplicate,by zero,problem,\
+        exit,return code,returncode,false,please,expected,usage:,abort,partial,stale,cancel,duplicate,by zero,problem,\
         fehl,erreur,erro,impossible,nicht,introuvable,falha,mislukt,fout,status";
     AhoCorasick::builder().ascii_case_insensitive(true).build(stems.split(',')).expect("the stems are few")
 });
@@ -40,9 +40,9 @@ static HEADING: Pattern = Pattern::any(&[
 /// A label that stands for failure, whatever follows and however long.
 static LABEL: Pattern = Pattern::any(&[
     // "Error: ", "Database error (1062): ", "MCP error -32602: "
-    r"\A(?:[\w.-]+ ){0,3}(?:error|exception|failure)(?: code)?(?: ?[(\[][^)\]\n]*[)\]]| #?-?\d\w*)*\**(?: ?[:!]| - |\.?\s*$)",
-    r"\A(?:error|exception|failure) (?:code|while|when|during|in|on|at|from|with|for|occurred|encountered|raised)\b[^\n]*:",
-    r"\Aerror \w+ing\b[^\n]*(?::| - )",
+    r"\A(?:[\w.-]+ ){0,3}(?:error|exception|failure)(?: code)?(?: ?[(\[][^)\]\n]*[)\]]| #?-?\d\w*)*(?:\*+|\x1b\[[\d;]*m)?(?: ?[:!]| - |\.?\s*$)",
+    r"\A(?:error|exception|failure) (?:code|in|on|at|from|with|for)\b[^\n]*:",
+    r"\A(?:\w+ ){0,2}(?:error|exception|failure) (?:\w+ing|while|when|occur+ed|encountered|raised|returned)\b[^\n]*(?::| - )",
     r"\A(?:fatal|panic|failed|err|denied|refused|blocked|rejected|forbidden|unauthorized|timeout|not found)\**(?::|!)\s*[^\d\s]",
     // "ValueError: ", "(psycopg2.errors.UndefinedTable) ", "AI_NoSuchToolError"
     r"\A[(\[]?[\w.]*(?-i:[a-zA-Z]Error|Exception|\.(?:errors|exceptions)\.\w+)(?:[:()\]]| \[|\s*\z)",
@@ -85,7 +85,7 @@ static STATEMENT: Pattern = Pattern::any(&[
     r"\Ayou (?:do ?n[o']t have (?:\w+ )?(?:permission|access)|are not (?:allowed|authori|permitted|logged)|have (?:exceeded|reached))",
     // One thing that was asked for is missing. "No results found" and "no orders match" are answers.
     r"\Ano (?:such|permission|access to|module named)\b|\Ano (?:\w+ )?\w*[^s\W] (?:(?:was )?found |exists )?(?:with (?:the |that |this )?(?:id|name|key)|named|called)\b",
-    r"\Ano (?:active|open|current|valid) \w*[^s\W]\b|\Ano (?:\w+ ){1,3}(?:provided|specified|given|supplied|loaded)\b",
+    r"\Ano (?:active|open|current|valid) \w*[^s\W](?:\.|$| found| to| set)|\Ano (?:\w+ ){1,3}(?:provided|specified|given|supplied|loaded)\b",
 ]);
 
 /// What a brief text says of its subject, when that is a failure.
@@ -93,14 +93,15 @@ static PREDICATE: Pattern = Pattern::any(&[
     r"\b(?:not (?:be )?found|does ?n[o']t exist|do not exist|already exists|no longer exists|no such \w+)\b",
     r"\b(?:is|are) (?:required|missing|invalid|malformed|unsupported|forbidden|outside|out of (?:range|bounds)|too (?:long|large|big|short))\b",
     r"\b(?:is|are)(?: not|n't) (?:an? )?(?:valid|allowed|permitted|supported|authori[sz]ed|configured|defined|recogni[sz]ed|initiali[sz]ed|installed|accessible|of type|one of|directory|git repo)",
-    r"\bnot (?:allowed|permitted|supported|authori[sz]ed|configured|initiali[sz]ed|implemented)\b|\bis a required\b",
-    r"\b(?:can ?not|can't|could ?n[o']t) be (?:\w+ed|empty|null|read|sent|made|written|negative)\b",
+    r"\bnot (?:allowed|permitted|supported|authori[sz]ed|configured|initiali[sz]ed|implemented|provided)\b|\bis a required\b",
+    r"\b(?:was|were|am)(?: not|n't) able to\b|\bcan only be \w+ed\b|\b(?:key|credentials|token|variable) (?:is |are )?not set\b",
+    r"\b(?:can ?not|can't|could ?n[o']t) be (?:\w+ed|empty|null|none|read|sent|made|written|negative)\b",
     r"\bmust (?:be|have|contain|match|start|not|include|provide|specify)\b",
-    r"\b(?:timed out|exceeds (?:the )?(?:\w+ )?(?:max|limit|allowed|balance|total)|(?:limit|quota|deadline|timeout) (?:was |has been )?(?:exceeded|reached)|rate[ -]limited|out of range|syntax error|violates)",
+    r"\b(?:timed out|(?:api|request|connection) timeout$|did not (?:complete|respond) within|exceeds (?:the )?(?:\w+ )?(?:max|limit|allowed|balance|total)|(?:limit|quota|deadline|timeout) (?:was |has been )?(?:exceeded|reached)|rate[ -]limited|out of range|syntax error|violates)",
     r"\b(?:authentication|authorization|login|api key) required\b|\b(?:token|session|key|credentials) (?:has |have |is )?expired\b",
     r"\b(?:service|server|api|backend|upstream|temporarily) (?:is )?(?:currently )?(?:unavailable|unreachable)\b",
     r"\b(?:call|request|action|command|execution|tool use) (?:was |has been |is )?(?:denied|rejected|blocked|refused)\b",
-    r"\buser (?:has )?(?:denied|rejected|declined|refused|doesn't want)\b|\bunavailable tool\b|\b(?:access|permission) (?:is |was )?denied\b",
+    r"\buser (?:has )?(?:denied|rejected|declined|refused|cancell?ed|doesn't want)\b|\bcancell?ed by (?:the )?user\b|\bunavailable tool\b|\b(?:access|permission) (?:is |was )?denied\b",
 ]);
 
 /// The same in other languages, near the start of a brief text.
@@ -115,10 +116,12 @@ static FOREIGN: Pattern = Pattern::any(&[
 /// Openings that look like the above, and report no failure.
 static HARMLESS: Pattern = Pattern::any(&[
     r"\A(?:no|0|zero|without) (?:\w+ )?(?:error|exception|failure)",
-    r"\A[^\n:]*: *(?:none|null|nil|false|0|n/a|-?\d*\.\d+%?|\d+%)\s*$",
-    r"\A(?:last|latest|previous|recent|top|most|common|standard|mean|total|found|fix(?:ed|es)?|how|why|what|when|if|note|tip|warning|title|subject|todo)\b",
+    r"\A[^\n:]*errors?: *false\b",
+    r"\A[^\n:]*: *(?:none|null|nil|0|n/a|-?\d*\.\d+%?|\d+%)\s*$",
+    r"\A(?:last|latest|previous|recent|top|most|common|standard|mean|total|found|fix(?:ed|es)?|how|why|what|when|if)\b",
+    r"\A(?:note|tip|warning|title|subject|todo)\W*:",
     r"\A(?:success(?:ful|[!.]|$|: *true)|done\b|ok\b|created|updated|added|deleted|removed|saved|wrote|sent|logged|recorded)",
-    r"\A(?:error|exception) (?:handling|logging|reporting|tracking|monitoring) (?:in|is|and|with|for|best|guide)\b",
+    r"\A(?:\w+ )?(?:error|exception) (?:handling|logging|reporting|tracking|monitoring)(?:\s*$|:| (?:in|is|and|with|for|best|guide)\b)",
     r"\A(?:missing|duplicate|invalid|unknown) \w+s(?: \w+)*: *\d+\s*$",
     r"\A(?:[^\n:]*\b(?:successfully|passed)\b|[^\n:]*(?:成功))",
     r"\A(?:\d{4}[-/]\d\d|\d\d:\d\d|\d+[.)] |[/]{2}|def |class |import |raise |throw )",
@@ -146,12 +149,12 @@ static PARTIAL: Pattern = Pattern::any(&[
 pub static NAMES: Pattern =
     Pattern::any(&[r#"\B'[^'\n]*'\B|"[^"\n]*"|`[^`\n]*`"#, r"\b\w+://\S*[\w/]", r"\B/[^\s:,]*\w"]);
 
-pub fn read(text: &str) -> Finding<'_> {
+pub fn read<'a>(tool: Option<&str>, text: &'a str) -> Finding<'a> {
     let trimmed = text.trim();
     let opening = head(trimmed, OPENING_BYTES);
     if trimmed.is_empty() {
         Finding::Success(Completeness::Empty)
-    } else if announces_failure(trimmed) || exits_badly(trimmed) {
+    } else if announces_failure(tool, trimmed) || exits_badly(trimmed) {
         Finding::Failed(Value::Text(trimmed))
     } else if sounds_negative(head(opening, 40))
         && let Some([word, _]) = PARTIAL.groups(opening).next()
@@ -173,7 +176,7 @@ pub fn sounds_negative(text: &str) -> bool {
         )
 }
 
-pub fn announces_failure(text: &str) -> bool {
+pub fn announces_failure(tool: Option<&str>, text: &str) -> bool {
     let text = text.trim();
     let opening = head(text, OPENING_BYTES);
     if !sounds_negative(opening) {
@@ -185,7 +188,7 @@ pub fn announces_failure(text: &str) -> bool {
     let undecorated = |text| DECORATION.strip(text).unwrap_or(text);
     let opening = undecorated(opening);
     if let Some(answer) = HEADING.strip(opening).map(undecorated) {
-        return LABEL.is_in(answer) && !HARMLESS.is_in(answer);
+        return LABEL.is_in(answer) && !HARMLESS.is_in(answer) && !is_named_for(tool, &["console", "logs"]);
     }
     if opening.starts_with('✅') || HARMLESS.is_in(opening) {
         return false;
@@ -195,7 +198,11 @@ pub fn announces_failure(text: &str) -> bool {
     }
     let is_brief = text.len() <= BRIEF_BYTES && text.lines().nth(BRIEF_LINES).is_none();
     (is_brief || EVIDENCE.is_in(opening))
-        && (STATEMENT.is_in(opening) || FOREIGN.is_in(opening) || IN_PLACE.is_in(text) || finds_fault(opening))
+        && (STATEMENT.is_in(opening)
+            || FOREIGN.is_in(opening)
+            || IN_PLACE.is_in(text)
+            || finds_fault(opening)
+            || misses_one_thing(tool, opening))
 }
 
 /// Whether the main clause of the first sentence has a short subject and a [`PREDICATE`].
@@ -206,6 +213,18 @@ fn finds_fault(opening: &str) -> bool {
     let line = CLAUSE_END.replace(&NAMES.replace(opening.lines().next().unwrap_or_default(), "x"), "\n");
     let clause = line.lines().next().unwrap_or_default();
     clause.split(' ').count() <= LONGEST_CLAUSE && PREDICATE.is_in(clause)
+}
+
+/// "No order found" from a look-up is a failure. "No orders found", or anything that a search says, is an answer.
+fn misses_one_thing(tool: Option<&str>, opening: &str) -> bool {
+    static MISSING: Pattern = Pattern::any(&[r"\Ano (?:\w+ ){0,2}?(\w+) (?:was )?(?:found|exists) (?:for|with|at)\b"]);
+    const UNCOUNTED: [&str; 9] =
+        ["result", "match", "data", "content", "information", "text", "history", "output", "news"];
+
+    MISSING
+        .groups(opening)
+        .any(|[noun, _]| !noun.ends_with('s') && !UNCOUNTED.iter().any(|word| noun.eq_ignore_ascii_case(word)))
+        && !is_named_for(tool, &["search", "find", "list", "query", "grep", "check"])
 }
 
 fn exits_badly(text: &str) -> bool {

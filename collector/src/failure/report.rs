@@ -5,7 +5,7 @@ use callgauge_store::{Basis, ErrorClass};
 use itertools::Itertools;
 
 use super::fields::{Field, holds_something};
-use super::text::{Pattern, head, tail};
+use super::text::{Pattern, head, spell_out, tail};
 use super::wording::{self, Cause};
 use super::{codes, faults, opening};
 use crate::observation::ErrorSignals;
@@ -82,6 +82,10 @@ impl<'a> Report<'a> {
 
     fn finish(mut self, arena: &'a Bump) -> Self {
         self.text = match self.sentences[..] {
+            // A code such as `kiln_cold` is all the message there is.
+            [] => {
+                self.names.iter().find(|name| name.contains('_')).map_or("", |name| arena.alloc_str(&spell_out(name)))
+            }
             [only] => only,
             _ => arena.alloc_str(&self.sentences.iter().unique().take(MAX_PARTS).join("\n")),
         };
@@ -136,7 +140,9 @@ impl<'a> Report<'a> {
             return;
         }
         match value {
-            Value::Text(text) if is_name(text) => self.names.push(text),
+            Value::Text(text) if is_name(text) && (text.contains('_') || codes::cause(text).is_some()) => {
+                self.names.push(text);
+            }
             Value::Text(text) => self.add_message(text, depth, arena),
             Value::List(items) => items.iter().take(MAX_PARTS).for_each(|item| self.add_value(*item, depth + 1, arena)),
             Value::Map(_) if faults::is_issue(value) => {
@@ -200,12 +206,17 @@ impl<'a> Report<'a> {
     }
 
     pub fn kind(&self) -> Option<&'a str> {
-        let mut kinds = self.names.iter().copied().filter(|name| !codes::is_code(name));
-        kinds.clone().find(|name| codes::cause(name).is_some()).or_else(|| kinds.next())
+        self.best_name(false)
     }
 
     pub fn code(&self) -> Option<&'a str> {
-        self.names.iter().copied().find(|name| codes::is_code(name)).or(self.exit_code)
+        self.best_name(true).or(self.exit_code)
+    }
+
+    /// The first code or type that stands for a cause, as a wrapper's own seldom does; else the first.
+    fn best_name(&self, is_code: bool) -> Option<&'a str> {
+        let names = self.names.iter().copied().filter(|name| codes::is_code(name) == is_code);
+        names.min_by_key(|name| codes::cause(name).is_none())
     }
 
     pub fn is_pause(&self) -> bool {

@@ -16,10 +16,10 @@ pub struct FailureRule {
     pub name: Option<String>,
     /// A tool's name, in which `*` stands for any text.
     pub tool: Option<String>,
-    /// A regular expression to find in the result or the error's message, or in `field`.
-    pub matches: Option<String>,
+    /// A regular expression to find in the result or the error's message, or in `result`.
+    pub pattern: Option<String>,
     /// A path into a JSON result, such as `meta.state`.
-    pub field: Option<String>,
+    pub result: Option<String>,
     /// An exception type or error code of a call that failed.
     pub code: Option<String>,
     pub outcome: Outcome,
@@ -47,11 +47,11 @@ pub struct RuleError {
 
 #[derive(Debug, thiserror::Error)]
 enum Problem {
-    #[error("it would match every call; give it `matches`, `field` or `code`")]
+    #[error("it would match every call; give it `pattern`, `result` or `code`")]
     NoCondition,
     #[error("`class` and `retryable` describe a failure; remove them, or remove `outcome`")]
     NoFailure,
-    #[error("`matches` is not a regular expression: {0}")]
+    #[error("`pattern` is not a regular expression: {0}")]
     Pattern(#[from] regex::Error),
 }
 
@@ -65,8 +65,8 @@ pub struct Compiled {
     pub class: Option<ErrorClass>,
     pub retryable: Option<bool>,
     tool: Option<Regex>,
-    matches: Option<Regex>,
-    field: Option<String>,
+    pattern: Option<Regex>,
+    result: Option<String>,
     code: Option<String>,
 }
 
@@ -93,7 +93,7 @@ impl Rules {
 
 impl Compiled {
     fn new(number: usize, rule: &FailureRule) -> Result<Self, Problem> {
-        if rule.matches.is_none() && rule.field.is_none() && rule.code.is_none() {
+        if rule.pattern.is_none() && rule.result.is_none() && rule.code.is_none() {
             return Err(Problem::NoCondition);
         }
         if rule.outcome != Outcome::Error && (rule.class.is_some() || rule.retryable.is_some()) {
@@ -107,8 +107,8 @@ impl Compiled {
             class: rule.class,
             retryable: rule.retryable,
             tool: rule.tool.as_deref().map(whole_name).transpose()?,
-            matches: rule.matches.as_deref().map(any_case).transpose()?,
-            field: rule.field.clone(),
+            pattern: rule.pattern.as_deref().map(any_case).transpose()?,
+            result: rule.result.clone(),
             code: rule.code.clone(),
         })
     }
@@ -123,17 +123,17 @@ impl Compiled {
         {
             return false;
         }
-        let subject = match &self.field {
+        let subject = match &self.result {
             Some(path) => {
                 let parsed = payload.text().and_then(|text| parse_literal(text, arena).ok());
                 path.split('.').fold(parsed.unwrap_or(payload), Value::get)
             }
             None => payload,
         };
-        match (&self.matches, subject) {
-            (None, _) => self.field.is_none() || super::fields::holds_something(subject),
+        match (&self.pattern, subject) {
+            (None, _) => self.result.is_none() || super::fields::holds_something(subject),
             (Some(pattern), Value::Absent) => {
-                self.field.is_none() && report.is_some_and(|report| pattern.is_match(report.text))
+                self.result.is_none() && report.is_some_and(|report| pattern.is_match(report.text))
             }
             (Some(pattern), Value::Text(text)) => pattern.is_match(text),
             (Some(pattern), _) => serde_json::to_string(&subject).is_ok_and(|json| pattern.is_match(&json)),

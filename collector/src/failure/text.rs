@@ -87,6 +87,11 @@ impl Folded {
     }
 }
 
+/// Whether a tool's name holds one of these words.
+pub fn is_named_for(tool: Option<&str>, words: &[&str]) -> bool {
+    tool.is_some_and(|tool| spell_out(tool).split(' ').any(|word| words.contains(&word)))
+}
+
 /// The words of a name: `HTTPNotFound` and `http_not_found` both give `http not found`.
 pub fn spell_out(name: &str) -> String {
     let mut words = String::with_capacity(name.len() + 8);

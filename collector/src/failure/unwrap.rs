@@ -131,15 +131,16 @@ impl<'a> Opened<'a> {
             b"null" | b"None" => Some(Value::Null),
             [b'"', .., b'"'] => parse_json(text, arena).ok(),
             [b'{' | b'[', rest @ ..] if starts_a_value(rest) => {
-                self.unremarkable =
-                    !text.starts_with("[TextContent(") && !text.starts_with("[\"") && !glance::is_remarkable(text);
+                self.unremarkable = !rest.starts_with(b"TextContent(") && !glance::is_remarkable(text);
                 if self.unremarkable { None } else { self.parse(text, arena) }
             }
             bytes => {
                 let name = bytes.iter().take(40).position(|byte| !byte.is_ascii_alphabetic() && *byte != b'_')?;
                 let (name, after) = text.split_at(name);
                 if after.starts_with('=') && is_wrapper_key(name.as_bytes()) {
-                    self.parse(mend(text, true, arena)?, arena)
+                    let (call, was_cut) = mend(text, true, arena)?;
+                    self.cut |= was_cut;
+                    parse_literal(call, arena).ok()
                 } else if after.starts_with('(')
                     && ["Result", "Message", "Content", "Output", "Response"].iter().any(|end| name.ends_with(end))
                 {
@@ -161,7 +162,7 @@ impl<'a> Opened<'a> {
             }
             Err(SyntaxError::TooDeep { .. }) => return None,
         };
-        let value = parse_literal(mend(readable, false, arena)?, arena).ok()?;
+        let value = parse_literal(mend(readable, false, arena)?.0, arena).ok()?;
         self.cut = true;
         Some(value)
     }
@@ -187,7 +188,7 @@ impl<'a> Opened<'a> {
             map.get("type").is_absent()
                 && map.entries().iter().all(|(key, _)| is_wrapper_key(key.as_bytes()) || *key == "kwargs")
         };
-        if !(is_sure || only_wraps()) || map.get("error").is_set() {
+        if !(is_sure || only_wraps()) || (kind.is_none() && map.get("error").is_set()) {
             return None;
         }
         let mut carried = CARRIERS.iter().map(|key| map.get(key)).filter(|value| !value.is_absent());
@@ -212,6 +213,7 @@ fn is_block(item: Value) -> bool {
         [("text" | "json", _)] => true,
         _ => match item.get("type").text() {
             Some("image" | "audio" | "resource" | "resource_link") => true,
+            Some("text") if item.entries().len() <= 4 => item.get("text").text().is_some(),
             _ => {
                 Kind::of_map(item).is_some()
                     && item.entries().iter().all(|(key, _)| is_wrapper_key(key.as_bytes()) || *key == "id")
@@ -236,10 +238,10 @@ fn blocks<'a>(items: &'a [Value<'a>], arena: &'a Bump) -> Option<Value<'a>> {
     Some(Value::Text(arena.alloc_str(&itertools::join(texts, "\n"))))
 }
 
-/// Closes what a cut left open, dropping a member that has no value yet.
+/// Closes what a cut left open, dropping a member that has no value yet, and says whether anything was open.
 ///
 /// With `keywords`, the text is Pydantic's `a=1 b='x'`, and comes back as a constructor call.
-fn mend<'a>(text: &str, keywords: bool, arena: &'a Bump) -> Option<&'a str> {
+fn mend<'a>(text: &str, keywords: bool, arena: &'a Bump) -> Option<(&'a str, bool)> {
     let mut mended = ArenaString::with_capacity_in(text.len() + 16, arena);
     let mut closers = Vec::new();
     if keywords {
@@ -274,6 +276,7 @@ fn mend<'a>(text: &str, keywords: bool, arena: &'a Bump) -> Option<&'a str> {
             (None, _) => {}
         }
     }
+    let was_cut = quote.is_some() || closers.len() > usize::from(keywords);
     match quote {
         Some(quote) if in_value => {
             // The longest escape, `\U0001f600`, has ten characters.
@@ -284,5 +287,5 @@ fn mend<'a>(text: &str, keywords: bool, arena: &'a Bump) -> Option<&'a str> {
         _ => mended.truncate(whole),
     }
     mended.extend(closers.into_iter().rev());
-    Some(mended.into_bump_str())
+    Some((mended.into_bump_str(), was_cut))
 }

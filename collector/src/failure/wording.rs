@@ -40,7 +40,7 @@ impl Cause {
 /// The tool tripped over its own output or set-up, in words that would otherwise blame the caller.
 const OWN_FAULT: Cause = Cause::firm(Internal, "own_fault");
 
-static KINDS: [(Cause, Pattern); 17] = [
+static KINDS: [(Cause, Pattern); 19] = [
     (
         Cause::firm(UnknownTool, "unknown_tool"),
         Pattern::any(&[
@@ -73,7 +73,7 @@ static KINDS: [(Cause, Pattern); 17] = [
     (
         Cause::firm(Internal, "crash"),
         Pattern::any(&[
-            r"\bobject (?:has no attribute|is not (?:subscriptable|callable|iterable))|\bnot supported between instances|\bunsupported operand",
+            r"\bhas no attribute\b|\bobject (?:is not (?:subscriptable|callable|iterable))|\bnot supported between instances|\bunsupported operand",
             r"\bcannot (?:read|set|destructure) propert|\bis not (?:a function|iterable)\b|\b(?:list|string|tuple) index out of range",
             r"\b(?:null|nil) pointer\b|\bsegmentation fault|\bout of memory\b|\bpanicked\b|\bname x is not defined|\bno space left",
         ]),
@@ -112,7 +112,7 @@ static KINDS: [(Cause, Pattern); 17] = [
             r"\b(?:invalid|bad|missing|expired|incorrect|wrong|no|revoked) (?:\w+ )?(?:api[ _]?key|credentials?|auth\w*|password|(?:access|bearer|api|refresh) token)\b|\binvalid token\W*$",
             r"\b(?:api[ _]?key|credentials?|token|session)(?: \w+){0,3} (?:expired|revoked)|(?:api[ _]?key|credentials?|(?:api|access|auth)[ _]token)(?: \w+){0,3} (?:invalid|missing|required|not (?:set|valid|found|configured|provided))",
             r"\b(?:auth|authentication|authorization|login|permission) (?:is )?(?:failed|failure|required|error|exception)|\brequires authentication|\bplease (?:log ?in|sign in|authenticate)",
-            r"\boperation not permitted|\bread-?only\b|\boutside (?:of )?(?:the )?(?:\w+ )?(?:allowed|permitted|sandbox|workspace|root)|\bmust be (?:the )?(?:owner|superuser|admin)|\brow-level security|\brestricted resource",
+            r"\boperation not permitted|(?:^|[^-\w])read-?only\b|\bprovide (?:\w+ ){0,4}(?:api key|credentials)|\boutside (?:of )?(?:the )?(?:\w+ )?(?:allowed|permitted|sandbox|workspace|root)|\bmust be (?:the )?(?:owner|superuser|admin)|\brow-level security|\brestricted resource",
             r"权限|未授权|拒绝访问|権限|권한|verweigert|accès refusé|denegado|negado|доступ запрещ",
         ]),
     ),
@@ -132,7 +132,7 @@ static KINDS: [(Cause, Pattern); 17] = [
         Cause::firm(NotFound, "absence"),
         Pattern::any(&[
             r"\bnot (?:be )?found\b|\b(?:does|do|did) ?n[o']t exist|\bnot exists?\b|\bno longer exists|\bno such\b|\bnon-?existent\b|\bdid not (?:match any|resolve to)",
-            r"\b(?:cannot|can't|could ?n[o']t|unable to|failed to|did ?n[o']t) (?:find|locate|resolve to)\b|\bno (?:\S+ ){1,5}(?:found|exists?|named|matches|matching)\b",
+            r"\b(?:cannot|can't|could ?n[o']t|unable to|failed to|did ?n[o']t) (?:find|locate|resolve to)\b|\bno (?:\S+ ){1,5}(?:found|exists?|named)\b|\bno (?:\w+ )?match(?:es|ing)\b",
             r"\bno (?:\w+ ){1,2}with (?:the |that |this )?(?:id|name|key|email)|\bundefined (?:table|column|function|object)\b|\bnot a git repo|\bbad (?:revision|object)\b",
             r"\bunknown (?:user|customer|order|account|id|table|column|database|revision|resource|file|record|project|repo\w*|symbol|ticker|city|location)\b",
             r"不存在|未找到|找不到|没有找到|見つかりません|存在しません|찾을 수 없|nicht gefunden|introuvable|no encontrad|no se encontr|não encontrad|non trovat|не найден",
@@ -141,11 +141,12 @@ static KINDS: [(Cause, Pattern); 17] = [
     (
         Cause::firm(BusinessRule, "state_or_limit"),
         Pattern::any(&[
-            r"\balready\b|\bduplicate\b|\bconflicts?\b|\b(?:unique|foreign key|check|not[ -]null) (?:constraint|violation)|\bviolates\b|\bconstraint (?:failed|violation)|\bprecondition",
+            r"\balready\b|\bfile exists\b|\bduplicate\b|\bconflicts?\b|\b(?:unique|foreign key|check|not[ -]null) (?:constraint|violation)|\bviolates\b|\bconstraint (?:failed|violation)|\bprecondition",
             r"\binsufficient\b|\bnot enough\b|\bout of stock|\bsold out|\bfully booked|\b(?:not |in)eligible|\bnon-?refundable|\bno longer\b|\bbusiness rule|\binvalid (?:\w+ )?(?:state|transition)\b",
             r"\bexceed(?:s|ed)?\b(?: the)?(?: \w+){0,2} (?:total|balance|limit|refundable|available|remaining|budget|capacity|stock|amount)|\blimit (?:exceeded|reached)",
             r"\b(?:is|are|was|been|has) (?:archived|locked|closed|suspended|frozen|expired|disabled|inactive|cancell?ed|shipped|in use|not empty|aborted)\b|\bdepends? on\b|\bnot mergeable",
             r"\bnothing to commit|\bno commits between|\bwould be overwritten|\bmodal state|\bno (?:active|open|current) |\b(?:is|are) (?:currently )?(?:not )?loaded\b|\bfirst\W*$",
+            r"\bnot initiali[sz]ed\b|\b(?:is|branch is) protected\b|\bprotected branch|\binside a transaction|\bhas (?:been )?(?:modified|changed) since",
             r"已存在|余额不足|库存不足|既に|existiert bereits|existe déjà|ya existe",
         ]),
     ),
@@ -154,10 +155,11 @@ static KINDS: [(Cause, Pattern); 17] = [
         Pattern::any(&[
             r"\b(?:is|are) (?:required|mandatory)\b|\bmissing (?:\w+ ){0,2}(?:required|param\w*|arg\w*|field|propert\w+|key|value|input)|\b(?:mandatory|required) (?:\w+ )?(?:param|arg|field|input)",
             r"\b(?:must|should) (?:be|have) (?:an? |of type |valid |one of|in the format|in \S+ format|non-?empty|defined|provided|specified|positive|between|greater|less|at (?:least|most)|string|number|integer|boolean|array|object|[<>])",
-            r"\b(?:must|cannot|can't|should) (?:not )?be (?:empty|null|blank|negative)|\bmust (?:match|provide|specify|start with|end with|contain)|\bplease (?:provide|specify|supply)",
+            r"\b(?:must|cannot|can't|should) (?:not )?be (?:empty|null|blank|negative)|\bmust (?:match|provide|specify|start with|end with|contain|point to|be absolute|be relative)|\bplease (?:provide|specify|supply)",
             r"\bexpected [^\n]*\b(?:got|received|found)\b|\b(?:unknown|unexpected|unrecogni[sz]ed|extra) (?:\w+ )?(?:param|arg|field|key|propert|option|token|keyword|input|character|end of)",
-            r"\bdoes not match (?:the )?(?:format|pattern)|\bis not one of\b|\bout of (?:range|bounds)|\b(?:minimum|maximum) of\b|\btoo (?:long|short|big|small|large)\b|\bis ambiguous|\bunterminated\b",
+            r"\bdoes not match (?:the )?(?:format|pattern)|\bis not one of\b|\bout of (?:range|bounds)|\b(?:minimum|maximum) of\b|\btoo (?:long|short|big|small|large)\b|\bunterminated\b",
             r"\b(?:could not|cannot|unable to|failed to) (?:parse|convert|unmarshal|deseriali[sz]e|cast)|\bno (?:\w+ ){1,3}(?:provided|specified|given|supplied)\b|\bstrict mode violation|\b(?:is|not) a directory",
+            r"\bcannot (?:contain|(?:specify|provide|use|set) both)|\bmutually exclusive|\bunknown (?:action|operation|command|identifier|mode|format|type)|\bambiguous\b",
             r"参数|格式|不能为空|必填|无效|無効|ungültig|invalide|inválid|неверн",
         ]),
     ),
@@ -166,6 +168,19 @@ static KINDS: [(Cause, Pattern); 17] = [
         Pattern::any(&[
             r"\binvalid\b|\bnot (?:an? )?valid\b|\bmalformed\b|\billegal\b|\bunsupported\b|\bnot supported\b|\bunrecogni[sz]ed\b|\bvalidation\b|\bbad request\b|\bunprocessable",
             r"\bmissing\b|\bincorrect\b|\bwrong (?:type|format|number)|\bmust appear\b|\bby zero\b|\busage:|\bonly (?:\w+ ){1,4}(?:are|is) (?:allowed|supported)",
+            r"\b(?:is )?not an? (?:file|number|<)|\bdomain error|\bis (?:empty|expected to be)\b|\bempty (?:command|query|text|input|string)|\bmatches \d+ |\bnot (?:provided|specified)",
+        ]),
+    ),
+    (
+        Cause::firm(BusinessRule, "action_refused"),
+        Pattern::any(&[
+            r"\b(?:can ?not|can't) (?:cancel|modify|refund|return|change|delete|edit|update|drop|alter|book|transfer|exchange|approve|merge|remove)\b",
+        ]),
+    ),
+    (
+        Cause::loose(InvalidArguments, "query_mistake"),
+        Pattern::any(&[
+            r"\b(?:columns?|subquery|aggregates?|clause|operator|window function|group by|order by|on conflict|select list|union query)\b",
         ]),
     ),
     (
@@ -183,7 +198,7 @@ static KINDS: [(Cause, Pattern); 17] = [
         Pattern::any(&[
             r"\b(?:cannot|can't|can not|may not|can only) be\b|\b(?:must|should)\b|\b(?:only|can only) \w+|\bnot (?:allowed|permitted|available|possible|enabled|active)\b|\bunavailable\b",
             r"\b(?:does|do) ?n[o']t (?:match|add up|allow|accept|belong|support|have)|\bmismatch|\bexceed|\btoo (?:many|late|early|high|low)\b|\bexpired\b|\bdeclined\b|\bin the past\b",
-            r"\b(?:cannot|can't) (?:cancel|modify|refund|return|change|delete|edit|update|drop|alter|book|transfer|exchange|approve|merge|remove)\b|\brequires\b|不能|不允许",
+            r"\brequires\b|不能|不允许",
         ]),
     ),
     (
