@@ -188,5 +188,6 @@ impl<'c> Offers<'c> {
         if let Some((supplied, since)) = supplied.as_ref().zip(self.supplied_since) {
             memory.unstored(supplied, &Service::default(), since, pending, entries);
         }
+        memory.unstored_definitions(self.by_service.values().flat_map(|known| &known.versions), pending, entries);
     }
 }

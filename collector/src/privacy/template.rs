@@ -17,8 +17,8 @@ const MAX_REPEATS: usize = 2;
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
         <secret> | <contact>
-      | [A-Za-z][A-Za-z0-9+.-]*://[^\x00-\x20"'<>]*
-      | (?:[A-Za-z]:\\|(?-u:\B)[~.]{0,2}/)[^\x00-\x20"'<>,;:)]+
+      | [A-Za-z][A-Za-z0-9+.-]*://(?:[^\x00-\x20"'<>]|<secret>|<contact>)*
+      | (?:[A-Za-z]:\\|(?-u:\B)[~.]{0,2}/)(?:[^\x00-\x20"'<>,;:)]|<secret>|<contact>)+
       | "(?:[^"\\]|\\.)*"? | (?-u:\B)'(?:[^']|'[A-Za-z])*'? | `[^`]*`? | “[^”]*”? | ‘[^’]*’? | «[^»]*»?
       | [[:word:][^\x00-\x7f]]+ (?:[-.'][[:word:][^\x00-\x7f]]+)*
       | [[:punct:]]"#;

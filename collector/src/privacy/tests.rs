@@ -1,1 +1,245 @@
+use bumpalo::Bump;
+use callgauge_store::{Definition, HashKey};
+use serde_json::json;
 
+use super::*;
+use crate::schema::ToolList;
+
+/// Made up, and put together here so that no secret scanner takes this file for a leak.
+fn made_up(prefix: &str) -> String {
+    format!("{prefix}{}", "A1B2C3D4E5F6G7H8J9K0".repeat(2))
+}
+
+fn with(settings: &str) -> Privacy {
+    Privacy::new(&toml::from_str(settings).unwrap(), &HashKey::from_text("one"))
+}
+
+fn define(privacy: &Privacy, description: &str, properties: serde_json::Value) -> Definition {
+    let schema = json!({"type": "object", "properties": properties});
+    let tool = json!([{"name": "book_visit", "description": description, "inputSchema": schema}]);
+    ToolList::parse(tool.to_string(), "tools.json".as_ref()).unwrap().definitions(privacy).remove(0)
+}
+
+fn is_hash(kept: &Kept) -> bool {
+    kept.parse::<Hash>().is_ok()
+}
+
+#[test]
+fn equal_values_hash_alike_however_they_are_written() {
+    let privacy = with("");
+    let hash = |json: &str| privacy.hash_value(Value::Text(json).parsed(&Bump::new()));
+    assert_eq!(hash(r#"{"a": 400, "b": [{"x": 1, "y": -0.0}]}"#), hash(r#"{"b":[{"y":0,"x":1e0}],"a":400.0}"#));
+    assert_eq!(hash(r#"{"a": 1}"#), privacy.hash_literal(r#"{ "a": 1.0 }"#));
+    assert_eq!(privacy.user("42"), privacy.hash_literal("42"));
+    let distinct =
+        ["400", r#""400""#, "400.5", "[400]", "[[400]]", r#"["a","b"]"#, r#"["ab"]"#, r#"{"a":"b"}"#, "null"];
+    assert_eq!(distinct.map(hash).iter().collect::<std::collections::HashSet<_>>().len(), distinct.len());
+}
+
+#[test]
+fn hashes_depend_on_the_key() {
+    assert_ne!(with("").user("ann"), Privacy::new(&Settings::default(), &HashKey::from_text("two")).user("ann"));
+}
+
+#[test]
+fn credentials_are_found_and_named() {
+    for (text, kind) in [
+        (format!("key {}", made_up("sk-")), "api_key"),
+        (format!(r#"{{"log": "line\n{}"}}"#, made_up("sk_live_")), "api_key"),
+        (made_up("AKIA"), "aws_key"),
+        (made_up("ghp_"), "github_token"),
+        (made_up("xoxb-"), "slack_token"),
+        (format!("{0}.{0}.sig", made_up("eyJ")), "jwt"),
+        (made_up("Authorization: Bearer "), "authorization"),
+        ("smtp://mailer:tiger-lily@mail.invalid".into(), "url_password"),
+        (r#"{\"db_password\": \"tiger-lily\"}"#.into(), "password"),
+        (made_up("X-Api-Key: "), "api_key"),
+        (made_up("?access_token="), "access_token"),
+        (format!("-----BEGIN RSA {} KEY-----\nMIIB", "PRIVATE"), "private_key"),
+    ] {
+        assert_eq!(credentials_in(&text), [Kept::literal(kind)], "{text}");
+    }
+}
+
+#[test]
+fn talk_of_credentials_and_contact_details_are_no_credentials() {
+    for text in [
+        "password: required",
+        r#"{"password": "********", "api_key": "YOUR_API_KEY", "secret": null, "access_token": "${TOKEN}"}"#,
+        r#"{"next_page_token": "8f2a91bc77d0", "token_count": 123456}"#,
+        "Bearer authentication failed",
+        "password = request.form.get('password')",
+        "connect(password=password, api_key=os.environ)",
+        "see https://example.org:8080/a@b for task-1234567890abcdefgh",
+        "ann@example.org, +1 415 555 0100",
+    ] {
+        assert_eq!(credentials_in(text), [], "{text}");
+    }
+}
+
+#[test]
+fn a_name_with_anything_private_in_it_becomes_its_hash() {
+    let privacy = with("");
+    let long = "a".repeat(129);
+    for name in [
+        "ann@example.org",
+        "chat-ann%40example.org",
+        "+44 20 7946 0958",
+        "sms:415-555-0100",
+        "call-+14155550100",
+        "4111 1111 1111 1111",
+        "card_4111111111111111",
+        "078-05-1120",
+        "DE89 3704 0044 0532 0130 00",
+        "/cb?code=abc",
+        "two\nlines",
+        "please find the order that my sister made last week",
+        &made_up("ghp_"),
+        &long,
+    ] {
+        assert_eq!(privacy.id(name), privacy.hashed(name), "{name}");
+        assert_eq!(privacy.name(name), privacy.hashed(name), "{name}");
+    }
+}
+
+#[test]
+fn ordinary_names_and_ids_stay() {
+    let privacy = with("");
+    for name in [
+        "41111111-1111-1111-1111-111111111111",
+        "123e4567-4111-1111-1111-1111a6614174",
+        "run-1790000000000",
+        "2027-01-01T10:00:00+01:00",
+        "1.4.2+20270101",
+        "model-3@20270101",
+        "@scope/package",
+        "dGhyZWFk==",
+        "Senior Research Analyst",
+        "注文を探す",
+    ] {
+        assert_eq!(privacy.id(name).as_str(), name);
+    }
+    assert!(is_hash(&with("hash_ids = true").id("ticket-42")));
+    assert_eq!(privacy.tool_name("shop.get-order").as_str(), "shop.get-order");
+    assert!(is_hash(&privacy.tool_name("get_order('A-17')")));
+}
+
+#[test]
+fn names_beyond_the_limit_become_hashes_and_known_ones_stay() {
+    let privacy = with("");
+    for number in 0..names::MAX_DISTINCT {
+        assert!(privacy.tool_name(&format!("t{number}")).starts_with('t'));
+    }
+    assert!(is_hash(&privacy.tool_name("one_more")));
+    assert_eq!([privacy.tool_name("t7").as_str(), privacy.name("one_more").as_str()], ["t7", "one_more"]);
+}
+
+#[test]
+fn undeclared_parameters_stay_only_where_they_look_like_identifiers() {
+    let privacy = with("");
+    for name in ["colour", "orderId", "line_2", "Bucket", "PAGE_SIZE", "$filter"] {
+        assert_eq!(privacy.parameter(name, false).as_str(), name);
+    }
+    for name in ["Zuleika", "ZULEIKA", "ann_lee_3668", "A-17", "two words", "example.org"] {
+        assert!(is_hash(&privacy.parameter(name, false)), "{name}");
+    }
+    assert_eq!(privacy.parameter("Zuleika", true).as_str(), "Zuleika");
+
+    let words = Words::of_definition(&define(&privacy, "", json!({"guests": {"properties": {"age": {}}}})));
+    let path = |path| privacy.path_in_error(path, Some(&words)).map(|kept| kept.to_string());
+    assert_eq!(path("guests[].zuleika.age").as_deref(), Some("guests[].*.age"));
+    assert_eq!(path("Zuleika"), None);
+}
+
+#[test]
+fn an_error_type_stays_only_where_it_looks_like_one() {
+    let privacy = with("");
+    for name in ["httpx.ConnectError", "-32602", "ORA-00942", "42P01", "ENOENT", "order_not_found", "Not Found"] {
+        assert_eq!(privacy.error_name(name, None).as_str(), name);
+    }
+    for name in ["Zuleika", "no_patient_zuleika", "4155550100", "Zuleika had an Error"] {
+        assert!(is_hash(&privacy.error_name(name, None)), "{name}");
+    }
+}
+
+#[test]
+fn templates_keep_ordinary_words_and_nothing_else() {
+    let privacy = with("");
+    for (text, template) in [
+        ("Payment method gift_card_7504 not found", "payment method <id> not found"),
+        ("No patient Zuleika Anne Canaryson", "no patient <word> <word>"),
+        ("GET https://api.invalid/o?key=abc gave 503", "GET <url> gave <number>"),
+        ("can't open '/tmp/it's mine' or \"a valid name\"", "can't open <text> or <text>"),
+        (r"ENOENT: no such file /home/ann/notes, C:\Users\ann", "ENOENT: no such file <path>, <path>"),
+        ("ValueError: order_id must be positive", "ValueError: order_id must be positive"),
+        ("mail to ann@example.org failed: password=open.sesame", "mail to <contact> failed: password=<secret>"),
+        ("unclosed 'quote with ordinary words", "unclosed <text>"),
+        ("患者が見つかりません\0\u{1b}", "<word>"),
+        ("Will Mark Grant, James Jones: diagnosis pregnant", "<word> <word>, <word> <word>: <word> <word>"),
+    ] {
+        assert_eq!(privacy.template(text, "", None).as_str(), template);
+    }
+    assert_eq!(privacy.template("chat gpt-4o tools/call", "gpt-4o-2027", None).as_str(), "chat gpt-4o tools/call");
+    assert!(privacy.template(&"not found ".repeat(100_000), "", None).len() <= 201);
+    assert_eq!(with("words = ['Gizmo']").template("no gizmo left", "", None).as_str(), "no gizmo left");
+}
+
+#[test]
+fn a_definition_lends_its_words_but_not_its_values_or_examples() {
+    let privacy = with("");
+    let properties = json!({"reason": {"enum": ["medical"], "description": "medical or not, as for Noah or 'mia'"}});
+    let words = Words::of_definition(&define(&privacy, "Books a dentist.", properties));
+    let template = privacy.template("'reason' medical: no dentist for noah, mia", "book_visit", Some(&words));
+    assert_eq!(template.as_str(), "'reason' <word>: no dentist for <word>, <word>");
+}
+
+#[test]
+fn only_known_or_allowed_attributes_stay_in_clear() {
+    let privacy = with("allow_attributes = ['tenant', 'app.*', 'user.*']");
+    let clear = |key: &str, value| privacy.attribute(&privacy.attribute_key(key), value).value.map(|it| it.to_string());
+    assert_eq!(clear("http.route", Value::Text("/orders/{id}")).as_deref(), Some("/orders/{id}"));
+    assert_eq!(clear("gen_ai.request.temperature", Value::Float(0.5)).as_deref(), Some("0.5"));
+    assert_eq!(clear("app.plan", Value::Text("gold")).as_deref(), Some("gold"));
+    for (key, value) in [
+        ("note", "text"),
+        ("gen_ai.request.extra_body", "text"),
+        ("tenant", "ann@example.org"),
+        ("app.api_key", "abc"),
+        ("user.id", "17"),
+    ] {
+        let attribute = privacy.attribute(&privacy.attribute_key(key), Value::Text(value));
+        assert_eq!((attribute.value, attribute.hash), (None, Some(privacy.hash_literal(value))), "{key}");
+    }
+    assert!(is_hash(&privacy.attribute(&privacy.attribute_key("cart.Zuleika.total"), Value::Int(1)).key));
+}
+
+#[test]
+fn opted_in_parameters_still_pass_the_scan() {
+    let privacy = with("keep_parameters = ['shop.refund.reason', 'currency']");
+    let kept = |tool, name, text| privacy.parameter_value(tool, name, Value::Text(text)).is_some();
+    assert!(kept("shop.refund", "reason", "late") && kept("any", "currency", "EUR"));
+    assert!(!kept("other", "reason", "late") && !kept("shop.refund", "reason", "ask ann@example.org"));
+}
+
+#[test]
+fn a_definition_is_altered_only_where_masking_changes_its_verdicts() {
+    let privacy = with("");
+    let annotated = json!({"token": {"default": "tiger-lily"}, "to": {"description": "as in ann@example.org"}});
+    let annotated = define(&privacy, &made_up("Uses sk-"), annotated);
+    assert_eq!((annotated.description.as_deref(), annotated.altered), (Some("Uses <secret>"), false));
+    let schema = r#"{"type":"object","properties":{"token":{},"to":{"description":"as in <contact>"}}}"#;
+    assert_eq!(annotated.input_schema.as_deref(), Some(schema));
+
+    let listed = define(&privacy, "", json!({"to": {"enum": ["ann@example.org"]}}));
+    assert!(listed.altered && !listed.input_schema.unwrap().contains("ann"));
+}
+
+#[test]
+fn listed_values_can_be_dropped_and_parameters_named_like_them_stay() {
+    let properties = json!({"default": {"type": "string", "enum": ["Ann"], "examples": ["Ann"]}});
+    let dropped = define(&with("drop_listed_values = true"), "", properties.clone());
+    let schema = r#"{"type":"object","properties":{"default":{"type":"string"}}}"#;
+    assert_eq!((dropped.input_schema.as_deref(), dropped.altered), (Some(schema), true));
+    let whole = define(&with(""), "", properties);
+    assert!(whole.hash != dropped.hash && whole.schema_hash == dropped.schema_hash);
+}

@@ -13,8 +13,6 @@ use crate::value::Value;
 /// The subschemas that `$ref`, `allOf` and their like may lead to, summed over a schema, and how deep.
 const MAX_EXPANSION: usize = 500_000;
 const MAX_EXPANSION_DEPTH: usize = 32;
-/// Compiling follows references by recursion.
-const MAX_REFERENCED: usize = 256;
 /// The steps that one check may take: a fixed number, and some for each byte of the value.
 const FUEL: usize = 50_000;
 const FUEL_PER_BYTE: usize = 4;
@@ -82,7 +80,7 @@ impl Schema {
 
 fn compile(text: &str) -> Option<Compiled> {
     let schema: Json = serde_json::from_str(text).ok()?;
-    let mut expansion = Expansion { root: &schema, left: MAX_EXPANSION, referenced: Default::default() };
+    let mut expansion = Expansion { root: &schema, left: MAX_EXPANSION };
     expansion.of_every_subschema(&schema)?;
     let actions = expansion.actions()?;
     // With no `$schema`, MCP means 2020-12 and OpenTelemetry means draft 7. Where they differ, only one compiles.
@@ -112,7 +110,6 @@ fn options(draft: Draft) -> ValidationOptions<'static, std::sync::Arc<dyn jsonsc
 struct Expansion<'s> {
     root: &'s Json,
     left: usize,
-    referenced: foldhash::HashSet<&'s str>,
 }
 
 impl<'s> Expansion<'s> {
@@ -123,9 +120,7 @@ impl<'s> Expansion<'s> {
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             let applied: Vec<&Json> = match (keyword.as_str(), value) {
                 ("$ref" | "$dynamicRef" | "$recursiveRef", Json::String(reference)) => {
-                    self.referenced.insert(reference);
-                    let pointer = reference.strip_prefix('#').filter(|_| self.referenced.len() <= MAX_REFERENCED)?;
-                    vec![self.root.pointer(pointer)?]
+                    vec![self.root.pointer(reference.strip_prefix('#')?)?]
                 }
                 ("allOf" | "anyOf" | "oneOf", Json::Array(branches)) => branches.iter().collect(),
                 ("dependentSchemas" | "dependencies", Json::Object(dependents)) => dependents.values().collect(),

@@ -114,9 +114,9 @@ fn closest<'a>(branches: Vec<Vec<Fault<'a>>>, depth: usize) -> Vec<Fault<'a>> {
         let has = |rule, depth| faults.iter().any(|fault| fault.rule == rule && fault.path.len() == depth);
         let is_tag = |fault: &Fault| fault.rule == Rule::Enum && fault.expected.len() == 1;
         let wrong_tag = faults.iter().any(|fault| is_tag(fault) && fault.path.len() == depth + 1);
-        (has(Rule::Other, depth), has(Rule::Type, depth), wrong_tag, faults.len())
+        (has(Rule::Other, depth), has(Rule::Type, depth), wrong_tag)
     };
-    let mut nearest = branches.into_iter().min_set_by_key(distance).into_iter();
+    let mut nearest = branches.into_iter().min_set_by_key(distance).into_iter().sorted_by_key(Vec::len);
     let mut faults = nearest.next().unwrap_or_default();
     for other in nearest.flatten() {
         if let Some(same) = faults.iter_mut().find(|fault| (&fault.path, fault.rule) == (&other.path, other.rule)) {

@@ -113,7 +113,18 @@ pub(super) fn standardised<'a>(schema: Value<'a>, arena: &'a Bump) -> Value<'a> 
 
 /// Whether `value` is an object's schema, and not argument values that happen to stand in its place.
 pub(super) fn is_object_schema(value: Value) -> bool {
-    const OTHERS: [&str; 8] = ["$id", "$ref", "$schema", "description", "required", "strict", "title", "type"];
+    const OTHERS: &[&str] = &[
+        "$id",
+        "$ref",
+        "$schema",
+        "description",
+        "examples",
+        "propertyOrdering",
+        "required",
+        "strict",
+        "title",
+        "type",
+    ];
     let is_keyword = |key: &&str| NESTING.contains(key) || NAMING.contains(key) || OTHERS.contains(key);
     let describes = |schema: Value| match schema {
         Value::Map(keywords) => {
@@ -122,7 +133,7 @@ pub(super) fn is_object_schema(value: Value) -> bool {
         }
         _ => matches!(schema, Value::Bool(_)),
     };
-    let is_object = value.get("type").text().map(|name| name.eq_ignore_ascii_case("object"));
     matches!(value.get("properties"), Value::Map(properties) if properties.iter().all(|(_, it)| describes(*it)))
-        && is_object.unwrap_or_else(|| value.entries().iter().all(|(key, _)| is_keyword(key)))
+        && value.get("type").text().is_none_or(|name| name.eq_ignore_ascii_case("object"))
+        && value.entries().iter().all(|(key, value)| is_keyword(key) || key.starts_with("x-") || !value.is_set())
 }

@@ -180,11 +180,28 @@ impl Memory {
             out.extend(is_news((toolset.hash, None)).then(|| Entry::Toolset(toolset.clone())));
         }
         for definition in offer.defined().map(|tool| &tool.definition) {
-            out.extend(is_news((definition.hash, None)).then(|| Entry::Definition(definition.clone())));
             if is_news((definition.hash, user)) {
                 let Service { environment, name: service, version } = service.clone();
                 let definition = definition.hash;
                 out.push(Entry::Sighting(Sighting { definition, environment, service, version, first_seen: time }));
+            }
+        }
+        drop(caches);
+        self.unstored_definitions(offer.defined(), pending, out);
+    }
+
+    /// Adds the definitions that the store lacks: a call may be judged by one whose own batch was lost or is yet to come.
+    pub fn unstored_definitions<'t>(
+        &self,
+        tools: impl Iterator<Item = &'t Arc<Tool>>,
+        pending: &mut Stored,
+        out: &mut Vec<Entry>,
+    ) {
+        let caches = self.caches();
+        for definition in tools.map(|tool| &tool.definition) {
+            let key = (definition.hash, None);
+            if caches.stored.get(&key).is_none() && pending.insert(key, Time::default()).is_none() {
+                out.push(Entry::Definition(definition.clone()));
             }
         }
     }
@@ -203,7 +220,7 @@ fn distinct(mut versions: Recent) -> Recent {
     versions.retain(|(tool, _)| {
         let schema = tool.definition.schema_hash;
         let is_new = !seen.contains(&schema) && (schema.is_none() || seen.iter().flatten().count() < MAX_RECENT);
-        seen.push(schema);
+        seen.extend(is_new.then_some(schema));
         is_new
     });
     versions
