@@ -6,36 +6,19 @@ use std::process::{Output, Stdio};
 use serde_json::{Value, json};
 
 use crate::support::Scratch;
+use crate::support::otlp::{Record, chat, json_lines, tool};
 
-/// The only span of the trace with this number.
-pub fn span(trace: u64, attributes: &[(&str, &str)]) -> Value {
-    let attribute = |(key, value): &(&str, &str)| json!({"key": key, "value": {"stringValue": value}});
-    json!({
-        "traceId": format!("{trace:032x}"), "spanId": format!("{trace:016x}"), "name": "step",
-        "startTimeUnixNano": 1_790_000_000_000_000_000 + trace * 1000, "endTimeUnixNano": "1790000001000000000",
-        "attributes": attributes.iter().map(attribute).collect::<Vec<_>>(),
-    })
+fn call(trace: u64) -> Record {
+    tool(1, "get_order").trace(trace).arguments(json!({"order": "private-order"})).result(json!("private-result"))
 }
 
-pub fn call(trace: u64, tool: &str, more: &[(&str, &str)]) -> Value {
-    let call = [
-        ("gen_ai.operation.name", "execute_tool"),
-        ("gen_ai.tool.name", tool),
-        ("gen_ai.tool.call.arguments", r#"{"order": "private-order"}"#),
-        ("gen_ai.tool.call.result", "private-result"),
-    ];
-    span(trace, &[&call, more].concat())
-}
-
-/// A line of a file.
-pub fn request(spans: impl IntoIterator<Item = Value>) -> String {
-    let resource = json!({"attributes": [{"key": "service.name", "value": {"stringValue": "shop"}}]});
-    let scope = json!({"scope": {"name": "test"}, "spans": spans.into_iter().collect::<Vec<_>>()});
-    format!("{}\n", json!({"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]}))
+/// One request, on one line.
+fn request(spans: &[Record]) -> String {
+    json_lines(spans).split_inclusive('\n').next().unwrap().into()
 }
 
 fn line(trace: u64) -> String {
-    request([call(trace, "get_order", &[])])
+    request(&[call(trace)])
 }
 
 /// By which the argument of every [`call`] has the wrong type.
@@ -43,7 +26,7 @@ const DEFINITIONS: &str =
     r#"[{"type": "function", "name": "get_order", "parameters": {"properties": {"order": {"type": "integer"}}}}]"#;
 
 fn definitions() -> String {
-    request([span(99, &[("gen_ai.operation.name", "chat"), ("gen_ai.tool.definitions", DEFINITIONS)])])
+    request(&[chat(1).trace(99).with(json!({"gen_ai.tool.definitions": DEFINITIONS}))])
 }
 
 /// What a command that exits with `code` says on standard error.
@@ -66,8 +49,7 @@ fn calls(scratch: &Scratch) -> Value {
 
 #[track_caller]
 fn assert_the_schema_was_checked(scratch: &Scratch) {
-    let verdicts = scratch.sql("SELECT validity, validity_basis FROM calls");
-    assert_eq!(verdicts, [json!({"validity": "invalid", "validity_basis": "schema"})]);
+    assert_eq!(scratch.calls("validity, validity_basis"), ["invalid schema"]);
 }
 
 #[test]
@@ -142,11 +124,9 @@ fn a_file_still_being_written_gives_its_whole_records_and_can_be_imported_again(
 #[test]
 fn every_record_is_accounted_for() {
     let scratch = Scratch::new();
-    let mut bad = call(2, "get_order", &[]);
-    bad["spanId"] = json!("xyz");
     let logs = json!({"resourceLogs": [{"scopeLogs": [{"logRecords": [{"body": {"stringValue": "started"}}]}]}]});
     let metrics = json!({"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"sum": {"dataPoints": [{}, {}]}}]}]}]});
-    scratch.write("mixed.jsonl", format!("{}{logs}\n{metrics}\n", request([call(1, "get_order", &[]), bad])));
+    scratch.write("mixed.jsonl", format!("{}{logs}\n{metrics}\n", request(&[call(1), tool(0, "get_order")])));
     let expected =
         "Stored 1 span from 1 file; ignored 3 (metric data point: 2, unrelated log: 1); refused 1 (bad span id: 1).\n";
     assert_eq!(notes(scratch.output(&["import", "mixed.jsonl"]), 0), expected);
@@ -155,8 +135,8 @@ fn every_record_is_accounted_for() {
 #[test]
 fn one_document_larger_than_a_part_is_stored_whole() {
     let (scratch, padding) = (Scratch::new(), "x".repeat(10_000));
-    let spans = (1..=1000).map(|trace| call(trace, "get_order", &[("padding", &padding)]));
-    scratch.run(&["import", &scratch.write("large.json", request(spans))]);
+    let spans: Vec<_> = (1..=1000).map(|trace| call(trace).with(json!({"padding": padding}))).collect();
+    scratch.run(&["import", &scratch.write("large.json", request(&spans))]);
     assert_eq!(calls(&scratch), 1000);
 }
 

@@ -2,18 +2,20 @@
 
 use serde_json::{Value, json};
 
-use crate::import::{call, notes, piped, request};
+use crate::import::{notes, piped};
 use crate::support::Scratch;
+use crate::support::otlp::{json_lines, tool};
 
 /// A spreadsheet would read this as the number 1.
 const NUMERIC: &str = "00000000000000000000000000000001";
 
 /// Three runs: one named by its trace, one by itself, and one that attempts a task.
 fn import_runs(scratch: &Scratch, settings: &str) {
-    let runs = request([
-        call(1, "get_order", &[]),
-        call(2, "refund_order", &[("callgauge.run.id", "ticket-4711")]),
-        call(3, "get_order", &[("callgauge.run.id", "-trial"), ("callgauge.task.id", "late-parcel")]),
+    let run = |trace, name, attributes| tool(trace, name).trace(trace).under(0).with(attributes);
+    let runs = json_lines(&[
+        run(1, "get_order", json!({})),
+        run(2, "refund_order", json!({"callgauge.run.id": "ticket-4711"})),
+        run(3, "get_order", json!({"callgauge.run.id": "-trial", "callgauge.task.id": "late-parcel"})),
     ]);
     scratch.write("settings.toml", settings);
     scratch.run(&["import", "--config", "settings.toml", &scratch.write("runs.json", runs)]);
@@ -107,7 +109,7 @@ fn a_file_with_a_fault_stores_nothing() {
 fn a_template_holds_no_label_until_it_is_filled_in() {
     let scratch = with_runs("trace_url = 'https://traces.example/{trace_id}'");
     let sheet = template(&scratch, &[]);
-    let first = format!("'{NUMERIC},,,,,,,,2026-09-21 14:13:20,shop,,,get_order,0,https://traces.example/{NUMERIC},");
+    let first = format!("'{NUMERIC},,,,,,,,2026-09-21 14:13:21,shop,,,get_order,0,https://traces.example/{NUMERIC},");
     assert_eq!(sheet.lines().nth(1), Some(&*first));
     assert!(sheet.lines().nth(3).unwrap().starts_with("'-trial,"));
     assert_eq!(label(&scratch, &sheet), "Stored 0 labels; 3 rows left blank.\n");

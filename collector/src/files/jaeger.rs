@@ -44,20 +44,22 @@ fn resource<'a>(process: Value<'a>, arena: &'a Bump) -> Entries<'a> {
 }
 
 fn record<'a>(span: Value<'a>, scope: &mut Scope<'a>, arena: &'a Bump) -> Fit<Record<'a>> {
-    let (mut record, mut duration) = (Record::default(), Time::default());
+    let (mut record, mut duration) = (Record::default(), None);
     members(span, |key, value| {
         match key {
             "traceID" => record.trace_id = id(value, 16, arena),
             "spanID" => record.span_id = id(value, 8, arena),
             "operationName" => record.name = text(value)?,
             "startTime" => record.start = from_microseconds(value)?,
-            "duration" => duration = from_microseconds(value)?,
+            "duration" => duration = Some(from_microseconds(value)?),
             "logs" => record.events = collect(value, arena, |log| event(log, arena))?,
             _ => {}
         }
         Ok(())
     })?;
-    record.end = Time(record.start.0.saturating_add(duration.0));
+    if let Some(duration) = duration.filter(|_| record.start.0 > 0) {
+        record.end = Time(record.start.0.saturating_add(duration.0));
+    }
 
     // A link became a reference too: FOLLOWS_FROM, or into another trace.
     let parent = span.get("references").items().iter().find(|reference| {

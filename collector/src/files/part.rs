@@ -104,8 +104,11 @@ impl<'a> Reader<'a> {
     /// An error comes with the start of the document that has it.
     fn documents(&mut self, text: &'a str, mut lines_before: usize) -> Result<(), (usize, SyntaxError)> {
         let (mut end, mut counted) = (0, 0);
-        while let Some(gap) = text[end..].find(|c: char| !(c.is_whitespace() || matches!(c, ',' | '\u{feff}'))) {
-            let start = end + gap;
+        loop {
+            let start = text.len() - json::skip_gap(&text[end..]).len();
+            if start == text.len() {
+                return Ok(());
+            }
             let (document, length) = parse_json_prefix(&text[start..], self.arena).map_err(|cause| (start, cause))?;
             if let Err(misfit) = self.document(document) {
                 lines_before += count_lines(&text[counted..start]);
@@ -114,7 +117,6 @@ impl<'a> Reader<'a> {
             }
             end = start + length;
         }
-        Ok(())
     }
 
     fn document(&mut self, document: Value<'a>) -> Fit {

@@ -1,7 +1,8 @@
 //! Cuts the beginning of a long file into whole requests and a rest that can be read on.
 //!
-//! A cut inside a request closes its envelopes, and the rest opens them again with the same resource and scope. So an
-//! envelope is cut only where its resource or scope came first, unless the file has `ended` and no more can come.
+//! A cut inside a request closes its envelopes, and the rest opens them again with the same resource and scope. So a
+//! resource is cut only where its attributes came first, unless the file has `ended` and no more can come. Whatever
+//! writes them first also writes a scope, if there is one, before its spans.
 
 use memchr::memmem;
 use prost::encoding::{WireType, encode_key, encode_varint};
@@ -28,6 +29,8 @@ pub fn last_json_boundary(text: &[u8]) -> Option<usize> {
 struct Envelope {
     start: usize,
     is_list: bool,
+    /// It is a list of scopes, or one of them.
+    of_scopes: bool,
 }
 
 /// Cuts after the last whole request, resource, scope or record.
@@ -48,10 +51,12 @@ pub fn json(text: &[u8], ended: bool) -> Option<Halves> {
                         _ if open.len() >= MAX_ENVELOPES => false,
                         None => true,
                         Some(list) if list.is_list => true,
-                        Some(object) => can_cut_within(last_string, &text[object.start..at], ended),
+                        Some(object) => can_cut_within(last_string, &text[object.start..at], object.of_scopes, ended),
                     };
                 if is_envelope {
-                    open.push(Envelope { start: at - 1, is_list: byte == b'[' });
+                    let list = open.last().filter(|parent| parent.is_list);
+                    let of_scopes = list.map_or(SCOPE_KEYS.contains(&last_string), |list| list.of_scopes);
+                    open.push(Envelope { start: at - 1, is_list: byte == b'[', of_scopes });
                 } else {
                     depth_in_record += 1;
                 }
@@ -84,18 +89,20 @@ pub fn json(text: &[u8], ended: bool) -> Option<Halves> {
 
 /// More than any form has: a list, a wrapper, a request, and a list and an object for each of three levels.
 const MAX_ENVELOPES: usize = 12;
+const SCOPE_KEYS: [&[u8]; 5] =
+    [b"scopeSpans", b"scope_spans", b"scopeLogs", b"scope_logs", b"instrumentationLibrarySpans"];
 
 /// Whether the member `key` holds records, and `object`, up to there, has all else that they need.
-fn can_cut_within(key: &[u8], object: &[u8], ended: bool) -> bool {
-    let needs_one_of: &[&str] = match key {
+fn can_cut_within(key: &[u8], object: &[u8], is_scope: bool, ended: bool) -> bool {
+    let needed = match key {
         b"data" | b"trace" | b"result" => return true,
-        b"scopeSpans" | b"scope_spans" | b"scopeLogs" | b"scope_logs" | b"instrumentationLibrarySpans" => {
-            &["\"resource\""]
-        }
-        b"spans" | b"logRecords" | b"log_records" => &["\"scope\"", "\"instrumentationLibrary\"", "\"processes\""],
+        b"spans" if is_scope => return true,
+        b"spans" => "\"processes\"",
+        b"logRecords" | b"log_records" => "\"scope\"",
+        _ if SCOPE_KEYS.contains(&key) => "\"resource\"",
         _ => return signal_of_key(key).is_some(),
     };
-    ended || needs_one_of.iter().any(|needed| memmem::find(object, needed.as_bytes()).is_some())
+    ended || memmem::find(object, needed.as_bytes()).is_some()
 }
 
 /// Cuts after the last whole resource, scope or record. `None` where the bytes are whole as they are.
@@ -118,7 +125,7 @@ fn cut_message(bytes: &[u8], depth: usize, ended: bool) -> Read<Halves> {
             Ok(None) | Err(_) => break field,
         }
     };
-    if depth > 0 && header.is_empty() && !ended {
+    if depth == 1 && header.is_empty() && !ended {
         return Ok(Halves { whole: Vec::new(), rest: bytes.to_vec() });
     }
     let mut halves = Halves { whole: bytes[..bytes.len() - unfinished.len()].to_vec(), rest: header.to_vec() };

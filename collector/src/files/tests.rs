@@ -48,6 +48,7 @@ fn forms(spans: usize) -> Vec<(&'static str, Vec<u8>)> {
     vec![
         ("lines", each(&line)),
         ("lines from Windows", each(&|request| format!("\u{feff}{request}\r\n\r\n").into())),
+        ("pasted", each(&|request| format!("// a comment\n{request},\n").into())),
         ("end to end", each(&|request| request.to_string().into())),
         ("pretty", each(&|request| format!("\n{request:#}").into())),
         ("array", json!(requests).to_string().into()),
@@ -114,6 +115,18 @@ fn parts_stay_small_however_large_a_request_is() {
         let found = read_in_parts(&bytes, 500);
         assert_eq!(found.records.len(), 2400, "{form}");
         assert!(found.largest_part <= 500 * PARTS_IN_A_DOCUMENT + 20, "{form}: {}", found.largest_part);
+    }
+}
+
+#[test]
+fn spans_with_no_scope_are_cut_into_parts_too() {
+    let mut bare = request("a", 300);
+    for resource in bare["resourceSpans"].as_array_mut().unwrap() {
+        resource["scopeSpans"][0].as_object_mut().unwrap().shift_remove("scope");
+    }
+    for bytes in [protobuf(&bare), bare.to_string().into()] {
+        let found = read_in_parts(&bytes, 500);
+        assert!(found.records == read(&bytes).records && found.largest_part < 2100, "{}", found.largest_part);
     }
 }
 
@@ -214,6 +227,7 @@ fn jaeger_tags_become_the_fields_that_they_were_made_from() {
         ],
         "logs": [{"timestamp": 6, "fields": [tag("event", json!("exception")), tag("exception.type", json!("E"))]}],
     }], "processes": {"p1": {"serviceName": "shop", "tags": [tag("host", json!("h"))]}}}], "errors": null});
+    assert_eq!(read_in_parts(download.to_string().as_bytes(), 1).records, read(download.to_string()).records);
     let part = Parts::open(Cursor::new(download.to_string())).unwrap().next().unwrap().unwrap();
     let record = Record {
         trace_id: &0xa1_u128.to_be_bytes(),

@@ -3,7 +3,7 @@
 use bumpalo::Bump;
 
 use super::{Fault, Field, Rows};
-use crate::otlp::json::line_and_column;
+use crate::otlp::json::{line_and_column, skip_gap};
 use crate::value::{SyntaxError, Value, parse_json_prefix};
 
 pub fn is_json(text: &str) -> bool {
@@ -45,17 +45,15 @@ fn add<'a>(label: Value<'a>, line: usize, rows: &mut Rows, arena: &'a Bump) -> R
     Ok(())
 }
 
-/// Passes over comment lines and an array's punctuation, so that each label of an array has a line of its own.
+/// Passes over an array's brackets, so that each label in it has a line of its own.
 fn next_object<'a>(mut text: &'a str, open_lists: &mut isize) -> &'a str {
     loop {
-        text = text.trim_start_matches(|character: char| character.is_whitespace() || character == '\u{feff}');
-        text = match text.as_bytes() {
-            [b'#', ..] | [b'/', b'/', ..] => text.split_once('\n').map_or("", |(_, rest)| rest),
-            [mark @ (b'[' | b']' | b','), ..] => {
-                *open_lists += isize::from(*mark == b'[') - isize::from(*mark == b']');
-                &text[1..]
-            }
+        text = skip_gap(text);
+        match text.as_bytes().first() {
+            Some(b'[') => *open_lists += 1,
+            Some(b']') => *open_lists -= 1,
             _ => return text,
-        };
+        }
+        text = &text[1..];
     }
 }

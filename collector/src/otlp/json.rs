@@ -62,6 +62,18 @@ impl From<Misfit> for DecodeError {
 
 pub type Fit<T = ()> = Result<T, Misfit>;
 
+/// Passes over what people and tools leave between JSON documents: commas, byte-order marks, comments and code fences.
+pub fn skip_gap(mut text: &str) -> &str {
+    loop {
+        text = text
+            .trim_start_matches(|character: char| character.is_whitespace() || matches!(character, ',' | '\u{feff}'));
+        if !["#", "//", "```"].iter().any(|opening| text.starts_with(opening)) {
+            return text;
+        }
+        text = text.split_once('\n').map_or("", |(_, rest)| rest);
+    }
+}
+
 /// Where in `text` the fault is that was met in parsing it from `start`. Both count from 1.
 pub fn line_and_column(text: &str, start: usize, cause: SyntaxError) -> (usize, usize) {
     let before = match cause {
