@@ -10,8 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context as _;
-use callgauge_collector::judge::{Collector, Reading, Receipt, Setup};
-use callgauge_collector::schema::ToolList;
+use callgauge_collector::judge::{Collector, Reading, Receipt};
 use callgauge_store::{Batch, HashKey, Store, Time, Writer};
 use pass::Sink;
 pub use source::Source;
@@ -106,17 +105,7 @@ impl Sink for Batches<'_> {
 
 async fn dry_run(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -> anyhow::Result<Summary> {
     let store = context.store().await?;
-    let collector = Collector::new(Setup {
-        privacy: &context.config.privacy,
-        runs: &context.config.runs,
-        evaluators: &context.config.evaluators,
-        plausibility: &context.config.plausibility,
-        failure: &context.config.failure,
-        mapping: &context.config.mapping,
-        key: &key_at_hand(&store, context).await?,
-        catalog: &*store.catalog().await?,
-        tools: &tools.iter().map(|path| ToolList::read(path)).collect::<Result<Vec<_>, _>>()?,
-    })?;
+    let collector = context.collector_with(&store, tools, &key_at_hand(&store, context).await?).await?;
     // One thread keeps the files' order.
     block_in_place(|| pass::read_all(sources, &collector, 1, || Printer(&collector)))
 }

@@ -96,11 +96,17 @@ pub struct Stored {
 }
 
 /// The labels are durable on return, all or none. Those that match nothing are stored too: their runs may still come.
-pub async fn store(stated: Vec<Stated>, store: &Store, engine: &Engine, privacy: &Privacy) -> anyhow::Result<Stored> {
+pub async fn store(
+    mut stated: Vec<Stated>,
+    store: &Store,
+    engine: &Engine,
+    privacy: &Privacy,
+) -> anyhow::Result<Stored> {
     let (known, now) = (Known::of(&stated, engine, privacy).await?, Time::now());
+    let mut notes = known.mend_letter_case(&mut stated);
     let screen = |stated: &Stated| (stated.line, labels::screen(stated, privacy, |id| known.has_id(id), now));
     let screened: Vec<(usize, Label)> = stated.iter().map(screen).collect();
-    let notes = known.notes_on(&screened, engine).await?;
+    notes.extend(known.notes_on(&screened, engine).await?);
     store.writer().append(labels::to_batch(screened.into_iter().map(|(_, label)| label), privacy)).await?;
     Ok(Stored { labels: stated.len(), notes })
 }

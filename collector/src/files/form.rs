@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::Problem;
-use crate::otlp::json::first_signal;
+use crate::otlp::json::signal_of_key;
 
 pub type Stream<'a> = Box<dyn Read + Send + 'a>;
 
@@ -41,7 +41,7 @@ pub fn tell(file: Stream<'static>) -> Result<(Form, Stream<'static>), Problem> {
     let head = String::from_utf8_lossy(&head);
     // The first line may be a title, or the end of a record that `tail` cut.
     let starts_as_json = head.trim_start().lines().take(2).any(|line| line.starts_with(['{', '[']));
-    let has_trace_key = first_signal(head.as_bytes()).is_some() || head.contains("\"traceID\"");
+    let has_trace_key = head.split('"').any(|key| key == "traceID" || signal_of_key(key.as_bytes()).is_some());
     match head.trim() {
         "" | "{}" | "[]" => Err(Problem::Empty),
         _ if starts_as_json && has_trace_key => Ok((Form::Json, text)),

@@ -45,7 +45,9 @@ impl Field {
     }
 
     pub(super) fn read<'a>(self, value: Value<'a>, label: &mut Stated, arena: &'a Bump) -> Read<()> {
-        let value = value.text().map_or(value, |text| Value::Text(text.trim()));
+        let value = value
+            .text()
+            .map_or(value, |text| Value::Text(text.trim_matches(|c: char| c.is_whitespace() || c.is_control())));
         if !value.is_set() || value == Value::Text("") {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use bumpalo::Bump;
 
 use super::{Fault, Field, Rows};
 use crate::otlp::json::{line_and_column, skip_gap};
-use crate::value::{SyntaxError, Value, parse_json_prefix};
+use crate::value::{SyntaxError, Value, parse_json_prefix, parse_literal};
 
 pub fn is_json(text: &str) -> bool {
     matches!(next_object(text, &mut 0).as_bytes().first(), None | Some(b'{'))
@@ -22,7 +22,12 @@ pub fn read(text: &str, rows: &mut Rows) -> Result<(), Fault> {
             return if open_lists > 0 { Err(Fault::new(line, SyntaxError::Cut)) } else { Ok(()) };
         }
         arena.reset();
-        let (value, length) = parse_json_prefix(rest, &arena).map_err(|cause| {
+        // A line that was typed, or printed by Python, may have a trailing comma, single quotes or `True`.
+        let parsed = parse_json_prefix(rest, &arena).or_else(|cause| {
+            let typed = rest.lines().next().unwrap_or(rest).trim_end_matches(',');
+            parse_literal(typed, &arena).map(|value| (value, typed.len())).or(Err(cause))
+        });
+        let (value, length) = parsed.map_err(|cause| {
             let (line, column) = line_and_column(text, start, cause);
             Fault::new(line, format_args!("invalid JSON at column {column}: {cause}"))
         })?;

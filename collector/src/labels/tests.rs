@@ -36,6 +36,7 @@ fn files_as_people_save_them_give_the_clean_files_labels() {
         r#"[{"runId": "a", "task_id": null, "success": "yes", "expected_tools": "get_order; refund_order"},
             // from last week
             {"run_id": "", "task_id": 7, "success": 0, "expected_tools": [], "note": "slow"},]"#,
+        "```\n{'run_id': 'a', 'success': True, 'expected_tools': ['get_order', 'refund_order'],}\n{'task_id': 7.0, 'success': 0, 'expected_tools': []}\n```",
         &format!(r#"{{"labels": [{}]}}"#, CLEAN.replace('\n', ",")),
     ] {
         assert_eq!(labels(text), clean, "{text}");

@@ -31,11 +31,6 @@ pub fn signal_of_key(key: &[u8]) -> Option<Signal> {
     SIGNAL_KEYS.iter().find(|(known, _)| known.as_bytes() == key).map(|(_, signal)| *signal)
 }
 
-/// The signal that the text names first, without parsing it.
-pub fn first_signal(text: &[u8]) -> Option<Signal> {
-    text.split(|byte| *byte == b'"').find_map(signal_of_key)
-}
-
 /// A value of the wrong type. Its path grows as it is handed up, and holds only keys that OTLP defines.
 #[derive(Debug)]
 pub struct Misfit {

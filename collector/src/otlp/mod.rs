@@ -44,7 +44,7 @@ pub enum DecodeError {
     TooManyValues,
 }
 
-/// The spans or log records of a request. Metrics give an empty request: see [`count_data_points`].
+/// The spans or log records of a request. Metrics give an empty request: [`decode_any`] counts them.
 ///
 /// JSON names its own signal, so it is read rightly even where it was sent to the other signal's path.
 pub fn decode<'a>(
@@ -54,19 +54,6 @@ pub fn decode<'a>(
     arena: &'a Bump,
 ) -> Result<Request<'a>, DecodeError> {
     decode_any(bytes, Some(signal), encoding, arena).map(|decoded| decoded.request)
-}
-
-/// How many data points a metrics request holds.
-pub fn count_data_points(bytes: &[u8], encoding: Encoding, arena: &Bump) -> Result<u64, DecodeError> {
-    decode_any(bytes, Some(Signal::Metrics), encoding, arena).map(|decoded| decoded.data_points)
-}
-
-/// The signal of a request that came with no path to name it; `None` where it is empty or broken.
-pub fn signal_of(bytes: &[u8], encoding: Encoding) -> Option<Signal> {
-    match encoding {
-        Encoding::Protobuf => protobuf::signal_of(wire::Message::new(bytes).next_message(&[1]).ok()??).ok(),
-        Encoding::Json => json::first_signal(bytes),
-    }
 }
 
 /// What one or several requests held, of any signal.

@@ -241,7 +241,7 @@ fn count_below(mut message: Message<'_>, path: &[&[u64]]) -> Read<u64> {
 }
 
 /// The three signals share their envelopes, and differ only in the types of their records' fields.
-pub fn signal_of(mut resource: Message<'_>) -> Read<Signal> {
+fn signal_of(mut resource: Message<'_>) -> Read<Signal> {
     while let Some(mut scope) = resource.next_message(&[2])? {
         let Some(mut record) = scope.next_message(&[2])? else { continue };
         let mut lengths = [None, None];

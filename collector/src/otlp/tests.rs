@@ -124,11 +124,7 @@ fn assert_decodes_to(data: &(impl Message + serde::Serialize), signal: Signal, s
     let expected = Request { scopes: vec![scope] };
     assert_eq!(decode(&binary, signal, Encoding::Protobuf, &arena).unwrap(), expected);
     assert_eq!(decode(&text, signal, Encoding::Json, &arena).unwrap(), expected);
-    let mut told = Decoded::default();
-    protobuf::read(&binary, None, &arena, &mut told).unwrap();
-    assert_eq!(told.request, expected);
-    assert_eq!(signal_of(&text, Encoding::Json), Some(signal));
-    assert_eq!(signal_of(&binary, Encoding::Protobuf), Some(signal));
+    assert_eq!(decode_any(&binary, None, Encoding::Protobuf, &arena).unwrap().request, expected);
 }
 
 proptest! {
@@ -259,12 +255,11 @@ fn errors_name_the_place_and_the_cause_and_no_content() {
 fn data_points_are_counted_in_both_encodings() {
     let metric = |kind| nested(&[nested(b"tokens", [1]), nested(&nested(&[], [1]).repeat(2), [kind])].concat(), [2]);
     let (bytes, arena) = (nested(&[5, 7, 9, 10, 11].map(metric).concat(), [2, 1]), Bump::new());
-    assert_eq!(count_data_points(&bytes, Encoding::Protobuf, &arena), Ok(10));
-    let mut told = Decoded::default();
-    protobuf::read(&bytes, None, &arena, &mut told).unwrap();
-    assert_eq!(told, Decoded { data_points: 10, ..Decoded::default() });
+    let counted = |data_points| Ok(Decoded { data_points, ..Decoded::default() });
+    assert_eq!(decode_any(&bytes, Some(Signal::Metrics), Encoding::Protobuf, &arena), counted(10));
+    assert_eq!(decode_any(&bytes, None, Encoding::Protobuf, &arena), counted(10));
     let text = json!({"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"sum": {"dataPoints": [{}, {}, {}]}}]}]}]});
-    assert_eq!(count_data_points(text.to_string().as_bytes(), Encoding::Json, &arena), Ok(3));
+    assert_eq!(decode_any(text.to_string().as_bytes(), None, Encoding::Json, &arena), counted(3));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Finds the labels that match no run and the tools that were never seen, each with what was probably meant.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use callgauge_analyzer::sql::{one_of, quote};
 use callgauge_analyzer::text::counted;
@@ -41,6 +41,24 @@ impl Known {
         self.runs.contains(id) || self.tasks.contains(id)
     }
 
+    /// Spells each tool as the traces do, where only one tool has its name in another letter case.
+    pub fn mend_letter_case(&self, labels: &mut [Stated]) -> Vec<String> {
+        let spellings = self.tools.iter().into_group_map_by(|tool| tool.to_lowercase());
+        let mut mended = BTreeSet::new();
+        for Stated { expected_tools, allowed_tools, forbidden_tools, expected_calls, .. } in labels {
+            let listed = expected_tools.iter_mut().chain([allowed_tools, forbidden_tools]).flatten();
+            for tool in listed.chain(expected_calls.iter_mut().map(|call| &mut call.tool)) {
+                if let Some([only]) = spellings.get(&tool.to_lowercase()).map(Vec::as_slice)
+                    && *only != tool
+                {
+                    mended.insert(format!("Read the tool `{tool}` as `{only}`."));
+                    tool.clone_from(only);
+                }
+            }
+        }
+        mended.into_iter().take(NOTED).collect()
+    }
+
     /// `labels` come with their lines.
     pub async fn notes_on(&self, labels: &[(usize, Label)], engine: &Engine) -> Result<Vec<String>> {
         let of_runs = labels.iter().map(|(_, label)| label).filter(|label| label.run_id.is_some());
@@ -58,7 +76,7 @@ impl Known {
             notes.push(format!("line {line}: no run has the {column} `{id}`{}", suggestion(engine, column, id).await?));
         }
         if !unmatched.is_empty() {
-            notes.push(format!("{} with no run will apply once it arrives.", counted(unmatched.len() as u64, "label")));
+            notes.push(format!("Kept {} for runs that may still arrive.", counted(unmatched.len() as u64, "label")));
         }
 
         let named = labels.iter().flat_map(|(line, label)| tools_of(label).map(move |tool| (line, tool)));
