@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -70,8 +71,9 @@ class Store:
 
     def settled_bytes(self) -> int:
         """The size on disk once the files that compaction replaced have gone."""
-        settings = self.bench.scratch / "no-grace.toml"
-        settings.write_text('[store]\ngrace = "0s"\n')
+        settings = self.bench.scratch / "short-grace.toml"
+        settings.write_text('[store]\ngrace = "1s"\n')
+        time.sleep(2)
         self.run("compact", "--config", settings)
         return folder_bytes(Path(self.location))
 
