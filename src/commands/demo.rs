@@ -1,10 +1,80 @@
+//! `callgauge demo`: the example agent's recorded runs, through the same import, labels and report as anyone's.
+
+use std::io::Cursor;
+use std::path::Path;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
+use anyhow::Context as _;
+use callgauge_collector::labels;
+use callgauge_sample_traces::bundle::{self, AFTER, BEFORE};
+use callgauge_store::Time;
+
+use super::import::{self, Source};
+use super::{label, report, serve};
+use crate::config::Config;
 use crate::context::Context;
+use crate::terminal;
 
+/// Show the report on an example agent, with no set-up
+///
+/// The traces go into a temporary store, which is removed at the end. Your own data, key and settings play no part.
 #[derive(clap::Args)]
-pub struct Args {}
+#[group(skip)]
+#[command(mut_arg("version", |version| version.default_value(BEFORE)))]
+#[command(after_help = "Examples:
+  callgauge demo                    an agent with badly designed tools
+  callgauge demo --version 2.0.0    the same agent after the advice was taken
+  callgauge demo --serve            keep the store up, for other commands and the API")]
+pub struct Args {
+    /// After the report, serve the store until stopped
+    #[arg(long)]
+    serve: bool,
+    #[command(flatten)]
+    report: report::Args,
+    #[command(flatten, next_help_heading = "With --serve")]
+    listening: serve::Listening,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let folder = tempfile::Builder::new().prefix("callgauge-demo-").tempdir().context("cannot make a scratch store")?;
+    let context = scratch_context(folder.path())?;
+    load_bundle(&context).await?;
+    terminal::note(format_args!(
+        "An example agent with real tools and a scripted model. Version {BEFORE} has badly designed tools.\n"
+    ));
+    let reported = report::run(args.report, context.clone()).await?;
+    if args.serve {
+        terminal::note(format_args!(
+            "\nThis store, and all that is sent to it, goes when the demo stops. Until then, try:\n  \
+             callgauge report --by version --data {}\n",
+            context.data
+        ));
+        serve::serve(args.listening, &context).await?;
+    } else {
+        terminal::note(format_args!(
+            "\nVersion {AFTER} took the advice: `callgauge demo --version {AFTER}`. To explore: `callgauge demo --serve`."
+        ));
+    }
+    Ok(reported)
+}
+
+/// Default settings, and a new key that lies beside the data.
+fn scratch_context(folder: &Path) -> anyhow::Result<Context> {
+    let mut config = Config::default();
+    config.store.key_folder = Some(folder.join("keys"));
+    let data = folder.join("data").to_str().context("the temporary folder's name is not UTF-8")?.to_owned();
+    Ok(Context { data, config, hash_key: None })
+}
+
+async fn load_bundle(context: &Context) -> anyhow::Result<()> {
+    let traces = Cursor::new(bundle::requests(SystemTime::now())?.concat());
+    import::store(vec![Source::stream("the sample traces", traces)], &[], context).await?.outcome()?;
+
+    let analyzer = context.analyzer().await?;
+    let (store, engine) = (analyzer.store(), analyzer.engine(Time::now()).await?);
+    let collector = context.collector(store, &[]).await?;
+    label::store(labels::parse(&bundle::labels()?)?.labels, store, &engine, collector.privacy()).await?;
+    store.compact(callgauge_analyzer::deriver(), Time::now()).await?;
+    Ok(())
 }

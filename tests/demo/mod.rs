@@ -1,1 +1,61 @@
+//! `callgauge demo`, and the example agent's traces as callgauge reads them.
 
+use callgauge_sample_traces::bundle::{self, AFTER, BEFORE};
+use serde_json::{Value, json};
+
+use crate::serve::{Ask, Server};
+use crate::support::Scratch;
+
+const NUMBERS: [&str; 4] = ["argument_validity", "recovery", "selection_accuracy", "task_success"];
+
+#[test]
+fn all_four_numbers_are_clearly_better_after_the_advice() {
+    let scratch = Scratch::new();
+    let (before, after) = (scratch.json(&["demo"]), scratch.json(&["demo", "--version", AFTER]));
+    for number in NUMBERS {
+        let (high, low) = (before[number]["high"].as_f64().unwrap(), after[number]["low"].as_f64().unwrap());
+        assert!(high < low, "{number}: {} and then {}", before[number], after[number]);
+    }
+}
+
+#[test]
+fn the_demo_touches_nothing_of_the_users_and_leaves_nothing_behind() {
+    let scratch = Scratch::new();
+    let temporary = scratch.path("temporary");
+    std::fs::create_dir(&temporary).unwrap();
+    let output = scratch.command().env_remove("CALLGAUGE_HASH_KEY").env("TMPDIR", &temporary).arg("demo").output();
+    let output = output.unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("refund_order"));
+    assert!(!scratch.data().exists() && !scratch.path("home").exists());
+    assert_eq!(temporary.read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn the_served_demo_has_every_call_that_the_agent_made_within_the_last_week() {
+    let scratch = Scratch::new();
+    let server = Server::spawn(scratch.command().env("TMPDIR", scratch.path("")).args(["demo", "--serve"]));
+    let (mut runs, mut calls, mut succeeded) = (0, 0, 0);
+    for batch in bundle::plan().batches() {
+        runs += batch.labels.len();
+        calls += batch.calls;
+        succeeded += batch.labels.iter().filter(|label| label.success).count();
+    }
+    let query = "SELECT count(*) AS runs, sum(calls) AS calls, count(*) FILTER (WHERE success) AS succeeded
+                 FROM runs WHERE time BETWEEN now() - INTERVAL '7 days' AND now()";
+    assert_eq!(server.sql(query).reply().json(), json!([{"runs": runs, "calls": calls, "succeeded": succeeded}]));
+
+    let log = server.stop();
+    let store = log.lines().find_map(|line| line.strip_prefix("Store ")).unwrap().trim();
+    assert!(!std::path::Path::new(store).exists());
+}
+
+#[test]
+fn the_demo_hashes_with_a_new_key_rather_than_the_users() {
+    let scratch = Scratch::new();
+    let least_hash = || -> Value {
+        let server = Server::spawn(scratch.command().env("TMPDIR", scratch.path("")).args(["demo", "--serve"]));
+        server.sql(&format!("SELECT min(arguments_hash) AS hash FROM calls WHERE version = '{BEFORE}'")).reply().json()
+    };
+    assert_ne!(least_hash(), least_hash());
+}
