@@ -203,7 +203,8 @@ pub fn parse_time(text: &str, now: Time) -> Result<Time, &'static str> {
         if let Some(millis) = text.parse().ok().filter(|millis: &i64| *millis == 0 || *millis >= 10_000_000_000) {
             return DateTime::from_timestamp_millis(millis);
         }
-        let text = text.replace('/', "-").to_uppercase().replacen(' ', "T", 1);
+        let text = text.replace('/', "-").to_uppercase();
+        let text = if text.contains('T') { text } else { text.replacen(' ', "T", 1) };
         let naive = |format| NaiveDateTime::parse_from_str(text.trim_end_matches('Z'), format).ok();
         // A query string turns the plus of an offset into a space.
         let zoned = DateTime::parse_from_rfc3339(&text.replace(' ', "+")).ok().map(|time| time.naive_utc());

@@ -122,9 +122,7 @@ fn a_run_lies_whole_on_the_side_of_a_time_limit_where_it_started() {
 fn labels_give_selection_confusion_and_pass_k_and_replace_stored_rows() {
     let store = shop();
     store.run(&["compact"]);
-    let label = |run: u64, success: bool, expected: &str| {
-        json!({"run_id": format!("{run:032x}"), "task_id": "refund", "success": success, "expected_tools": [expected]})
-    };
+    let label = |run: u64, success: bool, expected: &str| json!({"run_id": format!("{run:032x}"), "task_id": "refund", "success": success, "expected_tools": [expected]});
     let labels = format!("{}\n{}\n", label(2, true, "refund_order"), label(3, false, "refund_order"));
     store.run(&["label", &store.write("labels.jsonl", labels)]);
 
@@ -153,7 +151,8 @@ fn injected_faults_stay_out_of_production_rates() {
 fn a_call_with_several_faults_counts_once_towards_the_recovery_that_followed() {
     let schema = json!({"type": "object", "required": ["order", "reason"]});
     let store = Scratch::new();
-    let tools = store.write("tools.json", json!({"tools": [{"name": "refund_order", "inputSchema": schema}]}).to_string());
+    let tools =
+        store.write("tools.json", json!({"tools": [{"name": "refund_order", "inputSchema": schema}]}).to_string());
     let records = [agent(1, "helper"), tool(2, "refund_order").arguments(json!({})).failing("no")];
     store.run(&["import", "--tools", &tools, &store.write("run.jsonl", crate::support::otlp::json_lines(&records))]);
     let shares = store.json(&["rejections", "--by", "Rule"]);

@@ -14,7 +14,8 @@ fn manual() -> String {
 fn the_table_reference_is_current() {
     const HEADING: &str = "## Tables\n\n";
     let manual = manual();
-    let current = format!("{}{HEADING}{}", manual.split(HEADING).next().unwrap(), callgauge_analyzer::tables::reference());
+    let current =
+        format!("{}{HEADING}{}", manual.split(HEADING).next().unwrap(), callgauge_analyzer::tables::reference());
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(project_path("docs/sql.md"), &current).unwrap();
     }
@@ -40,7 +41,8 @@ fn attributes_are_a_map_whose_hashed_values_can_be_looked_up() {
          attributes['gen_ai.usage.input_tokens'] AS tokens FROM spans WHERE attributes['gen_ai.operation.name'] = 'chat'",
     );
     let (span_id, parent) = ("0000000000000002", "0000000000000001");
-    let expected = json!({"span_id": span_id, "parent_span_id": parent, "duration_ms": 500.0, "model": "a-model", "tokens": "12"});
+    let expected =
+        json!({"span_id": span_id, "parent_span_id": parent, "duration_ms": 500.0, "model": "a-model", "tokens": "12"});
     assert_eq!(spans, [expected]);
     let calls = "SELECT tool FROM calls JOIN spans USING (trace_id, span_id) WHERE calls.attributes['tenant'] = hash_of('acme')";
     assert_eq!(store.sql(calls), [json!({"tool": "get_order"})]);

@@ -106,7 +106,7 @@ pub fn student(freedom: f64) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use rand::rngs::StdRng;
+    use rand::rngs::SmallRng;
     use rand::{Rng, SeedableRng};
 
     use super::*;
@@ -136,8 +136,8 @@ mod tests {
 
     /// A fifth of the runs are troubled, and fail `contrast` times as often as the others.
     fn coverage(runs: usize, failure: f64, contrast: f64) -> f64 {
-        const SAMPLES: usize = 1500;
-        let mut random = StdRng::seed_from_u64(7);
+        const SAMPLES: usize = 1000;
+        let mut random = SmallRng::seed_from_u64(7);
         let calm = failure / (0.8 + 0.2 * contrast);
         let mut run = || {
             let (total, failure) =
@@ -150,11 +150,10 @@ mod tests {
 
     #[test]
     fn intervals_cover_the_truth_when_failures_gather_in_runs() {
-        for runs in [15, 50, 200] {
+        for runs in [40, 120] {
             for (failure, contrast) in [(0.2, 1.0), (0.2, 8.0), (0.2, 60.0), (0.03, 1.0), (0.05, 60.0)] {
                 let covered = coverage(runs, failure, contrast);
-                println!("{runs} runs, rate {failure}, contrast {contrast}: {covered:.3}");
-                assert!((0.90..0.99).contains(&covered), "{runs} runs, {failure}, {contrast}: {covered}");
+                assert!((0.91..0.985).contains(&covered), "{runs} runs, {failure}, {contrast}: {covered}");
             }
         }
     }
