@@ -95,7 +95,12 @@ fn explain(message: &str) -> String {
     {
         return "callgauge's SQL only reads its own tables: it changes nothing, and opens no file".into();
     }
-    shorten(message)
+    match message.split_once(" failed to match any signature") {
+        Some((function, _)) => {
+            format!("{} does not take arguments of these types", function.trim_start_matches("Internal error: "))
+        }
+        None => shorten(message),
+    }
 }
 
 /// DataFusion goes on to list candidates, or to ask for a bug report.

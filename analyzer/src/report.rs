@@ -61,6 +61,9 @@ impl Report {
         confusions.truncate(TOP);
         let Period { first_run, last_run } = period.pop().unwrap_or_default();
         let mut warnings = filter.misses(engine, numbers.runs > 0).await?;
+        if numbers.runs == 0 && *filter == Filter::default() && !engine.is_empty() {
+            warnings.push("The store holds records, but no tool call, agent span or model span among them.".into());
+        }
         warnings.extend(cautions(&numbers));
         let by = by.to_vec();
         Ok(Self {

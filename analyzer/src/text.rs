@@ -93,7 +93,7 @@ pub fn percent(share: f64, decimals: usize) -> String {
 /// `56–91%`, rounded outwards, with a decimal where it is narrow.
 pub fn interval(rate: &Rate) -> Option<String> {
     let (low, high) = rate.low.zip(rate.high)?;
-    let (decimals, scale) = if high - low < 0.03 { (1, 10.0) } else { (0, 1.0) };
+    let (decimals, scale) = if high - low < 0.01 { (1, 10.0) } else { (0, 1.0) };
     let (low, high) = ((low * 100.0 * scale).floor() / scale, (high * 100.0 * scale).ceil() / scale);
     Some(format!("{low:.decimals$}–{high:.decimals$}%"))
 }

@@ -16,8 +16,10 @@ const NOTHING: &str = "–";
 /// With `full`, nothing is left out for the sake of the screen.
 pub fn write(page: &mut Page, report: &Report, filter: &Filter, full: bool) {
     page.heading(&title(report, filter));
-    page.gap();
-    page.table(four_numbers(report, page.markup()));
+    if report.numbers.runs > 0 {
+        page.gap();
+        page.table(four_numbers(report, page.markup()));
+    }
     if !report.warnings.is_empty() {
         page.gap();
         report.warnings.iter().for_each(|warning| page.item("! ", Tone::Warning, warning));
@@ -36,7 +38,7 @@ pub fn write(page: &mut Page, report: &Report, filter: &Filter, full: bool) {
         page.heading("Top rejections");
         page.table(shares(&["tool", "parameter", "rule", "expected"], top, if full { 60 } else { 22 }));
     }
-    if full {
+    if full && report.numbers.runs > 0 {
         details(page, report);
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{MISSING_REASON, run, shop};
 use crate::support::Scratch;
-use crate::support::otlp::{Record, agent, tool};
+use crate::support::otlp::{Record, agent, json_lines, tool};
 
 fn fraction(rate: &Value) -> [u64; 3] {
     ["hits", "total", "unknown"].map(|key| rate[key].as_u64().unwrap())
@@ -85,6 +85,7 @@ fn packed_counts_give_the_same_rates_and_intervals_as_grouping_the_calls() {
     }
     let by_tool = store.json(&["rejections", "--by", "tool", "--tool", "send_mail"]);
     assert_same(&by_tool[0]["recovery"], plain_rate(&store, "recovered", "calls WHERE tool = 'send_mail'"));
+    assert_same(&filtered(&[])["by_recoverability"][0]["recovery"], plain_rate(&store, "recovered", "calls"));
 }
 
 #[test]
@@ -110,18 +111,14 @@ fn a_run_lies_whole_on_the_side_of_a_time_limit_where_it_started() {
     let late_call = tool(2, "get_order").during(90_000.0, 90_001.0);
     let store = Scratch::holding(&[agent(1, "helper").during(0.0, 90_001.0), late_call]);
     let start = store.sql("SELECT time FROM runs")[0]["time"].as_str().unwrap().to_owned();
-    for compacted in [false, true] {
-        let calls = |option, time: &str| store.json(&["report", option, time])["calls"].clone();
-        assert_eq!([calls("--until", "2026-09-22"), calls("--since", "2026-09-22")], [1, 0], "{compacted}");
-        assert_eq!([calls("--since", &start), calls("--until", &start)], [1, 0], "{compacted}");
-        store.run(&["compact"]);
-    }
+    let calls = |option, time: &str| store.json(&["report", option, time])["calls"].clone();
+    assert_eq!([calls("--until", "2026-09-22"), calls("--since", "2026-09-22")], [1, 0]);
+    assert_eq!([calls("--since", &start), calls("--until", &start)], [1, 0]);
 }
 
 #[test]
 fn labels_give_selection_confusion_and_pass_k_and_replace_stored_rows() {
     let store = shop();
-    store.run(&["compact"]);
     let label = |run: u64, success: bool, expected: &str| json!({"run_id": format!("{run:032x}"), "task_id": "refund", "success": success, "expected_tools": [expected]});
     let labels = format!("{}\n{}\n", label(2, true, "refund_order"), label(3, false, "refund_order"));
     store.run(&["label", &store.write("labels.jsonl", labels)]);
@@ -133,6 +130,21 @@ fn labels_give_selection_confusion_and_pass_k_and_replace_stored_rows() {
     assert_eq!(report["confusions"], json!([{"missed": "refund_order", "wrong": "get_order", "runs": 1}]));
     assert!(report["warnings"].to_string().contains("not drawn at random"), "{report}");
     assert_eq!(store.sql("SELECT count(*) AS runs FROM runs"), [json!({"runs": 3})]);
+}
+
+#[test]
+fn rows_that_a_late_span_replaced_are_skipped() {
+    let store = Scratch::holding(&varied_runs());
+    let before = store.json(&["report"]);
+    let late = json_lines(&[tool(40, "late").trace(7), tool(40, "late").trace(120)]);
+    store.run(&["import", &store.write("late.jsonl", late)]);
+
+    let calls = before["calls"].as_u64().unwrap() + 2;
+    let after = store.json(&["report"]);
+    assert_eq!([&after["runs"], &after["calls"]], [120, calls]);
+    let counts = "SELECT count(*) AS calls, count(DISTINCT run_id || seq) AS once FROM calls";
+    assert_eq!(store.sql(counts), [json!({"calls": calls, "once": calls})]);
+    assert_eq!(store.sql("SELECT count(*) AS calls FROM calls"), [json!({"calls": calls})]);
 }
 
 #[test]
@@ -154,7 +166,7 @@ fn a_call_with_several_faults_counts_once_towards_the_recovery_that_followed() {
     let tools =
         store.write("tools.json", json!({"tools": [{"name": "refund_order", "inputSchema": schema}]}).to_string());
     let records = [agent(1, "helper"), tool(2, "refund_order").arguments(json!({})).failing("no")];
-    store.run(&["import", "--tools", &tools, &store.write("run.jsonl", crate::support::otlp::json_lines(&records))]);
+    store.run(&["import", "--tools", &tools, &store.write("run.jsonl", json_lines(&records))]);
     let shares = store.json(&["rejections", "--by", "Rule"]);
     assert_eq!([&shares[0]["rule"], &shares[0]["count"]], [&json!("required"), &json!(2)]);
     assert_eq!(fraction(&shares[0]["recovery"]), [0, 1, 0]);

@@ -2,8 +2,9 @@
 
 use std::process::Stdio;
 
-use super::{run, shop};
+use super::shop;
 use crate::support::Scratch;
+use crate::support::otlp::{agent, tool};
 
 fn notes(store: &Scratch, arguments: &[&str]) -> String {
     let output = store.output(arguments);
@@ -50,13 +51,15 @@ fn a_mistake_in_the_settings_names_the_file_the_line_and_the_key() {
 
 #[test]
 fn hostile_names_stay_text() {
-    let names = ["'; DROP", "=cmd()", "<script>|", "a,b"];
-    let store = Scratch::holding(&run(1, &names.map(|name| (name, ""))));
+    let names = ["'; DROP", "@cmd|x", "a,b"];
+    let runs =
+        (1..).zip(names).flat_map(|(trace, name)| [agent(1, name), tool(2, "get")].map(|span| span.trace(trace)));
+    let store = Scratch::holding(&Vec::from_iter(runs));
     for name in names {
-        assert_eq!(store.json(&["report", "--tool", name])["calls"], 1, "{name}");
+        assert_eq!(store.json(&["report", "--agent", name])["calls"], 1, "{name}");
     }
-    assert!(store.run(&["sql", "SELECT tool, -seq FROM calls", "--format", "csv"]).contains("\n'=cmd(),-2\n"));
-    assert!(store.run(&["report", "--format", "markdown"]).contains("| &lt;script&gt;\\| |"));
+    assert!(store.run(&["sql", "SELECT agent, -seq FROM calls", "--format", "csv"]).contains("\n'@cmd|x,-1\n"));
+    assert!(store.run(&["report", "--by", "agent", "--format", "markdown"]).contains("| \\@cmd\\|x |"));
     assert!(!store.run(&["sql", "SELECT chr(27) || '[2J' AS text"]).contains('\u{1b}'));
 }
 

@@ -51,7 +51,6 @@ fn attributes_are_a_map_whose_hashed_values_can_be_looked_up() {
 #[test]
 fn the_tiers_setting_applies_to_what_is_already_stored() {
     let store = shop();
-    store.run(&["compact"]);
     let settings = store.write("settings.toml", "[tiers]\nrefund_order = \"admin\"");
     let tiers = "SELECT DISTINCT tool, tier, tier_basis FROM calls ORDER BY tool";
     assert_eq!(
@@ -97,7 +96,6 @@ fn a_mistake_gets_one_line() {
 #[test]
 fn a_damaged_file_is_named_and_gives_no_number() {
     let store = shop();
-    store.run(&["compact"]);
     let mut files = walkdir::WalkDir::new(store.data()).into_iter().map(|entry| entry.unwrap().into_path());
     let file = files.find(|path| path.is_file() && path.to_string_lossy().contains("calls")).unwrap();
     let mut bytes = std::fs::read(&file).unwrap();

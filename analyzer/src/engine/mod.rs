@@ -4,6 +4,7 @@
 //! other object store is registered.
 
 mod catalog;
+mod interruptible;
 mod scan;
 
 use std::sync::Arc;
@@ -95,7 +96,10 @@ impl Engine {
         }
         // The information schema also lists settings.
         let config = SessionConfig::new().with_information_schema(limits.is_none());
-        let state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?);
+        let mut state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?);
+        if limits.is_some() {
+            state = state.with_physical_optimizer_rule(Arc::new(interruptible::Interruptible));
+        }
         let mut state = state.with_default_features().build();
         if limits.is_some() {
             INFLATING.iter().try_for_each(|name| state.deregister_udf(name).map(drop))?;

@@ -43,13 +43,13 @@ impl Share {
 /// The commonest first. Injected faults are left out.
 pub async fn rejections(engine: &Engine, filter: &Filter, by: &[&str]) -> Result<Vec<Share>> {
     let by = columns(by, REJECTION_COLUMNS)?;
-    Ok(shares(&count(engine, "rejections", filter.on_calls(), &by).await?, &by, 0..by.len()))
+    Ok(shares(&count(engine, "rejections", filter, &by).await?, &by, 0..by.len()))
 }
 
 /// Failed calls, the commonest first. Injected faults are left out.
 pub async fn failures(engine: &Engine, filter: &Filter, by: &[&str]) -> Result<Vec<Share>> {
     let by = columns(by, FAILURE_COLUMNS)?;
-    Ok(shares(&count_failures(engine, filter, &by).await?, &by, 0..by.len()))
+    Ok(shares(&count(engine, "failures", filter, &by).await?, &by, 0..by.len()))
 }
 
 /// [`failures`] by each column in turn, from one scan.
@@ -59,7 +59,7 @@ pub async fn failures_by_each<const N: usize>(
     by: [&str; N],
 ) -> Result<[Vec<Share>; N]> {
     let by = columns(&by, FAILURE_COLUMNS)?;
-    let batches = count_failures(engine, filter, &by).await?;
+    let batches = count(engine, "failures", filter, &by).await?;
     Ok(std::array::from_fn(|column| shares(&batches, &by, column..column + 1)))
 }
 
@@ -74,13 +74,12 @@ fn columns(by: &[&str], own: &[&'static str]) -> Result<Vec<Column>> {
     by.iter().map(|text| Ok(known[choose(text, known.iter().map(|(name, _)| *name))?])).collect()
 }
 
-async fn count_failures(engine: &Engine, filter: &Filter, by: &[Column]) -> Result<Vec<Keyed>> {
-    count(engine, "calls", format!("outcome = 'error' AND {}", filter.on_calls()), by).await
-}
-
-async fn count(engine: &Engine, table: &'static str, condition: String, by: &[Column]) -> Result<Vec<Keyed>> {
-    let source =
-        Source { table, condition: format!("{condition} AND NOT fault_injected"), shared_run: Some("_shared_run") };
+async fn count(engine: &Engine, table: &'static str, filter: &Filter, by: &[Column]) -> Result<Vec<Keyed>> {
+    let source = Source {
+        table,
+        condition: format!("NOT fault_injected AND {}", filter.on_calls()),
+        shared_run: Some("_shared_run"),
+    };
     let keys = by.iter().map(|(_, sql)| *sql).collect_vec();
     // In a shared run, `seq` makes each result row one call, however many faults it has.
     let sql = source.count(&keys, &["first_failure", "recovered", "CASE WHEN _shared_run IS NOT NULL THEN seq END"]);

@@ -84,7 +84,10 @@ impl Clusters {
         let design_effect = (variance * (total - 1.0) / (rate * (1.0 - rate))).max(1.0);
         // Few clusters give a rough variance (Korn and Graubard).
         let roughness = (student(total - 1.0) / student(clusters - 1.0)).powi(2);
-        (total / design_effect * roughness).clamp(least.min(total), total)
+        let measured = (total / design_effect * roughness).clamp(least.min(total), total);
+        // A few rare outcomes cannot show whether they come in bunches, so the estimate leaves the floor gradually.
+        let doubt = 1.0 / (1.0 + rarer / design_effect);
+        measured * (least / measured).powf(doubt)
     }
 }
 
@@ -153,7 +156,7 @@ mod tests {
         for runs in [40, 120] {
             for (failure, contrast) in [(0.2, 1.0), (0.2, 8.0), (0.2, 60.0), (0.03, 1.0), (0.05, 60.0)] {
                 let covered = coverage(runs, failure, contrast);
-                assert!((0.91..0.985).contains(&covered), "{runs} runs, {failure}, {contrast}: {covered}");
+                assert!((0.92..0.995).contains(&covered), "{runs} runs, {failure}, {contrast}: {covered}");
             }
         }
     }

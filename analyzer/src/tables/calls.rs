@@ -1,15 +1,16 @@
-//! The tables `calls` and `rejections`.
+//! The table `calls`.
 
 use callgauge_store::{Annotations, BodyState, Hash};
 
 use super::columns::*;
+use super::faults::OfFailure;
 use super::{OfRun, RunRow, Table};
-use crate::assemble::{Call, Rejection};
+use crate::assemble::Call;
 use crate::tiers::{self, Judged};
 
 table! {
     /// One attempt by the model to use a tool, whether or not anything was executed.
-    pub struct Calls(run: &RunRow<'_>, call: &Call<'_>, shared_run: Option<i64>) {
+    pub struct Calls(run: &RunRow<'_>, call: &Call<'_>) {
         of_run: OfRun = run,
         /// The call's place in its run, from 1.
         seq: Int = call.seq,
@@ -35,27 +36,13 @@ table! {
         action: Name = call.arguments.and_then(|arguments| arguments.action.as_ref()),
         /// `ok`, `empty`, `partial`, `error`, `paused` or `unknown`.
         outcome: Name = name(call.outcome),
-        /// Why a failed call failed, such as `invalid_arguments` or `timeout`.
-        error_class: Name = call.error_class.map(name),
-        /// `change_and_retry`, `retry`, `do_not_retry`, `red_line` or `unknown`, by the class.
-        recoverability: Name = call.error_class.map(|class| name(class.recoverability())),
-        /// The exception's or error's type.
-        error_type: Name = call.failure.and_then(|failure| failure.kind.as_ref()),
-        /// The error's code.
-        error_code: Name = call.failure.and_then(|failure| failure.code.as_ref()),
-        /// The error's message, with all but ordinary words masked.
-        error_template: Name = call.failure.and_then(|failure| failure.template.as_ref()),
-        /// The rule that recognised the error.
-        error_rule: Name = call.failure.map(|failure| &failure.rule).filter(|rule| !rule.is_empty()),
+        of_failure: OfFailure = call,
         /// Of the arguments: `valid`, `invalid` or `unknown`.
         validity: Name = name(call.validity),
         /// What decided the validity: the `schema`, or the `outcome`.
         validity_basis: Name = call.validity_basis.map(name),
         /// The call failed, and the tool's previous attempt in the run held no failure.
         first_failure: Flag = call.first_failure,
-        /// What followed a failure: `retried_same`, `retried_changed`, `retried`, `switched`, `gave_up`, `aborted` or
-        /// `unknown`.
-        reaction: Name = call.reaction.map(name),
         /// Whether the next attempt fixed it; null except on a first failure that counts.
         recovered: Flag = call.recovered,
         /// Whether the tool succeeded at any later turn; null where `recovered` is.
@@ -91,8 +78,6 @@ table! {
         span_id: Unique = call.record.span_id,
         /// That span's other attributes: known metadata in clear, any other value as a keyed hash.
         attributes: Attributes = &[&call.record.facts.attributes],
-        /// On a failed call, `run_key` if the run holds other failures.
-        _shared_run: Int = shared_run.filter(|_| call.failed()),
     }
 }
 
@@ -105,8 +90,7 @@ impl Table for Calls {
     const PUBLIC: bool = true;
 
     fn add(&mut self, run: &RunRow<'_>) {
-        let failures = run.calls.iter().filter(|call| call.failed()).count();
-        run.calls.iter().for_each(|call| self.put(run, call, (failures > 1).then_some(run.key)));
+        run.calls.iter().for_each(|call| self.put(run, call));
     }
 }
 
@@ -127,58 +111,5 @@ table! {
             Some(definition) => tiers::judge(tool, &definition.annotations),
             None => tiers::judge(tool, &Annotations::default()),
         }),
-    }
-}
-
-table! {
-    /// One thing wrong with a call's arguments.
-    pub struct Rejections(run: &RunRow<'_>, call: &Call<'_>, rejection: &Rejection<'_>, shared_run: Option<i64>) {
-        of_run: OfRun = run,
-        /// The call's place in its run.
-        seq: Int = call.seq,
-        /// When the call started.
-        time: Instant = call.start,
-        /// The call's agent.
-        agent: Name = call.agent,
-        /// The call's model.
-        model: Name = call.model,
-        /// The call's MCP server.
-        server: Name = call.server,
-        /// The tool.
-        tool: Name = call.tool,
-        /// `schema` (found by checking), `tool` (only the tool's message shows it) or `business` (a refusal).
-        layer: Name = name(rejection.layer),
-        /// A path such as `flights[].date`; null where none is known.
-        parameter: Name = rejection.parameter,
-        /// `malformed_json`, `required`, `unknown_parameter`, `type`, `enum`, `format`, `pattern`, `range`, `length`,
-        /// `business_rule` or `other`.
-        rule: Name = name(rejection.rule),
-        /// What the schema asks for.
-        expected: Name = rejection.expected,
-        /// The JSON type that was sent, never the value.
-        got: Name = rejection.got.map(name),
-        /// The call's outcome: a tool may accept what its schema forbids.
-        outcome: Name = name(call.outcome),
-        /// As in `calls`.
-        first_failure: Flag = call.first_failure,
-        /// As in `calls`.
-        recovered: Flag = call.recovered,
-        /// As in `calls`.
-        fault_injected: Flag = call.fault_injected,
-        /// As in `calls`.
-        definition_hash: Name = call.definition.map(|definition| definition.hash),
-        /// `run_key` if the run holds other rejections.
-        _shared_run: Int = shared_run,
-    }
-}
-
-impl Table for Rejections {
-    const NAME: &'static str = "rejections";
-    const PUBLIC: bool = true;
-
-    fn add(&mut self, run: &RunRow<'_>) {
-        let rejections = || run.calls.iter().flat_map(|call| call.rejections.iter().map(move |fault| (call, fault)));
-        let shared_run = rejections().nth(1).map(|_| run.key);
-        rejections().for_each(|(call, rejection)| self.put(run, call, rejection, shared_run));
     }
 }

@@ -4,6 +4,7 @@
 
 mod calls;
 mod columns;
+mod faults;
 mod reference;
 mod runs;
 mod spans;
@@ -15,8 +16,9 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use callgauge_store::{Catalog, Derivation, Derived, DerivedTable, Deriver, Group, Kept, Time};
-pub use calls::{Calls, OfTier, Rejections};
+pub use calls::{Calls, OfTier};
 pub use columns::*;
+pub use faults::{Failures, Rejections};
 use parquet::file::properties::WriterPropertiesBuilder;
 pub use reference::{public_tables, reference};
 pub use runs::{RunTools, Runs};
@@ -31,7 +33,13 @@ const VERSION: u32 = 1;
 /// The derived tables.
 pub(crate) fn all() -> &'static [Declared] {
     static ALL: LazyLock<Vec<Declared>> = LazyLock::new(|| {
-        vec![Declared::of::<Calls>(), Declared::of::<Runs>(), Declared::of::<Rejections>(), Declared::of::<RunTools>()]
+        vec![
+            Declared::of::<Calls>(),
+            Declared::of::<Runs>(),
+            Declared::of::<Rejections>(),
+            Declared::of::<RunTools>(),
+            Declared::of::<Failures>(),
+        ]
     });
     &ALL
 }
