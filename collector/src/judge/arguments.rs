@@ -115,7 +115,7 @@ impl<'a> Judge<'_, 'a> {
             }
         }
         Violation {
-            parameter: (!path.is_empty()).then(|| privacy.path_in_schema(&path)),
+            parameter: (!path.is_empty()).then(|| privacy.path(&path)),
             rule: fault.rule,
             expected: privacy.expected(&path, &fault.expected.iter().unique().join(" | "), fault.rule == Rule::Enum),
             got: (!fault.got.is_absent()).then(|| fault.got.json_type()),

@@ -13,7 +13,6 @@ use crate::value::Value;
 
 /// In bytes. A shorter result is judged again sooner than it is looked up.
 const WORTH_REMEMBERING: usize = 384;
-const MAX_FAULTS: usize = 32;
 
 /// A result comes on its tool span and again as a reply. By its text, its flag, its tool and that tool's definition.
 pub(super) type Judged<'a> = HashMap<(&'a str, bool, Option<&'a str>, Option<Hash>), Returned>;
@@ -53,8 +52,7 @@ impl<'a> Judge<'_, 'a> {
             ..Returned::default()
         };
         if let Some(diagnosis) = &verdict.failure {
-            returned.failure =
-                Some(Box::new(Failure { secrets: returned.secrets.clone(), ..self.failure(diagnosis, tool) }));
+            returned.failure = Some(self.failure(diagnosis, &text, tool));
         } else if !verdict.paused {
             let value = || verdict.payload.parsed(self.arena);
             returned.violations = self.output_violations(result, &verdict, tool, text.len()).unwrap_or_default();
@@ -87,34 +85,28 @@ impl<'a> Judge<'_, 'a> {
         let ErrorVerdict::Failed(diagnosis) = self.collector.detector.error(tool.name, signals, self.arena) else {
             return None;
         };
-        let messages = [signals.message, signals.exception_message].into_iter().flatten();
-        let secrets = messages.flat_map(credentials_in).sorted().dedup().collect();
-        Some(Box::new(Failure { secrets, ..self.failure(&diagnosis, tool) }))
+        let said = [signals.message, signals.exception_message].into_iter().flatten().join("\n");
+        Some(self.failure(&diagnosis, &said, tool))
     }
 
-    fn failure(&self, diagnosis: &Diagnosis, tool: &Called) -> Failure {
+    fn failure(&self, diagnosis: &Diagnosis, said: &str, tool: &Called) -> Box<Failure> {
         let privacy = &self.collector.privacy;
         let words = tool.known.likeliest().map(|tool| tool.words());
         let name = |name: Option<&str>| name.filter(|it| !it.is_empty()).map(|it| privacy.error_name(it, words));
-        let faults = diagnosis.faults.iter().take(MAX_FAULTS).map(|fault| Violation {
-            parameter: fault.parameter.and_then(|path| privacy.path_in_error(path, tool.known.declared())),
-            rule: fault.rule,
-            ..Violation::default()
-        });
         let subject = tool.kept.as_deref().unwrap_or_default();
-        Failure {
+        Box::new(Failure {
             class: diagnosis.class,
             basis: diagnosis.basis,
             rule: privacy.name(diagnosis.rule),
             kind: name(diagnosis.kind),
             code: name(diagnosis.code),
             template: diagnosis.message.map(|message| privacy.template(message, subject, words)),
-            faults: faults.dedup().collect(),
+            faults: privacy.faults_in_error(&diagnosis.faults, said, tool.known.declared()),
             retryable: diagnosis.retryable,
             retry_after_ms: diagnosis.retry_after_ms,
             names_cause: diagnosis.names_cause,
             names_remedy: diagnosis.names_remedy,
-            secrets: Vec::new(),
-        }
+            secrets: credentials_in(said),
+        })
     }
 }

@@ -1,19 +1,22 @@
 //! Names and ids. One that fails its check is stored as its hash, so that it can still be grouped.
 
+use std::cell::LazyCell;
 use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
 
-use callgauge_store::Kept;
+use callgauge_store::{Kept, Rule, Violation};
 use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::{Privacy, Words, keep, secrets, words};
+use crate::failure::Fault;
 use crate::value::Value;
 
 /// In bytes.
 const MAX_NAME: usize = 128;
 const MAX_WORDS: usize = 8;
 const MAX_PATH_SEGMENTS: usize = 16;
+const MAX_FAULTS: usize = 32;
 /// How many distinct names of one kind a process keeps in clear.
 pub(super) const MAX_DISTINCT: usize = 100_000;
 
@@ -59,20 +62,30 @@ impl Privacy {
         self.name_if(Kind::Parameter, name, declared || is_plain(name))
     }
 
-    /// A path such as `flights[].date` that an error message names.
-    pub(crate) fn path_in_error(&self, path: &str, definition: Option<&Words>) -> Option<Kept> {
-        let mut segments = path.split('.').take(MAX_PATH_SEGMENTS).enumerate().map(|(depth, segment)| {
-            let name = segment.trim_end_matches("[]");
-            let is_declared = definition.map(|words| words.names(name));
-            let may_be_map_key = depth > 0 && is_declared == Some(false);
-            if is_declared == Some(true) || (is_plain(name) && !may_be_map_key) { segment } else { "*" }
-        });
-        let path = segments.join(".");
-        (!path.starts_with('*')).then(|| self.name_if(Kind::Parameter, &path, true))
+    /// The faults that the error `said` names. What it gives as a parameter may be a value, or a piece of one.
+    pub(crate) fn faults_in_error(&self, faults: &[Fault], said: &str, definition: Option<&Words>) -> Vec<Violation> {
+        let masked = LazyCell::new(|| secrets::masked(said));
+        let violation = |fault: &Fault| {
+            let is_about_a_name = matches!(fault.rule, Rule::Required | Rule::UnknownParameter);
+            let stays = |depth: usize, name: &str| match definition.map(|words| words.names(name)) {
+                Some(true) => true,
+                // It may be a map's key.
+                Some(false) if depth > 0 => false,
+                _ if !is_plain(name) || (said.contains(name) && !masked.contains(name)) => false,
+                _ => is_about_a_name || words::split(name).any(|word| self.knows(word, definition)),
+            };
+            let path = fault.parameter.map(|path| {
+                let segments = path.split('.').take(MAX_PATH_SEGMENTS).enumerate();
+                segments.map(|(depth, it)| if stays(depth, it.trim_end_matches("[]")) { it } else { "*" }).join(".")
+            });
+            let parameter = path.filter(|path| !path.starts_with('*')).map(|path| self.path(&path));
+            Violation { parameter, rule: fault.rule, ..Violation::default() }
+        };
+        faults.iter().take(MAX_FAULTS).map(violation).dedup().collect()
     }
 
-    /// A path that the schema check found, with each name in it already declared, masked or screened.
-    pub(crate) fn path_in_schema(&self, path: &str) -> Kept {
+    /// A path such as `flights[].date`, with each name in it already declared, masked or screened.
+    pub(crate) fn path(&self, path: &str) -> Kept {
         self.name_if(Kind::Parameter, path, true)
     }
 

@@ -1,5 +1,5 @@
 use bumpalo::Bump;
-use callgauge_store::{Definition, HashKey};
+use callgauge_store::{Definition, HashKey, Rule};
 use serde_json::json;
 
 use super::*;
@@ -144,11 +144,22 @@ fn undeclared_parameters_stay_only_where_they_look_like_identifiers() {
         assert!(is_hash(&privacy.parameter(name, false)), "{name}");
     }
     assert_eq!(privacy.parameter("Zuleika", true).as_str(), "Zuleika");
+}
 
+#[test]
+fn what_an_error_calls_a_parameter_stays_only_where_it_cannot_be_a_value() {
+    let privacy = with("");
     let words = Words::of_definition(&define(&privacy, "", json!({"guests": {"properties": {"age": {}}}})));
-    let path = |path| privacy.path_in_error(path, Some(&words)).map(|kept| kept.to_string());
-    assert_eq!(path("guests[].zuleika.age").as_deref(), Some("guests[].*.age"));
-    assert_eq!(path("Zuleika"), None);
+    let path = |path, rule, said, definition| {
+        let fault = crate::failure::Fault { parameter: Some(path), rule };
+        privacy.faults_in_error(&[fault], said, definition).remove(0).parameter.unwrap_or_default().to_string()
+    };
+    assert_eq!(path("guests[].zuleika.age", Rule::Type, "", Some(&words)), "guests[].*.age");
+    assert_eq!(path("dosage", Rule::Required, "missing: dosage", None), "dosage");
+    assert_eq!(path("iata_code", Rule::Pattern, "bad iata_code", None), "iata_code");
+    assert_eq!(path("zuleika", Rule::Enum, "invalid zuleika", None), "");
+    assert_eq!(path("zuleika", Rule::Required, "missing: zuleika@example.org", None), "");
+    assert_eq!(path("Zuleika", Rule::Required, "missing: Zuleika", None), "");
 }
 
 #[test]
