@@ -103,8 +103,7 @@ fn is_layer_of(outer: &Executed, record: &Evidence) -> bool {
 /// Whether a record with the same call id is the same execution.
 fn is_twin(known: &Executed, record: &Evidence) -> bool {
     let is_decision = record.facts.execution.is_none();
-    let awaits_result =
-        known.parts().next().is_none() && known.policy.is_some_and(|policy| policy.decision != Decision::Denied);
+    let awaits_result = known.parts().next().is_none();
     let lacks_decision = is_decision && known.policy.is_none_or(|policy| policy.decision == Decision::Pending);
     let is_logged_too = record.source != known.record.source
         && known.records().all(|part| part.source != record.source || part.facts.execution.is_none());

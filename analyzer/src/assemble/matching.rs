@@ -114,14 +114,9 @@ impl<'t, 'a> Matcher<'t, 'a> {
             let current = self.turns_before(executed.node).next();
             let fit = |&at: &usize| {
                 let draft = &self.drafts[at];
-                let is_earlier = self.start(draft.node) < self.start(executed.node);
-                let distance = self.start(draft.node).0.abs_diff(self.start(executed.node).0);
-                (
-                    self.owner(draft.node) != self.owner(executed.node),
-                    draft.tool != executed.tool,
-                    !is_earlier && distance > 0,
-                    distance,
-                )
+                let (asked, ran) = (self.start(draft.node), self.start(executed.node));
+                let is_foreign = self.owner(draft.node) != self.owner(executed.node);
+                (is_foreign, draft.tool != executed.tool, draft.turn != current, asked > ran, asked.0.abs_diff(ran.0))
             };
             let free = near.iter().map(|&(_, at)| at).filter(|&at| self.drafts[at].executed.is_none()).min_by_key(fit);
             // A framework that retries or resumes a call by itself runs it again under the same request.

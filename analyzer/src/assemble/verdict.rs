@@ -176,14 +176,7 @@ impl<'a> Case<'_, 'a> {
         call.outcome = if paused && !was_refused {
             Outcome::Paused
         } else if failed || was_refused {
-            call.failure = self.failures.iter().copied().rev().max_by_key(|failure| {
-                (
-                    failure.class.names_a_cause(),
-                    failure.class != ErrorClass::Other,
-                    failure.basis,
-                    failure.template.is_some(),
-                )
-            });
+            call.failure = self.most_telling_failure();
             call.error_class = Some(if was_refused { ErrorClass::PolicyViolation } else { self.class(call) });
             Outcome::Error
         } else if call.executed || told.is_some() {
@@ -191,6 +184,19 @@ impl<'a> Case<'_, 'a> {
         } else {
             Outcome::Unknown
         };
+    }
+
+    /// The first of the best. An outer layer may report only that it gave up, so one that the schema confirms wins.
+    fn most_telling_failure(&self) -> Option<&'a Failure> {
+        self.failures.iter().copied().rev().max_by_key(|failure| {
+            let is_confirmed = failure.class == ErrorClass::InvalidArguments && self.breaks_schema();
+            let class = (failure.class.names_a_cause(), failure.class != ErrorClass::Other);
+            (failure.basis == Basis::UserRule, is_confirmed, class, failure.basis, failure.template.is_some())
+        })
+    }
+
+    fn breaks_schema(&self) -> bool {
+        self.violations.is_some_and(|violations| !violations.is_empty())
     }
 
     fn was_not_offered(&self, call: &Call) -> bool {
@@ -202,13 +208,13 @@ impl<'a> Case<'_, 'a> {
     fn class(&self, call: &Call) -> ErrorClass {
         let (class, basis) =
             call.failure.map_or((ErrorClass::Other, Basis::Nothing), |failure| (failure.class, failure.basis));
-        let breaks_schema = self.violations.is_some_and(|violations| !violations.is_empty());
         // A message about a limit reads like a business rule, also where the schema states that limit.
         let is_vague = !class.names_a_cause()
             || (class == ErrorClass::BusinessRule && basis == Basis::Wording && self.is_out_of_range());
         if basis != Basis::UserRule && class != ErrorClass::PolicyViolation && self.was_not_offered(call) {
             ErrorClass::UnknownTool
-        } else if basis != Basis::UserRule && is_vague && (breaks_schema || self.is_malformed(call, Some(class))) {
+        } else if basis != Basis::UserRule && is_vague && (self.breaks_schema() || self.is_malformed(call, Some(class)))
+        {
             ErrorClass::InvalidArguments
         } else {
             class
