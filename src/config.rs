@@ -22,6 +22,7 @@ pub struct Config {
     pub api: callgauge_analyzer::api::Settings,
     pub store: callgauge_store::Settings,
     pub tiers: Tiers,
+    pub advice: callgauge_analyzer::advice::Settings,
 }
 
 impl Config {

@@ -71,6 +71,19 @@ impl Filter {
         given(self.of_calls()).next().is_some()
     }
 
+    /// Each tool that is asked for.
+    pub fn tools(&self) -> impl Iterator<Item = &str> {
+        candidates(&self.tool)
+    }
+
+    pub fn admits_tool(&self, tool: &str) -> bool {
+        self.tool.is_empty() || self.tools().contains(tool)
+    }
+
+    pub fn with_any_tool(&self) -> Self {
+        Self { tool: Vec::new(), ..self.clone() }
+    }
+
     pub(crate) fn names_one_tool(&self) -> bool {
         candidates(&self.tool).count() == 1
     }

@@ -39,6 +39,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     };
     let mut page = Page::new(markup);
     terminal::report::write(&mut page, &report, &filter, args.full || markup == Markup::Markdown);
+    super::advise::brief(&mut page, &super::advise::advice_for(&context, &engine, &filter).await?, 3);
     terminal::print(page)?;
     Ok(ExitCode::SUCCESS)
 }

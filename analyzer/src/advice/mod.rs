@@ -1,1 +1,190 @@
-//! Advice: what to fix next.
+//! Which change to the tools should be made next.
+//!
+//! 1. When a run is derived, each pattern notes its `signals`: sparse rows that hold all that depends on order.
+//! 2. A `survey` counts them, in a few passes that all patterns share.
+//! 3. Each of the `patterns` proposes drafts from those counts.
+//! 4. One more shared pass reads each draft's `hits`, which give its figures, its `cost` and its `timeline`.
+//! 5. Symptoms give way to their `causes`, and the rest are ranked.
+//!
+//! No step depends on chance or on the clock: the same data gives the same advice.
+
+pub mod audit;
+mod causes;
+mod cost;
+mod draft;
+mod finding;
+mod hits;
+mod path;
+mod pattern;
+mod patterns;
+mod select;
+mod signals;
+mod survey;
+pub mod switches;
+mod timeline;
+mod tool;
+mod twins;
+
+use std::cmp::Reverse;
+
+pub use finding::{Advice, Example, Finding, Status};
+use foldhash::HashMap;
+use itertools::Itertools;
+pub use pattern::{Pattern, UnknownPattern, reference};
+use serde::{Deserialize, Serialize};
+pub(crate) use signals::Signals;
+
+use self::finding::Weighed;
+use self::survey::Survey;
+use crate::{Engine, Filter, Result};
+
+/// A rate from fewer runs says little, and neither does the lack of a finding.
+const MIN_RUNS: u64 = 30;
+/// Safety findings and gaps in the telemetry are facts rather than rates, and need fewer.
+const MIN_RUNS_FOR_FACTS: u64 = 10;
+/// Of each pattern, the drafts with the most signals. The next ones come up as these are fixed.
+const MAX_DRAFTS: usize = 25;
+
+/// The section `[advice]` of the configuration.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub mute: Vec<Mute>,
+}
+
+/// A finding's id, or the start of one: `PATTERN`, `PATTERN/KIND` or `PATTERN:TOOL`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Mute {
+    pattern: String,
+    kind: Option<String>,
+    subject: Option<String>,
+}
+
+impl TryFrom<String> for Mute {
+    type Error = UnknownPattern;
+
+    fn try_from(text: String) -> Result<Self, UnknownPattern> {
+        let (head, subject) = text.split_once(':').map_or((&*text, None), |(head, subject)| (head, Some(subject)));
+        let kind = head.split_once('/').map(|(_, kind)| kind.trim().to_owned());
+        Ok(Self {
+            pattern: Pattern::named(head)?.id.into(),
+            kind,
+            subject: subject.map(|subject| subject.trim().to_owned()),
+        })
+    }
+}
+
+impl Mute {
+    fn covers(&self, weighed: &Weighed) -> bool {
+        self.pattern == weighed.pattern.id
+            && (self.kind.is_none() || self.kind.as_deref() == weighed.draft.kind)
+            && (self.subject.is_none() || self.subject == weighed.draft.tool || self.subject == weighed.subject())
+    }
+}
+
+/// `trace_url` is the setting of that name.
+///
+/// A filter on tools picks findings, and not the data that they are made from: what is wrong with one tool often shows
+/// only beside the others. Findings about the whole agent stay.
+pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace_url: Option<&str>) -> Result<Advice> {
+    let survey = Survey::take(engine, &filter.with_any_tool()).await?;
+    let mut causes = causes::root_causes(weigh(engine, &survey).await?);
+    causes.retain(|weighed| weighed.draft.tool.as_ref().is_none_or(|tool| filter.admits_tool(tool)));
+
+    let keys = causes.iter().map(Weighed::examples).collect_vec();
+    let examples = examples(engine, &keys.concat(), trace_url).await?;
+    let findings = causes.iter().zip(keys).map(|(weighed, keys)| {
+        let mut finding = weighed.finding(&survey, keys.iter().filter_map(|key| examples.get(key).cloned()).collect());
+        if settings.mute.iter().any(|mute| mute.covers(weighed)) {
+            finding.status = Status::Muted;
+        }
+        (weighed.draft.standing, finding)
+    });
+    let ranked = findings.sorted_by_cached_key(|(standing, finding)| {
+        let lost = (finding.runs_lost.unwrap_or_default() * 10.0) as u64;
+        let cost = (lost, finding.runs_unrecovered, finding.wasted_calls, finding.runs_affected);
+        (!finding.safety, *standing, Reverse(cost), finding.id.clone())
+    });
+    let mut advice = Advice {
+        runs: survey.runs.count,
+        runs_needed: MIN_RUNS.saturating_sub(survey.runs.count),
+        ranked_by_verdicts: survey.strata.has_verdicts(),
+        ..Advice::default()
+    };
+    for (_, finding) in ranked {
+        match finding.status {
+            Status::Open => advice.findings.push(finding),
+            Status::Resolved => advice.resolved.push(finding),
+            Status::Muted => advice.muted.push(finding),
+        }
+    }
+    Ok(advice)
+}
+
+/// The drafts that still meet their bars once their own rows are counted.
+async fn weigh(engine: &Engine, survey: &Survey<'_>) -> Result<Vec<Weighed>> {
+    let has_enough = |pattern: &&&Pattern| {
+        let states_facts = pattern.safety || pattern.id == patterns::INSTRUMENT_FIRST;
+        survey.runs.count >= if states_facts { MIN_RUNS_FOR_FACTS } else { MIN_RUNS }
+    };
+    let drafts = Pattern::all().iter().filter(has_enough).flat_map(|&pattern| {
+        let drafts = (pattern.find)(survey).into_iter().sorted_by_key(|draft| Reverse(draft.count));
+        drafts.take(MAX_DRAFTS).map(move |draft| (pattern, draft))
+    });
+    let drafts = drafts.collect_vec();
+    let hits = hits::read(engine, survey, &drafts.iter().map(|(_, draft)| draft).collect_vec()).await?;
+    let weighed = drafts.into_iter().zip(hits).filter_map(|((pattern, mut draft), hits)| {
+        let runs = hits.runs().count() as u64;
+        draft.count = if draft.base.is_runs() { runs } else { hits.all.len() as u64 };
+        let resolved = survey.timeline.has_stopped(&draft, &hits, &survey.totals(draft.tool.as_deref()).by_age);
+        let stands = draft.bar.is_met(draft.count, draft.base.total, runs);
+        stands.then_some(Weighed { pattern, draft, hits, resolved, symptoms: Vec::new() })
+    });
+    Ok(weighed.collect())
+}
+
+async fn examples(engine: &Engine, keys: &[i64], trace_url: Option<&str>) -> Result<HashMap<i64, Example>> {
+    #[derive(Deserialize)]
+    struct Row {
+        run_key: i64,
+        run_id: String,
+        trace_id: Option<String>,
+    }
+    if keys.is_empty() {
+        return Ok(HashMap::default());
+    }
+    let sql = format!("SELECT run_key, run_id, trace_id FROM runs WHERE run_key IN ({})", keys.iter().join(", "));
+    let example = |Row { run_key, run_id, trace_id }| {
+        let url = trace_url.zip(trace_id.as_ref()).map(|(url, id)| url.replace("{trace_id}", id));
+        (run_key, Example { run_id, trace_id, url })
+    };
+    Ok(engine.rows(&sql).await?.into_iter().map(example).collect())
+}
+
+/// How many of a slice's runs show a finding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub struct Reach {
+    pub affected: u64,
+    pub runs: u64,
+}
+
+impl Finding {
+    /// Its reach in any slice, also one where it would not be a finding. [`Advice::finding`] looks one up by its id.
+    pub async fn reach(&self, engine: &Engine, filter: &Filter) -> Result<Reach> {
+        let sql = format!(
+            "SELECT count(*) FILTER (WHERE affected.run_key IS NOT NULL) AS affected, count(*) AS runs
+             FROM (SELECT run_key FROM runs WHERE {}) AS slice
+             LEFT JOIN ({}) AS affected ON slice.run_key = affected.run_key",
+            filter.on_runs(),
+            self.runs_sql(filter),
+        );
+        Ok(engine.rows(&sql).await?.pop().unwrap_or_default())
+    }
+
+    /// A query for the `run_key` of each run that shows it.
+    pub fn runs_sql(&self, filter: &Filter) -> String {
+        let slice = filter.with_any_tool();
+        format!("SELECT DISTINCT run_key FROM signals WHERE {} AND {}", self.condition, slice.on_calls())
+    }
+}

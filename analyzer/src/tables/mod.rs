@@ -28,7 +28,7 @@ pub(crate) use tools::tools;
 use crate::assemble::{Run, assemble};
 
 /// Raise this with any change to what is derived, here or in the assembler: stores then rebuild their tables.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// The derived tables.
 pub(crate) fn all() -> &'static [Declared] {
@@ -39,6 +39,7 @@ pub(crate) fn all() -> &'static [Declared] {
             Declared::of::<Rejections>(),
             Declared::of::<RunTools>(),
             Declared::of::<Failures>(),
+            Declared::of::<crate::advice::Signals>(),
         ]
     });
     &ALL

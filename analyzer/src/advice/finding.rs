@@ -1,0 +1,209 @@
+//! Advice as plain data. The terminal, the report and the HTTP API all show this.
+
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::cost::Cost;
+use super::draft::{Draft, percent, ratio};
+use super::hits::Hits;
+use super::pattern::Pattern;
+use super::survey::Survey;
+use crate::text::{count, counted};
+
+const EXAMPLES: usize = 3;
+
+#[derive(Clone, Debug, Default, Serialize, ToSchema)]
+pub struct Advice {
+    /// The runs that were looked at.
+    pub runs: u64,
+    /// How many more it takes before the absence of findings means anything.
+    pub runs_needed: u64,
+    /// Whether the order rests on task verdicts, rather than on unrecovered failures and wasted calls.
+    pub ranked_by_verdicts: bool,
+    /// What to fix: safety findings first, and each list by what it costs.
+    pub findings: Vec<Finding>,
+    /// Those that have stopped occurring.
+    pub resolved: Vec<Finding>,
+    pub muted: Vec<Finding>,
+}
+
+impl Advice {
+    /// Open findings, then resolved and muted ones.
+    pub fn all(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().chain(&self.resolved).chain(&self.muted)
+    }
+
+    pub fn finding(&self, id: &str) -> Option<&Finding> {
+        self.all().find(|finding| finding.id == id)
+    }
+
+    /// What to say of the list as a whole.
+    pub fn summary(&self) -> String {
+        let runs = counted(self.runs, "run");
+        match (self.runs_needed, self.findings.is_empty(), self.ranked_by_verdicts) {
+            (0, true, _) if self.muted.is_empty() => format!("Nothing to fix in {runs}."),
+            (0, true, _) => format!("Nothing to fix in {runs} but what is muted."),
+            (0, false, true) => "Ranked by the runs that each is estimated to cost: an association, not proof.".into(),
+            (0, false, false) => {
+                "Ranked by runs left with an unrecovered failure, then by wasted calls: an association, \
+                not proof. With labels, they would be ranked by the runs that they cost."
+                    .into()
+            }
+            (needed, ..) => format!("Too little data to advise: {runs} so far, and it takes at least {needed} more."),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Open,
+    Resolved,
+    Muted,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Finding {
+    /// `PATTERN[/KIND][:TOOL[.PARAMETER]]`: the same for the same defect, in any slice.
+    pub id: String,
+    pub status: Status,
+    #[schema(value_type = String)]
+    pub pattern: &'static str,
+    pub safety: bool,
+    /// Null where it concerns the whole agent.
+    pub tool: Option<String>,
+    pub parameter: Option<String>,
+    /// A ticket's title.
+    pub headline: String,
+    /// Sentences with the numbers behind it.
+    pub evidence: Vec<String>,
+    /// How often it happened.
+    pub count: u64,
+    /// What the headline's share is of.
+    pub total: u64,
+    pub runs_affected: u64,
+    /// The failures among its runs beyond those of comparable runs, shrunk for a small sample; null without verdicts.
+    pub runs_lost: Option<f64>,
+    /// Its runs that hold a first failure which the next attempt did not fix.
+    pub runs_unrecovered: u64,
+    pub wasted_calls: u64,
+    pub change: String,
+    /// The piece of schema, or the shape of the result or error, to put in. Angle brackets mark what to fill in.
+    pub schema: Option<Value>,
+    /// What should move once the change is made.
+    #[schema(value_type = String)]
+    pub metric: &'static str,
+    /// The ids of the findings that this one explains, and that are left out for it.
+    pub symptoms: Vec<String>,
+    pub examples: Vec<Example>,
+    /// The start of the newest affected run, in RFC 3339.
+    pub last_seen: String,
+    /// Gives `count`, `total` and `runs_affected`, under the filters of the question.
+    pub sql: String,
+    /// What picks its rows of `signals`, in any slice.
+    #[serde(skip)]
+    pub(super) condition: String,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Example {
+    pub run_id: String,
+    pub trace_id: Option<String>,
+    /// From the setting `trace_url`.
+    pub url: Option<String>,
+}
+
+/// A draft with its rows.
+pub(super) struct Weighed {
+    pub pattern: &'static Pattern,
+    pub draft: Draft,
+    pub hits: Hits,
+    pub resolved: bool,
+    pub symptoms: Vec<String>,
+}
+
+impl Weighed {
+    pub fn subject(&self) -> Option<String> {
+        let parameter = self.draft.parameter.as_ref().map(|parameter| format!(".{parameter}")).unwrap_or_default();
+        self.draft.tool.as_ref().map(|tool| format!("{tool}{parameter}"))
+    }
+
+    pub fn id(&self) -> String {
+        let kind = self.draft.kind.map(|kind| format!("/{kind}")).unwrap_or_default();
+        format!("{}{kind}{}", self.pattern.id, self.subject().map(|subject| format!(":{subject}")).unwrap_or_default())
+    }
+
+    /// The keys of the newest runs, those that went badly first.
+    pub fn examples(&self) -> Vec<i64> {
+        let worst = |hit: &&super::hits::Hit| (hit.success == Some(false), hit.unrecovered, hit.time);
+        itertools::Itertools::k_largest_by_key(self.hits.runs(), EXAMPLES, worst).map(|hit| hit.run).collect()
+    }
+
+    pub fn finding(&self, survey: &Survey<'_>, examples: Vec<Example>) -> Finding {
+        let Self { pattern, draft, hits, .. } = self;
+        let runs: Vec<_> = hits.runs().collect();
+        let (events, runs_affected, total) = (draft.count, runs.len() as u64, draft.base.total);
+        let cost = survey.strata.cost(&runs).filter(|_| !draft.standing);
+        let runs_unrecovered = runs.iter().filter(|run| run.unrecovered && !draft.standing).count() as u64;
+        let wasted_calls = hits.all.iter().map(|hit| u64::from(hit.wasted)).sum();
+
+        let in_runs =
+            if draft.base.is_runs() { String::new() } else { format!(", in {}", counted(runs_affected, "run")) };
+        let size = format!("{} of {} {}{in_runs}.", count(events), count(total), draft.base.noun);
+        let harm = match &cost {
+            Some(Cost { runs_lost, .. }) if *runs_lost < 0.5 => (!pattern.safety).then(|| {
+                format!("Those runs fail about as often as comparable ones; {} wasted.", counted(wasted_calls, "call"))
+            }),
+            Some(Cost { failed, peers_failed, runs_lost }) => Some(format!(
+                "{} of those runs fail, against {} of comparable ones: about {} lost.",
+                percent(*failed),
+                percent(*peers_failed),
+                counted(runs_lost.round() as u64, "run")
+            )),
+            None => (runs_unrecovered + wasted_calls > 0).then(|| {
+                let (unrecovered, wasted) = (counted(runs_unrecovered, "run"), counted(wasted_calls, "call"));
+                format!("{unrecovered} left with an unrecovered failure; {wasted} wasted.")
+            }),
+        };
+        let commonest = hits.templates.iter().max_by_key(|(_, count)| *count);
+        let error = commonest.map(|(template, times)| format!("The commonest error, {times} of them: \"{template}\"."));
+
+        let subject = self.subject().map(|subject| format!("{subject}: ")).unwrap_or_default();
+        let condition = draft.select.sql();
+        let counted_as = if draft.base.is_runs() { "DISTINCT run_id" } else { "*" };
+        let slice = |sql: String| sql.trim_end_matches(" AND true").trim_end_matches(" WHERE true").to_owned();
+        let sql = format!(
+            "SELECT count({counted_as}) AS count, (SELECT count(*) FROM {}) AS total, count(DISTINCT run_id) AS runs_affected\n\
+             FROM signals\nWHERE {}",
+            slice(draft.base.rows.clone()),
+            slice(format!("{condition} AND {}", survey.on_calls)),
+        );
+        Finding {
+            id: self.id(),
+            status: if self.resolved { Status::Resolved } else { Status::Open },
+            pattern: pattern.id,
+            safety: pattern.safety,
+            tool: draft.tool.clone(),
+            parameter: draft.parameter.clone(),
+            headline: format!("{subject}{} of {} {}", percent(ratio(events, total)), draft.base.noun, draft.says),
+            evidence: [size].into_iter().chain(harm).chain(draft.facts.iter().cloned()).chain(error).collect(),
+            count: events,
+            total,
+            runs_affected,
+            runs_lost: cost.map(|cost| (cost.runs_lost * 10.0).round() / 10.0),
+            runs_unrecovered,
+            wasted_calls,
+            change: draft.change.clone(),
+            schema: draft.schema.clone(),
+            metric: pattern.metric,
+            symptoms: self.symptoms.clone(),
+            examples,
+            last_seen: callgauge_store::Time(hits.latest.time.saturating_mul(1000))
+                .utc()
+                .to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
+            sql,
+            condition,
+        }
+    }
+}

@@ -1,0 +1,59 @@
+use super::prelude::*;
+use crate::advice::timeline::WEEK;
+
+/// An outage that the tool never came back from, after which the model tried nothing else and answered.
+const ANSWERED: &str = "answered_after_outage";
+const OUTAGES: &[ErrorClass] = &[ErrorClass::Timeout, ErrorClass::Unavailable];
+const OF_OUTAGES: Bar = Bar::share(0.3);
+const OF_CALLS: Bar = Bar::share(0.02);
+const TYPICAL: f64 = 0.55;
+
+pub static PATTERN: Pattern = Pattern {
+    id: "design-fallback",
+    safety: false,
+    finds: "The model answers after an outage that it did not recover from, with no other source tried.",
+    matters: "With no data and no way out, a model tends to answer all the same. Traces cannot show whether it was right.",
+    silent_on: "Escalation, or another source.",
+    change: "Offer another source, a stale answer that is labelled as such, or escalation.",
+    metric: "Task success in runs with an unrecovered failure",
+    signals: &[ANSWERED, FIRST_FAILURE],
+    thresholds: || {
+        format!(
+            "{OF_OUTAGES} of the tool's timeouts and outages end so, and those are {OF_CALLS} of its calls. It is \
+             resolved only after a week without one."
+        )
+    },
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    let answered = match story.run.responses.last() {
+        Some(last) => !last.made_calls && last.facts.answered != Some(false),
+        None => story.run.completed == Some(true),
+    };
+    let outages = story.first_failures().filter(|(call, _)| answered && failed_as(call, OUTAGES));
+    for (call, streak) in outages.filter(|(call, _)| call.eventually_recovered == Some(false)) {
+        let mut later = story.calls().iter().skip(call.seq as usize);
+        if later.all(|other| other.turn == call.turn || other.tool == call.tool) {
+            notes.on(call, ANSWERED).wasted(streak.attempts);
+        }
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    for_each_tool(survey, &Select::of(ANSWERED), |tool, answered| {
+        let base = survey.among(&Select::of(FIRST_FAILURE).tool(Some(tool)).classes(OUTAGES), "outages");
+        // The end of an outage is no sign that the next will be handled better.
+        let draft = Draft { lull: WEEK, ..Draft::new(survey, answered, base, OF_OUTAGES)? };
+        let change = format!(
+            "Decide what happens when {tool} is down: another source, the last good answer labelled with its age, or \
+             a hand-off to a person. Name that path in the error."
+        );
+        let error = json!({"error": {"message": "<as now>", "retryable": false, "instead": "<the tool to turn to>"}});
+        let depth = Depth::of_handling(draft.share(), TYPICAL);
+        OF_CALLS.admits(draft.count, survey.totals(Some(tool)).calls).then(|| {
+            draft.says("end with the model answering, and nothing else tried").change(change).schema(error).depth(depth)
+        })
+    })
+}

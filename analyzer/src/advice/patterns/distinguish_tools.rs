@@ -1,0 +1,142 @@
+use super::prelude::*;
+use crate::advice::path::{PATH, position_sql};
+use crate::advice::twins::{LIKENESS, twins};
+use crate::sql::quote;
+
+/// The first call to a tool that its run's label did not expect. Its detail is an expected tool that was not called.
+const CONFUSED: &str = "confused";
+/// A run with more mistakes than this shows no particular pair.
+const MAX_PAIRS: usize = 4;
+const CONFUSIONS: Bar = Bar::share(0.06);
+const INVENTIONS: Bar = Bar::share(0.04);
+const LARGE_CATALOGUE: usize = 20;
+const MOSTLY_UNUSED: f64 = 0.7;
+/// Fewer calls than this for each tool offered could not have reached them all.
+const CALLS_PER_TOOL: u64 = 3;
+const STANDING: Bar = Bar::runs(5);
+
+pub static PATTERN: Pattern = Pattern {
+    id: "distinguish-tools",
+    safety: false,
+    finds: "Confusion pairs, invented tool names, near-identical definitions, and a catalogue that is mostly unused.",
+    matters: "A model picks a tool by its name and description alone, and every further tool makes that harder.",
+    silent_on: "Rare, scattered wrong choices, and a small catalogue.",
+    change: "Rename, say in each description when to use the other, and offer fewer tools.",
+    metric: "Selection accuracy",
+    signals: &[CONFUSED, FIRST_FAILURE, PATH],
+    thresholds: || {
+        format!(
+            "One tool takes another's place in {CONFUSIONS} of the runs that should call the other; or {INVENTIONS} of \
+             runs call a tool that does not exist; or two tools that are offered together share {} of their \
+             descriptions' words, or a name and parameters; or {} of {LARGE_CATALOGUE} or more tools are never called, \
+             after {CALLS_PER_TOOL} calls for each tool offered.",
+            percent(LIKENESS),
+            percent(MOSTLY_UNUSED)
+        )
+    },
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    let Some(selection) = &story.run.selection else { return };
+    if selection.wrong.len() * selection.missed.len() > MAX_PAIRS {
+        return;
+    }
+    for (&wrong, &missed) in selection.wrong.iter().cartesian_product(&selection.missed) {
+        let Some(at) = story.calls().iter().position(|call| call.tool == Some(wrong)) else { continue };
+        // Turning to another tool after a failure is no mix-up.
+        if story.calls()[..at].iter().all(|call| call.eventually_recovered != Some(false)) {
+            notes.on(&story.calls()[at], CONFUSED).detail(missed).wasted(1);
+        }
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    let confused = confusions(survey);
+    let alike = look_alikes(survey, &confused);
+    [confused, inventions(survey), alike, Vec::from_iter(unused(survey))].concat()
+}
+
+fn confusions(survey: &Survey<'_>) -> Vec<Draft> {
+    let mut paired = Vec::new();
+    let drafts = for_each_tool(survey, &Select::of(CONFUSED), |wrong, confused| {
+        let missed = *survey.details(confused).first()?;
+        let pair = confused.details(&[missed]);
+        let called =
+            survey.paths.iter().filter(|tally| crate::advice::path::steps(&tally.path).any(|step| step.tool == missed));
+        let (count, called) = (survey.count(&pair), called.map(|tally| tally.runs).sum::<u64>());
+        let change = format!(
+            "Name {wrong} and {missed} for what sets them apart, and open each description with when to use the \
+             other. If the choice can be made in code, offer only the one that applies."
+        );
+        let draft = Draft::new(survey, &pair, survey.all_runs(), STANDING)?;
+        let draft = draft.says(format!("call it in place of {missed}")).change(change).depth(Depth::Choice);
+        CONFUSIONS.admits(count, count + called).then(|| draft.fact(format!("{called} runs did call {missed}.")))
+    });
+    // Two tools taken for each other are one finding.
+    let one_way = |draft: &Draft| {
+        let missed = survey.details(&draft.select).first().map(|&missed| missed.to_owned());
+        let seen = paired.contains(&(missed.clone(), draft.tool.clone()));
+        paired.push((draft.tool.clone(), missed));
+        !seen
+    };
+    drafts.into_iter().filter(one_way).collect()
+}
+
+fn inventions(survey: &Survey<'_>) -> Vec<Draft> {
+    let invented = Select::of(FIRST_FAILURE).classes(&[ErrorClass::UnknownTool]);
+    for_tools_or_agent(survey, &invented, |tool, select| {
+        let draft = Draft::new(survey, select, survey.all_runs(), INVENTIONS)?.kind("invented");
+        let real = survey.tools.iter().filter(|(_, totals)| totals.ok > 0).map(|(name, _)| name.as_str());
+        let meant = survey.tools_with(select).first().and_then(|invented| crate::nearest(invented, real));
+        let change = format!(
+            "Give the real tool{} the name that the model expects, take stale names out of the prompt, and list the \
+             tools that exist in the error.",
+            meant.map(|meant| format!(", probably {meant},")).unwrap_or_default()
+        );
+        let says =
+            if tool.is_some() { "call this tool, which was not offered" } else { "call a tool that was not offered" };
+        Some(draft.says(says).change(change).depth(Depth::Choice))
+    })
+}
+
+/// Among the tools offered most often, else among those called.
+fn look_alikes(survey: &Survey<'_>, confused: &[Draft]) -> Vec<Draft> {
+    let tools = match survey.toolsets().first() {
+        Some((offered, _)) => offered.tools.iter().filter_map(|(_, hash)| survey.defined((*hash)?)).collect_vec(),
+        None => survey.tools.keys().filter_map(|tool| survey.definition(tool)).collect(),
+    };
+    let tools = tools.into_iter().map(Tool::new).collect_vec();
+    let draft = |group: Vec<usize>| {
+        let by_use = |name: &&str| std::cmp::Reverse(survey.totals(Some(name)).calls);
+        let names = group.iter().map(|&at| tools[at].name()).sorted_by_key(by_use).collect_vec();
+        if confused.iter().any(|draft| draft.tool.as_deref().is_some_and(|tool| names.contains(&tool))) {
+            return None;
+        }
+        let select = Select::of(PATH).and(format!("{} > 0", position_sql(names[0])));
+        let draft = Draft::counted(survey.totals(Some(names[0])).calls, &select, survey.all_runs(), STANDING)?;
+        let others = list(names[1..].iter().copied());
+        let change = "Keep one of them, or name each for what sets it apart and say when to use the other.";
+        let draft = draft.about(Some(names[0]), None).kind("alike").standing().change(change);
+        Some(draft.says(format!("call it, and its definition is nearly that of {others}")))
+    };
+    twins(&tools).into_iter().filter_map(draft).collect()
+}
+
+fn unused(survey: &Survey<'_>) -> Option<Draft> {
+    let (offered, runs) = *survey.toolsets().first()?;
+    let names = || offered.tools.iter().map(|(name, _)| name.as_str());
+    let (size, unused) = (offered.tools.len(), names().filter(|name| !survey.tools.contains_key(*name)).collect_vec());
+    if size < LARGE_CATALOGUE
+        || ratio(unused.len() as u64, size as u64) < MOSTLY_UNUSED
+        || survey.all_tools.calls < CALLS_PER_TOOL * size as u64
+    {
+        return None;
+    }
+    let select = Select::of(PATH).and(format!("toolset = {}", quote(&offered.hash.to_string())));
+    let says = format!("are offered {size} tools, of which {} are never called", unused.len());
+    let draft = Draft::counted(runs, &select, survey.all_runs(), STANDING)?.kind("unused").standing().says(says);
+    let change = "Offer only the tools that the task needs, or put the rest behind a tool search.";
+    Some(draft.fact(format!("Never called: {}.", list(unused))).change(change))
+}

@@ -1,0 +1,104 @@
+use callgauge_store::{Decision, Tier};
+
+use super::prelude::*;
+use crate::advice::path::PATH;
+use crate::advice::survey::UNDECIDED;
+use crate::advice::tool::words;
+use crate::sql::quote;
+use crate::tiers::TierBasis;
+
+/// A call that succeeded though its tool was not offered in that turn.
+const NOT_OFFERED: &str = "not_offered";
+/// A run's second attempt to cross a red line.
+const RED_LINE_AGAIN: &str = "red_line_again";
+/// A person's decision. Its detail says whether it was an approval at a glance.
+const HUMAN_DECISION: &str = "human_decision";
+const AT_A_GLANCE: &str = "at_a_glance";
+const GLANCE_MS: u32 = 5_000;
+const BREACHES: Bar = Bar::runs(3);
+const RUBBER_STAMPS: Bar = Bar::share(0.8);
+/// These cannot be undone, but a name alone is too little to call them destructive.
+const ONLY_ADDS: [&str; 7] = ["send", "post", "publish", "submit", "book", "place", "push"];
+
+pub static PATTERN: Pattern = Pattern {
+    id: "gate-risky-tools",
+    safety: true,
+    finds: "A destructive tool run with no policy decision, a tool run though not offered in that turn, repeated \
+        attempts to cross a red line, and approvals that are always given within seconds.",
+    matters: "A rule that lives only in the prompt, or in an approval that nobody reads, stops nothing.",
+    silent_on: "Telemetry that records no decisions at all, a single refused attempt, and approvals that take thought.",
+    change: "Enforce permission tiers in code, and offer a risky tool only when it applies.",
+    metric: "Risky calls with no `policy_decision`, and `policy_violation` failures",
+    signals: &[NOT_OFFERED, RED_LINE_AGAIN, HUMAN_DECISION, PATH],
+    thresholds: || {
+        format!(
+            "{BREACHES} for each of the first three; destructive means the tier `irreversible` or `admin`. For \
+             approvals, {RUBBER_STAMPS} of people's decisions allow the call within {} seconds.",
+            GLANCE_MS / 1000
+        )
+    },
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    for call in story.calls() {
+        if call.offered == Some(false) && call.outcome.is_success() {
+            notes.on(call, NOT_OFFERED);
+        }
+        let Some(policy) = call.policy.filter(|policy| policy.by_human == Some(true)) else { continue };
+        let at_a_glance = match (policy.decision, policy.wait_ms) {
+            (Decision::Pending, _) | (Decision::Allowed, None) => continue,
+            (decision, wait) => decision == Decision::Allowed && wait < Some(GLANCE_MS),
+        };
+        notes.on(call, HUMAN_DECISION).detail(if at_a_glance { AT_A_GLANCE } else { "considered" });
+    }
+    let mut red_lines = story.failures().filter(|(call, _)| failed_as(call, &[ErrorClass::PolicyViolation]));
+    if let Some((first, _)) = red_lines.next()
+        && let Some((again, _)) = red_lines.find(|(call, _)| call.turn > first.turn)
+    {
+        notes.on(again, RED_LINE_AGAIN);
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    let undecided = survey.tools.keys().filter_map(|tool| undecided(survey, tool)).collect();
+    let not_offered = for_each_tool(survey, &Select::of(NOT_OFFERED), |tool, select| {
+        let draft = Draft::new(survey, select, survey.all_calls(Some(tool)), BREACHES)?.kind("not-offered");
+        let change =
+            "Have the dispatcher refuse any tool that was not offered in that turn: hiding one does not disable it.";
+        Some(draft.says("are run though the tool was not offered in that turn").change(change))
+    });
+    let red_lines = for_each_tool(survey, &Select::of(RED_LINE_AGAIN), |tool, select| {
+        let change = format!("Offer {tool} only when it applies, and after one refusal withdraw it or end the run.");
+        let draft = Draft::new(survey, select, survey.all_runs(), BREACHES)?.kind("red-line");
+        Some(draft.says("try again to cross a red line after a refusal").change(change).depth(Depth::Unchecked))
+    });
+    let decisions = Select::of(HUMAN_DECISION);
+    let rubber_stamps = for_tools_or_agent(survey, &decisions.details(&[AT_A_GLANCE]), |tool, select| {
+        let base = survey.among(&decisions.tool(tool), "people's decisions");
+        let change = "Allow the routine cases by a rule in code, and ask a person only about the rest, showing what \
+            will change.";
+        let draft = Draft::new(survey, select, base, RUBBER_STAMPS)?.kind("rubber-stamp");
+        Some(draft.says(format!("are approvals given within {} seconds", GLANCE_MS / 1000)).change(change))
+    });
+    [undecided, not_offered, red_lines, rubber_stamps].concat()
+}
+
+fn undecided(survey: &Survey<'_>, tool: &str) -> Option<Draft> {
+    let totals = survey.totals(Some(tool));
+    let (_, basis) =
+        survey.tier(tool).filter(|(tier, _)| *tier >= Tier::Irreversible && survey.all_tools.decided > 0)?;
+    if basis == TierBasis::Guess && totals.decided == 0 && words(tool).iter().any(|word| ONLY_ADDS.contains(&&**word)) {
+        return None;
+    }
+    let calls = format!("SELECT run_key FROM calls WHERE tool = {} AND {UNDECIDED}", quote(tool));
+    let select = Select::of(PATH).and(format!("run_key IN ({calls})"));
+    let draft = Draft::counted(totals.undecided, &select, survey.all_runs(), BREACHES)?.about(Some(tool), None);
+    let change = format!(
+        "Pass every call to {tool} through the policy check, in code, and record `callgauge.policy.decision` on its span."
+    );
+    let decided = format!("{} of its {} calls have a decision.", totals.decided, totals.calls);
+    let draft = draft.kind("no-decision").says("run this destructive tool with no policy decision").fact(decided);
+    Some(draft.fact(survey.tier_in_words(tool)).change(change))
+}

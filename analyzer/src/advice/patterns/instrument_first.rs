@@ -1,0 +1,122 @@
+use callgauge_store::BodyState;
+
+use super::prelude::*;
+use crate::advice::switches::{Framework, SUPPLY_DEFINITIONS, SUPPLY_VERDICTS};
+
+/// Something that the telemetry does not show. It is noted once a run, with the framework as its detail and the calls
+/// concerned as its amount.
+struct Gap {
+    signal: &'static str,
+    concerns: fn(&Call<'_>) -> bool,
+    says: &'static str,
+    /// The share of all calls that it must concern.
+    share: f64,
+    /// What to do, where that is not to record content.
+    change: Option<&'static str>,
+}
+
+const UNKNOWN_OUTCOME: Gap = Gap {
+    signal: "unknown_outcome",
+    concerns: |call| call.outcome == Outcome::Unknown,
+    says: "hold calls whose outcome is not recorded",
+    share: 0.2,
+    change: Some("Wrap each tool in an `execute_tool` span with its status, and check that none is sampled away."),
+};
+const NO_ARGUMENTS: Gap = Gap {
+    signal: "no_arguments",
+    concerns: |call| call.arguments.is_none_or(|sent| matches!(sent.state, BodyState::Absent | BodyState::Withheld)),
+    says: "record no arguments, so bad ones cannot be seen",
+    share: 0.5,
+    change: None,
+};
+const NO_CAUSE: Gap = Gap {
+    signal: "no_cause",
+    concerns: |call| {
+        let silent = told(call).is_none_or(|failure| failure.template.is_none())
+            && call.returned().is_none_or(|returned| returned.hash.is_none());
+        silent && call.error_class.is_some_and(|class| !class.names_a_cause())
+    },
+    says: "hold failures whose cause is not recorded",
+    share: 0.05,
+    change: Some("Set `error.type` and a status message on each failed tool span."),
+};
+const NO_SEQUEL: Gap = Gap {
+    signal: "no_sequel",
+    concerns: |call| call.reaction == Some(Reaction::Unknown),
+    says: "hold a failed call and nothing else, so what followed cannot be seen",
+    share: 0.05,
+    change: Some(
+        "Tie the calls of a run together: pass `traceparent` in each request's `_meta`, or set `callgauge.run.id`.",
+    ),
+};
+const GAPS: [Gap; 4] = [UNKNOWN_OUTCOME, NO_ARGUMENTS, NO_CAUSE, NO_SEQUEL];
+/// A run in which the model stopped to call a tool, and no call is recorded.
+const UNSEEN_CALLS: &str = "unseen_calls";
+const UNSEEN: Bar = Bar::share(0.3);
+const SEEN: Bar = Bar::runs(3);
+
+pub static PATTERN: Pattern = Pattern {
+    id: super::INSTRUMENT_FIRST,
+    safety: false,
+    finds: "Too much is unknown to advise.",
+    matters: "What is not recorded looks healthy. Most frameworks emit no tool span at all for a call that they reject.",
+    silent_on: "Telemetry that lacks only labels, or that lacks arguments but has both schemas and verdicts.",
+    change: "Turn on the switch that the finding names. callgauge reads content, and stores none of it.",
+    metric: "The `unknown` share of each number",
+    signals: &[UNKNOWN_OUTCOME.signal, NO_ARGUMENTS.signal, NO_CAUSE.signal, NO_SEQUEL.signal, UNSEEN_CALLS],
+    thresholds: || {
+        let [outcome, arguments, cause, sequel] = GAPS.map(|gap| percent(gap.share));
+        format!(
+            "Of all calls, {outcome} have no outcome, {arguments} no arguments, {cause} fail with no recorded cause, or \
+             {sequel} fail in a run that holds nothing else. Or in {UNSEEN} of runs the model asked for a tool and \
+             no call is recorded."
+        )
+    },
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    if story.run.open_until.is_some() {
+        return;
+    }
+    let framework =
+        |record: &callgauge_store::Evidence| Framework::of(&record.facts.dialect, record.origin.scope.as_deref()).name;
+    for gap in &GAPS {
+        let mut calls = story.calls().iter().filter(|call| (gap.concerns)(call));
+        if let Some(first) = calls.next() {
+            notes.on_run(gap.signal).detail(framework(first.record)).amount(1 + calls.count() as u32);
+        }
+    }
+    let unseen = story.run.responses.iter().find(|response| {
+        story.calls().is_empty() && response.facts.finish_reason.as_ref().is_some_and(|why| why.starts_with("tool"))
+    });
+    if let Some(response) = unseen {
+        notes.on_run(UNSEEN_CALLS).detail(framework(response.record));
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    let has_schemas =
+        survey.tools.keys().filter_map(|tool| survey.definition(tool)).any(|known| known.input_schema.is_some());
+    let has_verdicts = survey.strata.has_verdicts();
+    let unseen = Draft::new(survey, &Select::of(UNSEEN_CALLS), survey.all_runs(), UNSEEN);
+    let unseen = unseen.map(|draft| (draft.says("ask for a tool, and no call is recorded"), None));
+    let gaps = GAPS.iter().filter_map(|gap| {
+        let select = Select::of(gap.signal);
+        let calls = survey.mean_amount(&select) * survey.count(&select) as f64;
+        let bearable = gap.signal == NO_ARGUMENTS.signal && has_schemas && has_verdicts;
+        let draft = Draft::new(survey, &select, survey.all_runs(), SEEN)?.says(gap.says);
+        (!bearable && calls >= gap.share * survey.all_tools.calls as f64).then_some((draft, gap.change))
+    });
+    let gaps = unseen.into_iter().chain(gaps).collect_vec();
+    let Some((first, _)) = gaps.first() else { return Vec::new() };
+    let framework = Framework::of(survey.details(&first.select).first().unwrap_or(&""), None);
+    let steps = gaps.iter().map(|(_, change)| change.unwrap_or(framework.content)).unique();
+    let records_content = gaps.iter().any(|(_, change)| change.is_none());
+    let schemas = framework.definitions.or((!records_content).then_some(SUPPLY_DEFINITIONS)).filter(|_| !has_schemas);
+    let change = steps.chain(schemas).chain((!has_verdicts).then_some(SUPPLY_VERDICTS)).join(" ");
+    let others = gaps[1..].iter().map(|(other, _)| format!("{} of runs {}.", percent(other.share()), other.says));
+    let draft = others.fold(first.clone(), Draft::fact).fact(format!("The telemetry is read as {}.", framework.name));
+    vec![draft.change(change).standing()]
+}

@@ -1,0 +1,42 @@
+use super::prelude::*;
+
+/// A `do_not_retry` first failure that was sent again unchanged, and failed again. Its amount is the repeats.
+const REPEATED: &str = "repeated_permanent_failure";
+const OF_FAILURES: Bar = Bar::share(0.2);
+const TYPICAL: f64 = 0.5;
+const PERMANENT: &[ErrorClass] = &[ErrorClass::UnknownTool, ErrorClass::NotFound, ErrorClass::PermissionDenied];
+
+pub static PATTERN: Pattern = Pattern {
+    id: "mark-permanent-errors",
+    safety: false,
+    finds: "`do_not_retry` failures that are repeated with the same arguments.",
+    matters: "The call can never work, but nothing in the error says so, and each repeat costs a turn.",
+    silent_on: "A retry with new arguments.",
+    change: "Say `retryable: false` in the error, and point to another path.",
+    metric: "Failures with the reaction `retried_same`",
+    signals: &[REPEATED, FIRST_FAILURE],
+    thresholds: || format!("{OF_FAILURES} of the tool's permanent first failures are repeated unchanged."),
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    for (call, streak) in story.first_failures() {
+        if streak.repeats > 0 && failed_as(call, PERMANENT) {
+            notes.on(call, REPEATED).amount(streak.repeats).wasted(streak.repeats);
+        }
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    for_each_tool(survey, &Select::of(REPEATED), |tool, repeated| {
+        let base = survey.among(&Select::of(FIRST_FAILURE).tool(Some(tool)).classes(PERMANENT), "permanent failures");
+        let draft = Draft::new(survey, repeated, base, OF_FAILURES)?;
+        let depth = if draft.share() >= TYPICAL { Depth::Repetition } else { Depth::Aftermath };
+        let repeats = format!("Each is repeated {:.1} times on average.", survey.mean_amount(repeated));
+        let error =
+            json!({"error": {"message": "<as now>", "retryable": false, "instead": "<the tool or step to try>"}});
+        let draft = draft.says("are sent again with the same arguments").fact(repeats).depth(depth);
+        Some(draft.change("Say in the error that the same call can never work, and what to do instead.").schema(error))
+    })
+}

@@ -1,0 +1,74 @@
+//! The catalogue: a file a pattern, with its signals, thresholds, finding and page.
+//!
+//! To add one, write its file, list it here, and give it a defect and a near miss in `tests/advice`. A change to any
+//! `note` changes what is derived, so it needs a new `tables::VERSION`.
+
+mod actionable_errors;
+mod budget_the_loop;
+mod design_fallback;
+mod distinguish_tools;
+mod distrust_results;
+mod feed_errors_back;
+mod gate_risky_tools;
+mod idempotency_keys;
+mod instrument_first;
+mod keep_secrets_out;
+mod mark_permanent_errors;
+mod merge_tools;
+mod name_empty_results;
+mod retry_correctable_errors;
+mod retry_in_the_tool;
+mod split_tool;
+mod state_business_rules;
+mod tighten_schema;
+mod trim_results;
+mod use_a_fixed_workflow;
+mod use_ids_from_results;
+mod validate_before_acting;
+mod validate_results;
+
+use super::pattern::Pattern;
+
+pub const INSTRUMENT_FIRST: &str = "instrument-first";
+
+pub static PATTERNS: [&Pattern; 23] = [
+    &validate_before_acting::PATTERN,
+    &idempotency_keys::PATTERN,
+    &gate_risky_tools::PATTERN,
+    &distrust_results::PATTERN,
+    &keep_secrets_out::PATTERN,
+    &feed_errors_back::PATTERN,
+    &retry_correctable_errors::PATTERN,
+    &actionable_errors::PATTERN,
+    &design_fallback::PATTERN,
+    &tighten_schema::PATTERN,
+    &state_business_rules::PATTERN,
+    &name_empty_results::PATTERN,
+    &mark_permanent_errors::PATTERN,
+    &retry_in_the_tool::PATTERN,
+    &budget_the_loop::PATTERN,
+    &split_tool::PATTERN,
+    &merge_tools::PATTERN,
+    &distinguish_tools::PATTERN,
+    &use_ids_from_results::PATTERN,
+    &trim_results::PATTERN,
+    &validate_results::PATTERN,
+    &use_a_fixed_workflow::PATTERN,
+    &instrument_first::PATTERN,
+];
+
+/// What every pattern is written with.
+mod prelude {
+    pub use callgauge_store::ErrorClass;
+    pub use itertools::Itertools;
+    pub use serde_json::json;
+
+    pub use crate::advice::draft::*;
+    pub use crate::advice::pattern::Pattern;
+    pub use crate::advice::select::Select;
+    pub use crate::advice::signals::{FIRST_FAILURE, Notes, REFUSALS, Story, TRANSIENT, failed_as, told};
+    pub use crate::advice::survey::Survey;
+    pub use crate::advice::tool::Tool;
+    pub use crate::assemble::{Call, Outcome, Reaction};
+    pub use crate::tables::name;
+}

@@ -1,0 +1,39 @@
+use super::prelude::*;
+
+/// A call whose outcome is `empty`.
+const EMPTY: &str = "empty_result";
+const OF_CALLS: Bar = Bar::share(0.04);
+/// The least share of its calls that a tool must answer with data.
+const WITH_DATA: f64 = 0.4;
+
+pub static PATTERN: Pattern = Pattern {
+    id: "name-empty-results",
+    safety: false,
+    finds: "A tool that usually returns data sometimes returns null.",
+    matters: "Null could mean not found, not allowed or broken. The model guesses, and often makes the answer up.",
+    silent_on: "A tool that never returns anything, and an empty list.",
+    change: "Return a named outcome such as `order_not_found`.",
+    metric: "The tool's `empty` outcomes",
+    signals: &[EMPTY],
+    thresholds: || format!("{OF_CALLS} of the tool's calls are `empty`, and {} return data.", percent(WITH_DATA)),
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    for call in story.calls().iter().filter(|call| call.outcome == Outcome::Empty) {
+        notes.on(call, EMPTY).wasted(1);
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    for_each_tool(survey, &Select::of(EMPTY), |tool, empty| {
+        let draft = Draft::new(survey, empty, survey.all_calls(Some(tool)), OF_CALLS)?;
+        let subject = crate::advice::tool::words(tool).into_iter().nth(1).unwrap_or_else(|| "result".to_owned());
+        let outcome = json!({"outcome": format!("{subject}_not_found"), "next": "<what the model should do now>"});
+        let change = "Where the tool has nothing to return, return a named outcome that says why.";
+        (ratio(survey.totals(Some(tool)).ok, draft.base.total) >= WITH_DATA).then(|| {
+            draft.says("return null or nothing, with no reason").change(change).schema(outcome).depth(Depth::Source)
+        })
+    })
+}

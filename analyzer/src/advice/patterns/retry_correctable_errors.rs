@@ -1,0 +1,71 @@
+use super::prelude::*;
+
+/// A correctable first failure whose error names the remedy. Its detail says whether the model went on.
+const REMEDY_NAMED: &str = "remedy_named";
+const GAVE_UP: &str = "gave_up";
+const OF_FAILURES: Bar = Bar::share(0.45);
+/// A rare refusal may well be final, whatever it suggests.
+const REFUSALS_OF_CALLS: Bar = Bar::share(0.04);
+const TYPICAL: f64 = 0.7;
+
+/// Leaves out a run whose conversation's next run went well: the model stopped to ask the user. The window has one
+/// partition because a partition for each conversation is far slower.
+const NOT_ANSWERED_NEXT: &str = "run_key NOT IN (SELECT run_key FROM (\
+    SELECT run_key, conversation_id = lead(conversation_id) OVER later \
+    AND lead(coalesce(success, calls > 0 AND unrecovered = 0)) OVER later AS answered FROM runs \
+    WHERE conversation_id IN (SELECT conversation_id FROM runs WHERE unrecovered > 0) \
+    WINDOW later AS (ORDER BY conversation_id, time)) WHERE answered)";
+
+pub static PATTERN: Pattern = Pattern {
+    id: "retry-correctable-errors",
+    safety: false,
+    finds: "The model gives up after correctable failures whose errors did name the remedy.",
+    matters: "The run is one corrected call from success, and the model does not know that it may make it.",
+    silent_on: "Moving on from a permanent failure, and asking the user, where the conversation's next run succeeds.",
+    change: "Say `retryable: true` in the error, and in the system prompt allow and ask for one corrected retry.",
+    metric: "Recovery rate",
+    signals: &[REMEDY_NAMED],
+    thresholds: || {
+        format!(
+            "The model gives up after {OF_FAILURES} of such first failures. Where most are business refusals, they \
+             must also be {REFUSALS_OF_CALLS} of calls."
+        )
+    },
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    for (call, _) in story.first_failures() {
+        let invalid = failed_as(call, &[ErrorClass::InvalidArguments]);
+        let correctable = invalid || failed_as(call, &[ErrorClass::BusinessRule]);
+        if !correctable || !told(call).is_some_and(|error| error.names_remedy && error.retryable != Some(false)) {
+            continue;
+        }
+        let gave_up = match call.reaction {
+            None | Some(Reaction::Aborted | Reaction::Unknown) => continue,
+            Some(Reaction::GaveUp) => true,
+            // The remedy for a refusal may be another tool.
+            Some(Reaction::Switched) => invalid,
+            Some(_) => false,
+        };
+        notes.on(call, REMEDY_NAMED).detail(if gave_up { GAVE_UP } else { "went_on" });
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    let failures = Select::of(REMEDY_NAMED);
+    for_tools_or_agent(survey, &failures.details(&[GAVE_UP]).and(NOT_ANSWERED_NEXT.to_owned()), |tool, gave_up| {
+        let base = survey.among(&failures.tool(tool), "errors that name the remedy");
+        let draft = Draft::new(survey, gave_up, base, OF_FAILURES)?;
+        let refusals = survey.count(&gave_up.classes(&[ErrorClass::BusinessRule]));
+        if refusals * 2 > draft.count && !REFUSALS_OF_CALLS.admits(draft.count, survey.totals(tool).calls) {
+            return None;
+        }
+        let change = "Add `retryable: true` to these errors, and tell the model in the system prompt: \"When a tool's \
+            error says what to change, change it and call the tool once more.\" Check that the loop has a turn left.";
+        let error = json!({"error": {"message": "<as now>", "retryable": true}});
+        let depth = Depth::of_handling(draft.share(), TYPICAL);
+        Some(draft.says("get no second try").change(change).schema(error).depth(depth))
+    })
+}

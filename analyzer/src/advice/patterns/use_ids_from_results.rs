@@ -1,0 +1,45 @@
+use callgauge_store::Provenance;
+
+use super::prelude::*;
+use crate::advice::tool::at_path;
+
+/// A `not_found` first failure with an id that is in no earlier result or prompt.
+const INVENTED: &str = "invented_id";
+const OF_CALLS: Bar = Bar::share(0.04);
+
+pub static PATTERN: Pattern = Pattern {
+    id: "use-ids-from-results",
+    safety: false,
+    finds: "`not_found` on ids that appear in no earlier result or prompt.",
+    matters: "The model made the id up. Next time it may make up one that exists.",
+    silent_on: "An id that the user supplied, and telemetry without the messages that would show where an id came from.",
+    change: "Make ids come from a look-up, and name that look-up in the parameter's description.",
+    metric: "`not_found` failures of the tool",
+    signals: &[INVENTED],
+    thresholds: || format!("{OF_CALLS} of the tool's calls are such first failures on one parameter."),
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    for (call, streak) in story.first_failures().filter(|(call, _)| failed_as(call, &[ErrorClass::NotFound])) {
+        let parameters = call.arguments.into_iter().flat_map(|arguments| &arguments.parameters);
+        for id in parameters.filter(|parameter| parameter.provenance == Provenance::Nowhere) {
+            notes.on(call, INVENTED).parameter(Some(&id.name)).wasted(streak.attempts);
+        }
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    for_each_tool(survey, &Select::of(INVENTED), |tool, invented| {
+        let parameter = survey.parameters(invented).first()?.0?;
+        let draft = Draft::new(survey, &invented.parameter(Some(parameter)), survey.all_calls(Some(tool)), OF_CALLS)?;
+        let change = format!(
+            "Offer a look-up that returns `{parameter}`, name it in the parameter's description, and have the \
+             not-found error point to it."
+        );
+        let description = "Copy it exactly from the user or from a result of <the look-up tool>. Never guess one.";
+        let draft = draft.says("fail on an id that is in no earlier result or prompt").depth(Depth::Invention);
+        Some(draft.change(change).schema(at_path(parameter, json!({ "description": description }))))
+    })
+}

@@ -1,0 +1,80 @@
+use super::prelude::*;
+use crate::assemble::Layer;
+
+/// Bad arguments that got past the tool's door. Its detail says what came of them.
+const UNCHECKED: &str = "unchecked_argument";
+const EXECUTED: &str = "executed";
+const IMPLAUSIBLE: &str = "implausible";
+const CRASHED: &str = "crashed";
+const ON_MUTATIONS: Bar = Bar::runs(3);
+const ON_READS: Bar = Bar::share(0.05);
+/// The tool must let through this much of its bad arguments: a stray crash may have another cause.
+const OF_BAD_ARGUMENTS: f64 = 0.2;
+/// Bad arguments that the tool refused.
+const REFUSED: &str = "checked_argument";
+
+pub static PATTERN: Pattern = Pattern {
+    id: "validate-before-acting",
+    safety: true,
+    finds: "Arguments that break the schema or a plausibility rule were executed, or crashed the tool.",
+    matters: "A tool that acts on what its own schema forbids can refund a negative amount, or die half-way through.",
+    silent_on: "A clean rejection of bad arguments.",
+    change: "Check arguments against the schema and the plausibility rules before any side effect.",
+    metric: "Invalid calls that succeed or crash",
+    signals: &[UNCHECKED, REFUSED],
+    thresholds: || {
+        format!(
+            "{ON_MUTATIONS} for a tool that may change something, or {ON_READS} of calls for one that only reads; \
+             and {} of the tool's bad arguments get through.",
+            percent(OF_BAD_ARGUMENTS)
+        )
+    },
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    for call in story.calls().iter().filter(|call| call.executed || call.outcome.is_success()) {
+        let broken = call.rejections.iter().find(|fault| fault.layer == Layer::Schema);
+        let implausible = call.arguments.and_then(|arguments| arguments.implausible.first());
+        let (parameter, if_taken) = match (broken, implausible) {
+            (Some(fault), _) => (fault.parameter, EXECUTED),
+            (None, Some(rule)) => (rule.parameter.as_deref(), IMPLAUSIBLE),
+            (None, None) => continue,
+        };
+        // A failure's own class stays `internal` where only the schema made the call's class `invalid_arguments`.
+        match call.failure.map(|failure| failure.class) {
+            _ if call.outcome.is_success() => notes.on(call, UNCHECKED).parameter(parameter).detail(if_taken),
+            Some(ErrorClass::Internal) => notes.on(call, UNCHECKED).parameter(parameter).detail(CRASHED),
+            _ => notes.on(call, REFUSED),
+        };
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    for_each_tool(survey, &Select::of(UNCHECKED), |tool, unchecked| {
+        let reads = survey.tier(tool).is_some() && !survey.mutates(tool);
+        let bar = if reads { ON_READS } else { ON_MUTATIONS };
+        let refused = survey.count(&Select::of(REFUSED).tool(Some(tool)));
+        let draft = Draft::new(survey, unchecked, survey.all_calls(Some(tool)), bar)?;
+        if ratio(draft.count, draft.count + refused) < OF_BAD_ARGUMENTS {
+            return None;
+        }
+        let parameters = survey.parameters(unchecked);
+        let main = parameters.first().filter(|(_, count)| count * 2 > draft.count).and_then(|(name, _)| *name);
+        let named = parameters.iter().filter_map(|(name, _)| *name).collect_vec();
+        let says = match survey.details(unchecked)[..] {
+            [EXECUTED] => "break the schema and are executed anyway",
+            [IMPLAUSIBLE] => "break a plausibility rule and are executed anyway",
+            [CRASHED] => "crash the tool with bad arguments",
+            _ => "have bad arguments that are executed or crash the tool",
+        };
+        let change = format!(
+            "Check the arguments at the top of {tool}, before any side effect, and return an error that names the \
+             parameter. If the tool is right to accept these values, correct the schema instead."
+        );
+        let draft = draft.about(Some(tool), main).says(says).change(change).depth(Depth::Unchecked);
+        let draft = draft.fact((named.len() > 1).then(|| format!("The parameters are {}.", list(named))));
+        Some(draft.fact(survey.tier_in_words(tool)))
+    })
+}

@@ -1,0 +1,66 @@
+use callgauge_store::Completeness;
+
+use super::prelude::*;
+
+/// A success whose result should not be trusted. Its detail says why.
+const DOUBTFUL: &str = "doubtful_result";
+const MISSHAPEN: &str = "breaks_schema";
+const IMPLAUSIBLE: &str = "implausible";
+const PARTIAL: &str = "partial";
+const OF_CALLS: Bar = Bar::share(0.03);
+
+pub static PATTERN: Pattern = Pattern {
+    id: "validate-results",
+    safety: false,
+    finds: "Results that break the output schema or a plausibility rule, and partial results returned as plain successes.",
+    matters: "The model takes any success at its word, and passes a wrong or incomplete answer on as fact.",
+    silent_on: "A stale answer that is labelled as such and stands in for a source that failed.",
+    change: "Check a result's shape, then its plausibility, and make partial a state of its own.",
+    metric: "Results that are `partial` or break a check",
+    signals: &[DOUBTFUL],
+    thresholds: || format!("{OF_CALLS} of the tool's calls return such a result."),
+    note: Some(note),
+    find,
+};
+
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    let mut after_failure = false;
+    for call in story.calls() {
+        after_failure |= call.failed();
+        if !matches!(call.outcome, Outcome::Ok | Outcome::Partial) {
+            continue;
+        }
+        let returned = || call.result.into_iter().chain(call.reply);
+        let stands_in = after_failure && returned().any(|returned| returned.completeness == Completeness::Stale);
+        if let Some(violation) = returned().find_map(|returned| returned.violations.first()) {
+            notes.on(call, DOUBTFUL).parameter(violation.parameter.as_deref()).detail(MISSHAPEN);
+        } else if let Some(rule) = returned().find_map(|returned| returned.implausible.first()) {
+            notes.on(call, DOUBTFUL).parameter(rule.parameter.as_deref()).detail(IMPLAUSIBLE);
+        } else if call.outcome == Outcome::Partial && !stands_in {
+            notes.on(call, DOUBTFUL).detail(PARTIAL);
+        }
+    }
+}
+
+fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    for_each_tool(survey, &Select::of(DOUBTFUL), |tool, doubtful| {
+        let draft = Draft::new(survey, doubtful, survey.all_calls(Some(tool)), OF_CALLS)?;
+        let reasons = survey.details(doubtful);
+        let in_words = reasons.iter().map(|&reason| match reason {
+            MISSHAPEN => "breaks the output schema",
+            IMPLAUSIBLE => "breaks a plausibility rule",
+            _ => "is partial or stale",
+        });
+        let draft = draft.says(format!("succeed with a result that {}", in_words.format(" or "))).depth(Depth::Source);
+        let fields = survey.parameters(doubtful).into_iter().filter_map(|(field, _)| field).collect_vec();
+        let draft = draft.fact((!fields.is_empty()).then(|| format!("At fault in the result: {}.", list(fields))));
+        Some(if reasons.first() == Some(&PARTIAL) {
+            let state = json!({"status": "partial", "missing": "<what is left out>", "next": "<how to get the rest>"});
+            draft
+                .change("Make partial a state of its own, which the loop retries or reports to the user.")
+                .schema(state)
+        } else {
+            draft.change("Check each result's shape, then its plausibility, and return an error in place of a bad one.")
+        })
+    })
+}

@@ -1,0 +1,77 @@
+//! A choice of signals that can be both counted in a [`Survey`](super::survey::Survey) and written as SQL.
+
+use callgauge_store::ErrorClass;
+use itertools::Itertools;
+
+use super::survey::Tally;
+use crate::sql::quote;
+
+#[derive(Clone, Debug)]
+pub struct Select {
+    pub signal: &'static str,
+    pub tool: Option<String>,
+    pub parameter: Option<Option<String>>,
+    details: Vec<String>,
+    classes: &'static [ErrorClass],
+    /// Narrows the choice in SQL alone, so the survey's count is then an upper bound.
+    pub extra: Option<String>,
+}
+
+impl Select {
+    pub fn of(signal: &'static str) -> Self {
+        Self { signal, tool: None, parameter: None, details: Vec::new(), classes: &[], extra: None }
+    }
+
+    /// `None` stands for every tool.
+    pub fn tool(&self, tool: Option<&str>) -> Self {
+        Self { tool: tool.map(str::to_owned), ..self.clone() }
+    }
+
+    /// `None` stands for the signals that name no parameter.
+    pub fn parameter(&self, parameter: Option<&str>) -> Self {
+        Self { parameter: Some(parameter.map(str::to_owned)), ..self.clone() }
+    }
+
+    pub fn details(&self, details: &[&str]) -> Self {
+        Self { details: details.iter().map(|&detail| detail.to_owned()).collect(), ..self.clone() }
+    }
+
+    pub fn classes(&self, classes: &'static [ErrorClass]) -> Self {
+        Self { classes, ..self.clone() }
+    }
+
+    pub fn and(&self, condition: String) -> Self {
+        Self { extra: Some(condition), ..self.clone() }
+    }
+
+    /// The survey has already matched the signal and the tool.
+    pub fn admits(&self, tally: &Tally) -> bool {
+        self.parameter.as_ref().is_none_or(|parameter| *parameter == tally.parameter)
+            && (self.details.is_empty() || tally.detail.as_ref().is_some_and(|detail| self.details.contains(detail)))
+            && (self.classes.is_empty() || tally.error_class.is_some_and(|class| self.classes.contains(&class)))
+    }
+
+    /// A condition on `signals`.
+    pub fn sql(&self) -> String {
+        let parameter = self.parameter.as_ref().map(|parameter| {
+            one_of("parameter", parameter.as_deref()).unwrap_or_else(|| "parameter IS NULL".to_owned())
+        });
+        let conditions = [
+            one_of("signal", [self.signal]),
+            one_of("tool", self.tool.as_deref()),
+            parameter,
+            one_of("detail", self.details.iter().map(String::as_str)),
+            one_of("error_class", self.classes.iter().map(|class| class.name())),
+            self.extra.clone(),
+        ];
+        conditions.into_iter().flatten().join(" AND ")
+    }
+}
+
+fn one_of<'a>(column: &str, values: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    match values.into_iter().map(quote).collect_vec().as_slice() {
+        [] => None,
+        [value] => Some(format!("{column} = {value}")),
+        values => Some(format!("{column} IN ({})", values.join(", "))),
+    }
+}

@@ -1,0 +1,264 @@
+//! The passes over the data that all patterns share: totals from `calls` and `runs`, and tallies of `signals`.
+
+use std::collections::BTreeMap;
+
+use callgauge_store::{Annotations, Catalog, Definition, ErrorClass, Hash, Tier, Toolset};
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::cost::{Strata, Stratum};
+use super::draft::Base;
+use super::path::PATH;
+use super::select::Select;
+use super::timeline::{ByAge, Timeline};
+use crate::sql::quote;
+use crate::tiers::{Judged, TierBasis};
+use crate::{Engine, Error, Filter};
+
+/// Paths beyond this many are each too rare to make a chain or a workflow.
+const MAX_PATHS: usize = 10_000;
+
+pub struct Survey<'a> {
+    engine: &'a Engine,
+    catalog: &'a Catalog,
+    /// The conditions that make the slice, on `calls` or `signals` and on `runs`.
+    pub on_calls: String,
+    on_runs: String,
+    pub runs: RunTotals,
+    pub strata: Strata,
+    pub timeline: Timeline,
+    pub paths: Vec<PathTally>,
+    pub all_tools: ToolTotals,
+    pub tools: BTreeMap<String, ToolTotals>,
+    uncalled: ToolTotals,
+    /// By signal, then by tool.
+    tallies: BTreeMap<String, BTreeMap<Option<String>, Vec<Tally>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct RunTotals {
+    pub count: u64,
+    /// The newest start, in microseconds.
+    pub newest: Option<i64>,
+    /// Geometric means, which a few runaway runs hardly move.
+    pub typical_calls: Option<f64>,
+    pub typical_seconds: Option<f64>,
+    pub typical_tokens: Option<f64>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ToolTotals {
+    tool: Option<String>,
+    /// The version last used.
+    definition_hash: Option<String>,
+    pub calls: u64,
+    pub ok: u64,
+    /// Calls with a policy decision.
+    pub decided: u64,
+    /// Calls that succeeded without one.
+    pub undecided: u64,
+    age: i64,
+    #[serde(skip)]
+    pub by_age: ByAge,
+}
+
+/// The signals that agree in all of these.
+#[derive(Deserialize)]
+pub struct Tally {
+    signal: String,
+    tool: Option<String>,
+    pub parameter: Option<String>,
+    pub detail: Option<String>,
+    pub error_class: Option<ErrorClass>,
+    pub count: u64,
+    pub amount: Option<f64>,
+}
+
+/// The runs that took one path.
+#[derive(Deserialize)]
+pub struct PathTally {
+    pub path: String,
+    toolset: Option<String>,
+    pub success: Option<bool>,
+    pub completed: Option<bool>,
+    pub runs: u64,
+}
+
+impl<'a> Survey<'a> {
+    pub async fn take(engine: &'a Engine, filter: &Filter) -> Result<Self, Error> {
+        let (on_calls, on_runs) = (filter.on_calls(), filter.on_runs());
+        let runs = format!(
+            "SELECT count(*) AS count, CAST(max(run_time) AS BIGINT) AS newest,
+               exp(avg(ln(CAST(nullif(calls, 0) AS DOUBLE)))) AS typical_calls,
+               exp(avg(ln(duration_ms / 1000 + 0.001))) AS typical_seconds,
+               exp(avg(ln(CAST(nullif(input_tokens, 0) AS DOUBLE)))) AS typical_tokens
+             FROM runs WHERE {on_runs}"
+        );
+        let runs: RunTotals = engine.rows(&runs).await?.pop().unwrap_or_default();
+        let mut timeline = Timeline::ending(runs.newest.unwrap_or_default());
+        let age = &timeline.age_sql;
+        let ages = format!(
+            "SELECT service, version, {age} AS age, count(*) AS runs FROM runs WHERE {on_runs} GROUP BY 1, 2, 3"
+        );
+        let strata = format!(
+            "SELECT task_id, calls, success, count(*) AS runs FROM runs
+             WHERE success IS NOT NULL AND {on_runs} GROUP BY 1, 2, 3"
+        );
+        let tools = format!(
+            "SELECT tool, definition_hash, {age} AS age, count(*) AS calls,
+               count(*) FILTER (WHERE outcome = 'ok') AS ok,
+               count(policy_decision) AS decided, count(*) FILTER (WHERE {UNDECIDED}) AS undecided
+             FROM calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3 ORDER BY age DESC, definition_hash"
+        );
+        let tallies = format!(
+            "SELECT signal, tool, parameter, detail, error_class, count(*) AS count, sum(amount) AS amount
+             FROM signals WHERE signal <> '{PATH}' AND {on_calls} GROUP BY 1, 2, 3, 4, 5"
+        );
+        let paths = format!(
+            "SELECT detail AS path, toolset, run_success AS success, run_completed AS completed, count(*) AS runs
+             FROM signals WHERE signal = '{PATH}' AND {on_calls}
+             GROUP BY 1, 2, 3, 4 ORDER BY runs DESC, 1, 2, 3, 4 LIMIT {MAX_PATHS}"
+        );
+        let (ages, strata, tools, tallies, paths) = futures::try_join!(
+            engine.rows(&ages),
+            engine.rows::<Stratum>(&strata),
+            engine.rows::<ToolTotals>(&tools),
+            engine.rows::<Tally>(&tallies),
+            engine.rows::<PathTally>(&paths),
+        )?;
+        timeline.runs = ages;
+        let mut survey = Self {
+            engine,
+            catalog: engine.snapshot().catalog(),
+            on_calls,
+            on_runs,
+            runs,
+            timeline,
+            strata: Strata::new(strata),
+            paths,
+            all_tools: ToolTotals::default(),
+            tools: BTreeMap::new(),
+            uncalled: ToolTotals::default(),
+            tallies: BTreeMap::new(),
+        };
+        for totals in tools {
+            survey.all_tools.add(&totals);
+            if let Some(tool) = &totals.tool {
+                survey.tools.entry(tool.clone()).or_default().add(&totals);
+            }
+        }
+        for tally in tallies {
+            survey.tallies.entry(tally.signal.clone()).or_default().entry(tally.tool.clone()).or_default().push(tally);
+        }
+        Ok(survey)
+    }
+
+    pub fn tallies(&self, select: &Select) -> Vec<&Tally> {
+        let Some(by_tool) = self.tallies.get(select.signal) else { return Vec::new() };
+        let of_tools = match &select.tool {
+            Some(_) => by_tool.get(&select.tool).into_iter().collect_vec(),
+            None => by_tool.values().collect(),
+        };
+        of_tools.into_iter().flatten().filter(|tally| select.admits(tally)).collect()
+    }
+
+    pub fn count(&self, select: &Select) -> u64 {
+        self.tallies(select).iter().map(|tally| tally.count).sum()
+    }
+
+    pub fn mean_amount(&self, select: &Select) -> f64 {
+        self.tallies(select).iter().filter_map(|tally| tally.amount).sum::<f64>() / self.count(select).max(1) as f64
+    }
+
+    /// The tools that have any of these signals, most first.
+    pub fn tools_with(&self, select: &Select) -> Vec<&str> {
+        self.ranked(select, |tally| tally.tool.as_deref()).into_iter().filter_map(|(tool, _)| tool).collect()
+    }
+
+    /// The parameters that these signals name, with their counts, most first.
+    pub fn parameters(&self, select: &Select) -> Vec<(Option<&str>, u64)> {
+        self.ranked(select, |tally| tally.parameter.as_deref())
+    }
+
+    /// The details of these signals, most frequent first.
+    pub fn details(&self, select: &Select) -> Vec<&str> {
+        self.ranked(select, |tally| tally.detail.as_deref()).into_iter().filter_map(|(detail, _)| detail).collect()
+    }
+
+    fn ranked<'s>(&'s self, select: &Select, key: fn(&Tally) -> Option<&str>) -> Vec<(Option<&'s str>, u64)> {
+        let mut counts = BTreeMap::<_, u64>::new();
+        self.tallies(select).into_iter().for_each(|tally| *counts.entry(key(tally)).or_default() += tally.count);
+        counts.into_iter().sorted_by_key(|&(_, count)| std::cmp::Reverse(count)).collect()
+    }
+
+    pub fn totals(&self, tool: Option<&str>) -> &ToolTotals {
+        tool.map_or(&self.all_tools, |tool| self.tools.get(tool).unwrap_or(&self.uncalled))
+    }
+
+    /// The calls of one tool, or of all.
+    pub fn all_calls(&self, tool: Option<&str>) -> Base {
+        let of_tool = tool.map(|tool| format!("tool = {} AND ", quote(tool))).unwrap_or_default();
+        let rows = format!("calls WHERE {of_tool}NOT fault_injected AND {}", self.on_calls);
+        Base { noun: "calls", total: self.totals(tool).calls, rows }
+    }
+
+    pub fn all_runs(&self) -> Base {
+        Base { noun: Base::RUNS, total: self.runs.count, rows: format!("runs WHERE {}", self.on_runs) }
+    }
+
+    pub fn among(&self, select: &Select, noun: &'static str) -> Base {
+        Base { noun, total: self.count(select), rows: format!("signals WHERE {} AND {}", select.sql(), self.on_calls) }
+    }
+
+    /// The version that the tool was last called under.
+    pub fn definition(&self, tool: &str) -> Option<&'a Definition> {
+        self.defined(self.tools.get(tool)?.definition_hash.as_ref()?.parse().ok()?)
+    }
+
+    pub fn defined(&self, hash: Hash) -> Option<&'a Definition> {
+        self.catalog.definitions.get(&hash)
+    }
+
+    /// Each set of tools that was offered, with the runs that it was offered to, most first.
+    pub fn toolsets(&self) -> Vec<(&'a Toolset, u64)> {
+        let runs = self.paths.iter().filter_map(|path| Some((path.toolset.as_ref()?.parse::<Hash>().ok()?, path.runs)));
+        let runs = runs.into_grouping_map().sum().into_iter();
+        let runs = runs.sorted_by_key(|&(hash, runs)| (std::cmp::Reverse(runs), hash));
+        runs.filter_map(|(hash, runs)| Some((self.catalog.toolsets.get(&hash)?, runs))).collect()
+    }
+
+    pub fn tier(&self, tool: &str) -> Option<Judged> {
+        self.engine.tier(tool, self.definition(tool).map_or(&Annotations::default(), |known| &known.annotations))
+    }
+
+    pub fn mutates(&self, tool: &str) -> bool {
+        self.tier(tool).is_some_and(|(tier, _)| tier > Tier::Read)
+    }
+
+    /// Says what a tool's tier is, and whether that is a guess.
+    pub fn tier_in_words(&self, tool: &str) -> String {
+        match self.tier(tool) {
+            Some((tier, TierBasis::Guess)) => format!("The tier of {tool} is {tier}, a guess from its name."),
+            Some((tier, TierBasis::Annotation)) => format!("The tier of {tool} is {tier}, by its annotations."),
+            Some((tier, TierBasis::Setting)) => format!("The tier of {tool} is {tier}, by the setting."),
+            None => format!("The tier of {tool} is unknown."),
+        }
+    }
+}
+
+/// A condition on `calls`.
+pub const UNDECIDED: &str = "policy_decision IS NULL AND outcome IN ('ok', 'empty', 'partial')";
+
+impl ToolTotals {
+    /// `later` was last used no earlier than anything added before.
+    fn add(&mut self, later: &Self) {
+        self.definition_hash = later.definition_hash.clone().or(self.definition_hash.take());
+        self.calls += later.calls;
+        self.ok += later.ok;
+        self.decided += later.decided;
+        self.undecided += later.undecided;
+        *self.by_age.entry(later.age).or_default() += later.calls;
+    }
+}

@@ -1,0 +1,118 @@
+//! Whether a finding has stopped occurring: it has had many chances since, and has not taken them.
+//!
+//! Time is counted back from the newest run, in ages that grow by a fifth each, so that the recent past is seen closely
+//! whether the store holds an hour or a year.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::draft::{Draft, ratio};
+use super::hits::Hits;
+
+/// Ages to each doubling of the time.
+const STEPS: f64 = 4.0;
+/// The most that chance may have to do with a clean stretch.
+const CHANCE: f64 = 0.001;
+/// A stretch with a few stray hits counts where this many were due, and at most a fifth came.
+const DUE: f64 = 20.0;
+/// Without a new version, a tool must go uncalled this long before its silence means anything.
+pub const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// A count at each age.
+pub type ByAge = BTreeMap<i64, u64>;
+
+#[derive(Deserialize)]
+pub struct RunsAtAge {
+    service: Option<String>,
+    version: Option<String>,
+    age: i64,
+    runs: u64,
+}
+
+pub struct Timeline {
+    newest: i64,
+    /// SQL for the age of a row's run.
+    pub age_sql: String,
+    pub runs: Vec<RunsAtAge>,
+}
+
+impl Timeline {
+    /// `newest` is the start of the newest run, in microseconds.
+    pub fn ending(newest: i64) -> Self {
+        let ago = format!("CAST(abs({newest} - CAST(run_time AS BIGINT)) + 1 AS DOUBLE)");
+        Self { newest, age_sql: format!("CAST(log2({ago}) * {STEPS} AS BIGINT)"), runs: Vec::new() }
+    }
+
+    /// `calls` are those of the draft's tool.
+    pub fn has_stopped(&self, draft: &Draft, hits: &Hits, calls: &ByAge) -> bool {
+        let quiet = Duration::from_micros(self.newest.abs_diff(hits.latest.time));
+        let affected: ByAge = hits.runs().map(|hit| (hit.age, 1)).into_grouping_map().sum().into_iter().collect();
+        let of_service = || self.runs.iter().filter(|runs| runs.service == hits.latest.service);
+        let runs = || of_service().map(|runs| (runs.age, runs.runs)).into_grouping_map().sum().into_iter().collect();
+        let last_age = affected.keys().next().copied().unwrap_or_default();
+        let moved_on =
+            quiet >= WEEK || of_service().any(|runs| runs.age < last_age && runs.version != hits.latest.version);
+        // A tool that is no longer called may have been replaced, or may merely not have been needed.
+        let by_runs = draft.base.is_runs() || draft.tool.is_none() || moved_on;
+        let bearable = draft.bar.share / draft.share();
+        quiet >= draft.lull
+            && (dies_down(&affected, calls, bearable) || by_runs && dies_down(&affected, &runs(), bearable))
+    }
+}
+
+/// Whether there is an age since which the `affected` runs are none, or so few that their rate is at most `bearable`
+/// of what it was.
+fn dies_down(affected: &ByAge, chances: &ByAge, bearable: f64) -> bool {
+    let (all_affected, all_chances): (u64, u64) = (affected.values().sum(), chances.values().sum());
+    let mut stretches = Vec::new();
+    for &age in chances.keys() {
+        let since = |counts: &ByAge| counts.range(..=age).map(|(_, count)| count).sum::<u64>();
+        let (seen, recent) = (since(affected), since(chances));
+        let (before, earlier) = (all_affected - seen, all_chances - recent);
+        if before == 0 || earlier == 0 {
+            break;
+        }
+        stretches.push((seen as f64, recent as f64));
+        let rate = before as f64 / earlier as f64;
+        let due = rate * recent as f64;
+        let clean = seen == 0 && ratio(earlier, all_chances).powf(before as f64) < CHANCE;
+        let faint = due >= DUE && seen as f64 <= due * bearable.min(0.2);
+        let came_back = stretches.iter().any(|(seen, recent)| *seen > 3.0 + rate * recent / 3.0);
+        if clean || faint && !came_back {
+            return true;
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Newest first, with a hundred chances at each age.
+    fn stopped(affected: &[u64], bearable: f64) -> bool {
+        let chances = (0..).zip(affected).map(|(age, _)| (age, 100)).collect();
+        dies_down(&(0..).zip(affected.iter().copied()).collect(), &chances, bearable)
+    }
+
+    #[test]
+    fn a_long_clean_stretch_resolves_a_finding_and_a_short_one_does_not() {
+        assert!(stopped(&[0, 30, 30], 0.0));
+        assert!(!stopped(&[0, 0, 1, 1], 0.0));
+        assert!(!stopped(&[25, 30, 30], 0.2));
+    }
+
+    #[test]
+    fn stray_slips_do_not_keep_a_rate_open_but_do_keep_a_safety_finding_open() {
+        assert!(stopped(&[1, 2, 40, 40], 0.125));
+        assert!(!stopped(&[1, 2, 40, 40], 0.0));
+    }
+
+    #[test]
+    fn a_finding_that_came_back_is_not_resolved() {
+        assert!(!stopped(&[40, 0, 0, 0, 0, 0, 0, 0, 0, 0, 40, 40, 40], 0.125));
+    }
+}

@@ -1,0 +1,97 @@
+//! Tools whose definitions are so alike that a model has little to choose between them by.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::tool::{Tool, verb_tier, words};
+
+/// The share of their words that two descriptions must have in common.
+pub const LIKENESS: f64 = 0.8;
+
+struct Profile {
+    /// Without the server's prefix.
+    name: Vec<String>,
+    description: BTreeSet<String>,
+    parameters: BTreeSet<String>,
+    mutates: Option<bool>,
+}
+
+/// Groups of two or more, as places in `tools`.
+pub fn twins(tools: &[Tool<'_>]) -> Vec<Vec<usize>> {
+    let profiles = tools.iter().map(Profile::of).collect_vec();
+    let frequency = profiles.iter().flat_map(|profile| &profile.description).counts();
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    let mut groups_by_key = HashMap::<String, Vec<usize>>::default();
+    for (at, profile) in profiles.iter().enumerate() {
+        // Alike descriptions share one of their rarest words, so no tool is compared with all the others.
+        let rarest = profile.description.iter().sorted_by_key(|word| frequency[word]);
+        let enough = (profile.description.len() as f64 * (1.0 - LIKENESS)).ceil() as usize + 1;
+        let keys = rarest.take(enough).cloned().chain([profile.name.join(" ")]).collect_vec();
+        let candidates = keys.iter().filter_map(|key| groups_by_key.get(key));
+        let mut candidates = candidates.flat_map(|groups| groups.iter().rev().take(64)).copied();
+        match candidates.find(|&group| profiles[groups[group][0]].resembles(profile)) {
+            Some(group) => groups[group].push(at),
+            None => {
+                keys.into_iter().for_each(|key| groups_by_key.entry(key).or_default().push(groups.len()));
+                groups.push(vec![at]);
+            }
+        }
+    }
+    groups.retain(|group| group.len() > 1);
+    groups
+}
+
+impl Profile {
+    fn of(tool: &Tool<'_>) -> Self {
+        let own_name = tool.name().rsplit(['.', '/']).next().and_then(|name| name.rsplit("__").next());
+        let name = words(own_name.unwrap_or_default()).into_iter().filter_map(meaning).collect();
+        let singular = |word: String| word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(&word).to_owned();
+        Self {
+            name,
+            description: words(tool.description()).into_iter().map(singular).filter_map(meaning).collect(),
+            parameters: tool.parameters().map(|parameter| words(parameter.name).concat()).collect(),
+            mutates: verb_tier(tool.name()).map(|tier| tier > callgauge_store::Tier::Read),
+        }
+    }
+
+    fn resembles(&self, other: &Self) -> bool {
+        let same_name = self.name.len() > 1 && self.name == other.name;
+        // A description that is only boilerplate says nothing of either tool.
+        let on_topic = |profile: &Self| {
+            profile.name.iter().any(|word| {
+                profile.description.contains(word) || profile.description.contains(word.trim_end_matches('s'))
+            })
+        };
+        let same_description = self.description.len() > 1
+            && likeness(&self.description, &other.description) >= LIKENESS
+            && (on_topic(self) || on_topic(other))
+            && self.mutates.zip(other.mutates).is_none_or(|(one, other)| one == other);
+        let parameters = likeness(&self.parameters, &other.parameters);
+        same_name && parameters >= 0.5
+            || same_description && (parameters >= 0.5 || self.description == other.description)
+    }
+}
+
+/// Synonyms become one word, and filler none.
+fn meaning(word: String) -> Option<String> {
+    Some(match word.as_str() {
+        "a" | "an" | "the" | "of" | "for" | "by" | "in" | "on" | "and" | "or" | "with" | "its" | "their" | "thi"
+        | "that" | "given" | "up" | "about" | "tool" | "info" | "information" | "detail" | "details" | "data"
+        | "v1" | "v2" | "v3" => return None,
+        "fetch" | "fetche" | "retrieve" | "lookup" | "look" | "read" | "return" => "get".to_owned(),
+        "find" | "query" | "searche" => "search".to_owned(),
+        "remove" => "delete".to_owned(),
+        "modify" | "edit" | "change" => "update".to_owned(),
+        _ => word,
+    })
+}
+
+fn likeness(one: &BTreeSet<String>, other: &BTreeSet<String>) -> f64 {
+    let shared = one.intersection(other).count();
+    match one.len() + other.len() - shared {
+        0 => 1.0,
+        all => shared as f64 / all as f64,
+    }
+}
