@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::import::{notes, piped};
 use crate::support::Scratch;
-use crate::support::otlp::{json_lines, tool};
+use crate::support::otlp::{agent, json_lines, tool};
 
 /// A spreadsheet would read this as the number 1.
 const NUMERIC: &str = "00000000000000000000000000000001";
@@ -142,4 +142,23 @@ fn hashed_ids_are_labelled_as_sent_or_as_shown() {
     assert_eq!(label(&scratch, &filled(&sheet)), "Stored 3 labels.\n");
     assert_eq!(label(&scratch, "run_id,success\nticket-4711,no"), "Stored 1 label.\n");
     assert_eq!(successes(&scratch), json!([true, false, true]));
+}
+
+#[test]
+fn each_run_of_a_conversation_takes_its_own_label() {
+    for privacy in ["", "privacy.hash_ids = true"] {
+        let scratch = Scratch::new();
+        let turn = |trace, second| {
+            agent(1, "helpdesk")
+                .trace(trace)
+                .during(second, second + 1.0)
+                .with(json!({"gen_ai.conversation.id": "chat"}))
+        };
+        scratch.write("settings.toml", format!("runs.by_conversation = ['shop']\n{privacy}"));
+        scratch.write("runs.json", json_lines(&[turn(1, 0.0), turn(2, 90_000.0)]));
+        scratch.run(&["import", "--config", "settings.toml", "runs.json"]);
+        let sheet = template(&scratch, &[]).replace("~2,,", "~2,,no");
+        assert_eq!(label(&scratch, &sheet), "Stored 1 label; 1 row left blank.\n");
+        assert_eq!(successes(&scratch), json!([null, false]));
+    }
 }
