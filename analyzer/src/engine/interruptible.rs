@@ -1,4 +1,4 @@
-//! Lets a time limit stop any query.
+//! Lets a time limit or Ctrl-C stop any query.
 
 use std::sync::Arc;
 
@@ -8,15 +8,20 @@ use datafusion::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::unnest::UnnestExec;
 
-/// Makes every operator yield now and then. DataFusion does so only for scans, and a join can go on for hours without
-/// reading anything more.
+/// Makes the operators that multiply rows yield now and then. DataFusion does so only for scans, and a join can go on
+/// for hours without reading anything more.
 #[derive(Debug)]
 pub struct Interruptible;
 
 impl PhysicalOptimizerRule for Interruptible {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        plan.transform_up(|node| Ok(Transformed::yes(Arc::new(CooperativeExec::new(node)) as _))).data()
+        let wrap = |node: Arc<dyn ExecutionPlan>| match node.children().len() > 1 || node.is::<UnnestExec>() {
+            true => Ok(Transformed::yes(Arc::new(CooperativeExec::new(node)) as _)),
+            false => Ok(Transformed::no(node)),
+        };
+        plan.transform_up(wrap).data()
     }
 
     fn name(&self) -> &str {

@@ -96,11 +96,11 @@ impl Engine {
         }
         // The information schema also lists settings.
         let config = SessionConfig::new().with_information_schema(limits.is_none());
-        let mut state = SessionStateBuilder::new().with_config(config).with_runtime_env(runtime.build_arc()?);
-        if limits.is_some() {
-            state = state.with_physical_optimizer_rule(Arc::new(interruptible::Interruptible));
-        }
-        let mut state = state.with_default_features().build();
+        let mut state = SessionStateBuilder::new_with_default_features()
+            .with_config(config)
+            .with_runtime_env(runtime.build_arc()?)
+            .with_physical_optimizer_rule(Arc::new(interruptible::Interruptible))
+            .build();
         if limits.is_some() {
             INFLATING.iter().try_for_each(|name| state.deregister_udf(name).map(drop))?;
         }
