@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::advice::{self, Advice};
 use crate::metrics::{self, Confusion, Dimension, Numbers, Row, Share};
 use crate::text::{count, counted};
 use crate::{Engine, Filter, Result};
@@ -32,6 +33,8 @@ pub struct Report {
     pub by_reaction: Vec<Share>,
     /// The commonest.
     pub confusions: Vec<Confusion>,
+    /// What to fix next.
+    pub advice: Advice,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,12 +44,20 @@ struct Period {
 }
 
 impl Report {
-    pub async fn new(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<Self> {
+    /// `settings` and `trace_url` are for the advice.
+    pub async fn new(
+        engine: &Engine,
+        filter: &Filter,
+        by: &[Dimension],
+        settings: &advice::Settings,
+        trace_url: Option<&str>,
+    ) -> Result<Self> {
         let period = format!(
             "SELECT min(run_time) AS first_run, max(run_time) AS last_run FROM runs WHERE {}",
             filter.on_runs()
         );
-        let (numbers, mut groups, mut rejections, [by_recoverability, by_reaction], mut confusions, mut period) = tokio::try_join!(
+        let (advice, numbers, mut groups, mut rejections, splits, mut confusions, mut period) = tokio::try_join!(
+            advice::advise(engine, filter, settings, trace_url),
             metrics::summary(engine, filter),
             metrics::grouped(engine, filter, by, None),
             metrics::rejections(engine, filter, &["tool", "parameter", "rule", "expected"]),
@@ -65,7 +76,7 @@ impl Report {
             warnings.push("The store holds records, but no tool call, agent span or model span among them.".into());
         }
         warnings.extend(cautions(&numbers));
-        let by = by.to_vec();
+        let (by, [by_recoverability, by_reaction]) = (by.to_vec(), splits);
         Ok(Self {
             numbers,
             first_run,
@@ -77,6 +88,7 @@ impl Report {
             by_recoverability,
             by_reaction,
             confusions,
+            advice,
         })
     }
 }

@@ -8,6 +8,9 @@ use super::filters::Filters;
 use crate::context::Context;
 use crate::terminal::{self, Format, Markup, Page};
 
+/// Of safety findings, and again of the others.
+const FINDINGS_ON_A_SCREEN: usize = 2;
+
 /// Show the four numbers, a row a tool, the top rejections and what to fix next
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -31,15 +34,18 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let by: Vec<Dimension> = args.by.iter().map(|name| name.parse()).try_collect()?;
     let filter = args.filters.filter()?;
     let engine = context.engine().await?;
-    let report = Report::new(&engine, &filter, &by).await?;
+    let config = &context.config;
+    let report = Report::new(&engine, &filter, &by, &config.advice, config.trace_url.as_deref()).await?;
     let Some(markup) = args.format.markup() else {
         report.warnings.iter().for_each(terminal::note);
         terminal::print_json(&report)?;
         return Ok(ExitCode::SUCCESS);
     };
-    let mut page = Page::new(markup);
-    terminal::report::write(&mut page, &report, &filter, args.full || markup == Markup::Markdown);
-    super::advise::brief(&mut page, &super::advise::advice_for(&context, &engine, &filter).await?, 3);
+    let (mut page, full) = (Page::new(markup), args.full || markup == Markup::Markdown);
+    terminal::report::write(&mut page, &report, &filter, full);
+    if report.numbers.runs > 0 {
+        super::advise::brief(&mut page, &report.advice, if full { usize::MAX } else { FINDINGS_ON_A_SCREEN });
+    }
     terminal::print(page)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -19,7 +19,7 @@ const TABLE_ROWS: usize = 10_000;
 const SHELL_HELP: &str =
     "End a query with `;`. `.tables` lists the tables, `.schema TABLE` explains one, `.quit` leaves.";
 
-/// Query the tables calls, runs, rejections, tools and spans; with no query, open a shell
+/// Query calls, runs, rejections, signals, tools and spans; with no query, open a shell
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callgauge sql \"SELECT tool, error_class, count(*) FROM calls WHERE outcome = 'error' GROUP BY ALL\"

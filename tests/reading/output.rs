@@ -19,6 +19,7 @@ fn the_report_fits_a_screen() {
     let row = report.lines().find(|line| line.starts_with("Argument validity")).unwrap();
     assert!(row.contains("60.0%") && row.contains("3 / 5"), "{report}");
     assert!(report.lines().any(|line| line.starts_with("refund_order") && line.contains("required")), "{report}");
+    assert!(report.contains("What to fix next"), "{report}");
 }
 
 #[test]

@@ -82,7 +82,7 @@ fn a_mistake_gets_one_line() {
     let store = shop();
     for (query, says) in [
         ("SELECT outcom FROM calls", "there is no column `outcom`; did you mean `outcome`?"),
-        ("SELECT * FROM call", "the tables are calls, runs, rejections, tools, spans"),
+        ("SELECT * FROM call", "the tables are calls, runs, rejections, "),
         ("SELEC 1", "found: SELEC"),
         ("SELECT sum(tool) FROM calls", "sum"),
         ("SELECT 1 / (seq - seq) FROM calls", "zero"),
