@@ -74,7 +74,8 @@ pub fn to_batch(labels: impl IntoIterator<Item = Label>, privacy: &Privacy) -> B
 fn evidence(group: &Kept, run_id: &str, label: &Label) -> Evidence {
     let (trace_id, anchor) = match group.parse::<TraceId>() {
         Ok(trace_id) if trace_id.hex().as_str() == group.as_str() => (trace_id, Anchor::default()),
-        _ => (TraceId(digest(&[group.as_bytes()])), Anchor { kind: AnchorKind::Run, id: Some(group.clone()) }),
+        // The weakest kind that has an id: a stronger one would change how the group is split into runs.
+        _ => (TraceId(digest(&[group.as_bytes()])), Anchor { kind: AnchorKind::Session, id: Some(group.clone()) }),
     };
     Evidence {
         trace_id,

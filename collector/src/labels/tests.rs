@@ -99,7 +99,7 @@ fn a_label_is_filed_with_its_trace_its_run_its_conversation_or_its_task() {
     let anchors: Vec<_> = batch.evidence.iter().map(|row| (row.anchor.kind, row.anchor.id.as_deref())).collect();
     assert_eq!(
         anchors,
-        [(AnchorKind::Nothing, None), (AnchorKind::Run, Some("chat")), (AnchorKind::Run, Some("chat~2"))]
+        [(AnchorKind::Nothing, None), (AnchorKind::Session, Some("chat")), (AnchorKind::Session, Some("chat~2"))]
     );
     assert!(matches!(&batch.entries[..], [Entry::TaskLabel(label)] if label.task_id.as_deref() == Some("refund")));
 }
