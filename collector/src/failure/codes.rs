@@ -7,11 +7,11 @@ use super::wording::{self, Cause};
 
 /// Codes and type names inside a message.
 static IN_TEXT: Pattern = Pattern::any(&[
-    r"(?:^|[\s.(\[:])(?-i:([A-Z]\w*(?:Error|Exception)))\b",
+    r"(?:^|[\s.(\[:])(?-i:([A-Z]\w*(?:Error|Exception|[a-z]Timeout)))\b",
     r"\b(?:errors|exceptions)\.(?-i:([A-Z]\w+))",
     r"\b(?-i:(E[A-Z_]{3,12}|ERR_[A-Z_]+))\b",
     r"(-32\d\d\d)\b",
-    r"\bsqlstate\W{0,3}([0-9A-Z]{5})\b|\berror \d+ \(([0-9A-Z]{5})\)",
+    r"\bsqlstate\W{0,3}([0-9A-Z]{5})\b|(?:\A|\berror )\d+ \(([0-9A-Z]{5})\)",
     r"(?:\bcode = |\bstatuscode\.)([a-z_]+)|\b\d\d? (?-i:([A-Z_]{7,})):",
     r"\b(?:http(?:/[\d.]+)?|status(?:[ _]?code)?|code|error|returned|responded with|response)\W{1,4}([45]\d\d)\b",
     r"(?:\A|: |\(|>)([45]\d\d)(?:[:)]|\s*\z| -| (?-i:[A-Z]))",

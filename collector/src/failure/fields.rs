@@ -104,6 +104,8 @@ impl State {
     }
 }
 
+const ANSWERS: [&str; 8] = ["valid", "is_valid", "isValid", "available", "eligible", "allowed", "exists", "healthy"];
+
 /// How far below the top a report of failure is looked for.
 const MAX_DEPTH: usize = 2;
 
@@ -235,13 +237,13 @@ impl<'a> Signs<'a> {
             _ if self.bad_status || self.state == Some(State::Error) => has_reason || !is_looked_up(),
             Some(State::Refused) if has_reason && !is_record(map) => true,
             _ if map.get("state").text().is_some() && is_looked_up() => false,
-            Some(State::Failed) => self.success.is_none() && !is_looked_up(),
-            // A checker that finds errors has done its job.
-            _ if map.first_of(&["valid", "is_valid", "isValid"]).flag().is_some() => false,
+            Some(State::Failed) => self.success.is_none() && !(only_reads(tool) && (is_record(map) || !has_reason)),
+            // A check that answers "no", and says why, has done its job.
+            _ if !self.error && map.first_of(&ANSWERS).flag().is_some() => false,
             _ if self.errors && !self.error && (self.success == Some(true) || has_data(map)) => {
                 return Finding::Success(Completeness::Partial);
             }
-            _ if self.success == Some(true) => false,
+            _ if self.success == Some(true) || map.get("status").text() == Some("healthy") => false,
             _ => self.error || self.errors || self.message_reports_failure(map, tool),
         };
         if failed { Finding::Failed(map) } else { Finding::WHOLE }

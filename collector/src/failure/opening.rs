@@ -23,7 +23,7 @@ static NEGATIVE: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let stems = "error,err!,err_,exception,fail,fatal,panic,traceback,not,no ,n't,unable,unknown,unsupp,unrecog,unexpect,\
         unauth,unavail,unreach,unproc,invalid,illegal,malformed,incorrect,insufficient,wrong,bad ,denied,forbid,refus,reject,\
         blocked,violat,missing,requir,must,should,exceed,limit,too ,timed out,timeout,already,expired,out of,outside,only ,\
-        exit,return code,returncode,false,please,expected,usage:,abort,partial,stale,cancel,duplicate,by zero,problem,\
+        exit,return code,returncode,false,please,expected,usage:,abort,partial,stale,cancel,needed,duplicate,by zero,problem,\
         fehl,erreur,erro,impossible,nicht,introuvable,falha,mislukt,fout,status";
     AhoCorasick::builder().ascii_case_insensitive(true).build(stems.split(',')).expect("the stems are few")
 });
@@ -51,7 +51,7 @@ static LABEL: Pattern = Pattern::any(&[
     r"\A\d+ validation errors? for ",
     r#"\A"?(?:success|ok)"?\s*[:=]\s*false\b|\Astatus: error\b"#,
     r"\A(?-i:E(?:NOENT|ACCES|PERM|EXIST|ISDIR|NOT[A-Z]+|CONN[A-Z]+|TIMEDOUT|INVAL|BUSY|NOSPC|ROFS|PIPE)|SQLSTATE|ORA-\d+)\b",
-    r"\A\[(?:errno|winerror) -?\d+\]",
+    r"\A\[(?:errno|winerror) -?\d+\]|\A\d+ \([0-9a-z]{5}\): |\A(?:\w+ )?(?:error|timeout) =+$",
 ]);
 
 /// A sentence that opens with the failure.
@@ -76,11 +76,12 @@ static ANNOUNCEMENT: Pattern = Pattern::any(&[
 
 /// A sentence that finds fault with the request. It counts only as the start of a brief text.
 static STATEMENT: Pattern = Pattern::any(&[
-    r"\A(?:invalid|missing|unknown|unsupported|unrecogni[sz]ed|unexpected|illegal|malformed|insufficient|incorrect|wrong|duplicate) \S",
-    r"\A(?:unauthori[sz]ed|unauthenticated|forbidden|timeout|timed out|bad (?:request|gateway|credentials)|too many|division by zero)\b",
+    r"\A(?:invalid|missing|unknown|unsupported|unrecogni[sz]ed|unexpected|illegal|malformed|insufficient|incorrect|wrong) \S|\Aduplicate (?:entry|key|value|name|id)\b",
+    r"\A(?:unauthori[sz]ed|unauthenticated|forbidden|timeout(?:\W*$| after| while| waiting| exceeded)|timed out|bad (?:request|gateway|credentials)|too many|division by zero)\b",
     r"\A(?:error|exception) (?:\w+ing|while|when|during|in|on|at|from|with|occurred)\b|\A(?:failed|failure|denied|aborted)\W*\z",
     r"\Anot (?:found|enough|allowed|permitted|authori[sz]ed|authenticated|logged in|connected|implemented|supported|a valid)\b",
     r"\Aplease (?:provide|specify|supply|log ?in|authenticate|set)\b|\Aexpected [^\n]*\b(?:got|received|found)\b",
+    r"\A(?:either|at least one|exactly one|one of) [^\n]* (?:needed|required|given|provided|specified|set)\b",
     r"\A(?:you )?must (?:provide|specify|be|first)\b|\Aonly [^\n.]* (?:are|is|can be) \w+ed\b",
     r"\Ayou (?:do ?n[o']t have (?:\w+ )?(?:permission|access)|are not (?:allowed|authori|permitted|logged)|have (?:exceeded|reached))",
     // One thing that was asked for is missing. "No results found" and "no orders match" are answers.
@@ -90,18 +91,18 @@ static STATEMENT: Pattern = Pattern::any(&[
 
 /// What a brief text says of its subject, when that is a failure.
 static PREDICATE: Pattern = Pattern::any(&[
-    r"\b(?:not (?:be )?found|does ?n[o']t exist|do not exist|already exists|no longer exists|no such \w+)\b",
+    r"\b(?:not (?:be )?found|do(?:es)? ?n[o']t exist|already exists|no longer exists|no such \w+)\b",
     r"\b(?:is|are) (?:required|missing|invalid|malformed|unsupported|forbidden|outside|out of (?:range|bounds)|too (?:long|large|big|short))\b",
     r"\b(?:is|are)(?: not|n't) (?:an? )?(?:valid|allowed|permitted|supported|authori[sz]ed|configured|defined|recogni[sz]ed|initiali[sz]ed|installed|accessible|of type|one of|directory|git repo)",
     r"\bnot (?:allowed|permitted|supported|authori[sz]ed|configured|initiali[sz]ed|implemented|provided)\b|\bis a required\b",
-    r"\b(?:was|were|am)(?: not|n't) able to\b|\bcan only be \w+ed\b|\b(?:key|credentials|token|variable) (?:is |are )?not set\b",
+    r"\b(?:was|were|am)(?: not|n't) able to\b|\bcan only (?:be \w+ed|have)\b|\bcan ?not \w+ [^\n]*\byour own\b|\b(?:key|credentials|token|variable) (?:is |are )?not set\b",
     r"\b(?:can ?not|can't|could ?n[o']t) be (?:\w+ed|empty|null|none|read|sent|made|written|negative)\b",
     r"\bmust (?:be|have|contain|match|start|not|include|provide|specify)\b",
     r"\b(?:timed out|(?:api|request|connection) timeout$|did not (?:complete|respond) within|exceeds (?:the )?(?:\w+ )?(?:max|limit|allowed|balance|total)|(?:limit|quota|deadline|timeout) (?:was |has been )?(?:exceeded|reached)|rate[ -]limited|out of range|syntax error|violates)",
     r"\b(?:authentication|authorization|login|api key) required\b|\b(?:token|session|key|credentials) (?:has |have |is )?expired\b",
     r"\b(?:service|server|api|backend|upstream|temporarily) (?:is )?(?:currently )?(?:unavailable|unreachable)\b",
     r"\b(?:call|request|action|command|execution|tool use) (?:was |has been |is )?(?:denied|rejected|blocked|refused)\b",
-    r"\buser (?:has )?(?:denied|rejected|declined|refused|cancell?ed|doesn't want)\b|\bcancell?ed by (?:the )?user\b|\bunavailable tool\b|\b(?:access|permission) (?:is |was )?denied\b",
+    r"\buser (?:has )?(?:denied|rejected|declined|refused|cancell?ed|doesn't want)\b|\bcancell?ed by (?:the )?user\b|\bunavailable tool\b|\Athe tool call [^\n]* not\b|\b(?:input|arguments?) d\w+ not match\b|\b(?:access|permission) (?:is |was )?denied\b",
 ]);
 
 /// The same in other languages, near the start of a brief text.
@@ -123,6 +124,9 @@ static HARMLESS: Pattern = Pattern::any(&[
     r"\A(?:success(?:ful|[!.]|$|: *true)|done\b|ok\b|created|updated|added|deleted|removed|saved|wrote|sent|logged|recorded)",
     r"\A(?:\w+ )?(?:error|exception) (?:handling|logging|reporting|tracking|monitoring)(?:\s*$|:| (?:in|is|and|with|for|best|guide)\b)",
     r"\A(?:missing|duplicate|invalid|unknown) \w+s(?: \w+)*: *\d+\s*$",
+    // Sentences about the world, and not about the call.
+    r"\Ano \w+ (?:is|are) required\b|\Ayour \w+ failed on\b",
+    r"\A(?:missing values|(?-i:(?:Unknown|Missing|Invalid|Wrong) [A-Z][a-z]+) (?:is|was) (?:an?|the))\b",
     r"\A(?:[^\n:]*\b(?:successfully|passed)\b|[^\n:]*(?:成功))",
     r"\A(?:\d{4}[-/]\d\d|\d\d:\d\d|\d+[.)] |[/]{2}|def |class |import |raise |throw )",
 ]);
@@ -208,11 +212,17 @@ pub fn announces_failure(tool: Option<&str>, text: &str) -> bool {
 /// Whether the main clause of the first sentence has a short subject and a [`PREDICATE`].
 fn finds_fault(opening: &str) -> bool {
     static CLAUSE_END: Pattern = Pattern::any(&[r"[:;,|(\t?{=]|\. | (?:but|if|when|that|which|because|so) "]);
+    /// "Returns must be made within 30 days" is an answer.
+    static POLICY: Pattern =
+        Pattern::any(&[r"\A(?-i:[A-Z][a-z]*[^su\W]s) (?:must be (?:\w+ed|made|at least)|are not allowed)\b"]);
+    static ABOUT_INPUT: Pattern =
+        Pattern::any(&[r"\A(?:arguments|parameters|inputs|values|fields|paths|credentials)\b"]);
     const LONGEST_CLAUSE: usize = 16;
 
     let line = CLAUSE_END.replace(&NAMES.replace(opening.lines().next().unwrap_or_default(), "x"), "\n");
     let clause = line.lines().next().unwrap_or_default();
-    clause.split(' ').count() <= LONGEST_CLAUSE && PREDICATE.is_in(clause)
+    let states_a_policy = POLICY.is_in(clause) && !ABOUT_INPUT.is_in(clause);
+    clause.split(' ').count() <= LONGEST_CLAUSE && PREDICATE.is_in(clause) && !states_a_policy
 }
 
 /// "No order found" from a look-up is a failure. "No orders found", or anything that a search says, is an answer.

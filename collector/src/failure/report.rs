@@ -22,7 +22,7 @@ const MAX_DEPTH: usize = 5;
 /// Parts of a message that repeat the request or list what exists. Their words are not the failure's.
 static ECHO: Pattern = Pattern::any(&[
     r", input_value=[^\n]*input_type=\w+|\n *for further information visit[^\n]*",
-    r" with kwargs \{[^\n]*\} with error|\b(?-i:Value|Text): [{\[][^\n]*",
+    r"  with (?:kwargs|arguments) \{[^\n]*\}(?: with error|:)|\b(?-i:Value|Text): [{\[][^\n]*",
     r"\b(?:provided arguments|call log|failed validating [^\n]*):(?s:.*)|\n#+ (?:ran playwright|page state)(?s:.*)",
     r"\n\[sql: (?s:.*)|^line \d+: [^\n]*|^ +at [^\n]*:\d+[^\n]*|\x1b\[[\d;]*m",
 ]);

@@ -44,11 +44,11 @@ static KINDS: [(Cause, Pattern); 19] = [
     (
         Cause::firm(UnknownTool, "unknown_tool"),
         Pattern::any(&[
-            r"\b(?:unknown|unrecogni[sz]ed|unavailable|unregistered|unsupported|nonexistent|no such) tool(?: name| error|\W*$|:| x\b| \w+_)",
+            r"\b(?:unknown|unrecogni[sz]ed|unavailable|unregistered|unsupported|nonexistent|no such) tool(?: name| error|\W*$|:| x\b| \w+[_,.])",
             r"\b(?:tool|requested function)(?: named| with name| name)?:?(?: [^\s:]+)? (?:is |was )?(?:not (?:found|registered|available|recogni[sz]ed|defined)|does ?n[o']t exist)",
             r"\bnot (?:a valid|a known|an available|a registered) tool\b|\bno tool (?:with|named|called|found)\b|\binvalid tool(?: name|:)",
             r"\b(?:could not|cannot|unable to) find (?:a |the )?tool\b|\bunknown function:|\bmethod not found\W*-32601|\Amethod not found",
-            r"\btool call that (?:isn't|is not) part of\b|\baction x do(?:es)?n't exist|未知工具|工具不存在",
+            r"\btool call [^\n]*(?:isn't|is not) part of\b|\bfunction that (?:wasn't|was not|is not) defined|\baction x do(?:es)?n't exist|未知工具|工具不存在",
         ]),
     ),
     (
@@ -75,7 +75,7 @@ static KINDS: [(Cause, Pattern); 19] = [
         Pattern::any(&[
             r"\bhas no attribute\b|\bobject (?:is not (?:subscriptable|callable|iterable))|\bnot supported between instances|\bunsupported operand",
             r"\bcannot (?:read|set|destructure) propert|\bis not (?:a function|iterable)\b|\b(?:list|string|tuple) index out of range",
-            r"\b(?:null|nil) pointer\b|\bsegmentation fault|\bout of memory\b|\bpanicked\b|\bname x is not defined|\bno space left",
+            r"\b(?:null|nil) pointer\b|\bsegmentation fault|\bout of memory\b|\bpanicked\b|\b(?:name|variable) x is not defined|\binfinite recursion|\bstack (?:overflow|depth)|\bno space left",
         ]),
     ),
     (
@@ -120,11 +120,11 @@ static KINDS: [(Cause, Pattern); 19] = [
         Cause::firm(Unavailable, "outage"),
         Pattern::any(&[
             r"\bconnection (?:\w+ )?(?:refused|reset|closed|aborted|error|failed|failure|issue|lost|problem|terminated)|\bnetwork (?:is )?(?:error|failure|issue|down|changed)",
-            r"\b(?:cannot|can't|could ?n[o']t|unable to|failed to|error) (?:reach|connect|establish|resolve host)|\bunreachable\b|\bnot (?:reachable|responding|connected)",
+            r"\b(?:cannot|can't|could ?n[o']t|unable to|failed to|error) (?:reach|connect|establish|resolve host|(?:get|acquire|obtain) a connection)|\bunreachable\b|\bnot (?:reachable|responding|connected)",
             r"\b(?:service|server|api|backend|upstream|database|host|provider|gateway|endpoint|system|temporarily)(?: \w+){0,2} (?:unavailable|down|offline|busy|not available|not running)\b",
             r"\A\W*unavailable\W*\z|\boverloaded\b|\b(?:under|for|in) maintenance|\boutage\b|\bbad gateway|\bfetch failed|\bsocket hang up|\bbroken pipe",
             r"\bname (?:or service not known|not resolved|resolution)|\bgetaddrinfo\b|\bno such host|\bmax retries exceeded with|\bnet::err_|\berr (?:connection|internet|empty response)|\bssl(?:error|: )|\bcertificate verify",
-            r"\bdatabase is locked|\bdeadlock\b|\btoo many (?:connections|clients)|\b(?:browser|page|target) (?:has been |is )?(?:closed|crashed)|\bcircuit (?:breaker|open)",
+            r"\bdatabase is locked|\bdeadlock\b|\btoo many (?:connections|clients)|\b(?:browser|page|target) (?:has been |is )?(?:closed|crashed)|\bcontext was destroyed|\bcircuit (?:breaker|open)",
             r"连接失败|无法连接|网络错误|服务不可用|接続|nicht erreichbar|indisponible",
         ]),
     ),
@@ -132,7 +132,7 @@ static KINDS: [(Cause, Pattern); 19] = [
         Cause::firm(NotFound, "absence"),
         Pattern::any(&[
             r"\bnot (?:be )?found\b|\b(?:does|do|did) ?n[o']t exist|\bnot exists?\b|\bno longer exists|\bno such\b|\bnon-?existent\b|\bdid not (?:match any|resolve to)",
-            r"\b(?:cannot|can't|could ?n[o']t|unable to|failed to|did ?n[o']t) (?:find|locate|resolve to)\b|\bno (?:\S+ ){1,5}(?:found|exists?|named)\b|\bno (?:\w+ )?match(?:es|ing)\b",
+            r"\b(?:cannot|can't|could ?n[o']t|unable to|failed to|did ?n[o']t) (?:find|locate|resolve)\b|\bno (?:\S+ ){1,5}(?:found|exists?|named)\b|\bno (?:\w+ )?match(?:es|ing)\b",
             r"\bno (?:\w+ ){1,2}with (?:the |that |this )?(?:id|name|key|email)|\bundefined (?:table|column|function|object)\b|\bnot a git repo|\bbad (?:revision|object)\b",
             r"\bunknown (?:user|customer|order|account|id|table|column|database|revision|resource|file|record|project|repo\w*|symbol|ticker|city|location)\b",
             r"不存在|未找到|找不到|没有找到|見つかりません|存在しません|찾을 수 없|nicht gefunden|introuvable|no encontrad|no se encontr|não encontrad|non trovat|не найден",
@@ -145,7 +145,7 @@ static KINDS: [(Cause, Pattern); 19] = [
             r"\binsufficient\b|\bnot enough\b|\bout of stock|\bsold out|\bfully booked|\b(?:not |in)eligible|\bnon-?refundable|\bno longer\b|\bbusiness rule|\binvalid (?:\w+ )?(?:state|transition)\b",
             r"\bexceed(?:s|ed)?\b(?: the)?(?: \w+){0,2} (?:total|balance|limit|refundable|available|remaining|budget|capacity|stock|amount)|\blimit (?:exceeded|reached)",
             r"\b(?:is|are|was|been|has) (?:archived|locked|closed|suspended|frozen|expired|disabled|inactive|cancell?ed|shipped|in use|not empty|aborted)\b|\bdepends? on\b|\bnot mergeable",
-            r"\bnothing to commit|\bno commits between|\bwould be overwritten|\bmodal state|\bno (?:active|open|current) |\b(?:is|are) (?:currently )?(?:not )?loaded\b|\bfirst\W*$",
+            r"\bnothing to commit|\bno commits between|\bwould be overwritten|\bmodal state|\bno (?:active|open|current) |\b(?:is|are) (?:currently )?(?:not )?loaded\b|\bfirst(?:\W*$| before)|\bnot been \w+ yet",
             r"\bnot initiali[sz]ed\b|\b(?:is|branch is) protected\b|\bprotected branch|\binside a transaction|\bhas (?:been )?(?:modified|changed) since",
             r"已存在|余额不足|库存不足|既に|existiert bereits|existe déjà|ya existe",
         ]),
@@ -158,7 +158,7 @@ static KINDS: [(Cause, Pattern); 19] = [
             r"\b(?:must|cannot|can't|should) (?:not )?be (?:empty|null|blank|negative)|\bmust (?:match|provide|specify|start with|end with|contain|point to|be absolute|be relative)|\bplease (?:provide|specify|supply)",
             r"\bexpected [^\n]*\b(?:got|received|found)\b|\b(?:unknown|unexpected|unrecogni[sz]ed|extra) (?:\w+ )?(?:param|arg|field|key|propert|option|token|keyword|input|character|end of)",
             r"\bdoes not match (?:the )?(?:format|pattern)|\bis not one of\b|\bout of (?:range|bounds)|\b(?:minimum|maximum) of\b|\btoo (?:long|short|big|small|large)\b|\bunterminated\b",
-            r"\b(?:could not|cannot|unable to|failed to) (?:parse|convert|unmarshal|deseriali[sz]e|cast)|\bno (?:\w+ ){1,3}(?:provided|specified|given|supplied)\b|\bstrict mode violation|\b(?:is|not) a directory",
+            r"\b(?:could not|cannot|unable to|failed to) (?:be )?(?:pars|conver|unmarshal|deseriali[sz]|cast|coerc)|\bno (?:\w+ ){1,3}(?:provided|specified|given|supplied)\b|\bstrict mode violation|\b(?:is|not) a directory",
             r"\bcannot (?:contain|(?:specify|provide|use|set) both)|\bmutually exclusive|\bunknown (?:action|operation|command|identifier|mode|format|type)|\bambiguous\b",
             r"参数|格式|不能为空|必填|无效|無効|ungültig|invalide|inválid|неверн",
         ]),
@@ -167,6 +167,7 @@ static KINDS: [(Cause, Pattern); 19] = [
         Cause::loose(InvalidArguments, "invalid"),
         Pattern::any(&[
             r"\binvalid\b|\bnot (?:an? )?valid\b|\bmalformed\b|\billegal\b|\bunsupported\b|\bnot supported\b|\bunrecogni[sz]ed\b|\bvalidation\b|\bbad request\b|\bunprocessable",
+            r"\btoo (?:few|many) (?:param|arg|values)|\boverflow\b|\bnot (?:\w+-)?seriali[sz]able|, got\b|\b(?:is needed|be given)\b|\bexpected schema",
             r"\bmissing\b|\bincorrect\b|\bwrong (?:type|format|number)|\bmust appear\b|\bby zero\b|\busage:|\bonly (?:\w+ ){1,4}(?:are|is) (?:allowed|supported)",
             r"\b(?:is )?not an? (?:file|number|<)|\bdomain error|\bis (?:empty|expected to be)\b|\bempty (?:command|query|text|input|string)|\bmatches \d+ |\bnot (?:provided|specified)",
         ]),
@@ -203,7 +204,9 @@ static KINDS: [(Cause, Pattern); 19] = [
     ),
     (
         Cause::loose(NotFound, "unknown_name"),
-        Pattern::any(&[r"\bunknown (?:[a-df-z]|e[^rx])\w+|\bno (?:\w+ ){1,2}(?:for|available)\b"]),
+        Pattern::any(&[
+            r"\bunknown (?:[a-df-z]|e[^rx])\w+|\Ano (?:\w+ ){1,2}(?:for|available)\b|: no (?:\w+ ){1,2}(?:for|available)\b|\bzero.results",
+        ]),
     ),
 ];
 
