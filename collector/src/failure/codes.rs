@@ -141,6 +141,8 @@ fn named(name: &str) -> Option<Cause> {
     match name {
         "Error" | "Exception" | "ValueError" | "RuntimeError" | "ToolError" | "ToolException" | "tool_error"
         | "TOOL_ERROR" | "error" | "_OTHER" | "unknown" => None,
+        // An agent's own budget, and no service's.
+        "UsageLimitExceeded" => None,
         "TypeError"
         | "AttributeError"
         | "NameError"

@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use callgauge_store::Completeness;
 
 use super::Finding;
-use super::text::{Pattern, head, is_named_for, tail};
+use super::text::{Pattern, head, is_named_for, plainly_typed, tail};
 use crate::value::Value;
 
 /// How much of the start is read.
@@ -182,7 +182,7 @@ pub fn sounds_negative(text: &str) -> bool {
 
 pub fn announces_failure(tool: Option<&str>, text: &str) -> bool {
     let text = text.trim();
-    let opening = head(text, OPENING_BYTES);
+    let opening = &*plainly_typed(head(text, OPENING_BYTES));
     if !sounds_negative(opening) {
         return false;
     }

@@ -5,7 +5,7 @@ use callgauge_store::{Basis, ErrorClass};
 use itertools::Itertools;
 
 use super::fields::{Field, holds_something};
-use super::text::{Pattern, head, spell_out, tail};
+use super::text::{Pattern, head, plainly_typed, spell_out, tail};
 use super::wording::{self, Cause};
 use super::{codes, faults, opening};
 use crate::observation::ErrorSignals;
@@ -115,8 +115,8 @@ impl<'a> Report<'a> {
     /// Adds a message, reading any JSON in it as fields.
     fn add_prose(&mut self, message: &'a str, depth: usize, arena: &'a Bump) {
         let mut prose = head(message, MESSAGE_BYTES);
-        if ECHO.is_in(prose) {
-            prose = arena.alloc_str(&ECHO.replace(prose, ""));
+        if !prose.is_ascii() || ECHO.is_in(prose) {
+            prose = arena.alloc_str(&ECHO.replace(&plainly_typed(prose), ""));
         }
         let embedded = prose.match_indices(['{', '[']).take(3).find_map(|(at, _)| {
             let rest = &prose[at..];
@@ -234,7 +234,7 @@ impl<'a> Report<'a> {
             (None, Some(worded)) => (worded, Basis::Wording),
             (None, None) => return (ErrorClass::Other, Basis::Nothing, "no_cause"),
         };
-        (cause.class, basis, cause.rule)
+        (cause.class, if cause.class == ErrorClass::Other { Basis::Nothing } else { basis }, cause.rule)
     }
 
     fn typed_cause(&self, tool: Option<&str>) -> Option<Cause> {

@@ -1,5 +1,6 @@
 //! Small tools for reading text: patterns that are compiled on first use, and the two ends of a long body.
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use itertools::Itertools;
@@ -51,6 +52,16 @@ impl Pattern {
     pub fn replace(&self, text: &str, with: &str) -> String {
         String::from_utf8_lossy(&self.regex().replace_all(text.as_bytes(), with.as_bytes())).into_owned()
     }
+}
+
+/// Text with its typographic spaces and apostrophes as the patterns spell them.
+pub fn plainly_typed(text: &str) -> Cow<'_, str> {
+    let plain = |letter: char| match letter {
+        '‘' | '’' => '\'',
+        _ if letter.is_whitespace() && !letter.is_ascii() => ' ',
+        _ => letter,
+    };
+    if text.is_ascii() { Cow::Borrowed(text) } else { text.chars().map(plain).collect() }
 }
 
 pub fn head(text: &str, bytes: usize) -> &str {

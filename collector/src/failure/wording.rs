@@ -40,7 +40,7 @@ impl Cause {
 /// The tool tripped over its own output or set-up, in words that would otherwise blame the caller.
 const OWN_FAULT: Cause = Cause::firm(Internal, "own_fault");
 
-static KINDS: [(Cause, Pattern); 19] = [
+static KINDS: [(Cause, Pattern); 20] = [
     (
         Cause::firm(UnknownTool, "unknown_tool"),
         Pattern::any(&[
@@ -136,6 +136,14 @@ static KINDS: [(Cause, Pattern); 19] = [
             r"\bno (?:\w+ ){1,2}with (?:the |that |this )?(?:id|name|key|email)|\bundefined (?:table|column|function|object)\b|\bnot a git repo|\bbad (?:revision|object)\b",
             r"\bunknown (?:user|customer|order|account|id|table|column|database|revision|resource|file|record|project|repo\w*|symbol|ticker|city|location)\b",
             r"不存在|未找到|找不到|没有找到|見つかりません|存在しません|찾을 수 없|nicht gefunden|introuvable|no encontrad|no se encontr|não encontrad|non trovat|не найден",
+        ]),
+    ),
+    // A framework's own limit says that it stopped trying, and not why the tries failed.
+    (
+        Cause::firm(Other, "gave_up"),
+        Pattern::any(&[
+            r"\bmax(?:imum|imal)?[ _](?:number of )?(?:retries|retry|attempts|turns|steps|iterations)\b|\bwould exceed the \w+_limit",
+            r"\b(?:recursion|iteration|retry|turn|step) limit\b|\bretries (?:exceeded|exhausted)",
         ]),
     ),
     (

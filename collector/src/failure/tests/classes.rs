@@ -127,7 +127,10 @@ fn a_type_beats_wording_unless_it_says_less() {
         ("TypeError|fetch failed", "unavailable"),
         ("KeyError|'cone'", "internal"),
         ("KeyError|'fire'", "unknown_tool"),
-        ("RetriesExceeded", "other"),
+        ("RetriesExceeded|Tool 'fire' exceeded max retries count of 1", "other"),
+        ("MaxTurnsExceeded|Max turns (10) exceeded", "other"),
+        ("GraphRecursionError|Recursion limit reached", "other"),
+        ("UsageLimitExceeded|The next request would exceed the request_limit of 5", "other"),
         ("invalid_tool_params", "invalid_arguments"),
     ];
     check(rows, exception);
@@ -162,6 +165,14 @@ fn the_original_exception_is_found_in_a_stack_trace() {
         raised(ErrorSignals { exception_type: Some("ToolError"), stacktrace: Some(trace), ..Default::default() })
     };
     assert_eq!([python, java].map(class), [("permission_denied", Basis::Typed), ("timeout", Basis::Typed)]);
+}
+
+#[test]
+fn typographic_spaces_and_apostrophes_change_nothing() {
+    all_are(
+        "not_found",
+        &["Shelf\u{a0}7 not\u{a0}found", "Couldn’t find shelf 7", "{\"error\": \"no\u{202f}such shelf\"}"],
+    );
 }
 
 #[test]
