@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bumpalo::Bump;
 use callgauge_store::{
     Anchor, AnchorKind, Evaluation, Evidence, Execution, Facts, Kept, ModelTurn, Policy, Reply, Request, Role, Source,
-    Time,
+    SpanId, Time,
 };
 
 use super::arguments::Sent;
@@ -51,6 +51,8 @@ impl<'a> Judge<'_, 'a> {
         let Observed { record, observation: seen, identity, .. } = at;
         let mut reader = Reader::new(seen.context.as_ref());
         let executed = seen.execution.as_ref().map(|execution| (execution, self.called(execution.tool, at)));
+        let has_broken_parent = ![0, size_of::<SpanId>()].contains(&record.parent_span_id.len());
+        let lost = seen.attributes.len().saturating_sub(MAX_ATTRIBUTES) + usize::from(has_broken_parent);
         let mut facts = Facts {
             role: seen.role,
             dialect: Kept::literal(seen.dialect),
@@ -70,7 +72,7 @@ impl<'a> Judge<'_, 'a> {
             evaluations: seen.evaluations.iter().map(|evaluation| self.evaluation(evaluation)).collect(),
             attributes: self.names.attributes(seen.attributes.iter()),
             sampling_weight: sampling_weight(record.trace_state),
-            dropped: record.dropped.saturating_add(seen.attributes.len().saturating_sub(MAX_ATTRIBUTES) as u32),
+            dropped: record.dropped.saturating_add(lost as u32),
             fault_injected: seen.fault_injected,
             untraced: identity.untraced,
             unreadable: seen.unreadable,

@@ -22,19 +22,18 @@ impl Privacy {
         let mut altered = false;
         let mut screen = |schema: Value<'a>| schema.is_set().then(|| self.schema(schema, &mut altered, arena))?;
         let (input_schema, output_schema) = (screen(stated.input), screen(stated.output));
-        let (tool, hints) = (self.tool_name(stated.name), stated.annotations.clone());
+        let (tool, annotations) = (self.tool_name(stated.name), stated.annotations.clone());
         let description = stated.description.map(|text| shortened(text, MAX_DESCRIPTION));
-        let hint = |hint: Option<bool>| hint.map_or(Value::Null, Value::Bool);
         let hash = self.hash_value(Value::List(&[
             Value::Text(&tool),
             description.as_deref().map_or(Value::Null, Value::Text),
             stated.input,
             stated.output,
-            Value::List(&[hints.read_only, hints.destructive, hints.idempotent, hints.open_world].map(hint)),
+            Value::List(&stated.hints()),
             Value::Bool(self.settings.drop_listed_values),
         ]));
         let schema_hash = stated.input.is_set().then(|| self.hash_value(stated.input));
-        Definition { hash, tool, description, input_schema, schema_hash, output_schema, annotations: hints, altered }
+        Definition { hash, tool, description, input_schema, schema_hash, output_schema, annotations, altered }
     }
 
     /// The schema as JSON text, unless it is too large. Sets `altered` where that would give other verdicts.

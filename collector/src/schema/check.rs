@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::sync::OnceLock;
 
+use callgauge_store::Kept;
 use jsonschema::{Draft, PatternOptions, ValidationOptions, Validator, formats};
 use serde_json::Value as Json;
 
@@ -35,6 +36,7 @@ const FORMATS: [(&str, Format); 5] = [
 ];
 
 pub(crate) struct Schema {
+    tool: Kept,
     text: Box<str>,
     compiled: OnceLock<Option<Compiled>>,
 }
@@ -47,8 +49,8 @@ struct Compiled {
 }
 
 impl Schema {
-    pub(super) fn new(text: &str) -> Self {
-        Self { text: text.into(), compiled: OnceLock::new() }
+    pub(super) fn new(tool: &Kept, text: &str) -> Self {
+        Self { tool: tool.clone(), text: text.into(), compiled: OnceLock::new() }
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -56,7 +58,14 @@ impl Schema {
     }
 
     fn compiled(&self) -> Option<&Compiled> {
-        self.compiled.get_or_init(|| compile(&self.text)).as_ref()
+        let compiled = self.compiled.get_or_init(|| {
+            let compiled = compile(&self.text);
+            if compiled.is_none() {
+                tracing::warn!("a schema of the tool {} is invalid or too costly, so it checks nothing", self.tool);
+            }
+            compiled
+        });
+        compiled.as_ref()
     }
 
     /// What is wrong with a value of about this many bytes; `None` where the schema cannot say.

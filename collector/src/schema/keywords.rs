@@ -29,8 +29,10 @@ const NESTING: &[&str] = &[
 const NAMING: &[&str] =
     &["$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties"];
 
-/// Gemini's SDK writes keywords in snake case, and its REST API writes these counts as text.
-const COUNTS: [(&str, &str); 6] = [
+/// Gemini's SDK writes keywords in snake case.
+const RENAMED: [(&str, &str); 8] = [
+    ("additional_properties", "additionalProperties"),
+    ("any_of", "anyOf"),
     ("max_items", "maxItems"),
     ("max_length", "maxLength"),
     ("max_properties", "maxProperties"),
@@ -38,7 +40,9 @@ const COUNTS: [(&str, &str); 6] = [
     ("min_length", "minLength"),
     ("min_properties", "minProperties"),
 ];
-const RENAMED: [(&str, &str); 2] = [("additional_properties", "additionalProperties"), ("any_of", "anyOf")];
+
+/// How keywords that hold a number start. Gemini's REST API writes such numbers as text, and so do people.
+const BOUNDS: [&str; 4] = ["min", "max", "exclusive", "multipleOf"];
 
 /// Lets `edit` change the keywords of each subschema, outermost first. It is told the nearest property's name.
 pub(crate) fn rewrite<'a>(
@@ -90,7 +94,7 @@ pub(super) fn standardised<'a>(schema: Value<'a>, arena: &'a Bump) -> Value<'a> 
             Value::List(arena.alloc_slice_copy(&items.iter().copied().chain(more).collect::<Vec<_>>()))
         };
         for (keyword, value) in keywords {
-            if let Some((_, standard)) = COUNTS.iter().chain(&RENAMED).find(|(variant, _)| variant == keyword) {
+            if let Some((_, standard)) = RENAMED.iter().find(|(variant, _)| variant == keyword) {
                 *keyword = standard;
             }
             *value = match (*keyword, *value) {
@@ -102,9 +106,7 @@ pub(super) fn standardised<'a>(schema: Value<'a>, arena: &'a Bump) -> Value<'a> 
                 ("anyOf" | "oneOf", Value::List(branches)) if nullable => {
                     with(branches, Value::Map(&[("type", Value::Text("null"))]))
                 }
-                (_, Value::Text(count)) if COUNTS.iter().any(|(_, standard)| standard == keyword) => {
-                    count.parse().map_or(*value, Value::Int)
-                }
+                (_, Value::Text(_)) if BOUNDS.iter().any(|start| keyword.starts_with(start)) => value.parsed(arena),
                 _ => *value,
             };
         }

@@ -107,9 +107,7 @@ impl Memory {
 
     /// Lists that share a tool share its compiled schema.
     fn tool<'a>(&self, stated: &Stated<'a>, privacy: &Privacy, arena: &'a Bump) -> Arc<Tool> {
-        let hints = &stated.annotations;
-        let hints = [hints.read_only, hints.destructive, hints.idempotent, hints.open_world];
-        let hints = hints.map(|hint| hint.map_or(Value::Null, Value::Bool));
+        let hints = stated.hints();
         let (name, description) = (Value::Text(stated.name), Value::Text(stated.description.unwrap_or_default()));
         let fingerprint = self.fingerprint(&[name, description, stated.input, stated.output, Value::List(&hints)]);
         if let Some(known) = self.caches().tools.get(&fingerprint) {

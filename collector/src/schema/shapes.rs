@@ -60,6 +60,12 @@ impl<'a> Stated<'a> {
         }
     }
 
+    /// The annotations, for hashing.
+    pub fn hints(&self) -> [Value<'a>; 4] {
+        let Annotations { read_only, destructive, idempotent, open_world } = self.annotations;
+        [read_only, destructive, idempotent, open_world].map(|hint| hint.map_or(Value::Null, Value::Bool))
+    }
+
     pub fn is_only_a_name(&self) -> bool {
         self.description.is_none()
             && !self.input.is_set()

@@ -21,7 +21,8 @@ fn faults(schema: Json, value: Json) -> Option<Vec<String>> {
     let (arena, text) = (Bump::new(), value.to_string());
     let schema = schema.to_string();
     let schema = keywords::standardised(parse_json(&schema, &arena).unwrap(), &arena);
-    let faults = Schema::new(&json!(schema).to_string()).check(parse_json(&text, &arena).unwrap(), text.len())?;
+    let faults = Schema::new(&Default::default(), &json!(schema).to_string())
+        .check(parse_json(&text, &arena).unwrap(), text.len())?;
     let step = |step: &Step| match step {
         Step::Declared(name) | Step::Extra(name) => format!(".{name}"),
         Step::MapKey => ".*".into(),
@@ -147,6 +148,7 @@ fn older_and_providers_keywords_are_understood() {
     assert_eq!(faults_of_one(json!({"items": [{"type": "string"}]}), json!([1])), [".a[] type string"]);
     assert_eq!(faults_of_one(json!({"type": "STRING", "enum": ["x"], "nullable": true}), Json::Null), [""; 0]);
     assert_eq!(faults_of_one(json!({"min_items": "1"}), json!([])), [".a length length >= 1"]);
+    assert_eq!(faults_of_one(json!({"minimum": "0.5"}), json!(0)), [".a range >= 0.5"]);
     assert_eq!(faults_of_one(json!({"type": "integer"}), json!(400.0)), [""; 0]);
 }
 

@@ -23,17 +23,19 @@ pub(crate) struct Tool {
 
 impl Tool {
     pub(super) fn new<'a>(stated: &Stated<'a>, privacy: &Privacy, arena: &'a Bump) -> Self {
+        let definition = privacy.definition(stated, arena);
         let schema = |schema: Value| {
             let text = serde_json::to_string(&schema).ok()?;
-            (schema.is_set() && text.len() <= MAX_SCHEMA_BYTES).then(|| Schema::new(&text))
+            (schema.is_set() && text.len() <= MAX_SCHEMA_BYTES).then(|| Schema::new(&definition.tool, &text))
         };
         let (input, output) = (schema(stated.input), schema(stated.output));
-        Self { definition: privacy.definition(stated, arena), input, output, words: OnceLock::new() }
+        Self { definition, input, output, words: OnceLock::new() }
     }
 
     /// From the catalogue. What the privacy step altered is not what the model was given, so it checks nothing.
     pub(super) fn restored(definition: &Definition) -> Self {
-        let schema = |text: &Option<Kept>| text.as_deref().filter(|_| !definition.altered).map(Schema::new);
+        let schema =
+            |text: &Option<Kept>| Some(Schema::new(&definition.tool, text.as_ref().filter(|_| !definition.altered)?));
         let (input, output) = (schema(&definition.input_schema), schema(&definition.output_schema));
         Self { definition: definition.clone(), input, output, words: OnceLock::new() }
     }

@@ -77,7 +77,8 @@ fn evaluations_are_renamed_and_judged_only_where_the_meaning_is_plain() {
 }
 
 #[test]
-fn attributes_beyond_the_limit_count_as_dropped() {
+fn a_broken_parent_id_and_attributes_beyond_the_limit_count_as_dropped() {
+    assert_eq!(Bench::new("").store(&[(Record { parent_span_id: &[1], ..SPAN }, json!({}))])[0].facts.dropped, 1);
     let facts = Bench::new("").span(Json::from_iter((0..130).map(|at| (format!("extra.{at}"), at)))).facts;
     assert_eq!((facts.attributes.len(), facts.dropped), (128, 2));
 }
