@@ -64,8 +64,8 @@ impl Privacy {
     }
 }
 
-/// No setting puts a user's id in clear.
-fn identifies_a_person(key: &str) -> bool {
+/// Whether an attribute holds a user's id, name or address. No setting puts one in clear.
+pub fn identifies_a_person(key: &str) -> bool {
     let is = |word: &str, words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
     let last = words::split(key).last().unwrap_or_default();
     words::split(key).any(|word| is(word, &["user", "enduser", "customer", "username"]))

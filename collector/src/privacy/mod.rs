@@ -13,6 +13,7 @@ mod tests;
 mod words;
 
 pub(crate) use attributes::AttributeKey;
+pub use attributes::identifies_a_person;
 use callgauge_store::{Hash, HashKey, Kept};
 pub(crate) use secrets::credentials_in;
 pub(crate) use words::Words;

@@ -54,7 +54,7 @@ impl Privacy {
 
     /// A model can invent one, or write the whole call in its place.
     pub fn tool_name(&self, name: &str) -> Kept {
-        self.name_if(Kind::Tool, name.trim(), !name.contains(['(', ')', '[', ']', ',', '\'']))
+        self.name_if(Kind::Tool, name.trim(), holds_no_data(name, &['(', ')', '[', ']', ',', '\'']))
     }
 
     /// A top-level parameter's name, which is content unless the tool declares it or it is a plain identifier.
@@ -111,12 +111,18 @@ impl Privacy {
     }
 }
 
-/// Short, on one line, neither JSON nor a query string, and with nothing private in it.
+/// Short, on one line, and with nothing private in it.
 fn is_name(text: &str) -> bool {
     text.len() <= MAX_NAME
         && text.bytes().filter(|byte| *byte == b' ').count() < MAX_WORDS
-        && !text.trim_end_matches('=').contains(|c: char| c.is_control() || "\"{}<>=?\\".contains(c))
+        && !text.contains(char::is_control)
+        && holds_no_data(text.trim_end_matches('='), &['"', '{', '}', '<', '>', '=', '?', '\\'])
         && !secrets::is_private(text)
+}
+
+/// With one of `marks`, text may be JSON, markup, a query string or a call, so it counts as free text.
+fn holds_no_data(text: &str, marks: &[char]) -> bool {
+    !text.contains(marks) || words::split(text).all(|word| word.len() == 1 || words::in_vocabulary(word))
 }
 
 /// Whether `name` reads as a programmer's identifier, and not as data used as a key: an id, a code or a person's name.

@@ -121,7 +121,12 @@ fn ordinary_names_and_ids_stay() {
     }
     assert!(is_hash(&with("hash_ids = true").id("ticket-42")));
     assert_eq!(privacy.tool_name("shop.get-order").as_str(), "shop.get-order");
-    assert!(is_hash(&privacy.tool_name("get_order('A-17')")));
+    for odd in ["'; DROP TABLE calls; --", "<script>alert(1)</script>", "=cmd()"] {
+        assert_eq!(privacy.tool_name(odd).as_str(), odd);
+    }
+    for call in ["get_order('A-17')", "find<name>Zuleika</name>", r#"{"name": "find", "who": "Zuleika"}"#] {
+        assert!(is_hash(&privacy.tool_name(call)), "{call}");
+    }
 }
 
 #[test]
