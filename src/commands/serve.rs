@@ -24,7 +24,7 @@ use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
-use tower_http::timeout::RequestBodyTimeoutLayer;
+use tower_http::timeout::TimeoutLayer;
 
 use self::access::{Guard, INGEST_TOKEN, READ_TOKEN};
 use self::listener::Connections;
@@ -146,7 +146,8 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
         routes = routes.merge(traces.around_api(api));
     }
     let routes = readers.protect(routes.fallback(health::not_found), refuse_reader).merge(health::healthz());
-    let api = listen("--api", listening.api, harden(routes, limits.client_time())).await?;
+    let api =
+        listen("--api", listening.api, harden(routes, limits.client_time() + context.config.api.query_time())).await?;
     note(format_args!("{banner}API        {api}{how_to_send}"));
 
     stop_signals.next().await;
@@ -174,14 +175,14 @@ fn refuse_reader(_: Request, refusal: Refusal) -> Response {
     Problem::new(refusal.codes().0, refusal.to_string()).into_response()
 }
 
-/// What every route of the API port gets.
-fn harden(routes: Router, client_time: Duration) -> Router {
+/// What every route of the API port gets. Queries end sooner by themselves, so only a slow body takes `request_time`.
+fn harden(routes: Router, request_time: Duration) -> Router {
     let header = |name, value| {
         SetResponseHeaderLayer::overriding(HeaderName::from_static(name), HeaderValue::from_static(value))
     };
     let crashed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, Refusal::Crashed.to_string()).into_response();
     routes
-        .layer(RequestBodyTimeoutLayer::new(client_time))
+        .layer(TimeoutLayer::with_status_code(StatusCode::REQUEST_TIMEOUT, request_time))
         .layer(CatchPanicLayer::custom(crashed))
         .layer(header("x-content-type-options", "nosniff"))
         .layer(header("cross-origin-resource-policy", "same-origin"))

@@ -90,7 +90,9 @@ fn a_sender_that_hangs_up_gives_its_room_back() {
 #[test]
 fn slow_and_silent_clients_are_let_go() {
     let scratch = Scratch::new();
-    let server = Server::with_config(&scratch, "limits.client_seconds = 2");
+    let server = Server::with_config(&scratch, "limits.client_seconds = 2\napi.query_seconds = 1");
+    let mut no_query = connect(&server.api);
+    no_query.write_all(post_head(9).replace("/v1/traces", "/api/v1/sql").as_bytes()).unwrap();
     let no_body = Unfinished::post(&server, &calls(1..2));
     let openings = ["", "POST /v1/traces HTTP/1.1\r\nHost: loc", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"].map(|opening| {
         let mut stream = connect(&server.grpc);
@@ -99,6 +101,7 @@ fn slow_and_silent_clients_are_let_go() {
     });
     let reply = read_all(no_body.stream);
     assert!(reply.starts_with("HTTP/1.1 503") && reply.contains("limits.client_seconds"), "{reply}");
+    assert!(read_all(no_query).starts_with("HTTP/1.1 408"));
     for stream in openings {
         read_all(stream);
     }

@@ -1,8 +1,10 @@
 //! `callgauge serve`, over real sockets.
 
 mod access;
+mod api;
 mod durability;
 mod limits;
+mod operation;
 mod protocol;
 mod senders;
 mod server;

@@ -32,10 +32,9 @@ pub use self::problem::Problem;
 use self::rows::FlatRow;
 use crate::{Analyzer, Engine, Error, Limits};
 
-/// A query's text is capped, and with it the depth of its expressions, which planning recurses over.
-const BODY_BYTES: usize = 64 << 10;
-/// Enough for that depth. Only the pages that are used take memory.
-const STACK_BYTES: usize = 256 << 20;
+const BODY_BYTES: usize = 1 << 20;
+/// Planning recurses over a query's expressions. Only the pages that are used take memory.
+const STACK_BYTES: usize = 32 << 20;
 
 /// The `[api]` section of the configuration.
 #[derive(Clone, Copy, Debug, serde::Deserialize)]
@@ -58,6 +57,12 @@ impl Default for Settings {
             sql_mib: const { NonZeroU16::new(256).unwrap() },
             sql_rows: const { NonZeroU32::new(100_000).unwrap() },
         }
+    }
+}
+
+impl Settings {
+    pub fn query_time(&self) -> Duration {
+        Duration::from_secs(self.query_seconds.get().into())
     }
 }
 
@@ -93,7 +98,7 @@ impl Api {
         let runtime =
             Builder::new_multi_thread().thread_name("query").thread_stack_size(STACK_BYTES).enable_all().build()?;
         let limits = Limits {
-            time: Duration::from_secs(settings.query_seconds.get().into()),
+            time: settings.query_time(),
             memory_bytes: usize::from(settings.sql_mib.get()) << 20,
             rows: settings.sql_rows.get() as usize,
         };

@@ -1,0 +1,158 @@
+//! The HTTP API, and the limits on its SQL.
+
+use opentelemetry_proto::tonic::trace::v1::Span;
+use serde_json::json;
+
+use super::senders::*;
+use super::{Ask, Server, eventually};
+use crate::support::Scratch;
+
+/// 2,000 to the fourth power: it never ends.
+const ENDLESS: &str = "SELECT sum(a.seq + b.seq * c.seq + d.seq) FROM calls a, calls b, calls c, calls d";
+
+#[test]
+fn a_span_can_be_queried_as_soon_as_it_is_acknowledged() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    let query = || server.sql("SELECT tool, count(*) AS n FROM calls GROUP BY tool").reply().json();
+    assert_eq!(query(), json!([]));
+    for number in 1..4 {
+        server.export(&calls(number..number + 1));
+        assert_eq!(query(), json!([{ "tool": "search", "n": number }]));
+    }
+}
+
+#[test]
+fn the_summary_is_one_flat_row_with_the_reports_numbers() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    let invalid = tool_span_with(9, text("error.type", "invalid_arguments"));
+    let other = Span {
+        attributes: vec![text("gen_ai.operation.name", "execute_tool"), text("gen_ai.tool.name", "shop/look-up")],
+        ..tool_span(8)
+    };
+    server.export(&traces((1..4).map(tool_span).chain([invalid, other])));
+    let filters: [(&str, &[&str], u64); 5] = [
+        ("", &[], 5),
+        ("tool=search&from=1700000000000&to=2023-11-15T00:00:00Z", &["--tool", "search"], 4),
+        ("tool=shop%2Flook-up&service=", &["--tool", "shop/look-up"], 1),
+        ("tool=%27+OR+%27%27%3D%27", &["--tool", "' OR ''='"], 0),
+        ("to=2020-01-01", &["--until", "2020-01-01"], 0),
+    ];
+    for (parameters, flags, calls) in filters {
+        let rows = server.get(&format!("/api/v1/summary?{parameters}")).reply().json();
+        let [row] = &rows.as_array().unwrap()[..] else { panic!("{rows}") };
+        assert!(row.as_object().unwrap().values().all(|value| value.is_number() || value.is_null()), "{row}");
+        assert_eq!((&row["calls"], row["argument_validity_rate"].is_null()), (&calls.into(), calls == 0));
+        for (part, value) in scratch.json(&[&["report"], flags].concat())["argument_validity"].as_object().unwrap() {
+            assert_eq!(&row[format!("argument_validity_{part}")], value, "{parameters}: {part}");
+        }
+    }
+}
+
+#[test]
+fn a_bad_parameter_gets_a_400_that_names_it() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    for (parameters, named) in [("from=yesterday-ish", "from: "), ("from=2d&to=3d", "to: "), ("tol=search", "`tool`")] {
+        server.get(&format!("/api/v1/summary?{parameters}")).reply().assert_refused(400, named);
+    }
+    for body in ["", "SELECT 1", r#"{"query": "SELECT 1"}"#] {
+        server.sql("").body(body).reply().assert_refused(400, "sql: ");
+    }
+    let filtered = server.client.post(format!("{}/api/v1/sql?from=24h", server.api)).body(r#"{"sql": "SELECT 1"}"#);
+    filtered.reply().assert_refused(400, "from: ");
+    server.sql("SELECT tol FROM calls").reply().assert_refused(400, "`tool`");
+}
+
+#[test]
+fn sql_reaches_no_file_url_setting_or_key() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    server.export(&calls(1..2));
+    let (file, copy) = (scratch.write("private.csv", "a\nclassified\n"), scratch.path("copy.csv"));
+    let queries = [
+        format!("SELECT * FROM '{file}'"),
+        format!("SELECT * FROM '{}/healthz'", server.api),
+        format!("CREATE EXTERNAL TABLE t STORED AS CSV LOCATION '{file}'"),
+        format!("COPY calls TO '{}'", copy.display()),
+        format!("EXPLAIN ANALYZE COPY calls TO '{}'", copy.display()),
+    ];
+    let more = [
+        "INSERT INTO calls SELECT * FROM calls",
+        "DROP TABLE calls",
+        "SELECT 1 AS a INTO other",
+        "SET datafusion.execution.batch_size = 1",
+        "SHOW ALL",
+        "SELECT * FROM information_schema.df_settings",
+        "SELECT hash_of('guess')",
+        "SELECT 1; SELECT 2",
+    ];
+    for query in queries.iter().map(String::as_str).chain(more) {
+        let reply = server.sql(query).reply();
+        assert!(reply.status == 400 && !reply.text().contains("classified"), "{query}: {}", reply.text());
+    }
+    assert!(!copy.exists());
+    assert_eq!(server.sql("SELECT count(*) AS n FROM calls").reply().json(), json!([{ "n": 1 }]));
+}
+
+#[test]
+fn a_query_past_a_limit_fails_and_the_server_goes_on() {
+    let scratch = Scratch::new();
+    let server = Server::with_config(&scratch, "api = { sql_rows = 100, sql_mib = 4 }");
+    server.export(&calls(1..2001));
+    server.sql("SELECT seq FROM calls LIMIT 101").reply().assert_refused(400, "more than 100 rows");
+    let pairs = "SELECT count(DISTINCT a.run_id || b.run_id) FROM calls a, calls b";
+    server.sql(pairs).reply().assert_refused(400, "memory");
+    server.sql(&format!("SELECT '{}'", "a".repeat(1 << 20))).reply().assert_refused(413, "limit");
+    assert_eq!(server.sql("SELECT seq FROM calls LIMIT 100").reply().json().as_array().unwrap().len(), 100);
+}
+
+#[test]
+fn no_query_is_deep_enough_to_overflow_the_stack() {
+    let scratch = Scratch::new();
+    let server = Server::with_config(&scratch, "api.query_seconds = 3600");
+    let sum = |terms| server.sql(&format!("SELECT 0{} AS n", "+1".repeat(terms))).reply();
+    assert_eq!(sum(997).json(), json!([{ "n": 997 }]));
+    sum(100_000).assert_refused(400, "more than 1000 words");
+    assert_eq!(server.sql(&format!("SELECT {}1", "(".repeat(999))).reply().status, 400);
+    let long_list = format!("SELECT tool FROM calls WHERE tool IN ('a'{})", ", 'b'".repeat(3000));
+    assert_eq!(server.sql(&long_list).reply().json(), json!([]));
+}
+
+#[test]
+fn heavy_queries_do_not_stall_ingest_and_end_when_their_client_leaves() {
+    let scratch = Scratch::new();
+    let server = Server::with_config(&scratch, "api.query_seconds = 3600");
+    server.export(&calls(1..2001));
+    let body = json!({ "sql": ENDLESS }).to_string();
+    let request =
+        format!("POST /api/v1/sql HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    let clients = [(); 4].map(|()| {
+        let mut stream = connect(&server.api);
+        std::io::Write::write_all(&mut stream, request.as_bytes()).unwrap();
+        stream
+    });
+    // Every turn is taken once a trivial query has to wait.
+    eventually(|| server.sql("SELECT 1").timeout(std::time::Duration::from_secs(2)).send().is_err());
+    (3000..3020).for_each(|number| server.export(&calls(number..number + 1)));
+    drop(clients);
+    assert_eq!(server.sql("SELECT count(*) AS n FROM calls").reply().json(), json!([{ "n": 2020 }]));
+}
+
+#[test]
+fn a_query_is_stopped_when_its_time_is_up() {
+    let scratch = Scratch::new();
+    let server = Server::with_config(&scratch, "api = { queries = 1, query_seconds = 2 }");
+    server.export(&calls(1..2001));
+    server.sql(ENDLESS).reply().assert_refused(400, "took longer");
+    eventually(|| server.sql("SELECT 1").reply().status == 200);
+}
+
+#[test]
+fn the_description_lists_the_endpoints_and_their_filters() {
+    let scratch = Scratch::new();
+    let paths = Server::start(&scratch).get("/api/v1/openapi.json").reply().json()["paths"].take();
+    assert_eq!(paths["/api/v1/summary"]["get"]["parameters"][0]["name"], "from");
+    assert!(paths["/api/v1/sql"]["post"]["requestBody"].is_object());
+}
