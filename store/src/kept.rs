@@ -35,6 +35,12 @@ impl From<crate::Hash> for Kept {
     }
 }
 
+impl From<crate::TraceId> for Kept {
+    fn from(id: crate::TraceId) -> Self {
+        Self(id.hex().as_str().into())
+    }
+}
+
 impl Deref for Kept {
     type Target = str;
 

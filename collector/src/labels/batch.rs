@@ -17,8 +17,8 @@ pub fn screen(stated: &Stated, privacy: &Privacy, is_stored: impl Fn(&str) -> bo
     let tools = |names: &[String]| names.iter().map(|name| privacy.tool_name(name)).collect::<Vec<_>>();
     let id = |text: &str| if is_stored(text) { as_shown(text, privacy) } else { privacy.id(text) };
     // A trace id is never hashed, but a run's own id may look like one.
-    let run_id =
-        |text: &str| as_trace_id(text, privacy).filter(|_| !is_stored(&privacy.id(text))).unwrap_or_else(|| id(text));
+    let as_trace_id = |text: &str| text.parse::<TraceId>().ok().filter(|_| !is_stored(&privacy.id(text)));
+    let run_id = |text: &str| as_trace_id(text).map_or_else(|| id(text), Kept::from);
     Label {
         run_id: stated.run_id.as_deref().map(run_id),
         task_id: stated.task_id.as_deref().map(id),
@@ -37,10 +37,6 @@ fn expected_call(call: &StatedCall, privacy: &Privacy) -> ExpectedCall {
     let hashed =
         |(name, json): &(String, String)| (privacy.name(name), privacy.hash_value(Value::Text(json).parsed(&arena)));
     ExpectedCall { tool: privacy.tool_name(&call.tool), arguments: call.arguments.iter().map(hashed).collect() }
-}
-
-fn as_trace_id(id: &str, privacy: &Privacy) -> Option<Kept> {
-    id.parse::<TraceId>().ok().map(|trace_id| privacy.name(trace_id.hex().as_str()))
 }
 
 /// An id that has been through the privacy step before.
