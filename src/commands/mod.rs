@@ -20,7 +20,7 @@ use crate::context::Context;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Demo(demo::Args),
+    Demo(Box<demo::Args>),
     Serve(serve::Args),
     Import(import::Args),
     Label(label::Args),
@@ -39,7 +39,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, context: Context) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Demo(args) => demo::run(args).await,
+            Self::Demo(args) => demo::run(*args).await,
             Self::Serve(args) => serve::run(args, context).await,
             Self::Import(args) => import::run(args, context).await,
             Self::Label(args) => label::run(args, context).await,

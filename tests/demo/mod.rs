@@ -59,3 +59,19 @@ fn the_demo_hashes_with_a_new_key_rather_than_the_users() {
     };
     assert_ne!(least_hash(), least_hash());
 }
+
+#[test]
+fn the_advice_names_the_faults_that_the_next_version_mends() {
+    let scratch = Scratch::new();
+    let findings = |version| {
+        let report = scratch.json(&["demo", "--version", version]);
+        let name =
+            |finding: &Value| [&finding["pattern"], &finding["tool"]].map(|text| text.as_str().unwrap_or("")).join(" ");
+        report["advice"]["findings"].as_array().unwrap().iter().map(name).collect::<Vec<_>>()
+    };
+    let before = findings(BEFORE);
+    for fault in ["tighten-schema refund_order", "idempotency-keys refund_order", "name-empty-results get_order"] {
+        assert!(before.iter().any(|finding| finding == fault), "{fault} is not among {before:?}");
+    }
+    assert_eq!(findings(AFTER), [""; 0]);
+}
