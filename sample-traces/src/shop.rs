@@ -7,7 +7,7 @@ use crate::Dice;
 
 const UNAVAILABLE: f64 = 0.015;
 /// The share of refunds that are paid, but whose answer never arrives.
-const LOST_ANSWER: f64 = 0.15;
+const LOST_ANSWER: f64 = 0.25;
 const TIMEOUT_MS: u64 = 5_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

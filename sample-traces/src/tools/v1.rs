@@ -15,8 +15,9 @@ pub fn run(tool: &str, arguments: &Value, shop: &mut Shop) -> Reply {
     })
 }
 
-pub fn reject(_: &ValidationError) -> Failure {
-    error("invalid_arguments", "invalid arguments")
+/// Frameworks pass on what their validator says.
+pub fn reject(fault: &ValidationError) -> Failure {
+    error("invalid_arguments", &format!("invalid arguments{}: {fault}", fault.instance_path()))
 }
 
 fn error(kind: &'static str, text: &str) -> Failure {

@@ -6,13 +6,17 @@ use serde_json::{Value, json};
 use super::{Failure, Reply, execute};
 use crate::shop::{Shop, Trouble};
 
+const RETRIES: usize = 2;
+
 pub fn run(tool: &str, arguments: &Value, shop: &mut Shop) -> Reply {
-    match execute(tool, arguments, shop) {
-        // Safe for a refund too, as it carries an idempotency key.
-        Err(Trouble::Unavailable | Trouble::TimedOut) => execute(tool, arguments, shop),
-        first => first,
+    for _ in 0..RETRIES {
+        match execute(tool, arguments, shop) {
+            // Safe for a refund too, as it carries an idempotency key.
+            Err(Trouble::Unavailable | Trouble::TimedOut) => {}
+            settled => return settled.map_err(explain),
+        }
     }
-    .map_err(explain)
+    execute(tool, arguments, shop).map_err(explain)
 }
 
 pub fn reject(fault: &ValidationError) -> Failure {
