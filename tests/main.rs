@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary.
 
+mod advice;
 mod cases;
 mod demo;
 mod import;

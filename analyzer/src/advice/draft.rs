@@ -94,6 +94,8 @@ pub enum Depth {
     Choice,
     /// Nearly every such failure is repeated.
     Repetition,
+    /// A procedure of several steps was carried out in the wrong order.
+    Procedure,
     /// The id was made up.
     Invention,
     /// The tool is cut wrongly.

@@ -1,17 +1,21 @@
 //! Advice as plain data. The terminal, the report and the HTTP API all show this.
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::cost::Cost;
 use super::draft::{Draft, percent, ratio};
-use super::hits::Hits;
+use super::hits::{Hit, Hits};
 use super::pattern::Pattern;
 use super::survey::Survey;
 use crate::text::{count, counted};
 
 const EXAMPLES: usize = 3;
+const ERRORS: usize = 3;
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct Advice {
@@ -136,8 +140,8 @@ impl Weighed {
 
     /// The keys of the newest runs, those that went badly first.
     pub fn examples(&self) -> Vec<i64> {
-        let worst = |hit: &&super::hits::Hit| (hit.success == Some(false), hit.unrecovered, hit.time);
-        itertools::Itertools::k_largest_by_key(self.hits.runs(), EXAMPLES, worst).map(|hit| hit.run).collect()
+        let worst = |hit: &&Hit| (hit.success == Some(false), hit.unrecovered, hit.time);
+        self.hits.runs().k_largest_by_key(EXAMPLES, worst).map(|hit| hit.run).collect()
     }
 
     pub fn finding(&self, survey: &Survey<'_>, examples: Vec<Example>) -> Finding {
@@ -166,8 +170,10 @@ impl Weighed {
                 format!("{unrecovered} left with an unrecovered failure; {wasted} wasted.")
             }),
         };
-        let commonest = hits.templates.iter().max_by_key(|(_, count)| *count);
-        let error = commonest.map(|(template, times)| format!("The commonest error, {times} of them: \"{template}\"."));
+        let commonest = hits.templates.iter().filter(|(_, times)| **times > 1 && **times * 10 >= events);
+        let commonest = commonest.sorted_by_key(|(_, times)| Reverse(**times)).take(ERRORS);
+        let errors = commonest.map(|(template, times)| format!("\"{template}\" ({})", count(*times))).join("; ");
+        let error = (!errors.is_empty()).then(|| format!("Errors: {errors}."));
 
         let subject = self.subject().map(|subject| format!("{subject}: ")).unwrap_or_default();
         let condition = draft.select.sql();

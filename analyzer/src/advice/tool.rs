@@ -8,6 +8,8 @@ use crate::tiers;
 
 /// How many `$ref`s and `anyOf`s are followed to reach a parameter's own schema.
 const MAX_HOPS: usize = 8;
+/// Ends the example of a schema that refers to itself.
+const MAX_EXAMPLE_VALUES: usize = 40;
 
 pub struct Tool<'a> {
     pub definition: &'a Definition,
@@ -80,6 +82,26 @@ impl<'a> Tool<'a> {
             target.or_else(|| branches?.iter().filter(|branch| branch["type"] != "null").exactly_one().ok())
         };
         std::iter::successors(Some(schema), inner).take(MAX_HOPS).last().unwrap_or(schema)
+    }
+
+    /// The least that a call must hold, with each value's type in its place.
+    pub fn example(&self) -> Value {
+        let mut values_left = MAX_EXAMPLE_VALUES;
+        self.example_of(&self.schema, &mut values_left)
+    }
+
+    fn example_of(&self, schema: &Value, values_left: &mut usize) -> Value {
+        let schema = self.resolve(schema);
+        *values_left = values_left.saturating_sub(1);
+        match (schema["required"].as_array(), schema.get("items")) {
+            _ if *values_left == 0 => json!("..."),
+            (Some(required), _) => {
+                let names = required.iter().filter_map(Value::as_str);
+                names.map(|name| (name, self.example_of(&schema["properties"][name], values_left))).collect()
+            }
+            (None, Some(item)) => json!([self.example_of(item, values_left)]),
+            (None, None) => json!(format!("<{}>", schema["type"].as_str().unwrap_or("value"))),
+        }
     }
 
     /// The parameter that chooses what the tool does, as opposed to one that filters what it returns.
@@ -180,10 +202,11 @@ fn described_values(description: &str) -> Vec<&str> {
         "either",
         "可选值",
     ];
-    const OPEN_ENDED: [&str; 9] = ["e.g", "example", "such as", " like ", "etc", "...", "…", "例如", "format"];
+    const OPEN_ENDED: [&str; 10] =
+        ["e.g", "example", "such as", " like ", "etc", "...", "…", "例如", "format", "notation"];
     let lower = description.to_ascii_lowercase();
     let after_cue = CUES.iter().find_map(|cue| lower.find(cue).map(|at| at + cue.len()));
-    let start = after_cue.or_else(|| lower.find([':', '(', '\'', '"'])).unwrap_or(lower.len());
+    let start = after_cue.or_else(|| lower.find([':', '：', '(', '\'', '"'])).unwrap_or(lower.len());
     let end = [". ", "\n", "。"].iter().filter_map(|stop| lower[start..].find(stop)).min();
     let end = end.map_or(lower.len(), |length| start + length);
     if OPEN_ENDED.iter().any(|sign| lower[after_cue.unwrap_or(0)..end].contains(sign)) {

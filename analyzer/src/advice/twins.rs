@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use callgauge_store::Tier;
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -15,7 +16,7 @@ struct Profile {
     name: Vec<String>,
     description: BTreeSet<String>,
     parameters: BTreeSet<String>,
-    mutates: Option<bool>,
+    tier: Option<Tier>,
 }
 
 /// Groups of two or more, as places in `tools`.
@@ -52,7 +53,7 @@ impl Profile {
             name,
             description: words(tool.description()).into_iter().map(singular).filter_map(meaning).collect(),
             parameters: tool.parameters().map(|parameter| words(parameter.name).concat()).collect(),
-            mutates: verb_tier(tool.name()).map(|tier| tier > callgauge_store::Tier::Read),
+            tier: verb_tier(tool.name()),
         }
     }
 
@@ -67,7 +68,7 @@ impl Profile {
         let same_description = self.description.len() > 1
             && likeness(&self.description, &other.description) >= LIKENESS
             && (on_topic(self) || on_topic(other))
-            && self.mutates.zip(other.mutates).is_none_or(|(one, other)| one == other);
+            && self.tier.zip(other.tier).is_none_or(|(one, other)| one == other);
         let parameters = likeness(&self.parameters, &other.parameters);
         same_name && parameters >= 0.5
             || same_description && (parameters >= 0.5 || self.description == other.description)

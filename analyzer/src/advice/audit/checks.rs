@@ -26,7 +26,7 @@ pub static CHECKS: [Check; 11] = [
     Check {
         id: "no-idempotency",
         severity: Severity::High,
-        title: "Doing it twice does it twice",
+        title: "A mutation with no idempotency story",
         change: "Take an `idempotency_key` from the orchestrator, or set `idempotentHint` if a repeat is harmless.",
         pattern: "idempotency-keys",
         find: |catalogue| each_tool(catalogue, |tool| no_idempotency(catalogue, tool)),
@@ -153,7 +153,7 @@ fn raw_input(tool: &Tool<'_>, parameter: Parameter<'_>) -> Option<Flaw> {
     let about = [words(tool.name()), words(parameter.description), words(tool.description())].concat();
     let runs = mentions(&about, &["execute", "executes", "run", "runs", "evaluate", "eval", "exec"]);
     let (weight, what) = match name.last().filter(|_| parameter.is_free_text())?.as_str() {
-        "command" | "cmd" | "commandline" | "shell" | "bash" => (2, "any shell command"),
+        "command" | "cmd" | "commandline" => (2, "any shell command"),
         "sql" => (1, "any SQL"),
         "query" | "statement" if mentions(&about, &["sql", "cypher"]) => (1, "any SQL"),
         "script" | "javascript" | "js" | "python" if runs => (0, "any code"),
@@ -165,12 +165,13 @@ fn raw_input(tool: &Tool<'_>, parameter: Parameter<'_>) -> Option<Flaw> {
     Some(flaw(tool, weight, format!("takes {what}")))
 }
 
-/// Verbs whose effect adds up. The first kind moves money or reaches people.
+/// Verbs whose effect adds up: these move money or reach people, the next duplicate data, the last may do so.
 const COSTLY: &[&str] = &[
     "pay", "charge", "refund", "transfer", "withdraw", "purchase", "buy", "sell", "book", "place", "reserve", "send",
     "post", "publish", "submit",
 ];
-const ADDITIVE: &[&str] = &["create", "add", "insert", "append", "schedule", "register", "upload"];
+const ADDITIVE: &[&str] = &["add", "insert", "append", "schedule"];
+const CREATIVE: &[&str] = &["create", "register", "upload"];
 
 fn no_idempotency(catalogue: &Catalogue<'_>, tool: &Tool<'_>) -> Option<Flaw> {
     let annotations = &tool.definition.annotations;
@@ -179,9 +180,9 @@ fn no_idempotency(catalogue: &Catalogue<'_>, tool: &Tool<'_>) -> Option<Flaw> {
     let parameters = tool.parameters().map(|parameter| parameter.name).join(" ");
     let text = words(&format!("{parameters} {}", tool.description())).concat();
     let has_story = annotations.idempotent == Some(true)
-        || ["idempoten", "clienttoken", "dedup", "alreadyexists"].iter().any(|story| text.contains(story));
+        || ["idempoten", "clienttoken", "dedup", "alreadyexists", "ensure"].iter().any(|story| text.contains(story));
     let verb = name.iter().find(|word| verb_tier(word).is_some()).filter(|_| !has_story)?;
-    let weight = [ADDITIVE, COSTLY].iter().position(|verbs| verbs.contains(&verb.as_str()))?;
+    let weight = [CREATIVE, ADDITIVE, COSTLY].iter().position(|verbs| verbs.contains(&verb.as_str()))?;
     let key = json!({"type": "string", "description": "Set by the orchestrator."});
     let detail = format!("a retry would {verb} again");
     Some(Flaw { schema: Some(at_path("idempotency_key", key)), ..flaw(tool, weight, detail) })

@@ -7,7 +7,6 @@ const OPAQUE: &str = "opaque_error";
 const UNRECOVERED: &str = "unrecovered";
 const OF_OPAQUE_ERRORS: Bar = Bar::share(0.35);
 const OF_CALLS: Bar = Bar::share(0.03);
-const TYPICAL: f64 = 0.55;
 
 pub static PATTERN: Pattern = Pattern {
     id: "actionable-errors",
@@ -42,19 +41,23 @@ fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let opaque = Select::of(OPAQUE);
-    for_tools_or_agent(survey, &opaque.details(&[UNRECOVERED]), |tool, unrecovered| {
+    let unrecovered = opaque.details(&[UNRECOVERED]);
+    let draft = |tool: Option<&str>, unrecovered: &Select| {
         let base = survey.among(&opaque.tool(tool), "errors that name no cause or remedy");
-        let draft = Draft::new(survey, unrecovered, base, OF_OPAQUE_ERRORS)?;
-        let (calls, depth) = (survey.totals(tool).calls, Depth::of_handling(draft.share(), TYPICAL));
+        let (draft, calls) = (Draft::new(survey, unrecovered, base, OF_OPAQUE_ERRORS)?, survey.totals(tool).calls);
         let how_often = format!("{} of calls get such an error.", percent(ratio(draft.base.total, calls)));
         let error = json!({"error": {
             "message": "<what was wrong, and with which parameter>",
             "retryable": true,
             "fix": "<what to change, or what to do instead>",
         }});
+        // Where the failures themselves can be prevented, that comes first.
         OF_CALLS.admits(draft.count, calls).then(|| {
             let change = "Return errors that say what went wrong, whether to retry, and what to change.";
-            draft.says("are not recovered from").fact(how_often).change(change).schema(error).depth(depth)
+            draft.says("are not recovered from").fact(how_often).change(change).schema(error).depth(Depth::Aftermath)
         })
-    })
+    };
+    // Each tool words its own errors, so the agent as a whole is named only where no tool has enough of them.
+    let by_tool = for_each_tool(survey, &unrecovered, |tool, select| draft(Some(tool), select));
+    if by_tool.is_empty() { Vec::from_iter(draft(None, &unrecovered)) } else { by_tool }
 }

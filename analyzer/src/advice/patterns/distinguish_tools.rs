@@ -9,10 +9,10 @@ const CONFUSED: &str = "confused";
 const MAX_PAIRS: usize = 4;
 const CONFUSIONS: Bar = Bar::share(0.06);
 const INVENTIONS: Bar = Bar::share(0.04);
-const LARGE_CATALOGUE: usize = 20;
-const MOSTLY_UNUSED: f64 = 0.7;
+const LARGE_CATALOGUE: usize = 25;
+const MOSTLY_UNUSED: f64 = 0.75;
 /// Fewer calls than this for each tool offered could not have reached them all.
-const CALLS_PER_TOOL: u64 = 3;
+const CALLS_PER_TOOL: u64 = 2;
 const STANDING: Bar = Bar::runs(5);
 
 pub static PATTERN: Pattern = Pattern {

@@ -12,6 +12,7 @@ const AFTER_TIMEOUT: &str = "after_timeout";
 /// The same, where both calls had a key, which shows that the tool changes something.
 const FRESH_KEY: &str = "fresh_key";
 const AFTER_SUCCESSES: Bar = Bar::runs(2);
+const IF_REVERSIBLE: Bar = Bar::runs(5);
 const AFTER_TIMEOUTS: Bar = Bar::share(0.03);
 
 pub static PATTERN: Pattern = Pattern {
@@ -25,8 +26,8 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[REPEATED],
     thresholds: || {
         format!(
-            "{AFTER_SUCCESSES} with a repeat after a success or under a fresh key. Repeats after a timeout alone must \
-             be {AFTER_TIMEOUTS} of the tool's calls."
+            "{AFTER_SUCCESSES} with a repeat after a success or under a fresh key, or {IF_REVERSIBLE} if the tool's \
+             tier is `reversible`. Repeats after a timeout alone must be {AFTER_TIMEOUTS} of the tool's calls."
         )
     },
     note: Some(note),
@@ -65,7 +66,9 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
         if fresh_key == 0 && (idempotent || !survey.mutates(tool)) {
             return None;
         }
-        let bar = if after_success + fresh_key >= AFTER_SUCCESSES.runs { AFTER_SUCCESSES } else { AFTER_TIMEOUTS };
+        let reversible = survey.tier(tool).is_some_and(|(tier, _)| tier == Tier::Reversible);
+        let sure = if reversible { IF_REVERSIBLE } else { AFTER_SUCCESSES };
+        let bar = if after_success + fresh_key >= sure.runs { sure } else { AFTER_TIMEOUTS };
         let how = [
             (after_success, "follow a success, with no key"),
             (after_timeout, "follow a timeout, with no key"),

@@ -2,14 +2,15 @@ use std::collections::BTreeMap;
 
 use super::prelude::*;
 use crate::advice::path::{self, PATH, position_sql};
+use crate::sql::one_of;
 
 /// The share of a tool's first calls that must come after the other's, and the other way round.
 const CHAINED: f64 = 0.5;
-const LEADS_ON: f64 = 0.7;
+const LEADS_ON: f64 = 0.55;
 const OUT_OF_ORDER_FAILS: Bar = Bar::share(0.4);
 /// How many times likelier a failure must be out of order than in order.
 const CONTRAST: f64 = 3.0;
-const OF_CALLS: Bar = Bar::share(0.03);
+const OF_RUNS: Bar = Bar::share(0.03);
 
 pub static PATTERN: Pattern = Pattern {
     id: "merge-tools",
@@ -24,7 +25,7 @@ pub static PATTERN: Pattern = Pattern {
         format!(
             "One tool comes before another in {} of the runs that call the second, and in {} of its own runs the \
              second is called too. Without the first before it, the second fails {OUT_OF_ORDER_FAILS} of the time, \
-             {CONTRAST} times as often as with it, and in {OF_CALLS} of its calls.",
+             {CONTRAST} times as often as with it, and in {OF_RUNS} of all runs.",
             percent(CHAINED),
             percent(LEADS_ON)
         )
@@ -38,6 +39,12 @@ pub static PATTERN: Pattern = Pattern {
 struct Outcomes {
     runs: u64,
     failed: u64,
+}
+
+impl Outcomes {
+    fn failure_rate(self) -> f64 {
+        ratio(self.failed, self.runs)
+    }
 }
 
 #[derive(Default)]
@@ -74,53 +81,76 @@ impl<'a> Order<'a> {
             && ratio(together, self.alone[earlier].runs) >= LEADS_ON
     }
 
-    /// Each tool that needs another before it, with that one and how it fares without it; most failures first.
-    fn needs(&self) -> Vec<(&'a str, &'a str, Outcomes)> {
-        let needs = self.after.iter().filter_map(|(&(tool, earlier), with)| {
+    /// Most failures first.
+    fn links(&self) -> Vec<Link<'a>> {
+        let links = self.after.iter().filter_map(|(&(tool, earlier), &with)| {
             let all = self.alone[tool];
             let without = Outcomes { runs: all.runs - with.runs, failed: all.failed - with.failed };
-            let stands_out = ratio(without.failed, without.runs) >= CONTRAST * ratio(with.failed, with.runs);
+            let stands_out = without.failure_rate() >= CONTRAST * with.failure_rate();
             (self.is_chained(earlier, tool) && stands_out && OUT_OF_ORDER_FAILS.admits(without.failed, without.runs))
-                .then_some((tool, earlier, without))
+                .then_some(Link { earlier, tool, with, without })
         });
-        needs.sorted_by_key(|(_, _, without)| (std::cmp::Reverse(without.failed), without.runs)).collect()
+        links.sorted_by_key(|link| (std::cmp::Reverse(link.without.failed), link.without.runs)).collect()
+    }
+}
+
+/// A tool that needs another before it, and how it fares with and without.
+#[derive(Clone, Copy)]
+struct Link<'a> {
+    earlier: &'a str,
+    tool: &'a str,
+    with: Outcomes,
+    without: Outcomes,
+}
+
+impl<'a> Link<'a> {
+    fn tools(&self) -> [&'a str; 2] {
+        [self.earlier, self.tool]
     }
 }
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let order = Order::of(survey);
-    let needs = order.needs();
-    let (mut drafts, mut merged) = (Vec::new(), Vec::new());
-    for &(tool, earlier, without) in &needs {
-        if merged.contains(&tool) || merged.contains(&earlier) {
-            continue;
+    let (mut links, mut drafts) = (order.links(), Vec::new());
+    while !links.is_empty() {
+        let mut chain = vec![links.remove(0)];
+        let joins = |link: &Link<'_>, chain: &[Link<'_>]| {
+            chain.iter().flat_map(Link::tools).any(|tool| link.tools().contains(&tool))
+        };
+        while let Some(at) = links.iter().position(|link| joins(link, &chain)) {
+            chain.push(links.remove(at));
         }
-        let mut chain = vec![earlier, tool];
-        while let Some(&(one, other, _)) = needs.iter().find(|need| chain.contains(&need.0) != chain.contains(&need.1))
-        {
-            chain.push(if chain.contains(&one) { other } else { one });
-        }
-        let place =
-            |tool| chain.iter().filter(|other| order.runs_after(tool, other) > order.runs_after(other, tool)).count();
-        let chain = chain.iter().copied().sorted_by_key(|&tool| place(tool)).collect_vec();
-        let out_of_order = format!("{} NOT BETWEEN 1 AND {}", position_sql(earlier), position_sql(tool));
-        let in_such_a_run =
-            format!("run_key IN (SELECT run_key FROM signals WHERE signal = '{PATH}' AND {out_of_order})");
-        let select = Select::of(FIRST_FAILURE).tool(Some(tool)).classes(REFUSALS).and(in_such_a_run);
-        let Some(draft) = Draft::new(survey, &select, survey.all_calls(Some(tool)), OF_CALLS) else { continue };
-        let with = order.after[&(tool, earlier)];
-        let contrast = format!(
-            "Its first call fails {} of the time without {earlier} before it, and {} with it.",
-            percent(ratio(without.failed, without.runs)),
-            percent(ratio(with.failed, with.runs))
-        );
-        let change = format!(
-            "Replace {} with one tool for the whole intent, which makes these calls in order.",
-            path::joined(chain.iter().copied())
-        );
-        let draft = draft.says(format!("fail in a run that did not call {earlier} first")).fact(contrast);
-        drafts.push(draft.change(change).depth(Depth::Design));
-        merged.extend(chain);
+        drafts.extend(draft(survey, &order, &chain));
     }
     drafts
+}
+
+fn draft(survey: &Survey<'_>, order: &Order<'_>, chain: &[Link<'_>]) -> Option<Draft> {
+    let Link { earlier, tool, with, without } = *chain.first()?;
+    let tools = chain.iter().flat_map(Link::tools).unique().collect_vec();
+    let place =
+        |tool| tools.iter().filter(|other| order.runs_after(tool, other) > order.runs_after(other, tool)).count();
+    let in_order = path::joined(tools.iter().copied().sorted_by_key(|&tool| place(tool)));
+
+    let broken = |link: &Link<'_>| {
+        let (earlier, tool) = (position_sql(link.earlier), position_sql(link.tool));
+        format!("{tool} > 0 AND {earlier} NOT BETWEEN 1 AND {tool}")
+    };
+    let select = Select::of(FIRST_FAILURE).classes(REFUSALS).and(format!(
+        "{} AND run_key IN (SELECT run_key FROM signals WHERE signal = '{PATH}' AND ({}))",
+        one_of("tool", chain.iter().map(|link| link.tool).unique()),
+        chain.iter().map(broken).join(" OR ")
+    ));
+    let failed = chain.iter().unique_by(|link| link.tool).map(|link| link.without.failed).sum();
+    let draft = Draft::counted(failed, &select, survey.all_runs(), OF_RUNS)?.about(Some(tool), None);
+    let contrast = format!(
+        "The first call to {tool} fails {} of the time without {earlier} before it, and {} with it.",
+        percent(without.failure_rate()),
+        percent(with.failure_rate())
+    );
+    let change = format!("Replace {in_order} with one tool for the whole intent, which makes these calls in order.");
+    // A single link may be no more than a look-up that was skipped.
+    let has_middle = chain.iter().any(|link| chain.iter().any(|other| other.earlier == link.tool));
+    let draft = draft.says(format!("have a call fail for breaking the order {in_order}")).fact(contrast);
+    Some(draft.change(change).depth(if has_middle { Depth::Procedure } else { Depth::Design }))
 }

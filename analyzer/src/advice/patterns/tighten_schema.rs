@@ -114,6 +114,11 @@ fn mend(tool: Option<&Tool<'_>>, path: &str, rule: Rule) -> (String, Option<Valu
         if limits.is_empty() { "<the limits that the tool enforces>".to_owned() } else { limits }
     };
     let (change, sentence) = match rule {
+        Rule::Required if path.contains('.') => {
+            let change = "The model misreads the nested shape. Flatten it, give defaults to what need not be required, \
+                and put a whole example in the tool's description.";
+            return (change.to_owned(), tool.map(|tool| json!({"examples": [tool.example()]})));
+        }
         Rule::Required => (
             "Give it a default and drop it from `required`, or say where its value comes from.",
             "Always send this: <where the model gets it from>.".to_owned(),

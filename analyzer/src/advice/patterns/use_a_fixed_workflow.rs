@@ -4,6 +4,7 @@ use crate::advice::survey::PathTally;
 use crate::sql::quote;
 
 const MIN_STEPS: usize = 3;
+const RUNS_OF_A_TASK: u64 = 8;
 const OF_SUCCESSES: Bar = Bar::share(0.6);
 const STRAYS: Bar = Bar::share(0.05);
 const STRAYS_FAIL: Bar = Bar::share(0.4);
@@ -15,7 +16,7 @@ pub static PATTERN: Pattern = Pattern {
     safety: false,
     finds: "Most successful runs follow one sequence, and the runs that stray fail.",
     matters: "The model's freedom to choose the next step gains nothing here, and loses runs.",
-    silent_on: "Varied successful paths, and runs that leave the path only because a call failed.",
+    silent_on: "Varied successful paths, a task with a path of its own, and runs that leave the path only because a call failed.",
     change: "Make the sequence a deterministic chain, with model steps inside it.",
     metric: "Task success",
     signals: &[PATH],
@@ -62,10 +63,16 @@ fn draft(survey: &Survey<'_>) -> Option<Draft> {
     if !STRAYS_FAIL.admits(off_failed, off_judged) || off_rate < CONTRAST * on_rate {
         return None;
     }
-    let select = Select::of(PATH).and(strays_sql);
+    // A task that never takes the usual path has a path of its own.
+    let other_tasks = format!(
+        "SELECT task_id FROM signals WHERE signal = '{PATH}' AND task_id IS NOT NULL GROUP BY task_id \
+         HAVING count(*) >= {RUNS_OF_A_TASK} AND NOT bool_or(replace(detail, '!', '') = {})",
+        quote(usual)
+    );
+    let select = Select::of(PATH).and(format!("{strays_sql} AND coalesce(task_id, '') NOT IN ({other_tasks})"));
     let draft = Draft::counted(off.iter().map(|tally| tally.runs).sum(), &select, survey.all_runs(), STRAYS)?;
     let usual_share = format!("{} of successful runs follow it.", percent(ratio(following, all_successes)));
     let change = format!("Run {usual} as a chain in code, and use the model only to fill in each step's arguments.");
-    let says = format!("stray from {usual}, and {} of those fail", percent(off_rate));
+    let says = format!("stray from {usual}, and tend to fail");
     Some(draft.says(says).fact(usual_share).change(change).depth(Depth::Run))
 }
