@@ -66,7 +66,7 @@ impl Store {
                 || rebuildable.any(|file| broken.contains(&file.name));
 
             let closing = manifest.segments.iter().flat_map(|segment| &segment.due).map(|(_, time)| Time(*time));
-            let retired = manifest.retired.iter().map(|retired| Time(retired.until));
+            let retired = manifest.retired.iter().map(|retired| retired.until(&store.0.settings));
             let oldest = manifest.segments.iter().filter_map(|segment| segment.last_active).map(|times| times.0).min();
             let expiring =
                 oldest.zip(store.0.settings.retention).map(|(time, kept)| Expiry::time_of(Time(time), kept.0));
@@ -88,7 +88,7 @@ impl Store {
             // Leaving later files to the next compaction lets this one end, however busy the writers are.
             let horizon = horizon.get_or_insert_with(|| inbox.clone());
             fold.run(&inbox.into_iter().filter(|file| horizon.binary_search(file).is_ok()).collect_vec()).await?;
-            if fold.manifest.retired.iter().any(|retired| retired.until <= now.0) {
+            if fold.manifest.retired.iter().any(|retired| retired.until(&store.0.settings) <= now) {
                 fold.finish_step(&[]).await?;
             }
             let manifest = fold.manifest;
@@ -97,7 +97,7 @@ impl Store {
                 segments: manifest.segments.len() as u64,
                 rows: manifest.segments.iter().map(|segment| segment.evidence().live_rows()).sum(),
                 bytes: manifest.files().map(|file| file.size).sum(),
-                replaced_files_stay_until: manifest.retired.iter().map(|retired| Time(retired.until)).max(),
+                replaced_files_stay_until: manifest.retired.iter().map(|retired| retired.until(&store.0.settings)).max(),
                 ..summary.clone()
             })
         })

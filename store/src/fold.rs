@@ -248,7 +248,7 @@ impl Fold<'_> {
     }
 
     fn retire(&mut self, stem: String) {
-        self.manifest.retired.push(Retired { stem, until: self.now.plus(self.store.0.settings.grace.0).0 });
+        self.manifest.retired.push(Retired { stem, since: self.now.0 });
     }
 
     /// Moves on to the next manifest. In a compaction, it is durable on return and `consumed` is deleted.
@@ -259,8 +259,8 @@ impl Fold<'_> {
         if self.mode == Mode::InMemory {
             return Ok(());
         }
-        self.manifest.retired.retain(|retired| retired.until > self.now.0);
         emptied.into_iter().filter(|segment| !segment.tainted).for_each(|segment| self.retire(segment.stem));
+        self.manifest.retired.retain(|retired| retired.until(&self.store.0.settings) > self.now);
         self.manifest.consumed = consumed.iter().map(InboxFile::name).collect();
 
         let (backend, Manifest { segments, catalog, .. }) = (self.store.backend(), &mut self.manifest);

@@ -31,6 +31,8 @@ mod segment;
 mod settings;
 mod snapshot;
 mod store;
+#[cfg(test)]
+mod tests;
 mod verify;
 mod view;
 mod vocabulary;

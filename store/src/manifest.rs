@@ -11,7 +11,7 @@ use crate::keys::StoredKey;
 use crate::layout::{FORMAT, MANIFESTS, SEGMENTS, check_format, checksum, manifest_name, manifest_number, stem_of};
 use crate::sealed::Sealed;
 use crate::segment::{Key, Segment};
-use crate::{Error, Result, Store, lock};
+use crate::{Error, Result, Settings, Store, Time, lock};
 
 /// How many manifests stay, so that a listing that races with commits and deletions still finds one.
 const KEPT: u32 = 4;
@@ -35,7 +35,13 @@ pub(crate) struct Manifest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Retired {
     pub stem: String,
-    pub until: i64,
+    pub since: i64,
+}
+
+impl Retired {
+    pub fn until(&self, settings: &Settings) -> Time {
+        Time(self.since).plus(settings.grace.0)
+    }
 }
 
 #[derive(Deserialize)]

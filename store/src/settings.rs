@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// How long a run is kept after its last span. Unset, it is kept for good.
+    #[serde(deserialize_with = "retention")]
     pub retention: Option<Period>,
     /// How long a replaced file stays, for the queries that are still reading it.
     pub grace: Period,
@@ -29,6 +30,15 @@ impl Default for Settings {
     }
 }
 
+/// Elsewhere a retention of 0 means "for ever". Taken at its word here, it would erase the store.
+fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Period>, D::Error> {
+    let period = Period::deserialize(deserializer)?;
+    if period.0.is_zero() {
+        return Err(serde::de::Error::custom("retention must be above 0; leave it out to keep everything"));
+    }
+    Ok(Some(period))
+}
+
 /// A length of time, written like `90d` or `10 minutes`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
@@ -38,10 +48,10 @@ impl TryFrom<String> for Period {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        const EXPECTED: &str = "expected a whole number above 0 and a unit (s, min, h, d or w), such as \"90d\"";
+        const EXPECTED: &str = "expected a whole number and a unit (s, min, h, d or w), such as \"90d\"";
         let text = text.trim();
         let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
-        let count = text[..text.len() - unit.len()].parse().ok().filter(|count| *count > 0).ok_or(EXPECTED)?;
+        let count = text[..text.len() - unit.len()].parse().map_err(|_| EXPECTED)?;
         // A bare `m` is left out: read as minutes where months were meant, it would expire nearly everything.
         let seconds: u64 = match unit.trim().to_lowercase().as_str() {
             "s" | "second" | "seconds" => 1,
@@ -63,6 +73,12 @@ mod tests {
     fn a_period_is_read_as_people_write_it_unless_it_is_ambiguous() {
         let seconds = |text: &str| Period::try_from(text.to_owned()).map(|period| period.0.as_secs()).ok();
         assert_eq!(["2d", " 2 Days ", "48h", "2880min"].map(seconds), [Some(172_800); 4]);
-        assert_eq!(["6m", "6M", "90", "0d", "-1d", "1.5d", "d", ""].map(seconds), [None; 8]);
+        assert_eq!(["6m", "6M", "90", "d9", "-1d", "1.5d", "d", ""].map(seconds), [None; 8]);
+    }
+
+    #[test]
+    fn only_retention_may_not_be_zero() {
+        assert!(serde_json::from_str::<Settings>(r#"{"grace": "0s", "retention": "1d"}"#).is_ok());
+        assert!(serde_json::from_str::<Settings>(r#"{"retention": "0d"}"#).is_err());
     }
 }

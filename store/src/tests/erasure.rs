@@ -1,0 +1,81 @@
+//! Forgetting.
+
+use super::*;
+
+async fn forget(local: &Local, wanted: Forget) -> Matches {
+    let store = local.open();
+    let matches = store.find_runs(wanted, deriver(), START).await.unwrap();
+    store.erase(matches.clone(), deriver(), START).await.unwrap();
+    matches
+}
+
+fn by_id(id: &str) -> Forget {
+    Forget { ids: vec![id.into()], users: Vec::new() }
+}
+
+/// The rows of every evidence file, masked and replaced ones included.
+fn on_disk(local: &Local) -> Vec<Evidence> {
+    assert!(local.files("inbox").is_empty());
+    let open = |file| ParquetRecordBatchReaderBuilder::try_new(std::fs::File::open(file).unwrap()).unwrap().build();
+    let batches = local.files(".evidence").into_iter().flat_map(|file| open(file).unwrap());
+    batches.flat_map(|batch| decode_evidence(&batch.unwrap()).unwrap()).collect()
+}
+
+#[tokio::test]
+async fn a_forgotten_run_is_in_no_file_and_does_not_come_back() {
+    let local = Local::new();
+    let (others, run) = ((2..9).map(|number| span(number, 1, START)), |row| anchored(AnchorKind::Run, "gone", row));
+    // Its first copy is masked, and its last rows are in the inbox.
+    local.append(others.clone().chain([span(1, 2, START)])).await;
+    local.compact(START).await;
+    local.append([run(span(1, 1, START))]).await;
+    local.compact(START).await;
+    local.append([run(span(20, 1, START))]).await;
+    std::fs::write(local.data().join("inbox/.unfinished-abc"), "gone").unwrap();
+
+    let matches = forget(&local, by_id("gone")).await;
+    assert_eq!((matches.groups, matches.traces, matches.rows), (1, 2, 3));
+    assert_eq!(on_disk(&local), others.clone().collect_vec());
+    assert_eq!(local.files(".lines").len(), 1);
+
+    local.append([span(1, 2, START), run(span(21, 1, START))]).await;
+    assert_eq!(local.rows().await, others.clone().collect_vec());
+    local.compact(START).await;
+    local.append([span(21, 2, START)]).await;
+    local.compact(START).await;
+    assert_eq!(on_disk(&local), others.collect_vec());
+    assert!(forget(&local, by_id("gone")).await.ids.contains("gone"));
+}
+
+#[tokio::test]
+async fn a_writer_keeps_a_resend_off_the_disk() {
+    let local = Local::new();
+    local.append([span(1, 1, START)]).await;
+    forget(&local, by_id(&trace(1).to_string())).await;
+    let store = local.open();
+    store.hash_key(None).await.unwrap();
+    store.writer().append(batch([span(1, 1, START)])).await.unwrap();
+    assert_eq!(on_disk(&local), []);
+}
+
+#[tokio::test]
+async fn a_session_id_can_be_used_again() {
+    let local = Local::new();
+    let session = |number| anchored(AnchorKind::Session, "default", span(number, 1, START));
+    local.append([session(1)]).await;
+    forget(&local, by_id("default")).await;
+    local.append([session(1), session(2)]).await;
+    assert_eq!(local.rows().await, [session(2)]);
+}
+
+#[tokio::test]
+async fn forgetting_a_user_takes_their_whole_runs_and_no_others() {
+    let local = Local::new();
+    let by = |user: u8, row| Evidence { facts: Facts { principal: Some(Hash([user; 8])), ..Facts::default() }, ..row };
+    let attributes = vec![Attribute { hash: Some(Hash([1; 8])), ..Attribute::default() }];
+    let in_resource = Evidence { origin: Arc::new(Origin { attributes, ..Origin::default() }), ..span(3, 1, START) };
+    local.append([by(1, span(1, 1, START)), span(1, 2, START), by(2, span(2, 1, START)), in_resource]).await;
+    let matches = forget(&local, Forget { ids: Vec::new(), users: vec![Hash([1; 8])] }).await;
+    assert_eq!(matches.groups, 2);
+    assert_eq!(on_disk(&local), [by(2, span(2, 1, START))]);
+}

@@ -1,0 +1,86 @@
+//! Files in memory, behind a gate that can fail an operation or let another process act first.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use crate::backend::{Backend, Listed};
+use crate::{Error, Result, lock};
+
+pub type Disk = Arc<Mutex<BTreeMap<String, Bytes>>>;
+
+pub enum Event {
+    /// The operation fails, and so does every later one, as if the process had died.
+    Crash,
+    /// This operation alone fails.
+    Fail,
+    Interruption(Box<dyn FnOnce() + Send>),
+}
+
+/// One process's way to the disk. Each operation passes the gate twice: before it takes effect, and after.
+pub struct Memory {
+    pub disk: Disk,
+    /// What happens after this many more passes.
+    pub script: Mutex<Option<(u32, Event)>>,
+}
+
+impl Memory {
+    pub fn new(disk: Disk) -> Arc<Self> {
+        Arc::new(Self { disk, script: Mutex::default() })
+    }
+
+    fn gate(&self) -> Result<()> {
+        let script = lock(&self.script).take();
+        let fault = Err(Error::Io { action: "reach", file: "the disk".into(), reason: "an injected fault".into() });
+        match script {
+            None => {}
+            Some((0, Event::Fail)) => return fault,
+            Some((0, Event::Crash)) => {
+                *lock(&self.script) = script;
+                return fault;
+            }
+            // On a thread of its own, since it starts a runtime.
+            Some((0, Event::Interruption(other))) => std::thread::spawn(other).join().unwrap(),
+            Some((passes, event)) => *lock(&self.script) = Some((passes - 1, event)),
+        }
+        Ok(())
+    }
+
+    fn operate<T>(&self, operation: impl FnOnce(&mut BTreeMap<String, Bytes>) -> T) -> Result<T> {
+        self.gate()?;
+        let result = operation(&mut lock(&self.disk));
+        self.gate().map(|()| result)
+    }
+}
+
+#[async_trait]
+impl Backend for Memory {
+    fn locate(&self, name: &str) -> String {
+        name.into()
+    }
+
+    async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
+        self.operate(|disk| !disk.contains_key(name) && disk.insert(name.into(), content).is_none())
+    }
+
+    async fn read(&self, name: &str) -> Result<Bytes> {
+        self.operate(|disk| disk.get(name).cloned())?.ok_or_else(|| Error::Missing { file: name.into() })
+    }
+
+    async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
+        let content = self.read(name).await?;
+        Ok(ranges.iter().map(|range| content.slice(range.start as usize..range.end as usize)).collect())
+    }
+
+    async fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+        let listed = |(name, content): (&String, &Bytes)| Listed { name: name.clone(), size: content.len() as u64 };
+        self.operate(|disk| disk.iter().rev().filter(|(name, _)| name.starts_with(folder)).map(listed).collect())
+    }
+
+    async fn delete(&self, names: Vec<String>) -> Result<()> {
+        names.iter().try_for_each(|name| self.operate(|disk| drop(disk.remove(name))))
+    }
+}

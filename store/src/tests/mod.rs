@@ -1,0 +1,183 @@
+//! The store as a whole, with a deriver whose rows show all that it was given.
+
+#![allow(clippy::disallowed_methods, reason = "tests make up their own text")]
+
+mod damage;
+mod erasure;
+mod folding;
+mod keys;
+mod memory;
+mod model;
+mod simulation;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::{AsArray, RecordBatch, StringArray};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use itertools::Itertools;
+use object_store::ObjectStoreExt;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use crate::backend::Folder;
+use crate::plan::Sizes;
+use crate::*;
+
+const TABLE: &str = "lines";
+const START: Time = Time(1_800_000_000_000_000_000);
+/// How long a group without span 1 stays open.
+const OPEN: Duration = Duration::from_secs(300);
+const DAY: Duration = Duration::from_secs(86_400);
+const ALL_TIME: std::ops::Range<Time> = Time(i64::MIN)..Time(i64::MAX);
+
+fn trace(number: u64) -> TraceId {
+    TraceId(u128::from(number).to_be_bytes())
+}
+
+fn span(trace_number: u64, id: u64, time: Time) -> Evidence {
+    let span_id = SpanId(id.to_be_bytes());
+    Evidence { trace_id: trace(trace_number), span_id, start: time, end: time, arrival: time, ..Evidence::default() }
+}
+
+fn anchored(kind: AnchorKind, id: &str, row: Evidence) -> Evidence {
+    Evidence { anchor: Anchor { kind, id: Some(Kept::screened(id)) }, ..row }
+}
+
+fn batch(evidence: impl IntoIterator<Item = Evidence>) -> Batch {
+    Batch { evidence: evidence.into_iter().collect(), entries: Vec::new() }
+}
+
+/// A line for each span, which depends on its whole group, on the catalogue and on the time.
+fn describe(group: Group<'_>, catalog: &Catalog, now: Time) -> (Vec<String>, Derived) {
+    let spans = group.evidence.iter().filter(|row| row.source != Source::Label).collect_vec();
+    let rooted = spans.iter().any(|row| row.span_id == SpanId(1u64.to_be_bytes()));
+    let expires = spans.iter().map(|row| row.end.plus(OPEN)).max().filter(|closing| !rooted && *closing > now);
+    let tasks = spans.iter().filter_map(|row| row.facts.task_id.clone()).collect_vec();
+    let labels = tasks.iter().map(|task| catalog.task_labels.get(task).map(|label| label.time.0)).collect_vec();
+    let line = |row: &&Evidence| {
+        let known = row.facts.offered.map(|hash| catalog.toolsets.contains_key(&hash));
+        let (anchor, size, open) = (group.anchor, group.evidence.len(), expires.is_some());
+        format!("{} {} in {anchor:?} of {size}, open {open}, labels {labels:?}, {known:?}", row.trace_id, row.span_id)
+    };
+    let run_times = spans.iter().map(|row| row.start).min().map(|start| (start, start));
+    (spans.iter().map(line).collect(), Derived { run_times, expires, tasks })
+}
+
+struct Describer(u32);
+
+struct Describing<'a> {
+    catalog: &'a Catalog,
+    now: Time,
+    lines: Vec<String>,
+}
+
+fn schema() -> SchemaRef {
+    Arc::new(Schema::new(vec![Field::new("line", DataType::Utf8, false)]))
+}
+
+fn deriver() -> Arc<dyn Deriver> {
+    Arc::new(Describer(1))
+}
+
+impl Deriver for Describer {
+    fn version(&self) -> u32 {
+        self.0
+    }
+
+    fn tables(&self) -> Vec<DerivedTable> {
+        vec![DerivedTable { name: TABLE, schema: schema(), tune: |properties| properties }]
+    }
+
+    fn start<'a>(&'a self, _: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a> {
+        Box::new(Describing { catalog, now, lines: Vec::new() })
+    }
+}
+
+impl Derivation for Describing<'_> {
+    fn add(&mut self, group: Group<'_>) -> Derived {
+        assert!(group.evidence.is_sorted_by(|a, b| (a.trace_id, a.span_id) < (b.trace_id, b.span_id)));
+        let (lines, derived) = describe(group, self.catalog, self.now);
+        self.lines.extend(lines);
+        derived
+    }
+
+    fn rows(&self, _: usize) -> usize {
+        self.lines.len()
+    }
+
+    fn take(&mut self) -> Vec<RecordBatch> {
+        let lines = StringArray::from_iter_values(self.lines.drain(..));
+        vec![RecordBatch::try_new(schema(), vec![Arc::new(lines)]).unwrap()]
+    }
+}
+
+/// A table's unmasked rows, read as a query engine would.
+async fn scan<T>(snapshot: &Snapshot, table: &str, read: fn(&RecordBatch) -> Vec<T>) -> Result<Vec<T>, String> {
+    let mut rows = Vec::new();
+    for file in snapshot.files(table, ALL_TIME) {
+        let reply = snapshot.object_store().get(&file.location).await.map_err(|error| error.to_string())?;
+        let batches = ParquetRecordBatchReaderBuilder::try_new(reply.bytes().await.unwrap()).unwrap().build().unwrap();
+        let numbered = (0..).zip(batches.flat_map(|batch| read(&batch.unwrap())));
+        rows.extend(numbered.filter(|(at, _)| !file.dead.iter().any(|dead| dead.contains(at))).map(|(_, row)| row));
+    }
+    Ok(rows)
+}
+
+async fn lines(snapshot: &Snapshot) -> Result<Vec<String>, String> {
+    let read = |batch: &RecordBatch| batch.column(0).as_string::<i32>().iter().flatten().map(String::from).collect();
+    Ok(scan(snapshot, TABLE, read).await?.into_iter().sorted().collect())
+}
+
+async fn evidence(snapshot: &Snapshot) -> Result<Vec<Evidence>, String> {
+    let rows = scan(snapshot, EVIDENCE, |batch| decode_evidence(batch).unwrap()).await?;
+    Ok(rows.into_iter().sorted_by_key(|row| (row.trace_id, row.span_id)).collect())
+}
+
+/// A store in a temporary folder.
+struct Local {
+    folder: tempfile::TempDir,
+    settings: Settings,
+    sizes: Sizes,
+}
+
+impl Local {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let settings = Settings { key_folder: Some(folder.path().join("keys")), ..Settings::default() };
+        Self { folder, settings, sizes: Sizes::default() }
+    }
+
+    fn data(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    /// As a new process would.
+    fn open(&self) -> Store {
+        Store::on(Arc::new(Folder::new(self.data())), Some(self.data()), self.settings.clone(), self.sizes)
+    }
+
+    async fn append(&self, rows: impl IntoIterator<Item = Evidence>) {
+        self.open().writer().append(batch(rows)).await.unwrap();
+    }
+
+    async fn compact(&self, now: Time) -> CompactionSummary {
+        self.open().compact(deriver(), now).await.unwrap()
+    }
+
+    async fn snapshot(&self) -> Snapshot {
+        self.open().snapshot(deriver(), START).await.unwrap()
+    }
+
+    async fn rows(&self) -> Vec<Evidence> {
+        evidence(&self.snapshot().await).await.unwrap()
+    }
+
+    /// Sorted.
+    fn files(&self, part_of_name: &str) -> Vec<PathBuf> {
+        let list = |folder: &Path| folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
+        let files = list(&self.data()).flat_map(|folder| list(&folder));
+        let named = |file: &PathBuf| file.strip_prefix(self.data()).unwrap().to_str().unwrap().contains(part_of_name);
+        files.filter(named).sorted().collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! What a store should hold, worked out the plain way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::*;
+
+#[derive(Clone, Default)]
+pub struct Model {
+    rows: BTreeMap<(TraceId, SpanId), Evidence>,
+    catalog: Catalog,
+    forgotten: BTreeSet<TraceId>,
+}
+
+/// What a query can see: the evidence, and the derived lines.
+pub type Contents = (Vec<Evidence>, Vec<String>);
+
+impl Model {
+    pub fn add(&mut self, batch: &Batch) {
+        batch.entries.iter().for_each(|entry| self.catalog.add(entry.clone()));
+        for row in batch.evidence.iter().filter(|row| !self.forgotten.contains(&row.trace_id)) {
+            let merit = |row: &Evidence| (row.facts.attributes.len(), row.end, std::cmp::Reverse(row.arrival));
+            let kept = self.rows.entry((row.trace_id, row.span_id)).or_insert_with(|| row.clone());
+            if merit(row) > merit(kept) {
+                *kept = row.clone();
+            }
+        }
+    }
+
+    pub fn forget(&mut self, group: &OwnedGroup) {
+        self.forgotten.extend(group.evidence.iter().map(|row| row.trace_id));
+        self.rows.retain(|(trace, _), _| !self.forgotten.contains(trace));
+    }
+
+    pub fn groups(&self) -> BTreeMap<String, OwnedGroup> {
+        let mut groups: BTreeMap<String, OwnedGroup> = BTreeMap::new();
+        for row in self.rows.values() {
+            let same_trace = self.rows.values().filter(|other| other.trace_id == row.trace_id);
+            let anchor = same_trace.map(|other| other.anchor.clone()).min().unwrap();
+            let name = anchor.id.as_ref().map_or_else(|| row.trace_id.to_string(), Kept::to_string);
+            let group = groups.entry(name).or_insert(OwnedGroup { anchor: anchor.clone(), evidence: Vec::new() });
+            group.anchor = group.anchor.clone().min(anchor);
+            group.evidence.push(row.clone());
+        }
+        groups
+    }
+
+    pub fn contents(&self, now: Time) -> Contents {
+        let lines = self.groups().into_values().flat_map(|group| describe(group.as_group(), &self.catalog, now).0);
+        (self.rows.values().cloned().collect(), lines.sorted().collect())
+    }
+}

@@ -1,0 +1,273 @@
+//! Processes write, compact, erase and read one disk, while their operations fail and interleave. One seed decides all.
+
+use std::sync::Mutex;
+
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::memory::{Disk, Event, Memory};
+use super::model::{Contents, Model};
+use super::*;
+
+const STEPS: usize = 50;
+const PROCESSES: usize = 3;
+/// Small, so that chunks, splits and merges all happen.
+const SIZES: Sizes = Sizes { chunk_rows: 32 };
+
+#[derive(Clone)]
+struct Process {
+    store: Store,
+    gate: Arc<Memory>,
+}
+
+impl Process {
+    fn start(disk: &Disk) -> Self {
+        let gate = Memory::new(disk.clone());
+        Self { store: Store::on(gate.clone(), None, Settings::default(), SIZES), gate }
+    }
+}
+
+struct State {
+    random: StdRng,
+    now: Time,
+    model: Model,
+    processes: Vec<Process>,
+    /// Earlier snapshots that must still be readable, each with when it was taken and what it held.
+    held: Vec<(Time, Snapshot, Contents)>,
+}
+
+#[derive(Clone)]
+struct World {
+    seed: u64,
+    disk: Disk,
+    state: Arc<Mutex<State>>,
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
+}
+
+async fn contents(snapshot: &Snapshot) -> Result<Contents, String> {
+    Ok((evidence(snapshot).await?, lines(snapshot).await?))
+}
+
+impl World {
+    fn new(seed: u64) -> Self {
+        let disk = Disk::default();
+        let processes = (0..PROCESSES).map(|_| Process::start(&disk)).collect();
+        let random = StdRng::seed_from_u64(seed);
+        let state = State { random, now: START, model: Model::default(), processes, held: Vec::new() };
+        Self { seed, disk, state: Arc::new(Mutex::new(state)) }
+    }
+
+    fn below(&self, limit: u64) -> u64 {
+        lock(&self.state).random.random_range(0..limit)
+    }
+
+    fn now(&self) -> Time {
+        lock(&self.state).now
+    }
+
+    fn store(&self, process: usize) -> Store {
+        lock(&self.state).processes[process].store.clone()
+    }
+
+    /// A name that is also a trace's id would be forgotten along with that trace, so a seed has either those or erasure.
+    fn erases(&self) -> bool {
+        self.seed.is_multiple_of(2)
+    }
+
+    /// Ids are drawn from few, so many rows are late or resent. A fuller copy may have another anchor.
+    fn row(&self) -> Evidence {
+        let (trace_number, id, fullness) = (1 + self.below(40), 1 + self.below(4), self.below(3));
+        let mut fixed = StdRng::seed_from_u64(self.seed << 32 | trace_number << 16 | id << 8 | fullness);
+        let mut row = span(trace_number, id, START);
+        row.end = self.now().minus(Duration::from_secs(self.below(400)));
+        row.arrival = self.now();
+        row.source = if id == 4 { Source::Log } else { Source::Span };
+        row.facts.task_id = (id == 2).then(|| Kept::screened(&format!("task-{}", trace_number % 4)));
+        row.facts.offered = (id == 3).then_some(Hash([trace_number as u8 % 3; 8]));
+        row.facts.attributes = vec![Attribute::default(); fullness as usize];
+        let name = format!("name-{}", fixed.random_range(0..5));
+        match fixed.random_range(0..16) {
+            0 => anchored(AnchorKind::Run, &format!("run-{name}"), row),
+            1 => anchored(AnchorKind::Conversation, &name, row),
+            2 | 3 => anchored(AnchorKind::Session, &name, row),
+            4 if !self.erases() => anchored(AnchorKind::Run, &trace(fixed.random_range(1..9)).to_string(), row),
+            5 | 6 => Evidence { anchor: Anchor { kind: AnchorKind::Trace, id: None }, ..row },
+            _ => row,
+        }
+    }
+
+    fn entry(&self) -> Option<Entry> {
+        let task_id = Some(Kept::screened(&format!("task-{}", self.below(4))));
+        match self.below(8) {
+            0 => Some(Entry::Toolset(Toolset { hash: Hash([self.below(3) as u8; 8]), ..Toolset::default() })),
+            1 | 2 => Some(Entry::TaskLabel(Label { task_id, time: Time(self.below(1000) as i64), ..Label::default() })),
+            _ => None,
+        }
+    }
+
+    /// Runs `action` with something going wrong at one of its first `passes` through the gate. Gives whether it succeeded.
+    fn troubled<T>(
+        &self,
+        process: usize,
+        passes: u64,
+        interruption: impl FnOnce(&World, usize) + Send + 'static,
+        action: impl AsyncFnOnce(Store) -> Result<T>,
+    ) -> Option<T> {
+        let (world, other) = (self.clone(), (process + 1) % PROCESSES);
+        let (event, harmless) = match self.below(4) {
+            0 => (Event::Crash, false),
+            1 => (Event::Fail, false),
+            _ => (Event::Interruption(Box::new(move || interruption(&world, other))), true),
+        };
+        let Process { store, gate } = lock(&self.state).processes[process].clone();
+        *lock(&gate.script) = Some((self.below(passes) as u32, event));
+        let result = block_on(action(store));
+        if matches!(lock(&gate.script).take(), Some((0, Event::Crash))) {
+            lock(&self.state).processes[process] = Process::start(&self.disk);
+        }
+        result.inspect_err(|error| assert!(!harmless && matches!(error, Error::Io { .. }), "{error}")).ok()
+    }
+
+    fn write(&self, process: usize, with_trouble: bool) {
+        let evidence = (0..self.below(24)).map(|_| self.row()).collect_vec();
+        let entries = Vec::from_iter(self.entry());
+        let batch = || Batch { evidence: evidence.clone(), entries: entries.clone() };
+        let send = async |store: Store| store.writer().append(batch()).await;
+        if !with_trouble || self.troubled(process, 3, World::compact, send).is_none() {
+            // As a sender does, and through another collector.
+            block_on(send(self.store((process + usize::from(with_trouble)) % PROCESSES))).unwrap();
+        }
+        lock(&self.state).model.add(&batch());
+    }
+
+    fn compact(&self, process: usize) {
+        block_on(self.store(process).compact(deriver(), self.now())).unwrap();
+    }
+
+    /// At its longest, this frees the number of the manifest that the interrupted compactor is about to create.
+    fn overtake(&self, process: usize) {
+        for _ in 0..1 + self.below(2) * 5 {
+            self.write(process, false);
+            self.compact(process);
+        }
+    }
+
+    fn erase(&self, process: usize) {
+        let groups = lock(&self.state).model.groups();
+        let unnamed = groups.into_iter().filter(|(_, group)| group.anchor.kind != AnchorKind::Run).collect_vec();
+        let Some((name, group)) = unnamed.get(self.below(unnamed.len() as u64 + 1) as usize) else { return };
+        let erase = async |store: Store| {
+            let wanted = Forget { ids: vec![name.clone()], users: Vec::new() };
+            store.erase(store.find_runs(wanted, deriver(), self.now()).await?, deriver(), self.now()).await
+        };
+        if self.troubled(process, 120, World::compact, erase).is_none() {
+            block_on(erase(self.store(process))).unwrap();
+        }
+        let mut state = lock(&self.state);
+        state.model.forget(group);
+        state.held.clear();
+        let stored = lock(&self.disk).clone();
+        for (file, content) in stored.iter().filter(|(file, _)| file.ends_with(".evidence.parquet")) {
+            let batches = ParquetRecordBatchReaderBuilder::try_new(content.clone()).unwrap().build().unwrap();
+            let mut rows = batches.flat_map(|batch| decode_evidence(&batch.unwrap()).unwrap());
+            assert!(rows.all(|row| group.evidence.iter().all(|gone| gone.trace_id != row.trace_id)), "left in {file}");
+        }
+    }
+
+    fn read(&self, process: usize) {
+        let now = self.now();
+        let take = async |store: Store| store.snapshot(deriver(), now).await;
+        let Some(snapshot) = self.troubled(process, 16, World::compact, take) else { return };
+        let model = lock(&self.state).model.clone();
+        let expected = model.contents(now);
+        assert_eq!(block_on(contents(&snapshot)).unwrap(), expected);
+        for (name, group) in model.groups().into_iter().skip(self.below(30) as usize).take(1) {
+            assert_eq!(block_on(snapshot.group_of(&name)).unwrap(), Some(group));
+        }
+        lock(&self.state).held.push((now, snapshot, expected));
+    }
+
+    fn step(&self) {
+        let process = self.below(PROCESSES as u64) as usize;
+        let now = self.now().plus(Duration::from_secs(1 + self.below(90)));
+        lock(&self.state).now = now;
+        match self.below(16) {
+            0..7 => self.write(process, true),
+            7..12 => {
+                drop(self.troubled(process, 60, World::overtake, async |store| store.compact(deriver(), now).await))
+            }
+            12 if self.erases() => self.erase(process),
+            _ => {}
+        }
+        self.read(self.below(PROCESSES as u64) as usize);
+
+        let grace = Settings::default().grace.0;
+        let over = lock(&self.state).held.extract_if(.., |held| held.0.plus(grace - OPEN / 3) < now).next();
+        if let Some((_, snapshot, expected)) = over.filter(|held| held.0.plus(grace) > now) {
+            assert!(
+                snapshot
+                    .manifest()
+                    .files()
+                    .all(|file| file.held.is_some() || lock(&self.disk).contains_key(&file.name))
+            );
+            assert_eq!(block_on(contents(&snapshot)).unwrap(), expected);
+        }
+    }
+}
+
+#[test]
+fn every_snapshot_equals_the_model_whatever_fails_or_interleaves() {
+    simulate(0..6);
+}
+
+#[test]
+#[ignore = "takes minutes; run it after a change to the protocol"]
+fn so_it_does_with_many_more_seeds() {
+    simulate(6..200);
+}
+
+fn simulate(seeds: std::ops::Range<u64>) {
+    for seed in seeds {
+        println!("seed {seed}");
+        let world = World::new(seed);
+        (0..STEPS).for_each(|_| world.step());
+
+        // Nothing that a failure left behind stays for good.
+        world.write(0, false);
+        world.compact(0);
+        for _ in 0..2 {
+            let later = world.now().plus(DAY);
+            lock(&world.state).now = later;
+            world.compact(1);
+        }
+        let now = world.now();
+        let snapshot = block_on(Process::start(&world.disk).store.snapshot(deriver(), now)).unwrap();
+        assert_eq!(block_on(contents(&snapshot)).unwrap(), lock(&world.state).model.contents(now));
+        let stored = lock(&world.disk).keys().filter(|name| !name.starts_with("manifests")).cloned().collect_vec();
+        assert_eq!(stored, snapshot.manifest().files().map(|file| file.name.clone()).sorted().collect_vec());
+    }
+}
+
+#[test]
+fn a_compaction_may_die_at_each_of_its_operations_in_turn() {
+    for passes in 0.. {
+        let world = World::new(1);
+        world.overtake(0);
+        (0..3).for_each(|_| world.write(0, false));
+        let dying = Process::start(&world.disk);
+        *lock(&dying.gate.script) = Some((passes, Event::Crash));
+        let finished = block_on(dying.store.compact(deriver(), START)).is_ok();
+        for _ in 0..2 {
+            let snapshot = block_on(world.store(1).snapshot(deriver(), START)).unwrap();
+            assert_eq!(block_on(contents(&snapshot)).unwrap(), lock(&world.state).model.contents(START), "at {passes}");
+            world.compact(2);
+        }
+        if finished {
+            assert!(passes > 20);
+            break;
+        }
+    }
+}
