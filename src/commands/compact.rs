@@ -1,10 +1,75 @@
+//! `callgauge compact`.
+
 use std::process::ExitCode;
 
+use callgauge_analyzer::text::{count, counted};
+use callgauge_store::{CompactionSummary, Store, Time};
+
 use crate::context::Context;
+use crate::terminal;
 
+/// Fold new spans into the tables, apply retention and delete replaced files
+///
+/// `serve` and `import` do this by themselves. It is safe at any time, beside any other command.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:\n  callgauge compact\n  callgauge compact --repair")]
+pub struct Args {
+    /// First check every byte of the store, and rebuild the damaged files that can be rebuilt
+    #[arg(long)]
+    repair: bool,
+    /// Like --repair, and delete the damaged files that cannot be rebuilt, with the spans in them
+    #[arg(long)]
+    discard_damaged: bool,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let store = context.store().await?;
+    if args.repair || args.discard_damaged {
+        repair(&store, args.discard_damaged).await?;
+    }
+    let summary = store.compact(callgauge_analyzer::deriver(), Time::now()).await?;
+    terminal::print(describe(&summary))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn repair(store: &Store, may_discard: bool) -> anyhow::Result<()> {
+    let damage = store.verify().await?;
+    for found in &damage {
+        let outlook = match (found.rebuildable, found.rows) {
+            (true, _) => "It can be rebuilt.".into(),
+            (false, 0) => "It holds tool definitions or task labels.".into(),
+            (false, rows) => format!("It holds {}.", counted(rows, "record")),
+        };
+        terminal::note(format_args!("{}: {}. {outlook}", found.file, found.reason));
+    }
+    let lost = damage.iter().filter(|found| !found.rebuildable).count() as u64;
+    if lost > 0 {
+        anyhow::ensure!(
+            may_discard,
+            "{} cannot be rebuilt; restore from a backup, or go on without with `callgauge compact --discard-damaged` \
+             and send those traces again",
+            counted(lost, "file")
+        );
+        store.discard(&damage).await?;
+        terminal::note(format_args!("Discarded {}. Restart any server that writes to this store.", counted(lost, "file")));
+    } else if damage.is_empty() {
+        terminal::note("No file is damaged.");
+    }
+    Ok(())
+}
+
+fn describe(summary: &CompactionSummary) -> String {
+    let mut lines = vec![match summary.files_folded {
+        0 => "Nothing new to fold.\n".into(),
+        files => format!("Folded {} from {}.\n", counted(summary.rows_folded, "record"), counted(files, "file")),
+    }];
+    if summary.rows_expired > 0 {
+        lines.push(format!("Retention removed {}.\n", counted(summary.rows_expired, "record")));
+    }
+    let (records, segments) = (counted(summary.rows, "record"), counted(summary.segments, "segment"));
+    lines.push(format!("The store holds {records} in {segments}, {} bytes.\n", count(summary.bytes)));
+    lines.extend(summary.replaced_files_stay_until.map(|time| {
+        format!("Replaced files go at the first compaction after {}.\n", time.utc().format("%Y-%m-%d %H:%M:%S UTC"))
+    }));
+    lines.concat()
 }

@@ -1,10 +1,96 @@
+//! `callgauge forget`.
+
 use std::process::ExitCode;
 
+use anyhow::{bail, ensure};
+use callgauge_analyzer::deriver;
+use callgauge_analyzer::text::{counted, plain};
+use callgauge_collector::privacy::{self, Privacy, identifies_a_person};
+use callgauge_store::{Forget, Matches, Time, TraceId};
+use itertools::Itertools;
+
+use super::rotate_key::old_key;
 use crate::context::Context;
+use crate::terminal;
 
+/// Erase runs from every file of the store, by id or by user
+///
+/// Sending them again stores nothing. A conversation or a session is erased whole. Users, and ids that are stored as
+/// hashes, are looked for under every hash key so far; one that `rotate-key` did not have is read from
+/// CALLGAUGE_OLD_HASH_KEY.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:\n  callgauge forget order-1042 order-1043\n  callgauge forget --user u-77 --dry-run")]
+pub struct Args {
+    /// The id of a run, or of any of its traces
+    #[arg(value_name = "RUN_ID", required_unless_present = "user")]
+    runs: Vec<String>,
+    /// Erase every run of this user, as the traces name them, such as in user.id
+    #[arg(long, value_name = "ID")]
+    user: Vec<String>,
+    /// Say what would be erased, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
 
-pub async fn run(_args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    ensure!(args.runs.iter().chain(&args.user).all(|id| !id.trim().is_empty()), "an id is empty");
+    let store = context.store().await?;
+    let keys = store.known_keys(&[context.hash_key.as_deref(), old_key()?.as_deref()]).await?;
+    // Whatever the setting is now, ids may have been hashed when they were stored.
+    let hashing = privacy::Settings { hash_ids: true, ..context.config.privacy.clone() };
+    let hashers = keys.iter().map(|key| Privacy::new(&hashing, key)).collect_vec();
+    let spellings = |id: &String| {
+        let as_trace = id.trim().parse::<TraceId>().map(|trace| trace.to_string());
+        hashers.iter().map(|hasher| hasher.id(id).to_string()).chain([id.trim().into()]).chain(as_trace).collect_vec()
+    };
+    let users = args.user.iter().flat_map(|user| [user, user.trim()]).cartesian_product(&hashers);
+    let wanted = Forget {
+        ids: args.runs.iter().flat_map(spellings).unique().collect(),
+        users: users.map(|(user, hasher)| hasher.user(user)).collect(),
+        names_a_user: Some(identifies_a_person),
+    };
+    ensure!(
+        args.user.is_empty() || !keys.is_empty() || store.snapshot(deriver(), Time::now()).await?.is_empty(),
+        "users are stored as hashes, and this store's key is not at hand; set CALLGAUGE_HASH_KEY to it"
+    );
+
+    let matches = store.find_runs(wanted, deriver(), Time::now()).await?;
+    let found = describe(&matches);
+    if args.dry_run {
+        terminal::print(format_args!("Would erase {found}.\n"))?;
+    } else if matches.groups > 0 || !matches.ids.is_empty() || !args.user.is_empty() {
+        store.erase(&matches, deriver(), Time::now()).await?;
+        terminal::print(format_args!("Erased {found}.\n"))?;
+        if matches.groups > 0 {
+            terminal::print(format_args!(
+                "The last copy in {} is gone now. Backups, exports and a bucket's older versions are not reached.\n",
+                context.data
+            ))?;
+        }
+    }
+
+    let unknown = args.runs.iter().filter(|id| !spellings(id).iter().any(|id| matches.ids.contains(id))).collect_vec();
+    if !unknown.is_empty() {
+        let hint = match unknown.iter().find_map(|id| id.rsplit_once('~')) {
+            Some((conversation, _)) => format!("; a conversation is erased whole, as `{}`", plain(conversation)),
+            None => String::new(),
+        };
+        bail!("no stored run has the id {}{hint}", unknown.iter().map(|id| format!("`{}`", plain(id))).join(", "));
+    }
+    let unreached = matches.key_ids.iter().filter(|id| keys.iter().all(|key| key.id != **id)).join(", ");
+    ensure!(
+        unreached.is_empty(),
+        "runs stored under another hash key (id {unreached}) could not be searched for the user; set \
+         CALLGAUGE_OLD_HASH_KEY to that key and run this again"
+    );
+    Ok(ExitCode::SUCCESS)
+}
+
+fn describe(matches: &Matches) -> String {
+    match matches.groups {
+        0 => "nothing: no such run is stored".into(),
+        runs => {
+            format!("{}: {} in {}", counted(runs, "run"), counted(matches.rows, "record"), counted(matches.traces, "trace"))
+        }
+    }
 }

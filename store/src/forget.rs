@@ -13,15 +13,17 @@ use crate::groups::{RowGroup, group, keep_each_once};
 use crate::lookup::{find, find_live, read_groups};
 use crate::manifest::Manifest;
 use crate::segment::Key;
-use crate::{CompactionSummary, Deriver, Facts, Hash, Result, Store, Time};
+use crate::{Attribute, CompactionSummary, Deriver, Facts, Hash, Result, Source, Store, Time};
 
 /// Which runs to erase.
 #[derive(Clone, Debug, Default)]
 pub struct Forget {
     /// Names of groups, and trace ids.
     pub ids: Vec<String>,
-    /// The hashes of users, under each key. A group goes if any of its rows has one as its principal or an attribute.
-    pub users: Vec<Hash>,
+    /// The hashes of users, under each key. A group goes if any of its rows has one as its principal.
+    pub users: BTreeSet<Hash>,
+    /// Tells by its key whether an attribute names a user too.
+    pub names_a_user: Option<fn(&str) -> bool>,
 }
 
 /// The runs that a [`Forget`] matches.
@@ -59,7 +61,7 @@ impl Store {
         self.attempt(async move |store| {
             let mut matches = Matches::default();
             store.match_ids(snapshot.manifest(), &wanted.ids, &mut matches).await?;
-            store.match_users(snapshot.manifest(), &wanted.users.iter().copied().collect(), &mut matches).await?;
+            store.match_users(snapshot.manifest(), &wanted, &mut matches).await?;
             Ok(matches)
         })
         .await
@@ -80,8 +82,10 @@ impl Store {
         Ok(())
     }
 
-    async fn match_users(&self, manifest: &Manifest, users: &BTreeSet<Hash>, matches: &mut Matches) -> Result<()> {
-        for segment in manifest.segments.iter().filter(|_| !users.is_empty()) {
+    async fn match_users(&self, manifest: &Manifest, wanted: &Forget, matches: &mut Matches) -> Result<()> {
+        let is_user = |hash: Option<Hash>| hash.is_some_and(|hash| wanted.users.contains(&hash));
+        let names_user = |pair: &Attribute| is_user(pair.hash) && wanted.names_a_user.is_some_and(|names| names(&pair.key));
+        for segment in manifest.segments.iter().filter(|_| !wanted.users.is_empty()) {
             let mut rows = Vec::new();
             segment.read_evidence(&self.0.files, segment.evidence().live(), &mut rows).await?;
             keep_each_once(&mut rows);
@@ -89,9 +93,8 @@ impl Store {
                 let mut theirs = false;
                 for row in group.rows() {
                     let (facts, origin) = (Facts::from_cbor(&row.facts)?, &row.origin.decoded);
-                    let attributes = facts.attributes.iter().chain(&origin.attributes).filter_map(|pair| pair.hash);
-                    theirs |= attributes.chain(facts.principal).any(|hash| users.contains(&hash));
-                    matches.key_ids.insert(origin.key_id);
+                    theirs |= is_user(facts.principal) || facts.attributes.iter().chain(&origin.attributes).any(names_user);
+                    matches.key_ids.extend((row.source != Source::Label).then_some(origin.key_id));
                 }
                 if theirs {
                     matches.add(&group);
@@ -103,10 +106,13 @@ impl Store {
 
     /// On return no file of the store holds anything of these runs, and sending them again stores nothing. Replaced
     /// files get no grace period here, so a query that is running may fail, and must be run again.
-    pub async fn erase(&self, matches: Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
-        // This rebuilds any index that is lost.
+    pub async fn erase(&self, matches: &Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
+        // This rebuilds any index that is lost, and finishes an erasure that was cut short.
         self.compact(deriver.clone(), now).await?;
-        let marking = deriver.clone();
+        if self.last_seen_manifest().number == 0 {
+            return Ok(());
+        }
+        let (marking, matches) = (deriver.clone(), matches.clone());
         self.attempt(async move |store| {
             let summary = &mut CompactionSummary::default();
             let (_, mut fold) = store.start_fold(&*marking, now, summary).await?;

@@ -13,8 +13,8 @@ pub struct Settings {
     pub retention: Option<Period>,
     /// How long a replaced file stays, for the queries that are still reading it.
     pub grace: Period,
-    /// How long a bucket may take over a small write before senders are told to try again.
-    pub write_timeout: Period,
+    /// How long a bucket may take over a small request before it fails, and senders are told to try again.
+    pub timeout: Period,
     /// Where the hash keys of local stores are kept. Unset, `callgauge-keys` in the user's configuration folder.
     pub key_folder: Option<PathBuf>,
 }
@@ -24,7 +24,7 @@ impl Default for Settings {
         Self {
             retention: None,
             grace: Period(Duration::from_secs(600)),
-            write_timeout: Period(Duration::from_secs(8)),
+            timeout: Period(Duration::from_secs(8)),
             key_folder: None,
         }
     }

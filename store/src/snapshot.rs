@@ -122,6 +122,10 @@ impl Snapshot {
         self.0.version
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.manifest.segments.is_empty()
+    }
+
     pub fn catalog(&self) -> &Arc<Catalog> {
         &self.0.catalog
     }

@@ -46,7 +46,7 @@ impl Store {
         let refuse = |reason: &str| Error::Location { location: location.into(), reason: reason.into() };
         let (backend, folder): (Arc<dyn Backend>, _) = match location.split_once("://") {
             Some((scheme, path)) if scheme.eq_ignore_ascii_case("s3") => {
-                (Arc::new(Bucket::new(path, settings.write_timeout.0)?), None)
+                (Arc::new(Bucket::new(path, settings.timeout.0)?), None)
             }
             Some(_) => return Err(refuse("expected a folder or s3://BUCKET/PREFIX")),
             None => {

@@ -44,14 +44,14 @@ pub(crate) struct Bucket {
     client: AmazonS3,
     url: String,
     prefix: Path,
-    write_timeout: Duration,
+    timeout: Duration,
     probed: OnceCell<()>,
     requests: Mutex<Requests>,
 }
 
 impl Bucket {
     /// `path` is what follows `s3://`.
-    pub fn new(path: &str, write_timeout: Duration) -> Result<Self> {
+    pub fn new(path: &str, timeout: Duration) -> Result<Self> {
         let url = format!("s3://{}", path.trim_end_matches('/'));
         let refuse = |reason: String| Error::Location { location: format!("s3://{path}"), reason };
         let (bucket, prefix) = path.split_once('/').unwrap_or((path, ""));
@@ -68,7 +68,7 @@ impl Bucket {
             builder = builder.with_allow_http(scheme == "http");
         }
         // Senders retry by themselves, and hold their spans meanwhile: fail early.
-        let retry = RetryConfig { max_retries: 3, retry_timeout: write_timeout, ..RetryConfig::default() };
+        let retry = RetryConfig { max_retries: 3, retry_timeout: timeout, ..RetryConfig::default() };
         if std::env::var_os("AWS_TIMEOUT").is_none() {
             builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "2min");
         }
@@ -76,7 +76,7 @@ impl Bucket {
             client: builder.with_retry(retry).build().map_err(|error| refuse(error.to_string()))?,
             prefix: Path::parse(prefix).map_err(|error| refuse(error.to_string()))?,
             url,
-            write_timeout,
+            timeout,
             probed: OnceCell::new(),
             requests: Mutex::default(),
         })
@@ -105,7 +105,7 @@ impl Bucket {
         bytes: usize,
         request: impl Future<Output = object_store::Result<T>>,
     ) -> Result<T> {
-        let limit = self.write_timeout.saturating_add(Duration::from_secs((bytes / SLOWEST_BYTES_A_SECOND) as u64));
+        let limit = self.timeout.saturating_add(Duration::from_secs((bytes / SLOWEST_BYTES_A_SECOND) as u64));
         let late = |_| {
             let reason = format!("the bucket did not answer in {} s", limit.as_secs());
             Error::Io { action, file: self.locate(name), reason }

@@ -5,12 +5,12 @@ use super::*;
 async fn forget(local: &Local, wanted: Forget) -> Matches {
     let store = local.open();
     let matches = store.find_runs(wanted, deriver(), START).await.unwrap();
-    store.erase(matches.clone(), deriver(), START).await.unwrap();
+    store.erase(&matches, deriver(), START).await.unwrap();
     matches
 }
 
 fn by_id(id: &str) -> Forget {
-    Forget { ids: vec![id.into()], users: Vec::new() }
+    Forget { ids: vec![id.into()], ..Forget::default() }
 }
 
 /// The rows of every evidence file, masked and replaced ones included.
@@ -72,10 +72,15 @@ async fn a_session_id_can_be_used_again() {
 async fn forgetting_a_user_takes_their_whole_runs_and_no_others() {
     let local = Local::new();
     let by = |user: u8, row| Evidence { facts: Facts { principal: Some(Hash([user; 8])), ..Facts::default() }, ..row };
-    let attributes = vec![Attribute { hash: Some(Hash([1; 8])), ..Attribute::default() }];
-    let in_resource = Evidence { origin: Arc::new(Origin { attributes, ..Origin::default() }), ..span(3, 1, START) };
-    local.append([by(1, span(1, 1, START)), span(1, 2, START), by(2, span(2, 1, START)), in_resource]).await;
-    let matches = forget(&local, Forget { ids: Vec::new(), users: vec![Hash([1; 8])] }).await;
+    let in_resource = |key, number| {
+        let attributes = vec![Attribute { key: Kept::literal(key), hash: Some(Hash([1; 8])), value: None }];
+        Evidence { origin: Arc::new(Origin { attributes, ..Origin::default() }), ..span(number, 1, START) }
+    };
+    let others = [by(2, span(2, 1, START)), in_resource("page", 4)];
+    local.append(others.clone()).await;
+    local.append([by(1, span(1, 1, START)), span(1, 2, START), in_resource("user", 3)]).await;
+    let wanted = Forget { ids: Vec::new(), users: [Hash([1; 8])].into(), names_a_user: Some(|key| key == "user") };
+    let matches = forget(&local, wanted).await;
     assert_eq!(matches.groups, 2);
-    assert_eq!(on_disk(&local), [by(2, span(2, 1, START))]);
+    assert_eq!(on_disk(&local), others);
 }

@@ -160,8 +160,8 @@ impl World {
         let unnamed = groups.into_iter().filter(|(_, group)| group.anchor.kind != AnchorKind::Run).collect_vec();
         let Some((name, group)) = unnamed.get(self.below(unnamed.len() as u64 + 1) as usize) else { return };
         let erase = async |store: Store| {
-            let wanted = Forget { ids: vec![name.clone()], users: Vec::new() };
-            store.erase(store.find_runs(wanted, deriver(), self.now()).await?, deriver(), self.now()).await
+            let wanted = Forget { ids: vec![name.clone()], ..Forget::default() };
+            store.erase(&store.find_runs(wanted, deriver(), self.now()).await?, deriver(), self.now()).await
         };
         if self.troubled(process, 120, World::compact, erase).is_none() {
             block_on(erase(self.store(process))).unwrap();
