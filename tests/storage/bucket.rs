@@ -176,9 +176,7 @@ fn two_collectors_and_two_compactors_with_one_of_each_killed_equal_one_import() 
     const PARTS: usize = 8;
     let (bucket, _minio) = Bucket::in_minio();
     let (local, request) = (Scratch::new(), recorded());
-    // Arguments are checked only against definitions already seen, so the collectors get them first.
-    let whole = local.write("all.pb", request.encode_to_vec());
-    local.run(&["import", &whole]);
+    local.run(&["import", &local.write("all.pb", request.encode_to_vec())]);
 
     let collector = || Server::spawn(&mut bucket.command(&["serve", "--role", "collector"]));
     let compactor = || Killed(bucket.command(&["compact"]).stdout(Stdio::null()).spawn().unwrap());
@@ -188,9 +186,9 @@ fn two_collectors_and_two_compactors_with_one_of_each_killed_equal_one_import() 
         let (mut survivor, doomed) = (compactor(), compactor());
         if part == PARTS / 2 {
             collectors[0] = collector();
-            collectors[1].export(&share(&request, part, PARTS));
         }
-        collectors[0].get("/healthz").reply();
+        // A resend, through the other collector, while both compactors work.
+        collectors[(part + 1) % 2].export(&share(&request, part, PARTS));
         drop(doomed);
         assert!(survivor.0.wait().unwrap().success());
     }
