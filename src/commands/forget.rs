@@ -90,7 +90,12 @@ fn describe(matches: &Matches) -> String {
     match matches.groups {
         0 => "nothing: no such run is stored".into(),
         runs => {
-            format!("{}: {} in {}", counted(runs, "run"), counted(matches.rows, "record"), counted(matches.traces, "trace"))
+            format!(
+                "{}: {} in {}",
+                counted(runs, "run"),
+                counted(matches.rows, "record"),
+                counted(matches.traces, "trace")
+            )
         }
     }
 }

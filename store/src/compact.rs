@@ -97,7 +97,11 @@ impl Store {
                 segments: manifest.segments.len() as u64,
                 rows: manifest.segments.iter().map(|segment| segment.evidence().live_rows()).sum(),
                 bytes: manifest.files().map(|file| file.size).sum(),
-                replaced_files_stay_until: manifest.retired.iter().map(|retired| retired.until(&store.0.settings)).max(),
+                replaced_files_stay_until: manifest
+                    .retired
+                    .iter()
+                    .map(|retired| retired.until(&store.0.settings))
+                    .max(),
                 ..summary.clone()
             })
         })

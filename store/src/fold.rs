@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::groups::{RowGroup, group, keep_each_once};
 use crate::layout::{InboxFile, new_stem, stem_of};
-use crate::lookup::{Places, find_live, read_groups};
+use crate::lookup::{Places, find_live, read_groups, sort_by_stored_group};
 use crate::manifest::{Manifest, Retired};
 use crate::plan::Expiry;
 use crate::row::Row;
@@ -130,7 +130,7 @@ impl Fold<'_> {
                     self.finish_step(if parts.is_empty() { chunk } else { &[] }).await?;
                 }
                 None => {
-                    rows.sort_by(|a, b| a.anchor.id.cmp(&b.anchor.id));
+                    sort_by_stored_group(&self.store.0.files, &self.manifest, &mut rows).await?;
                     parts.extend([rows.split_off(rows.len() / 2), rows]);
                 }
             }
@@ -191,7 +191,8 @@ impl Fold<'_> {
         let mut places = find_live(&self.store.0.files, &self.manifest, keys).await?;
         let found = places.values().flatten();
         let stored: usize = found.clone().map(Place::evidence_rows).sum();
-        if stored > self.store.0.sizes.chunk_rows / 2 && found.count() > FEW_GROUPS && rows.len() > 1 {
+        let chunk = self.store.0.sizes.chunk_rows;
+        if stored > chunk / 4 && stored + rows.len() > chunk && found.count() > FEW_GROUPS && rows.len() > 1 {
             return Ok(None);
         }
         if places.is_empty() {

@@ -84,7 +84,8 @@ impl Store {
 
     async fn match_users(&self, manifest: &Manifest, wanted: &Forget, matches: &mut Matches) -> Result<()> {
         let is_user = |hash: Option<Hash>| hash.is_some_and(|hash| wanted.users.contains(&hash));
-        let names_user = |pair: &Attribute| is_user(pair.hash) && wanted.names_a_user.is_some_and(|names| names(&pair.key));
+        let names_user =
+            |pair: &Attribute| is_user(pair.hash) && wanted.names_a_user.is_some_and(|names| names(&pair.key));
         for segment in manifest.segments.iter().filter(|_| !wanted.users.is_empty()) {
             let mut rows = Vec::new();
             segment.read_evidence(&self.0.files, segment.evidence().live(), &mut rows).await?;
@@ -93,7 +94,8 @@ impl Store {
                 let mut theirs = false;
                 for row in group.rows() {
                     let (facts, origin) = (Facts::from_cbor(&row.facts)?, &row.origin.decoded);
-                    theirs |= is_user(facts.principal) || facts.attributes.iter().chain(&origin.attributes).any(names_user);
+                    theirs |=
+                        is_user(facts.principal) || facts.attributes.iter().chain(&origin.attributes).any(names_user);
                     matches.key_ids.extend((row.source != Source::Label).then_some(origin.key_id));
                 }
                 if theirs {

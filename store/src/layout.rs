@@ -64,12 +64,14 @@ impl InboxFile {
     }
 }
 
-pub(crate) fn manifest_name(number: u32) -> String {
-    format!("{MANIFESTS}/{number:010}.json")
+/// The name that commits a manifest, and that of the copy which shows its loss and makes up for it.
+pub(crate) fn manifest_names(number: u32) -> [String; 2] {
+    ["json", "copy.json"].map(|ending| format!("{MANIFESTS}/{number:010}.{ending}"))
 }
 
 pub(crate) fn manifest_number(name: &str) -> Option<u32> {
-    within(MANIFESTS, name)?.strip_suffix(".json")?.parse().ok().filter(|number| manifest_name(*number) == name)
+    let number = within(MANIFESTS, name)?.split_once('.')?.0.parse().ok()?;
+    manifest_names(number).iter().any(|own| own == name).then_some(number)
 }
 
 /// What the names of one segment's files start with: the number of the manifest that is to publish them, and a random

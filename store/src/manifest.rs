@@ -1,14 +1,17 @@
 //! Manifests: numbered, create-only lists of what the store holds. The highest is the truth.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
+use bytes::Bytes;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::keys::StoredKey;
-use crate::layout::{FORMAT, MANIFESTS, SEGMENTS, check_format, checksum, manifest_name, manifest_number, stem_of};
+use crate::layout::{FORMAT, MANIFESTS, SEGMENTS, check_format, checksum, manifest_names, manifest_number, stem_of};
 use crate::sealed::Sealed;
 use crate::segment::{Key, Segment};
 use crate::{Error, Result, Settings, Store, Time, lock};
@@ -29,6 +32,8 @@ pub(crate) struct Manifest {
     pub retired: Vec<Retired>,
     /// The traces and run ids that must not come back.
     pub forgotten: Arc<BTreeSet<Key>>,
+    #[serde(skip)]
+    written: Option<SystemTime>,
 }
 
 /// Replaced files, which an earlier snapshot may still be reading.
@@ -58,6 +63,11 @@ struct Envelope<'a> {
 }
 
 impl Manifest {
+    /// The number alone would not tell it from that of a store that was deleted and made again.
+    pub fn identity(&self) -> (u32, Option<SystemTime>) {
+        (self.number, self.written)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &Sealed> {
         self.segments.iter().flat_map(Segment::files).chain(&self.catalog)
     }
@@ -91,36 +101,52 @@ impl Store {
         lock(&self.0.manifest).clone()
     }
 
-    async fn manifest_numbers(&self) -> Result<BTreeSet<u32>> {
-        Ok(self.backend().list(MANIFESTS).await?.iter().filter_map(|file| manifest_number(&file.name)).collect())
+    /// When each was written.
+    async fn manifest_numbers(&self) -> Result<BTreeMap<u32, SystemTime>> {
+        let mut listing = self.backend().list(MANIFESTS).await?;
+        listing.sort_by_key(|file| Reverse(file.modified));
+        Ok(listing.iter().filter_map(|file| Some((manifest_number(&file.name)?, file.modified))).collect())
     }
 
     pub(crate) async fn latest_manifest(&self) -> Result<Arc<Manifest>> {
-        let Some(number) = self.manifest_numbers().await?.pop_last() else { return Ok(Arc::default()) };
+        let (number, written) = self.manifest_numbers().await?.pop_last().unzip();
         let mut manifest = self.last_seen_manifest();
-        if manifest.number != number {
-            let name = manifest_name(number);
-            manifest =
-                Arc::new(Manifest::decode(self.backend().locate(&name), number, &self.backend().read(&name).await?)?);
+        if manifest.identity() != (number.unwrap_or(0), written) {
+            let read = match number {
+                Some(number) => self.read_manifest(number).await?,
+                None => Manifest::default(),
+            };
+            manifest = Arc::new(Manifest { written, ..read });
             *lock(&self.0.manifest) = manifest.clone();
         }
         Ok(manifest)
+    }
+
+    async fn read_manifest(&self, number: u32) -> Result<Manifest> {
+        let read =
+            async |name: &str| Manifest::decode(self.backend().locate(name), number, &self.backend().read(name).await?);
+        let [name, copy] = manifest_names(number);
+        match read(&name).await {
+            Err(error @ (Error::Missing { .. } | Error::Manifest { .. })) => read(&copy).await.map_err(|_| error),
+            result => result,
+        }
     }
 
     /// Publishes `manifest`, whose number the caller has raised by one. On success it was the highest just now.
     ///
     /// Creating the file does not show that: a writer that slept through several commits finds its number free again.
     pub(crate) async fn commit(&self, manifest: &Manifest) -> Result<()> {
-        let content = manifest.encode().map_err(Error::internal)?;
-        if !self.backend().publish(&manifest_name(manifest.number), content.into()).await? {
+        let content = Bytes::from(manifest.encode().map_err(Error::internal)?);
+        let [name, copy] = manifest_names(manifest.number);
+        if !self.backend().publish(&name, content.clone()).await? {
             return Err(Error::Superseded);
         }
-        let numbers = self.manifest_numbers().await?;
-        if numbers.last() != Some(&manifest.number) {
-            return Err(Error::Superseded);
-        }
-        *lock(&self.0.manifest) = Arc::new(manifest.clone());
-        self.delete(numbers.range(..=manifest.number.saturating_sub(KEPT)).copied().map(manifest_name)).await
+        let mut numbers = self.manifest_numbers().await?;
+        let (_, written) = numbers.pop_last().filter(|(last, _)| *last == manifest.number).ok_or(Error::Superseded)?;
+        self.backend().create(&copy, content).await?;
+        *lock(&self.0.manifest) = Arc::new(Manifest { written: Some(written), ..manifest.clone() });
+        self.delete(numbers.into_keys().filter(|number| manifest.number - number >= KEPT).flat_map(manifest_names))
+            .await
     }
 
     /// Compares `manifest` with the files that are there. Segments that have lost a file that can be rebuilt are
@@ -129,7 +155,10 @@ impl Store {
         let listing = self.backend().list(SEGMENTS).await?;
         let newest = listing.iter().filter_map(|file| stem_of(&file.name)).map(|(_, number)| number).max();
         if let Some(number) = newest.filter(|number| *number > manifest.number + 1) {
-            return Err(Error::Manifest { file: self.backend().locate(&manifest_name(number - 1)), state: "missing" });
+            return Err(Error::Manifest {
+                file: self.backend().locate(&manifest_names(number - 1)[0]),
+                state: "missing",
+            });
         }
         let sizes: HashMap<_, _> = listing.iter().map(|file| (file.name.as_str(), file.size)).collect();
         let present = |file: &Sealed| sizes.get(file.name.as_str()) == Some(&file.size);

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use itertools::Itertools;
 use object_store::ObjectStore;
@@ -63,7 +64,7 @@ struct Last {
 /// What a snapshot must have been made from, for the next one to build on it.
 #[derive(PartialEq)]
 struct Basis {
-    manifest: u32,
+    manifest: (u32, Option<SystemTime>),
     deriver: u64,
     broken_files: usize,
 }
@@ -85,8 +86,9 @@ impl Store {
             let (inbox, latest) = store.look().await?;
             let inbox = unconsumed(inbox, &latest).collect_vec();
             let broken_files = lock(&store.0.files.broken).len();
-            let basis = Basis { manifest: latest.number, deriver: deriver_print, broken_files };
-            let earlier = last.take().filter(|last| last.basis == basis);
+            let basis = Basis { manifest: latest.identity(), deriver: deriver_print, broken_files };
+            let is_there = |file: &InboxFile| inbox.binary_search(file).is_ok();
+            let earlier = last.take().filter(|last| last.basis == basis && last.folded.iter().all(is_there));
             let is_new =
                 |file: &&InboxFile| earlier.as_ref().is_none_or(|last| last.folded.binary_search(file).is_err());
             let new = inbox.iter().filter(is_new).cloned().collect_vec();

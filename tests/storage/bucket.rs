@@ -55,7 +55,8 @@ impl Bucket {
         minio.arg("server").arg(self.scratch.path("minio")).args(["--address", &self.address]);
         minio.envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off"), ("MINIO_ROOT_USER", USER)]);
         minio.env("MINIO_ROOT_PASSWORD", PASSWORD).env("HOME", self.scratch.path("home"));
-        let minio = Killed(minio.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("`minio` is not on the PATH"));
+        let minio =
+            Killed(minio.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("`minio` is not on the PATH"));
         eventually(|| self.command(&["compact"]).output().unwrap().status.success());
         minio
     }
@@ -150,7 +151,10 @@ fn runs_are_labelled_and_forgotten_in_a_bucket() {
     bucket.run(&["forget", "--user", "ann"]);
     bucket.run(&["import", &file]);
     bucket.run(&["compact", "--repair"]);
-    assert_eq!(bucket.run(&["sql", "--format", "csv", "SELECT run_id, success FROM runs"]), "run_id,success\nrun-2,true\n");
+    assert_eq!(
+        bucket.run(&["sql", "--format", "csv", "SELECT run_id, success FROM runs"]),
+        "run_id,success\nrun-2,true\n"
+    );
 }
 
 #[test]

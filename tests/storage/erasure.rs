@@ -44,7 +44,9 @@ fn a_forgotten_run_leaves_no_file_behind_and_does_not_come_back() {
 fn an_unknown_id_is_an_error_and_the_known_ones_are_erased() {
     let scratch = Scratch::new();
     scratch.run(&["import", &file_of(&scratch, &[("ann", 1), ("ann", 171)])]);
-    assert!(scratch.refuse(&["forget", "run-9", &format!(" {:032X}", 171)]).contains("no stored run has the id `run-9`"));
+    assert!(
+        scratch.refuse(&["forget", "run-9", &format!(" {:032X}", 171)]).contains("no stored run has the id `run-9`")
+    );
     assert!(scratch.refuse(&["forget", "--user", " "]).contains("empty"));
     assert_eq!(run_ids(&scratch), ["run-1"]);
 }

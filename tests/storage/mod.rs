@@ -19,7 +19,8 @@ fn run_of(user: &str, number: u64) -> [Record; 2] {
 }
 
 fn file_of(scratch: &Scratch, runs: &[(&str, u64)]) -> String {
-    scratch.write("runs.jsonl", json_lines(&Vec::from_iter(runs.iter().flat_map(|(user, number)| run_of(user, *number)))))
+    scratch
+        .write("runs.jsonl", json_lines(&Vec::from_iter(runs.iter().flat_map(|(user, number)| run_of(user, *number)))))
 }
 
 fn run_ids(scratch: &Scratch) -> Vec<String> {

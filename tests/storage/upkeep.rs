@@ -59,7 +59,8 @@ fn a_place_that_cannot_be_a_store_is_named() {
 #[test]
 fn a_store_of_the_first_format_is_read_and_written() {
     let (scratch, kept) = (Scratch::new(), project_path("tests/storage/format-1"));
-    for file in walkdir::WalkDir::new(&kept).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file()) {
+    for file in walkdir::WalkDir::new(&kept).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file())
+    {
         let copy = scratch.data().join(file.path().strip_prefix(&kept).unwrap());
         std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
         std::fs::copy(file.path(), copy).unwrap();
@@ -79,7 +80,8 @@ fn a_newer_format_is_refused_by_readers_and_writers() {
     let file = file_of(&scratch, &[("ann", 1)]);
     scratch.run(&["import", &file]);
     let manifest = files(&scratch, ".json").pop().unwrap();
-    std::fs::write(&manifest, std::fs::read_to_string(&manifest).unwrap().replace("\"format\":1", "\"format\":7")).unwrap();
+    std::fs::write(&manifest, std::fs::read_to_string(&manifest).unwrap().replace("\"format\":1", "\"format\":7"))
+        .unwrap();
     let before = files(&scratch, "");
     for command in [&["report"][..], &["compact"], &["import", &file], &["forget", "run-1"]] {
         let message = scratch.refuse(command);

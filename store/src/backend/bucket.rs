@@ -1,12 +1,13 @@
 //! A store behind an S3 API, configured by the `AWS_*` variables.
 
+use std::future::ready;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
@@ -23,6 +24,9 @@ const SLOWEST_BYTES_A_SECOND: usize = 256 << 10;
 const GAP: u64 = 1 << 20;
 /// How many names S3 lists or deletes in one request.
 const PAGE: usize = 1000;
+/// Deleting a file may take as long as moving this much.
+const DELETION_BYTES: usize = 8 << 10;
+const RETRIES: usize = 2;
 
 /// What the bucket's replies mean to the user, by the words in them.
 const CAUSES: [(&[&str], &str); 6] = [
@@ -68,7 +72,7 @@ impl Bucket {
             builder = builder.with_allow_http(scheme == "http");
         }
         // Senders retry by themselves, and hold their spans meanwhile: fail early.
-        let retry = RetryConfig { max_retries: 3, retry_timeout: timeout, ..RetryConfig::default() };
+        let retry = RetryConfig { max_retries: RETRIES, retry_timeout: timeout, ..RetryConfig::default() };
         if std::env::var_os("AWS_TIMEOUT").is_none() {
             builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "2min");
         }
@@ -114,14 +118,15 @@ impl Bucket {
     }
 
     async fn put(&self, name: &str, content: Bytes) -> Result<bool> {
-        lock(&self.requests).writes += 1;
-        self.within(("write", name), content.len(), async {
-            match self.client.put_opts(&self.path(name), content.into(), PutMode::Create.into()).await {
+        let (path, bytes) = (self.path(name), content.len());
+        let put = || {
+            lock(&self.requests).writes += 1;
+            self.client.put_opts(&path, content.clone().into(), PutMode::Create.into()).map(|reply| match reply {
                 Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-                result => result.map(|_| true),
-            }
-        })
-        .await
+                reply => reply.map(|_| true),
+            })
+        };
+        self.within(("write", name), bytes, repeated(put)).await
     }
 
     /// Some servers ignore the condition on a write. There, two compactors would both believe that they had won.
@@ -133,6 +138,20 @@ impl Bucket {
         }
         Ok(())
     }
+}
+
+/// The client does not repeat a write whose connection broke, as MinIO's does after each refused one. Ours are safe to.
+async fn repeated<T, Reply>(request: impl Fn() -> Reply) -> object_store::Result<T>
+where
+    Reply: Future<Output = object_store::Result<T>>,
+{
+    for _ in 0..RETRIES {
+        match request().await {
+            Err(object_store::Error::Generic { .. }) => {}
+            reply => return reply,
+        }
+    }
+    request().await
 }
 
 #[async_trait]
@@ -166,21 +185,23 @@ impl Backend for Bucket {
         let mut found = Vec::new();
         while let Some(object) = self.within(("list", folder), 0, listing.try_next()).await? {
             let name = format!("{folder}/{}", object.location.filename().unwrap_or_default());
-            found.extend((self.path(&name) == object.location).then_some(Listed { name, size: object.size }));
+            if self.path(&name) == object.location {
+                found.push(Listed { name, size: object.size, modified: object.last_modified.into() });
+            }
         }
         lock(&self.requests).listings += 1 + (found.len() / PAGE) as u64;
         Ok(found)
     }
 
     async fn delete(&self, names: Vec<String>) -> Result<()> {
-        lock(&self.requests).deletions += names.len().div_ceil(PAGE) as u64;
-        let paths = names.iter().map(|name| Ok(self.path(name))).collect_vec();
-        let mut replies = self.client.delete_stream(stream::iter(paths).boxed());
-        while let Some(reply) = replies.next().await {
-            match reply {
-                Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(self.explain("delete files in", "", &error)),
-            }
+        for page in names.chunks(PAGE) {
+            let delete = || {
+                lock(&self.requests).deletions += 1;
+                let paths = page.iter().map(|name| Ok(self.path(name))).collect_vec();
+                let failed = |reply: &_| ready(!matches!(reply, Ok(_) | Err(object_store::Error::NotFound { .. })));
+                self.client.delete_stream(stream::iter(paths).boxed()).filter(failed).try_collect::<Vec<_>>()
+            };
+            self.within(("delete files in", ""), page.len() * DELETION_BYTES, repeated(delete)).await?;
         }
         Ok(())
     }

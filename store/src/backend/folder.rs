@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -101,7 +101,8 @@ impl Backend for Folder {
         let prefix = folder.to_owned();
         self.on("list", folder, move |path| {
             let listed = |(name, metadata): (String, fs::Metadata)| {
-                (!name.starts_with('.')).then(|| Listed { name: format!("{prefix}/{name}"), size: metadata.len() })
+                let (size, modified) = (metadata.len(), metadata.modified().unwrap_or(UNIX_EPOCH));
+                (!name.starts_with('.')).then(|| Listed { name: format!("{prefix}/{name}"), size, modified })
             };
             Ok(entries(path)?.into_iter().filter_map(listed).collect())
         })

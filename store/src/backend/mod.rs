@@ -4,7 +4,7 @@ mod bucket;
 mod folder;
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 pub(crate) use bucket::Bucket;
@@ -17,6 +17,7 @@ use crate::{Error, Result};
 pub(crate) struct Listed {
     pub name: String,
     pub size: u64,
+    pub modified: SystemTime,
 }
 
 /// How many requests a process has made of a bucket, not counting the client's own retries.

@@ -8,7 +8,7 @@ use crate::groups::RowGroup;
 use crate::layout::{new_stem, parquet_properties};
 use crate::row::Row;
 use crate::sealed::Sealed;
-use crate::{Catalog, DerivedTable, Deriver, Error, Evidence, Group, Hash, Result, Time, fingerprint};
+use crate::{Catalog, DerivedTable, Deriver, Error, Evidence, Group, Hash, Result, Source, Time, fingerprint};
 
 /// How many rows of evidence gather before they and what was derived from them are encoded.
 const BATCH_ROWS: usize = 8192;
@@ -33,7 +33,9 @@ pub(crate) fn build(
     for (place, group) in (0u32..).zip(groups) {
         decoded.clear();
         for row in group.rows() {
-            Bounds::widen(&mut span_times, row.start.0, row.start.0);
+            if row.source != Source::Label {
+                Bounds::widen(&mut span_times, row.start.0, row.start.0);
+            }
             decoded.push(row.decode()?);
             gathered.push(row);
         }

@@ -93,8 +93,8 @@ impl Index {
 }
 
 impl Segment {
-    /// The groups, masked or not, that have any of `keys`. Both are sorted.
-    pub async fn find(&self, files: &Files, keys: &[Key]) -> Result<Vec<Place>> {
+    /// The groups, masked or not, that have each of the sorted `keys`.
+    pub async fn find(&self, files: &Files, keys: &[Key]) -> Result<Vec<(Key, u32)>> {
         let index = &self.index;
         let (Some(first), Some(last)) = (keys.first(), keys.last()) else { return Ok(Vec::new()) };
         let start = index.earliest_position(*first);
@@ -109,11 +109,11 @@ impl Segment {
         for key in keys {
             at = at.max((index.earliest_position(*key) - start) as usize);
             while let Some((found, group)) = entry(at).filter(|(found, _)| found <= key) {
-                groups.extend((found == *key).then_some(group));
+                groups.extend((found == *key).then_some((found, group)));
                 at += 1;
             }
         }
-        self.places(files, groups).await
+        Ok(groups)
     }
 
     /// Sorted, and each once.

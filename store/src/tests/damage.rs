@@ -34,24 +34,33 @@ fn flip(file: &Path, at: impl Fn(usize) -> usize) {
 
 #[tokio::test]
 async fn no_flipped_bit_changes_an_answer_and_each_is_found() {
-    let (local, expected) = filled(9000).await;
+    let (local, expected) = filled(7000).await;
     assert!(fs::metadata(&local.files(".evidence")[0]).unwrap().len() > 64 << 10, "it must have a body and a tail");
-    for (file, tenths) in local.files("").into_iter().cartesian_product([0, 5, 10]) {
-        let (name, at) = (file.display().to_string(), |length: usize| (length - 1) * tenths / 10);
+    for (file, halves) in [local.files("inbox"), local.files("segments")].concat().into_iter().cartesian_product(0..=2)
+    {
+        let (name, at) = (file.display().to_string(), |length: usize| (length - 1) * halves / 2);
         flip(&file, at);
-        if !name.ends_with(".index") || tenths == 10 {
-            match query(&local.open()).await {
-                Ok(lines) => assert!(name.ends_with(".index") && lines == expected, "{name}"),
-                Err(message) => assert!(message.contains(&name), "{name}: {message}"),
-            }
+        match query(&local.open()).await {
+            Ok(lines) => assert!(name.ends_with(".index") && lines == expected, "{name}"),
+            Err(message) => assert!(message.contains(&name), "{name}: {message}"),
         }
-        match local.open().verify().await {
-            Ok(damage) => assert_eq!(damage.iter().map(|damage| &damage.file).collect_vec(), [&name]),
-            Err(error) => assert_eq!(error, Error::Manifest { file: name, state: "damaged" }),
-        }
+        assert_eq!(local.open().verify().await.unwrap().iter().map(|damage| &damage.file).collect_vec(), [&name]);
         flip(&file, at);
     }
     assert_eq!(local.open().verify().await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn the_copy_of_a_manifest_makes_up_for_it() {
+    let (local, expected) = filled(5).await;
+    let [copy, manifest] = local.files("manifests").try_into().unwrap();
+    flip(&manifest, |length| length / 2);
+    assert_eq!(query(&local.open()).await.unwrap(), expected);
+    flip(&copy, |length| length / 2);
+    assert!(query(&local.open()).await.unwrap_err().contains(manifest.to_str().unwrap()));
+    flip(&copy, |length| length / 2);
+    fs::remove_file(manifest).unwrap();
+    assert_eq!(query(&local.open()).await.unwrap(), expected);
 }
 
 #[tokio::test]

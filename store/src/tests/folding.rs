@@ -91,15 +91,18 @@ async fn a_late_span_masks_its_group_and_leaves_the_segment_alone() {
 }
 
 #[tokio::test]
-async fn labels_for_many_runs_are_folded_a_bounded_part_at_a_time() {
+async fn labels_for_many_runs_are_folded_in_bounded_parts_that_stay_in_time_order() {
     let local = Local { sizes: Sizes { chunk_rows: 200 }, ..Local::new() };
+    let shuffled = |day: u64| day * 37 % 101;
     for first in (1..=100).step_by(20) {
-        local.append((first..first + 20).cartesian_product(1..=10).map(|(number, id)| span(number, id, START))).await;
+        let rows = (first..first + 20).cartesian_product(1..=10);
+        local.append(rows.map(|(day, id)| span(shuffled(day), id, START.plus(day as u32 * DAY)))).await;
     }
     local.compact(START).await;
     local.append((1..=100).map(|number| Evidence { source: Source::Label, ..span(number, 99, START) })).await;
     let snapshot = local.snapshot().await;
     assert!(snapshot.files(EVIDENCE, ALL_TIME).iter().all(|file| file.rows <= 200));
+    assert_eq!(snapshot.files(TABLE, START.plus(50 * DAY)..START.plus(51 * DAY)).len(), 1);
     assert_eq!(lines(&snapshot).await.unwrap().iter().filter(|line| line.contains("of 11")).count(), 1000);
 }
 
@@ -127,6 +130,23 @@ async fn a_snapshot_is_reused_until_something_changes() {
     let first = version(START).await;
     assert_eq!(version(START.plus(OPEN / 2)).await, first);
     assert_ne!(version(START.plus(OPEN)).await, first);
+}
+
+#[tokio::test]
+async fn a_reader_notices_that_its_store_was_deleted_and_made_again() {
+    let local = Local::new();
+    let reader = local.open();
+    for (number, compacted) in [(1, false), (2, false), (3, true), (4, true)] {
+        local.append([span(number, 1, START)]).await;
+        if compacted {
+            local.compact(START).await;
+            let manifest = std::fs::File::open(&local.files("1.json")[0]).unwrap();
+            manifest.set_modified(std::time::UNIX_EPOCH + number as u32 * DAY).unwrap();
+        }
+        let snapshot = reader.snapshot(deriver(), START).await.unwrap();
+        assert_eq!(evidence(&snapshot).await.unwrap(), [span(number, 1, START)]);
+        std::fs::remove_dir_all(local.data()).unwrap();
+    }
 }
 
 #[tokio::test]

@@ -76,7 +76,11 @@ impl Backend for Memory {
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Listed>> {
-        let listed = |(name, content): (&String, &Bytes)| Listed { name: name.clone(), size: content.len() as u64 };
+        let listed = |(name, content): (&String, &Bytes)| Listed {
+            name: name.clone(),
+            size: content.len() as u64,
+            modified: std::time::UNIX_EPOCH,
+        };
         self.operate(|disk| disk.iter().rev().filter(|(name, _)| name.starts_with(folder)).map(listed).collect())
     }
 
