@@ -34,7 +34,7 @@ fn flip(file: &Path, at: impl Fn(usize) -> usize) {
 
 #[tokio::test]
 async fn no_flipped_bit_changes_an_answer_and_each_is_found() {
-    let (local, expected) = filled(7000).await;
+    let (local, expected) = filled(9000).await;
     assert!(fs::metadata(&local.files(".evidence")[0]).unwrap().len() > 64 << 10, "it must have a body and a tail");
     for (file, halves) in [local.files("inbox"), local.files("segments")].concat().into_iter().cartesian_product(0..=2)
     {

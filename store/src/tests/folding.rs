@@ -202,3 +202,32 @@ async fn files_stay_few_and_in_time_order_over_a_month() {
         assert!((1..=2).contains(&snapshot.files(TABLE, START.plus(day * DAY)..START.plus((day + 1) * DAY)).len()));
     }
 }
+
+#[tokio::test]
+async fn each_operation_makes_only_the_requests_that_the_manual_lists() {
+    let disk = Disk::default();
+    let (writing, reading) = (Memory::new(disk.clone()), Memory::new(disk));
+    let [writer, reader] =
+        [&writing, &reading].map(|gate| Store::on(gate.clone(), None, Settings::default(), Sizes::default()));
+    let made = |gate: &Memory| {
+        let Requests { writes, reads, listings, deletions } = std::mem::take(&mut *lock(&gate.requests));
+        format!("{writes} writes, {reads} reads, {listings} listings, {deletions} deletions")
+    };
+    let query = async || evidence(&reader.snapshot(deriver(), START).await.unwrap()).await.unwrap().len();
+    let mut random = StdRng::seed_from_u64(1);
+
+    writer.writer().append(batch((0..5000).map(|_| span(random.random(), random.random(), START)))).await.unwrap();
+    assert_eq!(made(&writing), "1 writes, 0 reads, 0 listings, 0 deletions");
+    writer.compact(deriver(), START).await.unwrap();
+    assert_eq!(made(&writing), "5 writes, 1 reads, 5 listings, 1 deletions");
+
+    // The manifest, and the tail and the body of the one file.
+    assert_eq!((query().await, made(&reading)), (5000, "0 writes, 3 reads, 3 listings, 0 deletions".into()));
+    assert_eq!((query().await, made(&reading)), (5000, "0 writes, 0 reads, 2 listings, 0 deletions".into()));
+    for (number, reads) in [(1, 3), (2, 1)] {
+        // The second time, the index is cached.
+        writer.writer().append(batch([span(1, number, START)])).await.unwrap();
+        assert_eq!(query().await, 5000 + number as usize);
+        assert_eq!(made(&reading), format!("0 writes, {reads} reads, 2 listings, 0 deletions"));
+    }
+}

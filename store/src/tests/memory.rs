@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::backend::{Backend, Listed};
+use crate::backend::{Backend, Listed, Requests};
 use crate::{Error, Result, lock};
 
 pub type Disk = Arc<Mutex<BTreeMap<String, Bytes>>>;
@@ -25,11 +25,12 @@ pub struct Memory {
     pub disk: Disk,
     /// What happens after this many more passes.
     pub script: Mutex<Option<(u32, Event)>>,
+    pub requests: Mutex<Requests>,
 }
 
 impl Memory {
     pub fn new(disk: Disk) -> Arc<Self> {
-        Arc::new(Self { disk, script: Mutex::default() })
+        Arc::new(Self { disk, script: Mutex::default(), requests: Mutex::default() })
     }
 
     fn gate(&self) -> Result<()> {
@@ -63,10 +64,12 @@ impl Backend for Memory {
     }
 
     async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
+        lock(&self.requests).writes += 1;
         self.operate(|disk| !disk.contains_key(name) && disk.insert(name.into(), content).is_none())
     }
 
     async fn read(&self, name: &str) -> Result<Bytes> {
+        lock(&self.requests).reads += 1;
         self.operate(|disk| disk.get(name).cloned())?.ok_or_else(|| Error::Missing { file: name.into() })
     }
 
@@ -76,6 +79,7 @@ impl Backend for Memory {
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+        lock(&self.requests).listings += 1;
         let listed = |(name, content): (&String, &Bytes)| Listed {
             name: name.clone(),
             size: content.len() as u64,
@@ -85,6 +89,11 @@ impl Backend for Memory {
     }
 
     async fn delete(&self, names: Vec<String>) -> Result<()> {
+        lock(&self.requests).deletions += 1;
         names.iter().try_for_each(|name| self.operate(|disk| drop(disk.remove(name))))
+    }
+
+    fn requests(&self) -> Option<Requests> {
+        Some(*lock(&self.requests))
     }
 }

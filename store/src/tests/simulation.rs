@@ -253,17 +253,20 @@ fn simulate(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn a_compaction_may_die_at_each_of_its_operations_in_turn() {
+    let world = World::new(1);
+    world.write(0, false);
+    world.compact(0);
+    (0..3).for_each(|_| world.write(0, false));
+    let expected = lock(&world.state).model.contents(START);
     for passes in 0.. {
-        let world = World::new(1);
-        world.overtake(0);
-        (0..3).for_each(|_| world.write(0, false));
-        let dying = Process::start(&world.disk);
+        let disk = Arc::new(Mutex::new(lock(&world.disk).clone()));
+        let (dying, next) = (Process::start(&disk), Process::start(&disk).store);
         *lock(&dying.gate.script) = Some((passes, Event::Crash));
         let finished = block_on(dying.store.compact(deriver(), START)).is_ok();
         for _ in 0..2 {
-            let snapshot = block_on(world.store(1).snapshot(deriver(), START)).unwrap();
-            assert_eq!(block_on(contents(&snapshot)).unwrap(), lock(&world.state).model.contents(START), "at {passes}");
-            world.compact(2);
+            let snapshot = block_on(next.snapshot(deriver(), START)).unwrap();
+            assert_eq!(block_on(contents(&snapshot)).unwrap(), expected, "at {passes}");
+            block_on(next.compact(deriver(), START)).unwrap();
         }
         if finished {
             assert!(passes > 20);
