@@ -197,7 +197,7 @@ impl World {
         match self.below(16) {
             0..7 => self.write(process, true),
             7..12 => {
-                drop(self.troubled(process, 60, World::overtake, async |store| store.compact(deriver(), now).await))
+                self.troubled(process, 60, World::overtake, async |store| store.compact(deriver(), now).await);
             }
             12 if self.erases() => self.erase(process),
             _ => {}
