@@ -15,6 +15,9 @@ pub enum Error {
     Sql(String),
     #[error("{name}: {problem}")]
     Parameter { name: String, problem: String },
+    /// An id that names no run, or several.
+    #[error("{0}")]
+    NotFound(String),
     #[error("the query {0}")]
     Limit(String),
     #[error(transparent)]
@@ -28,7 +31,7 @@ pub enum Error {
 impl Error {
     /// Whether asking differently would help.
     pub fn is_callers_fault(&self) -> bool {
-        matches!(self, Self::Sql(_) | Self::Parameter { .. } | Self::Limit(_))
+        matches!(self, Self::Sql(_) | Self::Parameter { .. } | Self::NotFound(_) | Self::Limit(_))
     }
 
     pub fn parameter(name: &str, problem: impl ToString) -> Self {

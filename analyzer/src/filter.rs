@@ -8,7 +8,7 @@ use std::time::Duration;
 use callgauge_store::{Period, Time};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::nearest::did_you_mean;
 use crate::sql::{all_of, one_of, quote};
@@ -82,6 +82,12 @@ impl Filter {
 
     pub fn with_any_tool(&self) -> Self {
         Self { tool: Vec::new(), ..self.clone() }
+    }
+
+    /// Only those of its runs that also meet a SQL condition on `runs`.
+    pub fn and(&self, condition: &str) -> Self {
+        let added = Self { condition: Some(condition.to_owned()), ..Self::default() };
+        Self { condition: Some(all_of(self.condition().into_iter().chain(added.condition()))), ..self.clone() }
     }
 
     pub(crate) fn names_one_tool(&self) -> bool {
@@ -169,18 +175,13 @@ impl Filter {
 }
 
 async fn stored_values(engine: &Engine, dimension: &str) -> Result<Vec<String>> {
-    #[derive(Deserialize)]
-    struct Row {
-        value: Option<String>,
-    }
     let tables: &[&str] = match dimension {
         "tool" => &["run_tools"],
         "agent" | "model" => &["run_tools", "runs"],
         _ => &["runs"],
     };
     let select = |table| format!("SELECT DISTINCT {dimension} AS value FROM internal.{table}");
-    let rows: Vec<Row> = engine.rows(&tables.iter().map(select).join(" UNION ")).await?;
-    Ok(rows.into_iter().filter_map(|row| row.value).collect())
+    engine.texts(&tables.iter().map(select).join(" UNION ")).await
 }
 
 fn given<'a, const N: usize>(

@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod api;
 pub mod assemble;
+pub mod compare;
 mod engine;
 mod error;
 mod filter;
@@ -14,6 +15,7 @@ pub mod sql;
 pub mod tables;
 pub mod text;
 pub mod tiers;
+pub mod timeline;
 
 pub use engine::{Analyzer, Answer, Engine, Limits, Streamed};
 pub use error::{Error, Result};

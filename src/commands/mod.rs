@@ -1,6 +1,7 @@
 mod advise;
 mod audit;
 mod compact;
+mod compare;
 mod demo;
 mod explain;
 mod export;
@@ -12,6 +13,7 @@ mod rejections;
 mod report;
 mod rotate_key;
 mod serve;
+mod show;
 mod sql;
 
 use std::process::ExitCode;
@@ -28,6 +30,8 @@ pub enum Command {
     Rejections(rejections::Args),
     Advise(advise::Args),
     Explain(explain::Args),
+    Show(show::Args),
+    Compare(compare::Args),
     Audit(audit::Args),
     Sql(sql::Args),
     Export(export::Args),
@@ -47,6 +51,8 @@ impl Command {
             Self::Rejections(args) => rejections::run(args, context).await,
             Self::Advise(args) => advise::run(args, context).await,
             Self::Explain(args) => explain::run(args, context).await,
+            Self::Show(args) => show::run(args, context).await,
+            Self::Compare(args) => compare::run(args, context).await,
             Self::Audit(args) => audit::run(args, context).await,
             Self::Sql(args) => sql::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,

@@ -1,5 +1,6 @@
 //! Results go to standard output, and notes to standard error. Colour is dropped where it is not wanted.
 
+pub mod comparison;
 mod page;
 pub mod report;
 

@@ -31,7 +31,7 @@ pub use finding::{Advice, Example, Finding, Status};
 use foldhash::HashMap;
 use itertools::Itertools;
 pub use pattern::{Pattern, UnknownPattern, reference};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 pub(crate) use signals::Signals;
 
 use self::finding::Weighed;
@@ -156,35 +156,23 @@ async fn examples(engine: &Engine, keys: &[i64], trace_url: Option<&str>) -> Res
     }
     let sql = format!("SELECT run_key, run_id, trace_id FROM runs WHERE run_key IN ({})", keys.iter().join(", "));
     let example = |Row { run_key, run_id, trace_id }| {
-        let url = trace_url.zip(trace_id.as_ref()).map(|(url, id)| url.replace("{trace_id}", id));
+        let url = crate::timeline::trace_link(trace_url, trace_id.as_deref());
         (run_key, Example { run_id, trace_id, url })
     };
     Ok(engine.rows(&sql).await?.into_iter().map(example).collect())
 }
 
-/// How many of a slice's runs show a finding.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-pub struct Reach {
-    pub affected: u64,
-    pub runs: u64,
-}
-
 impl Finding {
-    /// Its reach in any slice, also one where it would not be a finding. [`Advice::finding`] looks one up by its id.
-    pub async fn reach(&self, engine: &Engine, filter: &Filter) -> Result<Reach> {
-        let sql = format!(
-            "SELECT count(*) FILTER (WHERE affected.run_key IS NOT NULL) AS affected, count(*) AS runs
-             FROM (SELECT run_key FROM runs WHERE {}) AS slice
-             LEFT JOIN ({}) AS affected ON slice.run_key = affected.run_key",
-            filter.on_runs(),
-            self.runs_sql(filter),
-        );
-        Ok(engine.rows(&sql).await?.pop().unwrap_or_default())
-    }
-
-    /// A query for the `run_key` of each run that shows it.
-    pub fn runs_sql(&self, filter: &Filter) -> String {
-        let slice = filter.with_any_tool();
-        format!("SELECT DISTINCT run_key FROM signals WHERE {} AND {}", self.condition, slice.on_calls())
+    /// A query for how many `runs` of each `task_id` show it, in any slice: also one where it would not be a finding.
+    pub(crate) fn runs_by_task_sql(&self, filter: &Filter) -> String {
+        let (condition, signals) = (&self.condition, filter.with_any_tool().on_calls());
+        let calling_the_tool = match filter.tool.is_empty() {
+            true => String::new(),
+            false => format!("AND run_key IN (SELECT run_key FROM runs WHERE {})", filter.on_runs()),
+        };
+        format!(
+            "SELECT task_id, count(DISTINCT run_key) AS runs FROM signals
+             WHERE {condition} AND {signals} {calling_the_tool} GROUP BY task_id"
+        )
     }
 }

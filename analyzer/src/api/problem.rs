@@ -22,6 +22,9 @@ impl Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
+        if let Error::NotFound(problem) = error {
+            return Self::new(StatusCode::NOT_FOUND, problem);
+        }
         if error.is_callers_fault() {
             return Self::new(StatusCode::BAD_REQUEST, error.to_string());
         }

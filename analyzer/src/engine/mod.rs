@@ -7,6 +7,7 @@ mod catalog;
 mod interruptible;
 mod scan;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -193,6 +194,12 @@ impl Engine {
             batches.push(batch);
         }
         Ok(Answer { schema, batches })
+    }
+
+    /// The values of a result with one column of text, without its nulls.
+    pub async fn texts(&self, sql: &str) -> Result<Vec<String>> {
+        let rows: Vec<BTreeMap<String, Option<String>>> = self.rows(sql).await?;
+        Ok(rows.into_iter().flat_map(BTreeMap::into_values).flatten().collect())
     }
 
     /// A small result, read by column name.

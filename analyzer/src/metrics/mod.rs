@@ -20,6 +20,7 @@ use foldhash::HashMap;
 pub use grouping::{Dimension, Keys};
 use grouping::{Groups, Keyed, at, named};
 use itertools::Itertools;
+pub(crate) use numbers::EachRate;
 pub use numbers::Numbers;
 use numbers::Sums;
 pub use rate::{Clusters, Rate, Trials, Z, student, wilson};
@@ -55,30 +56,52 @@ pub async fn summary(engine: &Engine, filter: &Filter) -> Result<Numbers> {
 ///
 /// A run counts in each group that one of its calls belongs to.
 pub async fn grouped(engine: &Engine, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> Result<Vec<Row>> {
-    let step = step.map(|step| i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000));
-    let time = step.map(|step| format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000));
-    let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time.as_deref()).collect();
-    let per_tool = by.contains(&Dimension::Tool) || by.contains(&Dimension::Server) || !filter.tool.is_empty();
-    let queries = sources(filter, by, per_tool).iter().map(|source| source.count(&keys, &["_tally"])).collect_vec();
-    let queries = queries.iter().map(|sql| engine.query(sql)).collect_vec();
-    let batches = Keyed::read(&futures::future::try_join_all(queries).await?, keys.len())?;
-
-    let mut groups = Groups::<Group<'_>>::default();
-    for batch in &batches {
-        for (row, tally) in batch.rest[0].as_binary_view().iter().enumerate() {
-            let (calls, facts) = tally::unpack(tally.unwrap_or_default()).map_err(Error::failed)?;
-            if calls.calls > 0 || !per_tool {
-                let (task, run, times) = (at(&batch.tasks, row), at(&batch.runs, row), batch.counts.value(row) as u64);
-                groups.of(&batch.keys, row).add(task, run, &calls, facts, times);
-            }
-        }
-    }
-    let rows = groups.finish().map(|(key, group)| Row {
+    let counted = Counted::read(engine, filter, by, step).await?;
+    let rows = counted.add_up::<Sums<'_>>()?.map(|(key, sums)| Row {
         time: key.get(by.len()).and_then(|time| time.as_ref()?.parse().ok()),
         keys: named(by.iter().map(|dimension| dimension.name()), &key),
-        numbers: group.finish(),
+        numbers: sums.finish(),
     });
     Ok(rows.sorted_by_key(|row| row.time).collect())
+}
+
+/// What the runs of a group are added to.
+pub(crate) trait Adder<'a>: Default {
+    /// Adds `times` runs with these counts.
+    fn add(&mut self, task: Option<&'a str>, calls: &CallCounts, run: &RunFacts, times: u64);
+}
+
+/// How often each tally comes in each group.
+pub(crate) struct Counted {
+    batches: Vec<Keyed>,
+    per_tool: bool,
+}
+
+impl Counted {
+    pub async fn read(engine: &Engine, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> Result<Self> {
+        let step = step.map(|step| i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000));
+        let time = step.map(|step| format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000));
+        let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time.as_deref()).collect();
+        let per_tool = by.contains(&Dimension::Tool) || by.contains(&Dimension::Server) || !filter.tool.is_empty();
+        let queries = sources(filter, by, per_tool).iter().map(|source| source.count(&keys, &["_tally"])).collect_vec();
+        let queries = queries.iter().map(|sql| engine.query(sql)).collect_vec();
+        Ok(Self { batches: Keyed::read(&futures::future::try_join_all(queries).await?, keys.len())?, per_tool })
+    }
+
+    /// Each group's key and its sums, in the order of the keys.
+    pub fn add_up<'a, A: Adder<'a>>(&'a self) -> Result<impl Iterator<Item = (Vec<Option<&'a str>>, A)>> {
+        let mut groups = Groups::<Group<'a, A>>::default();
+        for batch in &self.batches {
+            for (row, tally) in batch.rest[0].as_binary_view().iter().enumerate() {
+                let (calls, facts) = tally::unpack(tally.unwrap_or_default()).map_err(Error::failed)?;
+                if calls.calls > 0 || !self.per_tool {
+                    let (task, run) = (at(&batch.tasks, row), at(&batch.runs, row));
+                    groups.of(&batch.keys, row).add(task, run, &calls, facts, batch.counts.value(row) as u64);
+                }
+            }
+        }
+        Ok(groups.finish().map(|(key, group)| (key, group.finish())))
+    }
 }
 
 /// The rows of a table that a question is about.
@@ -119,13 +142,13 @@ fn sources(filter: &Filter, by: &[Dimension], per_tool: bool) -> Vec<Source> {
 }
 
 #[derive(Default)]
-struct Group<'a> {
-    sums: Sums<'a>,
+struct Group<'a, A> {
+    sums: A,
     /// Runs that may have more rows to come.
     unfinished: HashMap<i64, (Option<&'a str>, CallCounts, RunFacts)>,
 }
 
-impl<'a> Group<'a> {
+impl<'a, A: Adder<'a>> Group<'a, A> {
     fn add(&mut self, task: Option<&'a str>, shared_run: Option<i64>, calls: &CallCounts, facts: RunFacts, times: u64) {
         match shared_run {
             Some(run) => {
@@ -136,8 +159,8 @@ impl<'a> Group<'a> {
         }
     }
 
-    fn finish(mut self) -> Numbers {
+    fn finish(mut self) -> A {
         self.unfinished.values().for_each(|(task, calls, facts)| self.sums.add(*task, calls, facts, 1));
-        self.sums.finish()
+        self.sums
     }
 }

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Adder;
 use super::rate::{Clusters, Rate, Trials};
 use super::tally::{CallCounts, RunFacts};
 
@@ -27,22 +28,30 @@ macro_rules! numbers {
         }
 
         #[derive(Clone, Copy, Default)]
-        struct EachRate<T> {
-            $($rate: T,)*
+        pub(crate) struct EachRate<T> {
+            $(pub $rate: T,)*
         }
 
-        impl<'a> Sums<'a> {
-            /// Adds `times` runs with these counts.
-            pub fn add(&mut self, task: Option<&'a str>, $calls: &CallCounts, $run: &RunFacts, times: u64) {
+        impl EachRate<Trials> {
+            /// The trials of one run.
+            pub fn of($calls: &CallCounts, $run: &RunFacts) -> Self {
+                Self { $($rate: Trials { hits: $hits, total: $total },)* }
+            }
+        }
+
+        impl<'a> Adder<'a> for Sums<'a> {
+            fn add(&mut self, task: Option<&'a str>, $calls: &CallCounts, $run: &RunFacts, times: u64) {
                 $(self.numbers.$count += ($value) * times;)*
                 $(self.numbers.$rate.unknown += ($unknown) * times;)*
-                let trials = EachRate { $($rate: Trials { hits: $hits, total: $total },)* };
+                let trials = EachRate::of($calls, $run);
                 match task.map(|task| self.tasks.entry(task).or_default()) {
                     Some(task) => { $(task.$rate.add(trials.$rate, times);)* }
                     None => { $(self.clusters.$rate.add(trials.$rate, times);)* }
                 }
             }
+        }
 
+        impl Sums<'_> {
             fn finish_rates(&mut self) {
                 for task in self.tasks.values() {
                     $(self.clusters.$rate.add(task.$rate, 1);)*

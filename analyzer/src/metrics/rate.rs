@@ -38,49 +38,93 @@ impl Trials {
 }
 
 /// Sums over clusters, from which a [`Rate`] follows.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Clusters {
-    all: Trials,
-    count: u64,
+    hits: f64,
+    total: f64,
+    count: f64,
     hits_squared: f64,
     hits_by_total: f64,
     total_squared: f64,
 }
 
+impl std::ops::AddAssign for Clusters {
+    fn add_assign(&mut self, other: Self) {
+        self.hits += other.hits;
+        self.total += other.total;
+        self.count += other.count;
+        self.hits_squared += other.hits_squared;
+        self.hits_by_total += other.hits_by_total;
+        self.total_squared += other.total_squared;
+    }
+}
+
 impl Clusters {
-    /// Adds `times` clusters that each have these trials.
-    pub fn add(&mut self, cluster: Trials, times: u64) {
-        if cluster.total > 0 {
-            let (hits, total, weight) = (cluster.hits as f64, cluster.total as f64, times as f64);
-            self.all.add(cluster, times);
-            self.count += times;
-            self.hits_squared += weight * hits * hits;
-            self.hits_by_total += weight * hits * total;
-            self.total_squared += weight * total * total;
+    /// `times` clusters of these trials.
+    fn of(hits: f64, total: f64, times: f64) -> Self {
+        Self {
+            hits: times * hits,
+            total: times * total,
+            count: if total > 0.0 { times } else { 0.0 },
+            hits_squared: times * hits * hits,
+            hits_by_total: times * hits * total,
+            total_squared: times * total * total,
         }
     }
 
+    /// Adds `times` clusters that each have these trials.
+    pub fn add(&mut self, cluster: Trials, times: u64) {
+        *self += Self::of(cluster.hits as f64, cluster.total as f64, times as f64);
+    }
+
+    /// The same trials as a single cluster.
+    pub fn as_one(&self) -> Self {
+        Self::of(self.hits, self.total, 1.0)
+    }
+
+    /// The same clusters, with each trial counting `weight` times.
+    pub fn weighted(&self, weight: f64) -> Self {
+        Self {
+            hits: self.hits * weight,
+            total: self.total * weight,
+            count: self.count,
+            hits_squared: self.hits_squared * weight * weight,
+            hits_by_total: self.hits_by_total * weight * weight,
+            total_squared: self.total_squared * weight * weight,
+        }
+    }
+
+    /// The hits beyond those that `rate` would give.
+    pub fn excess(&self, rate: f64) -> f64 {
+        self.hits - rate * self.total
+    }
+
+    /// The sum over clusters of their squared [`excess`](Self::excess) at the common rate.
+    pub fn spread(&self) -> f64 {
+        let rate = self.hits / self.total;
+        (self.hits_squared - 2.0 * rate * self.hits_by_total + rate * rate * self.total_squared).max(0.0)
+    }
+
     pub fn rate(&self, unknown: u64) -> Rate {
-        let Trials { hits, total } = self.all;
-        if total == 0 {
+        if self.total == 0.0 {
             return Rate { unknown, ..Rate::default() };
         }
-        let (rate, effective_total) = (hits as f64 / total as f64, self.effective_total());
+        let (rate, effective_total) = (self.hits / self.total, self.effective_total());
         let (low, high) = wilson(rate, effective_total);
+        let (hits, total) = (self.hits.round() as u64, self.total.round() as u64);
         Rate { rate: Some(rate), hits, total, unknown, low: Some(low), high: Some(high), effective_total }
     }
 
     fn effective_total(&self) -> f64 {
-        let (total, clusters) = (self.all.total as f64, self.count as f64);
-        let rate = self.all.hits as f64 / total;
+        let Self { hits, total, count: clusters, .. } = *self;
+        let rate = hits / total;
         // What is left if the trials of a cluster always agree (Kish).
         let least = total * total / self.total_squared;
-        let rarer = self.all.hits.min(self.all.total - self.all.hits) as f64;
-        if self.count < 2 || rarer == 0.0 {
+        let rarer = hits.min(total - hits);
+        if clusters < 2.0 || rarer <= 0.0 {
             return least;
         }
-        let spread = self.hits_squared - 2.0 * rate * self.hits_by_total + rate * rate * self.total_squared;
-        let variance = spread.max(0.0) * clusters / (clusters - 1.0) / (total * total);
+        let variance = self.spread() * clusters / (clusters - 1.0) / (total * total);
         let design_effect = (variance * (total - 1.0) / (rate * (1.0 - rate))).max(1.0);
         // Few clusters give a rough variance (Korn and Graubard).
         let roughness = (student(total - 1.0) / student(clusters - 1.0)).powi(2);

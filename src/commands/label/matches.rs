@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use callgauge_analyzer::sql::{one_of, quote};
 use callgauge_analyzer::text::counted;
+use callgauge_analyzer::timeline::nearest_id;
 use callgauge_analyzer::{Engine, Result, did_you_mean};
 use callgauge_collector::labels::Stated;
 use callgauge_collector::privacy::Privacy;
@@ -117,19 +118,9 @@ async fn suggestion(engine: &Engine, column: &str, id: &str) -> Result<String> {
             return Ok(format!("; that is a trace of the run `{run}`"));
         }
     }
-    // One slip leaves an end of the id as it was, so few ids need their distance measured.
-    let same_end = |end| format!("lower({end}({column}, 2)) = lower({end}({literal}, 2))");
-    let near = ["left", "right"].map(same_end).join(" OR ");
-    let candidates = format!("SELECT DISTINCT {column} AS value FROM runs WHERE {near}");
-    let closest =
-        values(engine, format!("SELECT value FROM ({candidates}) ORDER BY levenshtein(value, {literal}) LIMIT 20"));
-    Ok(did_you_mean(id, closest.await?.iter().map(String::as_str)))
+    nearest_id(engine, column, id).await
 }
 
 async fn values(engine: &Engine, sql: String) -> Result<HashSet<String>> {
-    #[derive(serde::Deserialize)]
-    struct Row {
-        value: Option<String>,
-    }
-    Ok(engine.rows::<Row>(&sql).await?.into_iter().filter_map(|row| row.value).collect())
+    Ok(engine.texts(&sql).await?.into_iter().collect())
 }

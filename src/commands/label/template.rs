@@ -71,6 +71,6 @@ fn row(run: Run, trace_url: Option<&str>) -> TemplateRow {
         recorded_task: shown(run.task_id),
         called_tools: shown(Some(run.tools.into_iter().flatten().unique().join(", "))),
         failures: run.failures,
-        link: trace_url.zip(run.trace_id).map(|(url, id)| url.replace("{trace_id}", &id)).unwrap_or_default(),
+        link: callgauge_analyzer::timeline::trace_link(trace_url, run.trace_id.as_deref()).unwrap_or_default(),
     }
 }

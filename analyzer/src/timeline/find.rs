@@ -1,0 +1,61 @@
+//! From what a user typed to a run. Only an id that the index lacks costs a scan.
+
+use callgauge_store::{Time, TraceId};
+use itertools::Itertools;
+
+use crate::assemble::{Run, assemble};
+use crate::sql::quote;
+use crate::{Engine, Error, Result, did_you_mean};
+
+/// How many of the runs that share a prefix are named.
+const NAMED: usize = 5;
+
+/// A run borrows from its evidence, so `read` takes what is wanted of it.
+pub async fn run<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>) -> T) -> Result<T> {
+    if id.is_empty() {
+        return Err(Error::NotFound("the run's id is empty".into()));
+    }
+    if let Some(found) = exact(engine, id, now, &read).await? {
+        return Ok(found);
+    }
+    let starts = ["run_id", "trace_id"].map(|column| format!("starts_with(lower({column}), lower({}))", quote(id)));
+    let sql = format!("SELECT run_id FROM runs WHERE {} ORDER BY run_id LIMIT {}", starts.join(" OR "), NAMED + 1);
+    let problem = match &engine.texts(&sql).await?[..] {
+        [] => format!("there is no run `{id}`{}", nearest_id(engine, "run_id", id).await?),
+        [only] => match exact(engine, only, now, &read).await? {
+            Some(found) => return Ok(found),
+            None => format!("there is no run `{id}`"),
+        },
+        several => {
+            let more = if several.len() > NAMED { " and more" } else { "" };
+            format!("several runs start with `{id}`: {}{more}", several.iter().take(NAMED).join(", "))
+        }
+    };
+    Err(Error::NotFound(problem))
+}
+
+async fn exact<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>) -> T) -> Result<Option<T>> {
+    let (snapshot, trace) = (engine.snapshot(), id.parse::<TraceId>().ok());
+    // The later runs of a conversation, `ID~2` and so on, lie in the group `ID`.
+    let conversation = id.rsplit_once('~').map(|(conversation, _)| conversation.to_owned());
+    for name in [Some(id.to_owned()), trace.map(|trace| trace.to_string()), conversation].into_iter().flatten() {
+        let Some(group) = snapshot.group_of(&name).await? else { continue };
+        let runs = assemble(group.as_group(), snapshot.catalog(), now);
+        let holds_trace = |run: &&Run<'_>| run.evidence.iter().any(|record| Some(record.trace_id) == trace);
+        if let Some(run) = runs.iter().find(|run| run.id == id).or_else(|| runs.iter().find(holds_trace)) {
+            return Ok(Some(read(run)));
+        }
+    }
+    Ok(None)
+}
+
+/// `; did you mean X?` with the value of a `column` of `runs` that `id` is most likely a slip for, or nothing.
+pub async fn nearest_id(engine: &Engine, column: &str, id: &str) -> Result<String> {
+    let literal = quote(id);
+    // One slip leaves an end of the id as it was, so few ids need their distance measured.
+    let same_end = |end| format!("lower({end}({column}, 2)) = lower({end}({literal}, 2))");
+    let near = ["left", "right"].map(same_end).join(" OR ");
+    let candidates = format!("SELECT DISTINCT {column} AS value FROM runs WHERE {near}");
+    let sql = format!("SELECT value FROM ({candidates}) ORDER BY levenshtein(value, {literal}) LIMIT 20");
+    Ok(did_you_mean(id, engine.texts(&sql).await?.iter().map(String::as_str)))
+}

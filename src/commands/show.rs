@@ -1,0 +1,152 @@
+use std::process::ExitCode;
+
+use callgauge_analyzer::Error;
+use callgauge_analyzer::text::{count, counted, shortened};
+use callgauge_analyzer::timeline::{Step, Timeline};
+use callgauge_collector::privacy::Privacy;
+use callgauge_store::Time;
+use itertools::Itertools;
+
+use crate::context::Context;
+use crate::terminal::{self, Cell, Format, Page, Table, Tone};
+
+/// Show one run turn by turn, with each failure and what followed it
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  callgauge show 8bec8757
+  callgauge show ticket-4711 --format json | jq '.calls[] | select(.outcome == \"error\")'")]
+pub struct Args {
+    /// The run's id, the id of one of its traces, or enough of the start of either
+    run_id: String,
+    #[arg(long, value_enum, ignore_case = true, default_value = "table")]
+    format: Format,
+}
+
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    let timeline = find(&args.run_id, &context).await?;
+    let Some(markup) = args.format.markup() else {
+        terminal::print_json(&timeline)?;
+        return Ok(ExitCode::SUCCESS);
+    };
+    let mut page = Page::new(markup);
+    page.heading(&format!("Run {}", timeline.run_id));
+    about(&timeline).iter().filter(|line| !line.is_empty()).for_each(|line| page.paragraph(Tone::Plain, line));
+    if !timeline.calls.is_empty() {
+        page.gap();
+        page.table(calls(&timeline));
+    }
+    if let Some(url) = &timeline.url {
+        page.gap();
+        page.paragraph(Tone::Accent, &format!("Content: {url}"));
+    }
+    terminal::print(page)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn find(id: &str, context: &Context) -> anyhow::Result<Timeline> {
+    let (engine, settings) = (context.engine().await?, &context.config);
+    let find = async |id: &str| Timeline::of(&engine, id, settings.trace_url.as_deref(), Time::now()).await;
+    match find(id).await {
+        // Reading needs no key, unless the id is given as the agent sent it and was stored as a hash.
+        Err(unknown @ Error::NotFound(_)) if settings.privacy.hash_ids && !engine.is_empty() => {
+            let key = context.store().await?.hash_key(context.hash_key.as_deref()).await?;
+            Ok(find(&Privacy::new(&settings.privacy, &key).id(id.trim())).await.map_err(|_| unknown)?)
+        }
+        found => Ok(found?),
+    }
+}
+
+fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
+    parts.into_iter().flatten().join(" · ")
+}
+
+fn about(run: &Timeline) -> [String; 4] {
+    let named = |name: &str, value: &Option<String>| value.as_ref().map(|value| format!("{name} {value}"));
+    let listed = |name: &str, tools: &[String]| (!tools.is_empty()).then(|| format!("{name} {}", tools.join(", ")));
+    let failures = run.calls.iter().filter(|call| call.error_class.is_some()).count() as u64;
+    let verdict = match (run.success, run.completed) {
+        (Some(true), _) => "the task succeeded",
+        (Some(false), _) => "the task failed",
+        _ if run.open => "still open",
+        (None, Some(true)) => "completed, with no verdict",
+        (None, Some(false)) => "ended in an error",
+        (None, None) => "no verdict",
+    };
+    [
+        joined([
+            Some(run.time.clone()),
+            run.duration_ms.map(duration),
+            named("service", &run.service),
+            named("version", &run.version),
+            named("environment", &run.environment),
+        ]),
+        joined([
+            named("agent", &run.agent),
+            named("model", &run.model),
+            named("task", &run.task_id),
+            named("user", &run.principal),
+            named("trace", &run.trace_id.clone().filter(|trace| *trace != run.run_id)),
+        ]),
+        joined([
+            Some(format!("{}, {} failed", counted(run.calls.len() as u64, "call"), count(failures))),
+            Some(verdict.to_owned()),
+            run.input_tokens
+                .zip(run.output_tokens)
+                .map(|(read, wrote)| format!("{} tokens in, {} out", count(read), count(wrote))),
+            run.has_gaps.then(|| "spans or attributes are missing".to_owned()),
+        ]),
+        joined([listed("wrongly called:", &run.wrong_tools), listed("expected and not called:", &run.missed_tools)]),
+    ]
+}
+
+fn duration(millis: f64) -> String {
+    match millis {
+        ..999.5 => format!("{millis:.0} ms"),
+        ..120_000.0 => format!("{:.1} s", millis / 1000.0),
+        _ => format!("{:.0} min", millis / 60_000.0),
+    }
+}
+
+fn calls(run: &Timeline) -> Table {
+    let has_agents = !run.calls.iter().map(|call| &call.agent).all_equal();
+    let has_policy = run.calls.iter().any(|call| call.policy_decision.is_some());
+    let table = Table::default().right(["turn", "call", "at"]).left(has_agents.then_some("agent"));
+    let mut table = table.left(["tool", "outcome"]).right(["took"]).left(["tier"]).left(has_policy.then_some("policy"));
+    for turn in run.calls.chunk_by(|one, next| one.turn == next.turn) {
+        for (place, call) in turn.iter().enumerate() {
+            let turn = if place == 0 { call.turn.to_string() } else { String::new() };
+            let when = [turn, call.seq.to_string(), call.offset_ms.map(duration).unwrap_or_default()];
+            let agent = has_agents.then(|| call.agent.clone().unwrap_or_default().into());
+            let action = call.action.as_ref().map(|action| format!(" ({action})")).unwrap_or_default();
+            let tool = format!("{}{action}", shortened(call.tool.as_deref().unwrap_or("(no name)"), 48));
+            let tone = if call.outcome == "ok" { Tone::Plain } else { Tone::Warning };
+            let took =
+                if call.executed { call.duration_ms.map(duration).unwrap_or_default() } else { "not run".into() };
+            let guess = if call.tier_basis == Some("guess") { " (guess)" } else { "" };
+            let tier = format!("{}{guess}", call.tier.unwrap_or_default());
+            let what =
+                [tool.into(), Cell::new(call.error_class.unwrap_or(call.outcome), tone), took.into(), tier.into()];
+            let when = when.map(|text| Cell::new(text, Tone::Faint));
+            table.row(when.into_iter().chain(agent).chain(what).chain(has_policy.then(|| policy(call).into())));
+            table.remark(failure(call));
+        }
+    }
+    table
+}
+
+fn policy(call: &Step) -> String {
+    let by = call.policy_by_human.map_or("", |human| if human { " by a person" } else { " automatically" });
+    format!("{}{by}", call.policy_decision.unwrap_or_default())
+}
+
+/// What went wrong, and what the model did about it.
+fn failure(call: &Step) -> String {
+    let next = call.next_attempt.map(|seq| format!(" in call {seq}")).unwrap_or_default();
+    let recovered = call.recovered.map_or("", |recovered| if recovered { ": recovered" } else { ": not recovered" });
+    let message = [call.error_type.clone(), call.error_template.as_ref().map(|template| format!("\"{template}\""))];
+    let message = Some(message.into_iter().flatten().join(" ")).filter(|message| !message.is_empty());
+    let opening = [call.fault_injected.then(|| "injected fault".to_owned()), message];
+    let rejections = call.rejections.iter().map(|fault| Some(fault.to_string()));
+    let reaction = call.reaction.map(|reaction| format!("then {reaction}{next}{recovered}"));
+    joined(opening.into_iter().chain(rejections).chain([reaction]))
+}
