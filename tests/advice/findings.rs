@@ -1,8 +1,5 @@
 //! The other ways that a defect shows, and what holds for every finding.
 
-use callgauge_analyzer::advice::{Reach, advise};
-use callgauge_analyzer::{Analyzer, Filter};
-use callgauge_store::{Store, Time};
 use serde_json::json;
 
 use super::agents;
@@ -179,19 +176,16 @@ fn a_hard_task_with_a_path_of_its_own_is_not_straying() {
     }));
 }
 
-#[tokio::test]
-async fn a_findings_reach_can_be_counted_in_a_slice_where_it_does_not_fire() {
+#[test]
+fn a_findings_reach_can_be_counted_in_a_slice_where_it_does_not_fire() {
     let scratch = bare(|run| match run.number < 40 {
         true => run.fails("refund_order", &run.refund("broken"), "Error"),
         false => run.ok("refund_order", &run.refund("late")),
     });
-    let store = Store::open(scratch.data().to_str().unwrap(), &Default::default()).unwrap();
-    let engine = Analyzer::new(store, Default::default()).engine(Time::now()).await.unwrap();
-    let advice = advise(&engine, &Filter::default(), &Default::default(), None).await.unwrap();
-    for (condition, affected, runs) in [("true", 40, RUNS), ("failures = 0", 0, RUNS - 40)] {
-        let slice = Filter { condition: Some(condition.into()), ..Filter::default() };
-        assert_eq!(advice.finding(BAD_ENUM).unwrap().reach(&engine, &slice).await.unwrap(), Reach { affected, runs });
-    }
+    let compared = scratch.json(&["compare", "--baseline", "true", "--candidate", "failures = 0"]);
+    let finding = compared["findings"].as_array().unwrap().iter().find(|finding| finding["id"] == BAD_ENUM).unwrap();
+    let counts = ["baseline_hits", "baseline_total", "candidate_hits", "candidate_total"].map(|name| &finding[name]);
+    assert_eq!(counts, [40, RUNS, 0, RUNS - 40].map(|count| json!(count)).each_ref());
 }
 
 #[test]

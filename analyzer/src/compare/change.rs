@@ -60,27 +60,34 @@ impl Change {
             all
         });
         let [before, after] = clusters.map(|clusters| clusters.rate(0));
-        let counted = Self {
-            baseline: before.rate,
-            candidate: after.rate,
-            baseline_hits: before.hits,
-            baseline_total: before.total,
-            candidate_hits: after.hits,
-            candidate_total: after.total,
-            ..Self::default()
-        };
-        let (Some(before), Some(after)) = (Estimate::of(before), Estimate::of(after)) else { return counted };
+        let (Some(old), Some(new)) = (before.rate, after.rate) else { return Self::of_independent(before, after) };
 
         let pairs = baseline.iter().merge_join_by(candidate, |one, other| one.0.cmp(&other.0));
         let shared = pairs.filter_map(EitherOrBoth::both).filter(|((task, _), _)| by_task && task.is_some());
-        let together: f64 =
-            shared.map(|((_, one), (_, other))| one.excess(before.rate) * other.excess(after.rate)).sum();
+        let together: f64 = shared.map(|((_, one), (_, other))| one.excess(old) * other.excess(new)).sum();
         let apart = (clusters[0].spread() * clusters[1].spread()).sqrt();
         // Newcombe's correction: a few tasks that happen to agree do not show that all would.
         let together = if together > 0.0 { (together - 0.5).max(0.0) } else { together };
-        let correlation = if apart > 0.0 { (together / apart).clamp(-1.0, 1.0) } else { 0.0 };
-        let combined = |one: f64, other: f64| (one * one + other * other - 2.0 * correlation * one * other).sqrt();
+        Self::of_correlated(before, after, if apart > 0.0 { (together / apart).clamp(-1.0, 1.0) } else { 0.0 })
+    }
 
+    /// From two rates alone. Where they are over the same tasks, the interval is wider than it need be.
+    pub fn of_independent(baseline: Rate, candidate: Rate) -> Self {
+        Self::of_correlated(baseline, candidate, 0.0)
+    }
+
+    fn of_correlated(baseline: Rate, candidate: Rate, correlation: f64) -> Self {
+        let counted = Self {
+            baseline: baseline.rate,
+            candidate: candidate.rate,
+            baseline_hits: baseline.hits,
+            baseline_total: baseline.total,
+            candidate_hits: candidate.hits,
+            candidate_total: candidate.total,
+            ..Self::default()
+        };
+        let (Some(before), Some(after)) = (Estimate::of(baseline), Estimate::of(candidate)) else { return counted };
+        let combined = |one: f64, other: f64| ((one - other).powi(2) + 2.0 * (1.0 - correlation) * one * other).sqrt();
         let change = after.rate - before.rate;
         let (low, high) = (change - combined(after.below, before.above), change + combined(after.above, before.below));
         let verdict = match () {

@@ -44,7 +44,8 @@ pub struct ToolChange {
 }
 
 impl Four<Change> {
-    fn between(baseline: &Sample, candidate: &Sample) -> Self {
+    /// The four numbers alone, without tools, findings and warnings.
+    pub fn between(baseline: &Sample, candidate: &Sample) -> Self {
         Self::from_fn(|number| Change::between(&baseline.observed(number), &candidate.observed(number)))
     }
 }
