@@ -40,24 +40,54 @@ pub fn judge(tool: &str, annotations: &Annotations) -> Option<Judged> {
     }
 }
 
-/// The first verb decides, so `get_refund` reads. A verb after `and` or `or` can only raise the tier.
+/// The first verb decides, so `get_refund` reads. A verb after `and` or `or` can only raise the tier. A verb that is
+/// also a noun gives way to a last word that reads, as in `refund_status`.
 fn guess(tool: &str) -> Option<Tier> {
-    let (mut tier, mut wants_verb) = (None, true);
+    let (mut tier, mut wants_verb, mut may_be_noun, mut ends_reading) = (None, true, false, false);
     for word in words(tool) {
         let mut buffer = [0; 12];
         let Some(lower) = buffer.get_mut(..word.len()) else { continue };
         lower.copy_from_slice(word);
         lower.make_ascii_lowercase();
+        ends_reading = is_reading(lower);
         match &*lower {
-            b"and" | b"or" => wants_verb = true,
+            b"and" | b"or" => (wants_verb, may_be_noun) = (true, false),
             word if wants_verb => {
                 let found = tier_of_verb(word);
-                (tier, wants_verb) = (tier.max(found), found.is_none());
+                may_be_noun |= tier.is_none() && is_also_noun(word);
+                // `issue` says little by itself: what is issued may say more.
+                (tier, wants_verb) = (tier.max(found), found.is_none() || word == b"issue");
             }
             _ => {}
         }
     }
-    tier
+    if may_be_noun && ends_reading { Some(Tier::Read) } else { tier }
+}
+
+fn is_also_noun(verb: &[u8]) -> bool {
+    matches!(
+        verb,
+        b"book"
+            | b"charge"
+            | b"checkout"
+            | b"commit"
+            | b"issue"
+            | b"lock"
+            | b"payment"
+            | b"payout"
+            | b"place"
+            | b"post"
+            | b"purchase"
+            | b"refund"
+            | b"schedule"
+            | b"transfer"
+            | b"upgrade"
+    )
+}
+
+fn is_reading(word: &[u8]) -> bool {
+    matches!(word, b"status" | b"details" | b"info" | b"history" | b"policy" | b"methods" | b"options")
+        || tier_of_verb(word) == Some(Tier::Read)
 }
 
 /// Splits at punctuation and where a capital follows a small letter.
@@ -76,11 +106,13 @@ pub fn tier_of_verb(word: &[u8]) -> Option<Tier> {
         b"create" | b"add" | b"update" | b"set" | b"edit" | b"modify" | b"change" | b"write" | b"save" | b"put"
         | b"insert" | b"upsert" | b"append" | b"patch" | b"replace" | b"move" | b"rename" | b"copy" | b"upload"
         | b"assign" | b"archive" | b"schedule" | b"reserve" | b"register" | b"close" | b"enable" | b"disable"
-        | b"apply" | b"commit" => Tier::Reversible,
+        | b"apply" | b"commit" | b"issue" | b"approve" | b"confirm" | b"provision" | b"mark" | b"upgrade"
+        | b"renew" | b"subscribe" | b"unsubscribe" | b"lock" | b"unlock" | b"suspend" => Tier::Reversible,
         b"delete" | b"remove" | b"drop" | b"destroy" | b"purge" | b"erase" | b"wipe" | b"truncate" | b"terminate"
         | b"kill" | b"send" | b"post" | b"publish" | b"submit" | b"pay" | b"charge" | b"refund" | b"transfer"
         | b"withdraw" | b"purchase" | b"buy" | b"sell" | b"book" | b"place" | b"cancel" | b"deploy" | b"merge"
-        | b"push" => Tier::Irreversible,
+        | b"push" | b"payment" | b"payout" | b"debit" | b"wire" | b"ship" | b"dispatch" | b"notify" | b"checkout"
+        | b"void" | b"reset" | b"restart" | b"reboot" | b"shutdown" => Tier::Irreversible,
         b"grant" | b"revoke" | b"impersonate" | b"sudo" | b"elevate" | b"ban" => Tier::Admin,
         _ => return None,
     })
@@ -98,6 +130,12 @@ mod tests {
             ("mcp__github__create-issue", Some(Tier::Reversible)),
             ("find_and_delete_file", Some(Tier::Irreversible)),
             ("iam.GRANT_ROLE", Some(Tier::Admin)),
+            ("make_payment", Some(Tier::Irreversible)),
+            ("payment_status_get", Some(Tier::Read)),
+            ("refund_policy", Some(Tier::Read)),
+            ("update_status", Some(Tier::Reversible)),
+            ("mark_as_read", Some(Tier::Reversible)),
+            ("issue_refund", Some(Tier::Irreversible)),
             ("settings", None),
             ("天气", None),
         ] {
