@@ -55,9 +55,8 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
     let bytes = read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let file = labels::parse(&bytes).with_context(|| format!("no label of {} was stored", path.display()))?;
-    if !file.ignored.is_empty() {
-        let names = file.ignored.iter().take(10).map(|name| shortened(name, 40)).join(", ");
-        terminal::note(format_args!("Passed over what is no field of a label: {names}"));
+    if let Some(note) = passed_over(&file) {
+        terminal::note(note);
         anyhow::ensure!(
             !file.labels.is_empty(),
             "no row of {} has success, expected_tools, allowed_tools, forbidden_tools or expected_calls",
@@ -81,6 +80,11 @@ async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
     }
     terminal::note(line + ".");
     Ok(())
+}
+
+pub fn passed_over(file: &labels::LabelFile) -> Option<String> {
+    let names = file.ignored.iter().take(10).map(|name| shortened(name, 40)).join(", ");
+    (!file.ignored.is_empty()).then(|| format!("Passed over what is no field of a label: {names}"))
 }
 
 fn read(path: &Path) -> std::io::Result<Vec<u8>> {

@@ -2,6 +2,7 @@
 
 mod access;
 mod health;
+mod labels;
 mod listener;
 mod own_traces;
 mod upkeep;
@@ -18,7 +19,7 @@ use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use callgauge_analyzer::Analyzer;
-use callgauge_analyzer::api::{self, Problem};
+use callgauge_analyzer::api::{Api, Problem};
 use callgauge_collector::receive::{Receiver, Refusal};
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
@@ -39,7 +40,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(20);
 /// Receive OTLP traces and logs, and serve the HTTP API
 #[derive(clap::Args)]
 #[command(after_help = "\
-Tokens come from the environment: CALLGAUGE_INGEST_TOKEN for OTLP, CALLGAUGE_READ_TOKEN for the API.
+Tokens come from the environment: CALLGAUGE_INGEST_TOKEN for OTLP and labels, CALLGAUGE_READ_TOKEN for the API.
 
 Examples:
   callgauge serve
@@ -58,7 +59,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Role {
-    /// Receive and compact; the API port has only /healthz and /metrics
+    /// Receive and compact; the API port answers no query
     Collector,
     /// Answer queries; nothing is written, and no hash key is needed
     Api,
@@ -123,9 +124,13 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
         listening.with_context(|| format!("cannot listen on {address}, which {flag} sets"))
     };
 
+    // A connection to a bucket runs on the threads that opened it, so queries must not lend theirs to ingest.
+    let queried = if store.is_bucket() { context.store().await? } else { store.clone() };
+    let api = Api::start(Analyzer::new(queried, context.config.tiers.clone()), &context.config.api)?;
+
     let mut banner = format!("Store      {}\n", context.data);
     let mut how_to_send = String::new();
-    let mut _upkeep = None;
+    let (mut writing, mut _upkeep) = (Router::new(), None);
     if let Some(senders) = senders {
         let collector = Arc::new(context.collector(&store, &tools).await?);
         let receiver = Receiver::start(collector.clone(), store.writer(), limits, &mut registry)?;
@@ -133,22 +138,23 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
         let routes = senders.protect(routes, move |request, refusal| receiver.refuse(request, refusal));
         let grpc = listen("--otlp-grpc", listening.otlp_grpc, routes.clone()).await?;
         let http = listen("--otlp-http", listening.otlp_http, routes).await?;
-        _upkeep = Some(Upkeep::start(store.clone(), collector, traces.clone(), &mut registry)?);
+        // A shared write runs on the threads of its first caller, so labels get a writer of their own.
+        let routes = traces.around_api(api.writing(labels::labeller(collector.clone(), context.store().await?)));
+        writing = senders.at(listening.api, &listening.access).protect(routes, refuse_on_api);
+        _upkeep = Some(Upkeep::start(store, collector, traces.clone(), &mut registry)?);
         banner += &format!("OTLP/gRPC  {grpc}\nOTLP/HTTP  {http}\n");
         how_to_send = sender_settings(&http, senders.has_token());
     }
 
-    let mut routes = health::metrics(registry);
+    let mut reading = health::metrics(registry);
     if role != Some(Role::Collector) {
-        // A connection to a bucket runs on the threads that opened it, so queries must not lend theirs to ingest.
-        let store = if store.is_bucket() { context.store().await? } else { store };
-        let api = api::router(Analyzer::new(store, context.config.tiers.clone()), &context.config.api)?;
-        routes = routes.merge(traces.around_api(api));
+        reading = reading.merge(traces.around_api(api.reading()));
     }
-    let routes = readers.protect(routes.fallback(health::not_found), refuse_reader).merge(health::healthz());
-    let api =
-        listen("--api", listening.api, harden(routes, limits.client_time() + context.config.api.query_time())).await?;
-    note(format_args!("{banner}API        {api}{how_to_send}"));
+    let reading = readers.protect(reading.fallback(health::not_found), refuse_on_api);
+    let routes = reading.merge(writing).merge(health::healthz());
+    let request_time = limits.client_time() + context.config.api.query_time();
+    let url = listen("--api", listening.api, harden(routes, request_time)).await?;
+    note(format_args!("{banner}API        {url}{how_to_send}"));
 
     stop_signals.next().await;
     note("Stopping: finishing the requests in flight.");
@@ -171,7 +177,7 @@ fn sender_settings(endpoint: &str, has_token: bool) -> String {
     lines + "Then see what they show with `callgauge report`."
 }
 
-fn refuse_reader(_: Request, refusal: Refusal) -> Response {
+fn refuse_on_api(_: Request, refusal: Refusal) -> Response {
     Problem::new(refusal.codes().0, refusal.to_string()).into_response()
 }
 

@@ -36,6 +36,9 @@ fn each_token_opens_its_own_half_only() {
 
     assert_eq!(post(2).bearer_auth("to-write").header("host", "collector.example").reply().status, 200);
     assert_eq!(post(3).basic_auth("public-key", Some("to-write")).reply().status, 200);
+    let label = |token| server.label(r#"{"run_id": "one", "success": true}"#).bearer_auth(token).reply().status;
+    assert_eq!(["to-read", "to-write"].map(label), [401, 200]);
+    assert_eq!(server.get("/absent").bearer_auth("to-read").reply().status, 404);
     assert_eq!(grpc(4, "to-write"), Ok(()));
     assert_eq!(reads().map(|read| read.bearer_auth("to-read").reply().status), [200; 3]);
     assert_eq!(server.get("/healthz").reply().status, 200);
@@ -59,6 +62,7 @@ fn with_no_token_a_web_page_can_neither_read_nor_write() {
     for (header, value, named) in pages {
         requests().into_iter().for_each(|request| request.header(header, value).reply().assert_refused(403, named));
     }
+    server.label("").header("origin", "https://site.example").reply().assert_refused(403, "Origin");
     assert_eq!(server.metric("records_received_total"), 0);
 
     for host in ["LOCALHOST:4319", "[::1]:4319", "gauge.example"] {

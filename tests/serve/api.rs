@@ -51,6 +51,22 @@ fn the_summary_is_one_flat_row_with_the_reports_numbers() {
 }
 
 #[test]
+fn labels_are_stored_whole_or_not_at_all() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    server.export(&calls(1..3));
+    let verdicts = || server.sql("SELECT success FROM runs ORDER BY run_id").reply().json();
+    let sheet = |second| format!("run_id,success,remark\n{:032x},yes,\n{:032x},{second},slow\n", 1, 2);
+    server.label(&sheet("perhaps")).reply().assert_refused(400, "line 3");
+    server.label("").reply().assert_refused(400, "no label");
+    assert_eq!(verdicts(), json!([{ "success": null }, { "success": null }]));
+
+    let stored = server.label(&sheet("no")).reply().json();
+    assert!(stored["labels"] == 2 && stored["notes"].to_string().contains("remark"), "{stored}");
+    assert_eq!(verdicts(), json!([{ "success": true }, { "success": false }]));
+}
+
+#[test]
 fn a_bad_parameter_gets_a_400_that_names_it() {
     let scratch = Scratch::new();
     let server = Server::start(&scratch);
@@ -155,4 +171,5 @@ fn the_description_lists_the_endpoints_and_their_filters() {
     let paths = Server::start(&scratch).get("/api/v1/openapi.json").reply().json()["paths"].take();
     assert_eq!(paths["/api/v1/summary"]["get"]["parameters"][0]["name"], "from");
     assert!(paths["/api/v1/sql"]["post"]["requestBody"].is_object());
+    assert_eq!(paths["/api/v1/labels"]["post"]["security"][1], json!({ "ingest_token": [] }));
 }

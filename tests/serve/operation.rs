@@ -32,6 +32,8 @@ fn a_collector_and_an_api_server_share_a_store() {
     assert_eq!(api.sql("SELECT * FROM calls").reply().json(), json!([]));
     assert!(api.grpc.is_empty() && api.http.is_empty() && !scratch.data().exists());
 
+    api.label("").reply().assert_refused(404, "--role api");
+
     let tools = scratch.write("tools.json", SEARCH);
     let collector = Server::spawn(scratch.command().args(["serve", "--role", "collector", "--tools", &tools]));
     collector.export(&traces([call_without_query(1)]));

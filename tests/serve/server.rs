@@ -78,6 +78,10 @@ impl Server {
         self.client.post(format!("{}/api/v1/sql", self.api)).body(json!({ "sql": query }).to_string())
     }
 
+    pub fn label(&self, file: &str) -> RequestBuilder {
+        self.client.post(format!("{}/api/v1/labels", self.api)).body(file.to_owned())
+    }
+
     /// The sum of the series of `/metrics` that start with `callgauge_` and this text.
     pub fn metric(&self, start: &str) -> u64 {
         let (text, start) = (self.get("/metrics").reply().text(), format!("callgauge_{start}"));

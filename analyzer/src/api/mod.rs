@@ -1,8 +1,9 @@
 //! The HTTP API under `/api/v1`.
 //!
-//! An endpoint is a handler with a `utoipa::path`, and a line in [`router`]. It takes its filters with [`Asked`], does
+//! An endpoint is a handler with a `utoipa::path`, and a line in [`Api::reading`]. It takes its filters with [`Asked`], does
 //! its work inside [`Api::ask`], and fails with a [`Problem`]. Tokens and TLS are the server's business.
 
+mod labels;
 mod parameters;
 mod problem;
 mod rows;
@@ -16,7 +17,7 @@ use std::time::Duration;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::routing::get;
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use callgauge_store::Time;
 use datafusion::common::runtime::JoinSet;
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -27,12 +28,14 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use self::labels::{Labelled, Labeller};
 use self::parameters::{Asked, Filters};
 pub use self::problem::Problem;
 use self::rows::FlatRow;
 use crate::{Analyzer, Engine, Error, Limits};
 
-const BODY_BYTES: usize = 1 << 20;
+const QUERY_BYTES: usize = 1 << 20;
+const LABEL_BYTES: usize = 16 << 20;
 /// Planning recurses over a query's expressions. Only the pages that are used take memory.
 const STACK_BYTES: usize = 32 << 20;
 
@@ -70,21 +73,7 @@ impl Settings {
 #[openapi(info(title = "callgauge", description = "How AI agents fare at their tool calls."), security((), ("read_token" = [])))]
 struct Description;
 
-/// Starts the threads that queries run on, which end when the router is dropped.
-pub fn router(analyzer: Analyzer, settings: &Settings) -> std::io::Result<Router> {
-    let (routes, mut description) = OpenApiRouter::with_openapi(Description::openapi())
-        .routes(routes!(summary::summary))
-        .routes(routes!(sql::sql))
-        .split_for_parts();
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description.components.get_or_insert_default().add_security_scheme("read_token", bearer);
-    Ok(routes
-        .route("/api/v1/openapi.json", get(Json(description)))
-        .layer(DefaultBodyLimit::max(BODY_BYTES))
-        .with_state(Arc::new(Api::new(analyzer, settings)?)))
-}
-
-struct Api {
+pub struct Api {
     analyzer: Analyzer,
     limits: Limits,
     turns: Semaphore,
@@ -94,7 +83,8 @@ struct Api {
 }
 
 impl Api {
-    fn new(analyzer: Analyzer, settings: &Settings) -> std::io::Result<Self> {
+    /// Starts the threads that queries run on, which end when it is dropped.
+    pub fn start(analyzer: Analyzer, settings: &Settings) -> std::io::Result<Arc<Self>> {
         let runtime =
             Builder::new_multi_thread().thread_name("query").thread_stack_size(STACK_BYTES).enable_all().build()?;
         let limits = Limits {
@@ -103,7 +93,27 @@ impl Api {
             rows: settings.sql_rows.get() as usize,
         };
         let turns = Semaphore::new(settings.queries.get().into());
-        Ok(Self { analyzer, limits, turns, threads: runtime.handle().clone(), runtime: Some(runtime) })
+        Ok(Arc::new(Self { analyzer, limits, turns, threads: runtime.handle().clone(), runtime: Some(runtime) }))
+    }
+
+    /// The routes that the read token opens.
+    pub fn reading(self: &Arc<Self>) -> Router {
+        let (routes, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+            .routes(routes!(summary::summary))
+            .routes(routes!(sql::sql))
+            .split_for_parts();
+        description.merge(writing_routes().into_openapi());
+        let tokens =
+            ["read_token", "ingest_token"].map(|name| (name, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))));
+        description.components.get_or_insert_default().add_security_schemes_from_iter(tokens);
+        let routes = routes.route("/api/v1/openapi.json", get(Json(description)));
+        routes.layer(DefaultBodyLimit::max(QUERY_BYTES)).with_state(self.clone())
+    }
+
+    /// The routes that the ingest token opens.
+    pub fn writing(self: &Arc<Self>, labeller: Labeller) -> Router {
+        let routes = Router::from(writing_routes()).layer(Extension(labeller));
+        routes.layer(DefaultBodyLimit::max(LABEL_BYTES)).with_state(self.clone())
     }
 
     /// Runs `question` on a fresh snapshot. It is cancelled when its time is up, or when its client hangs up.
@@ -123,6 +133,10 @@ impl Api {
             _ => Err(Error::failed("it crashed").into()),
         }
     }
+}
+
+fn writing_routes() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new().routes(routes!(labels::labels))
 }
 
 impl Drop for Api {

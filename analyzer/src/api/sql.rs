@@ -34,7 +34,7 @@ pub(super) async fn sql(
     RawQuery(parameters): RawQuery,
     body: Result<Bytes, BytesRejection>,
 ) -> Result<impl IntoResponse, Problem> {
-    let body = body.map_err(|rejection| Problem::new(rejection.status(), rejection.body_text()))?;
+    let body = body?;
     if let Some((name, _)) = url::form_urlencoded::parse(parameters.unwrap_or_default().as_bytes()).next() {
         return Err(Error::parameter(&name, "SQL takes no parameters; put the condition in the query").into());
     }

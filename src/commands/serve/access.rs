@@ -7,7 +7,7 @@ use std::env::VarError;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use axum::Router;
 use axum::extract::Request;
 use axum::http::header::{HOST, ORIGIN, WWW_AUTHENTICATE};
@@ -32,10 +32,13 @@ pub struct Options {
     allow_host: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct Guard {
     variable: &'static str,
     token: Option<String>,
     hosts: Vec<String>,
+    /// It has no token, on a port that must not go without.
+    closed: bool,
 }
 
 impl Guard {
@@ -47,13 +50,19 @@ impl Guard {
             Ok(token) if is_sendable(token.trim()) => Some(token.trim().to_owned()),
             _ => bail!("{variable} must be printable ASCII and not empty; unset it to run with no token"),
         };
-        for address in addresses {
-            ensure!(
-                address.ip().to_canonical().is_loopback() || token.is_some() || options.allow_anonymous,
+        let guard = Self { variable, token, hosts: options.allow_host.clone(), closed: false };
+        if let Some(address) = addresses.iter().find(|address| guard.at(**address, options).closed) {
+            bail!(
                 "{address} can be reached from other machines: set {variable}, or pass --allow-anonymous to let anyone in"
             );
         }
-        Ok(Arc::new(Self { variable, token, hosts: options.allow_host.clone() }))
+        Ok(Arc::new(guard))
+    }
+
+    /// The same guard on another port. It lets nobody in where it would leave that port open to the network.
+    pub fn at(&self, address: SocketAddr, options: &Options) -> Arc<Self> {
+        let is_safe = address.ip().to_canonical().is_loopback() || self.has_token() || options.allow_anonymous;
+        Arc::new(Self { closed: !is_safe, ..self.clone() })
     }
 
     pub fn has_token(&self) -> bool {
@@ -81,6 +90,9 @@ impl Guard {
     }
 
     fn check(&self, request: &Request) -> Result<(), Refusal> {
+        if self.closed {
+            return Err(Refusal::Forbidden(format!("this is closed until the server is given {}", self.variable)));
+        }
         let Some(token) = &self.token else { return self.check_no_web_page(request) };
         if presented_token(request.headers()).is_some_and(|presented| presented.ct_eq(token.as_bytes()).into()) {
             return Ok(());
@@ -121,6 +133,15 @@ fn is_sendable(token: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_guard_with_no_token_lets_nobody_in_on_a_port_that_the_network_reaches() {
+        let options = Options { allow_anonymous: false, allow_host: Vec::new() };
+        let guard = Guard::new("A_VARIABLE_THAT_IS_NOT_SET", &[], &options).unwrap();
+        let request = Request::builder().header(HOST, "localhost").body(Default::default()).unwrap();
+        let lets_in = |address: &str| guard.at(address.parse().unwrap(), &options).check(&request).is_ok();
+        assert!(lets_in("127.0.0.1:1") && !lets_in("0.0.0.0:1"));
+    }
 
     #[test]
     fn only_loopback_is_open_with_no_token_unless_asked_for() {

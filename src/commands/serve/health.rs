@@ -28,7 +28,12 @@ async fn scrape(State(registry): State<Arc<Registry>>) -> Result<impl IntoRespon
 }
 
 pub async fn not_found(uri: Uri) -> Problem {
-    let is_otlp = uri.path().starts_with("/v1/") || uri.path().starts_with("/opentelemetry.");
-    let hint = if is_otlp { "OTLP goes to the ports of --otlp-http and --otlp-grpc" } else { "there is no such path" };
+    let hint = match uri.path() {
+        "/api/v1/labels" => "labels go to a server that collects, and this one has --role api",
+        path if path.starts_with("/v1/") || path.starts_with("/opentelemetry.") => {
+            "OTLP goes to the ports of --otlp-http and --otlp-grpc"
+        }
+        _ => "there is no such path",
+    };
     Problem::new(StatusCode::NOT_FOUND, hint)
 }
