@@ -3,6 +3,7 @@
 mod advice;
 mod cases;
 mod demo;
+mod doctor;
 mod import;
 mod labels;
 mod privacy;

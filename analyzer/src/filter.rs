@@ -80,6 +80,13 @@ impl Filter {
         self.tool.is_empty() || self.tools().contains(tool)
     }
 
+    /// Whether the environment, service and version let records of this sender through.
+    pub fn admits_sender(&self, origin: &callgauge_store::Origin) -> bool {
+        [(&self.environment, &origin.environment), (&self.service, &origin.service), (&self.version, &origin.version)]
+            .iter()
+            .all(|(wanted, own)| wanted.is_empty() || candidates(wanted).any(|value| Some(value) == own.as_deref()))
+    }
+
     pub fn with_any_tool(&self) -> Self {
         Self { tool: Vec::new(), ..self.clone() }
     }

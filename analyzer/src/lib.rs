@@ -4,6 +4,7 @@ pub mod advice;
 pub mod api;
 pub mod assemble;
 pub mod compare;
+pub mod doctor;
 mod engine;
 mod error;
 mod filter;

@@ -3,6 +3,7 @@ mod audit;
 mod compact;
 mod compare;
 mod demo;
+mod doctor;
 mod explain;
 mod export;
 mod filters;
@@ -33,6 +34,7 @@ pub enum Command {
     Show(show::Args),
     Compare(compare::Args),
     Audit(audit::Args),
+    Doctor(doctor::Args),
     Sql(sql::Args),
     Export(export::Args),
     Compact(compact::Args),
@@ -54,6 +56,7 @@ impl Command {
             Self::Show(args) => show::run(args, context).await,
             Self::Compare(args) => compare::run(args, context).await,
             Self::Audit(args) => audit::run(args, context).await,
+            Self::Doctor(args) => doctor::run(args, context).await,
             Self::Sql(args) => sql::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,
             Self::Compact(args) => compact::run(args, context).await,

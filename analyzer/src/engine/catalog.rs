@@ -55,6 +55,7 @@ impl SchemaProvider for Tables {
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         let derived = tables::all().iter().find(|table| table.name == name && (table.public || !self.public));
+        let evidence = || Arc::new(Scan::new(self.snapshot.clone(), EVIDENCE, &evidence_schema()));
         let table: Arc<dyn TableProvider> = match (derived, name) {
             (Some(table), _) => {
                 let columns = table.columns.iter().filter(|column| column.is_public() || !self.public);
@@ -66,9 +67,9 @@ impl SchemaProvider for Tables {
                 Arc::new(MemTable::try_new(tools.schema(), vec![vec![tools]])?)
             }
             (None, "spans") if self.public => {
-                let evidence = Scan::new(self.snapshot.clone(), EVIDENCE, &evidence_schema());
-                Arc::new(ViewTable::new(tables::spans(Arc::new(evidence))?, None))
+                Arc::new(ViewTable::new(tables::spans(evidence())?, None))
             }
+            (None, EVIDENCE) if !self.public => evidence(),
             _ => return Ok(None),
         };
         with_tiers(name, table, &self.tiers).map(Some)

@@ -49,6 +49,8 @@ table! {
         eventually_recovered: Flag = call.eventually_recovered,
         /// A tool span or event shows that the tool ran.
         executed: Flag = call.executed,
+        /// A later input of the model holds the reply to this call.
+        replied: Flag = call.reply.is_some(),
         /// Whether the tool was offered in that turn; null where that is not recorded.
         offered: Flag = call.offered,
         /// The call carries `callgauge.fault.injected`, and counts towards no production rate.

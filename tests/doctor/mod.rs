@@ -1,0 +1,67 @@
+//! `doctor` names what telemetry cannot show, and the switch that mends it.
+
+use serde_json::{Value, json};
+
+use crate::support::otlp::{agent, chat, span, tool};
+use crate::support::{Scratch, project_path};
+
+fn checkup_of(framework: &str) -> Value {
+    let scratch = Scratch::new();
+    scratch.run(&["import".into(), project_path("tests/cases/frameworks").join(framework).join("otlp")]);
+    scratch.json(&["doctor"])["services"][0].clone()
+}
+
+fn blind_numbers(checkup: &Value) -> Vec<&str> {
+    checkup["blind_spots"].as_array().unwrap().iter().map(|spot| spot["numbers"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn full_telemetry_lacks_only_labels() {
+    let checkup = checkup_of("pydantic-ai");
+    assert_eq!((&checkup["calls"], &checkup["calls_with_arguments"]), (&json!(22), &json!(22)));
+    assert_eq!(blind_numbers(&checkup), ["selection accuracy", "task success"]);
+}
+
+#[test]
+fn missing_content_gets_the_frameworks_own_switch() {
+    let checkup = checkup_of("pydantic-ai-no-content");
+    assert_eq!(checkup["calls_with_arguments"], 0);
+    assert!(checkup["blind_spots"][0]["switch"].as_str().unwrap().contains("include_content=True"));
+}
+
+#[test]
+fn a_stateless_mcp_server_is_blind_to_recovery() {
+    assert!(blind_numbers(&checkup_of("mcp-server-only-stateless")).contains(&"recovery"));
+}
+
+#[test]
+fn unreadable_records_and_hashed_keys_are_counted() {
+    let scratch = Scratch::holding(&[
+        agent(1, "shop").with(json!({"shop.customer": "someone"})),
+        chat(2).with(json!({"gen_ai.output.messages": "[{not json}]"})),
+        tool(3, "find"),
+    ]);
+    let records = &scratch.json(&["doctor"])["services"][0]["records"];
+    assert_eq!((&records["unreadable"], &records["hashed_keys"]), (&json!(1), &json!({"shop.customer": 1})));
+    assert!(scratch.run(&["doctor"]).contains("allow_attributes"));
+    assert_eq!(scratch.json(&["doctor", "--service", "another", "--since", "1h"])["services"], json!([]));
+}
+
+#[test]
+fn a_service_with_no_agent_telemetry_is_told_so() {
+    let checkup = &Scratch::holding(&[span(1, "GET /")]).json(&["doctor"])["services"][0];
+    assert_eq!(blind_numbers(checkup), ["all"]);
+}
+
+#[test]
+fn a_damaged_file_is_named_with_the_way_on() {
+    let scratch = Scratch::holding(&[agent(1, "shop"), tool(2, "find")]);
+    let mut files = walkdir::WalkDir::new(scratch.data()).into_iter().map(|entry| entry.unwrap().into_path());
+    let evidence = files.find(|path| path.to_string_lossy().ends_with(".evidence.parquet")).unwrap();
+    std::fs::remove_file(&evidence).unwrap();
+
+    let output = scratch.output(&["doctor", "--format", "json"]);
+    let damage = &serde_json::from_slice::<Value>(&output.stdout).unwrap()["damage"][0];
+    assert_eq!((output.status.code(), &damage["file"], &damage["rows"]), (Some(1), &json!(evidence), &json!(2)));
+    assert!(String::from_utf8_lossy(&scratch.output(&["doctor"]).stdout).contains("--discard-damaged"));
+}
