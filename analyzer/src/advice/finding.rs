@@ -16,6 +16,8 @@ use crate::text::{count, counted};
 
 const EXAMPLES: usize = 3;
 const ERRORS: usize = 3;
+/// A percentage of fewer would claim too much.
+const FEW: u64 = 10;
 
 #[derive(Clone, Debug, Default, Serialize, ToSchema)]
 pub struct Advice {
@@ -176,6 +178,10 @@ impl Weighed {
         let error = (!errors.is_empty()).then(|| format!("Errors: {errors}."));
 
         let subject = self.subject().map(|subject| format!("{subject}: ")).unwrap_or_default();
+        let share = match total {
+            ..FEW => format!("{events} of {total}"),
+            _ => format!("{} of", percent(ratio(events, total))),
+        };
         let condition = draft.select.sql();
         let counted_as = if draft.base.is_runs() { "DISTINCT run_id" } else { "*" };
         let slice = |sql: String| sql.trim_end_matches(" AND true").trim_end_matches(" WHERE true").to_owned();
@@ -192,7 +198,7 @@ impl Weighed {
             safety: pattern.safety,
             tool: draft.tool.clone(),
             parameter: draft.parameter.clone(),
-            headline: format!("{subject}{} of {} {}", percent(ratio(events, total)), draft.base.noun, draft.says),
+            headline: format!("{subject}{share} {} {}", draft.base.noun, draft.says),
             evidence: [size].into_iter().chain(harm).chain(draft.facts.iter().cloned()).chain(error).collect(),
             count: events,
             total,

@@ -7,7 +7,7 @@ use crate::sql::quote;
 const CONFUSED: &str = "confused";
 /// A run with more mistakes than this shows no particular pair.
 const MAX_PAIRS: usize = 4;
-const CONFUSIONS: Bar = Bar::share(0.06);
+const CONFUSIONS: Bar = Bar::share(0.04);
 const INVENTIONS: Bar = Bar::share(0.04);
 const LARGE_CATALOGUE: usize = 25;
 const MOSTLY_UNUSED: f64 = 0.75;

@@ -13,7 +13,7 @@ const AFTER_TIMEOUT: &str = "after_timeout";
 const FRESH_KEY: &str = "fresh_key";
 const AFTER_SUCCESSES: Bar = Bar::runs(2);
 const IF_REVERSIBLE: Bar = Bar::runs(5);
-const AFTER_TIMEOUTS: Bar = Bar::share(0.03);
+const AFTER_TIMEOUTS: Bar = Bar::share(0.02);
 
 pub static PATTERN: Pattern = Pattern {
     id: "idempotency-keys",

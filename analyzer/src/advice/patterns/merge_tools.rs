@@ -6,7 +6,7 @@ use crate::sql::one_of;
 
 /// The share of a tool's first calls that must come after the other's, and the other way round.
 const CHAINED: f64 = 0.5;
-const LEADS_ON: f64 = 0.55;
+const LEADS_ON: f64 = 0.8;
 const OUT_OF_ORDER_FAILS: Bar = Bar::share(0.4);
 /// How many times likelier a failure must be out of order than in order.
 const CONTRAST: f64 = 3.0;
@@ -23,8 +23,8 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[PATH, FIRST_FAILURE],
     thresholds: || {
         format!(
-            "One tool comes before another in {} of the runs that call the second, and in {} of its own runs the \
-             second is called too. Without the first before it, the second fails {OUT_OF_ORDER_FAILS} of the time, \
+            "One tool comes before another in {} of the runs that call the second, and in {} of its own clean runs \
+             the second follows. Without the first before it, the second fails {OUT_OF_ORDER_FAILS} of the time, \
              {CONTRAST} times as often as with it, and in {OF_RUNS} of all runs.",
             percent(CHAINED),
             percent(LEADS_ON)
@@ -39,6 +39,8 @@ pub static PATTERN: Pattern = Pattern {
 struct Outcomes {
     runs: u64,
     failed: u64,
+    /// Runs in which no step failed.
+    clean: u64,
 }
 
 impl Outcomes {
@@ -59,10 +61,12 @@ impl<'a> Order<'a> {
         let mut order = Self::default();
         for tally in &survey.paths {
             let firsts = path::steps(&tally.path).unique_by(|step| step.tool).collect_vec();
+            let clean = !tally.path.contains('!');
             for (at, step) in firsts.iter().enumerate() {
                 let add = |outcomes: &mut Outcomes| {
                     outcomes.runs += tally.runs;
                     outcomes.failed += if step.failed { tally.runs } else { 0 };
+                    outcomes.clean += if clean { tally.runs } else { 0 };
                 };
                 add(order.alone.entry(step.tool).or_default());
                 firsts[..at].iter().for_each(|earlier| add(order.after.entry((step.tool, earlier.tool)).or_default()));
@@ -76,16 +80,17 @@ impl<'a> Order<'a> {
     }
 
     fn is_chained(&self, earlier: &'a str, tool: &'a str) -> bool {
-        let together = self.runs_after(tool, earlier) + self.runs_after(earlier, tool);
+        // A run with a failure may have been cut short, or may be one that broke the chain.
+        let clean = self.after.get(&(tool, earlier)).map_or(0, |outcomes| outcomes.clean);
         ratio(self.runs_after(tool, earlier), self.alone[tool].runs) >= CHAINED
-            && ratio(together, self.alone[earlier].runs) >= LEADS_ON
+            && ratio(clean, self.alone[earlier].clean) >= LEADS_ON
     }
 
     /// Most failures first.
     fn links(&self) -> Vec<Link<'a>> {
         let links = self.after.iter().filter_map(|(&(tool, earlier), &with)| {
             let all = self.alone[tool];
-            let without = Outcomes { runs: all.runs - with.runs, failed: all.failed - with.failed };
+            let without = Outcomes { runs: all.runs - with.runs, failed: all.failed - with.failed, clean: 0 };
             let stands_out = without.failure_rate() >= CONTRAST * with.failure_rate();
             (self.is_chained(earlier, tool) && stands_out && OUT_OF_ORDER_FAILS.admits(without.failed, without.runs))
                 .then_some(Link { earlier, tool, with, without })
