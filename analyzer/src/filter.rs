@@ -82,9 +82,15 @@ impl Filter {
 
     /// Whether the environment, service and version let records of this sender through.
     pub fn admits_sender(&self, origin: &callgauge_store::Origin) -> bool {
-        [(&self.environment, &origin.environment), (&self.service, &origin.service), (&self.version, &origin.version)]
+        [("environment", &origin.environment), ("service", &origin.service), ("version", &origin.version)]
             .iter()
-            .all(|(wanted, own)| wanted.is_empty() || candidates(wanted).any(|value| Some(value) == own.as_deref()))
+            .all(|(dimension, value)| self.admits(dimension, value.as_deref()))
+    }
+
+    /// Whether a row with this `value` in a dimension passes.
+    pub(crate) fn admits(&self, dimension: &str, value: Option<&str>) -> bool {
+        let mut filtered = self.dimensions().filter(|(name, _)| *name == dimension);
+        filtered.all(|(_, values)| candidates(values).any(|wanted| Some(wanted) == value))
     }
 
     pub fn with_any_tool(&self) -> Self {

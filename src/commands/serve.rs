@@ -19,7 +19,7 @@ use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use callgauge_analyzer::Analyzer;
-use callgauge_analyzer::api::{Api, Problem};
+use callgauge_analyzer::api::{Api, Problem, Setup};
 use callgauge_collector::receive::{Receiver, Refusal};
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
@@ -126,7 +126,9 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
 
     // A connection to a bucket runs on the threads that opened it, so queries must not lend theirs to ingest.
     let queried = if store.is_bucket() { context.store().await? } else { store.clone() };
-    let api = Api::start(Analyzer::new(queried, context.config.tiers.clone()), &context.config.api)?;
+    let config = &context.config;
+    let setup = Setup { settings: config.api, advice: config.advice.clone(), trace_url: config.trace_url.clone() };
+    let api = Api::start(Analyzer::new(queried, config.tiers.clone()), setup)?;
 
     let mut banner = format!("Store      {}\n", context.data);
     let mut how_to_send = String::new();

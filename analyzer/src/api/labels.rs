@@ -27,7 +27,7 @@ pub struct Labelled {
     path = "/api/v1/labels",
     security((), ("ingest_token" = [])),
     request_body(content = String, content_type = "text/plain"),
-    responses((status = OK, description = "Stored", body = Labelled), (status = "4XX", description = "Refused", body = Problem)),
+    responses((status = OK, description = "Stored", body = Labelled), Problem),
 )]
 pub(super) async fn labels(
     State(api): State<Arc<Api>>,

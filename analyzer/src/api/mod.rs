@@ -1,14 +1,25 @@
 //! The HTTP API under `/api/v1`.
 //!
-//! An endpoint is a handler with a `utoipa::path`, and a line in [`Api::reading`]. It takes its filters with [`Asked`], does
-//! its work inside [`Api::ask`], and fails with a [`Problem`]. Tokens and TLS are the server's business.
+//! An endpoint is a handler with a `utoipa::path`, and a line in [`Api::reading`]. It takes its filters with `Asked` or
+//! `Paged`, does its work inside `Api::ask`, answers with `Rows`, and fails with a [`Problem`]. Tokens and TLS are the
+//! server's business.
 
+mod advice;
+mod alerts;
+mod breakdowns;
+pub(crate) mod changes;
+mod compare;
+mod health;
 mod labels;
 mod parameters;
+mod percentiles;
 mod problem;
 mod rows;
+pub(crate) mod runs;
 mod sql;
 mod summary;
+mod tempo;
+pub(crate) mod timeseries;
 
 use std::num::{NonZeroU16, NonZeroU32};
 use std::sync::Arc;
@@ -28,10 +39,11 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use self::health::Scrape;
 pub use self::labels::{Labelled, Labeller};
-use self::parameters::{Asked, Filters};
+pub(crate) use self::parameters::{Asked, Filters, Page, Paged};
 pub use self::problem::Problem;
-use self::rows::FlatRow;
+use self::rows::Rows;
 use crate::{Analyzer, Engine, Error, Limits};
 
 const QUERY_BYTES: usize = 1 << 20;
@@ -73,8 +85,17 @@ impl Settings {
 #[openapi(info(title = "callgauge", description = "How AI agents fare at their tool calls."), security((), ("read_token" = [])))]
 struct Description;
 
+/// The parts of the configuration that answers depend on.
+pub struct Setup {
+    pub settings: Settings,
+    pub advice: crate::advice::Settings,
+    pub trace_url: Option<String>,
+}
+
 pub struct Api {
     analyzer: Analyzer,
+    pub(crate) advice: crate::advice::Settings,
+    pub(crate) trace_url: Option<String>,
     limits: Limits,
     turns: Semaphore,
     /// Apart from the server's runtime, so that a heavy query never holds up a network thread.
@@ -84,7 +105,7 @@ pub struct Api {
 
 impl Api {
     /// Starts the threads that queries run on, which end when it is dropped.
-    pub fn start(analyzer: Analyzer, settings: &Settings) -> std::io::Result<Arc<Self>> {
+    pub fn start(analyzer: Analyzer, Setup { settings, advice, trace_url }: Setup) -> std::io::Result<Arc<Self>> {
         let runtime =
             Builder::new_multi_thread().thread_name("query").thread_stack_size(STACK_BYTES).enable_all().build()?;
         let limits = Limits {
@@ -93,16 +114,42 @@ impl Api {
             rows: settings.sql_rows.get() as usize,
         };
         let turns = Semaphore::new(settings.queries.get().into());
-        Ok(Arc::new(Self { analyzer, limits, turns, threads: runtime.handle().clone(), runtime: Some(runtime) }))
+        Ok(Arc::new(Self {
+            analyzer,
+            advice,
+            trace_url,
+            limits,
+            turns,
+            threads: runtime.handle().clone(),
+            runtime: Some(runtime),
+        }))
     }
 
     /// The routes that the read token opens.
     pub fn reading(self: &Arc<Self>) -> Router {
         let (routes, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+            .routes(routes!(summary::report))
             .routes(routes!(summary::summary))
+            .routes(routes!(summary::tools))
+            .routes(routes!(summary::values))
+            .routes(routes!(timeseries::timeseries))
+            .routes(routes!(percentiles::percentiles))
+            .routes(routes!(breakdowns::rejections))
+            .routes(routes!(breakdowns::errors))
+            .routes(routes!(breakdowns::confusion))
+            .routes(routes!(advice::advice))
+            .routes(routes!(changes::list_changes))
+            .routes(routes!(compare::compare))
+            .routes(routes!(alerts::alerts))
+            .routes(routes!(runs::runs))
+            .routes(routes!(runs::run))
             .routes(routes!(sql::sql))
+            .routes(routes!(tempo::echo))
+            .routes(routes!(tempo::trace))
+            .routes(routes!(tempo::bare_trace))
             .split_for_parts();
         description.merge(writing_routes().into_openapi());
+        description.merge(health_routes().into_openapi());
         let tokens =
             ["read_token", "ingest_token"].map(|name| (name, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))));
         description.components.get_or_insert_default().add_security_schemes_from_iter(tokens);
@@ -117,7 +164,10 @@ impl Api {
     }
 
     /// Runs `question` on a fresh snapshot. It is cancelled when its time is up, or when its client hangs up.
-    async fn ask<T, Answering>(&self, question: impl FnOnce(Engine) -> Answering + Send + 'static) -> Result<T, Problem>
+    pub(crate) async fn ask<T, Answering>(
+        &self,
+        question: impl FnOnce(Engine) -> Answering + Send + 'static,
+    ) -> Result<T, Problem>
     where
         T: Send + 'static,
         Answering: Future<Output = crate::Result<T>> + Send,
@@ -133,6 +183,15 @@ impl Api {
             _ => Err(Error::failed("it crashed").into()),
         }
     }
+}
+
+/// The route that a server has in every role, since it needs no store.
+pub fn health(scrape: Scrape) -> Router {
+    Router::from(health_routes().with_state(scrape))
+}
+
+fn health_routes() -> OpenApiRouter<Scrape> {
+    OpenApiRouter::new().routes(routes!(health::health))
 }
 
 fn writing_routes() -> OpenApiRouter<Arc<Api>> {

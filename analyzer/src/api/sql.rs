@@ -27,7 +27,7 @@ pub(super) struct Statement {
     post,
     path = "/api/v1/sql",
     request_body = Statement,
-    responses((status = OK, description = "An object a row", body = [Object]), (status = "4XX", description = "Refused", body = Problem)),
+    responses((status = OK, description = "An object a row", body = [Object]), Problem),
 )]
 pub(super) async fn sql(
     State(api): State<Arc<Api>>,

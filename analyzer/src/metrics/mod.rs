@@ -79,8 +79,7 @@ pub(crate) struct Counted {
 
 impl Counted {
     pub async fn read(engine: &Engine, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> Result<Self> {
-        let step = step.map(|step| i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000));
-        let time = step.map(|step| format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000));
+        let time = step.map(step_start);
         let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time.as_deref()).collect();
         let per_tool = by.contains(&Dimension::Tool) || by.contains(&Dimension::Server) || !filter.tool.is_empty();
         let queries = sources(filter, by, per_tool).iter().map(|source| source.count(&keys, &["_tally"])).collect_vec();
@@ -102,6 +101,12 @@ impl Counted {
         }
         Ok(groups.finish().map(|(key, group)| (key, group.finish())))
     }
+}
+
+/// SQL for the start of the step that a row's run started in, in epoch milliseconds.
+pub(crate) fn step_start(step: Duration) -> String {
+    let step = i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000);
+    format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000)
 }
 
 /// The rows of a table that a question is about.

@@ -22,7 +22,7 @@ pub use faults::{Failures, Rejections};
 use parquet::file::properties::WriterPropertiesBuilder;
 pub use reference::{public_tables, reference};
 pub use runs::{RunTools, Runs};
-pub(crate) use spans::spans;
+pub(crate) use spans::{known as known_attributes, spans};
 pub(crate) use tools::tools;
 
 use crate::assemble::{Run, assemble};

@@ -126,7 +126,7 @@ fn attributes(columns: &[ArrayRef]) -> Result<ArrayRef> {
 }
 
 /// What the collector took out of the attributes, whichever dialect had named it.
-fn known(origin: &Origin, facts: &Facts) -> [(&'static str, Option<String>); 16] {
+pub fn known(origin: &Origin, facts: &Facts) -> [(&'static str, Option<String>); 16] {
     fn text(value: Option<impl ToString>) -> Option<String> {
         value.map(|value| value.to_string())
     }

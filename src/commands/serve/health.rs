@@ -8,7 +8,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::{StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use callgauge_analyzer::api::Problem;
+use callgauge_analyzer::api::{self, Problem, Scrape};
 use prometheus_client::encoding::prometheus_text;
 use prometheus_client::registry::Registry;
 
@@ -17,13 +17,17 @@ pub fn healthz() -> Router {
     Router::new().route("/healthz", get("ok\n"))
 }
 
+/// The counters, for Prometheus and as rows.
 pub fn metrics(registry: Registry) -> Router {
-    Router::new().route("/metrics", get(scrape)).with_state(Arc::new(registry))
+    let scrape: Scrape = Arc::new(move || {
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &registry).map(|()| text)
+    });
+    Router::new().route("/metrics", get(text)).with_state(scrape.clone()).merge(api::health(scrape))
 }
 
-async fn scrape(State(registry): State<Arc<Registry>>) -> Result<impl IntoResponse, StatusCode> {
-    let mut text = String::new();
-    prometheus_text::encode(&mut text, &registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+async fn text(State(scrape): State<Scrape>) -> Result<impl IntoResponse, StatusCode> {
+    let text = scrape().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
 }
 
