@@ -99,6 +99,37 @@ fn a_request_with_no_span_and_no_reply_takes_its_steps_error_or_stays_unknown() 
 }
 
 #[test]
+fn a_span_around_many_turns_fails_only_the_last_and_an_agents_only_if_it_blames_the_call() {
+    let step = span(1, "graph").with(json!({"gen_ai.operation.name": "agent_step"})).failing("timed out");
+    let turns = || [2, 3].map(|id| chat(id).asking(&[("a", "find", json!({}))]));
+    let outcomes = |around: Record| Scratch::holding(&[&[around], &turns()[..]].concat()).calls("outcome");
+    assert_eq!(outcomes(step), ["unknown", "error"]);
+    assert_eq!(outcomes(root().failing("Invalid arguments for tool find")), ["unknown", "error"]);
+    assert_eq!(outcomes(root().failing("timed out")), ["unknown", "unknown"]);
+}
+
+#[test]
+fn a_malformed_or_unknown_request_that_never_ran_fails_whatever_the_model_was_told() {
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).with(offering(json!({}))).asking(&[("a", "fetch", json!({})), ("b", "find", json!("{\"id\": "))]),
+        chat(3).told(&[("a", "Try another"), ("b", "Once more")]).asking(&[("c", "find", json!({}))]),
+        tool(4, "find").call_id("c"),
+    ]);
+    assert_eq!(scratch.calls("outcome, error_class"), ["error unknown_tool", "error invalid_arguments", "ok null"]);
+}
+
+#[test]
+fn a_malformed_request_is_invalid_also_where_the_reply_names_another_cause() {
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&[("a", "find", json!("{\"id\": "))]),
+        chat(3).told(&[("a", "Error: parcel None not found")]),
+    ]);
+    assert_eq!(scratch.calls("error_class, validity"), ["not_found invalid"]);
+}
+
+#[test]
 fn the_history_shows_a_call_only_where_an_earlier_turn_of_the_run_must_have_made_it() {
     let history = |id: &str| {
         let call = json!({"id": id, "function": {"name": "find", "arguments": "{}"}});

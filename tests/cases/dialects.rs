@@ -130,3 +130,24 @@ fn a_mapping_makes_a_home_made_span_a_call() {
     ]);
     assert_eq!(scratch.calls("tool, error_class"), ["find timeout"]);
 }
+
+#[test]
+fn a_run_is_forgotten_by_any_of_its_users_ids() {
+    let scratch = Scratch::holding(&[
+        agent(1, "shop").with(json!({"user.email": "kim@example.com", "user.id": "u-17"})),
+        tool(2, "find"),
+    ]);
+    scratch.run(&["forget", "--user", "kim@example.com"]);
+    assert!(scratch.calls("tool").is_empty());
+}
+
+#[test]
+fn langsmiths_hidden_arguments_do_not_break_a_schema() {
+    let scratch = Scratch::holding(&[span(1, "find").with(json!({
+        "langsmith.span.kind": "tool",
+        "gen_ai.tool.json_schema": {"type": "object", "properties": {"id": {}}, "required": ["id"]},
+        "gen_ai.prompt": {},
+        "gen_ai.completion": {},
+    }))]);
+    assert_eq!(scratch.calls("outcome, validity, validity_basis"), ["ok valid outcome"]);
+}

@@ -69,6 +69,13 @@ const FRAMEWORKS: &[Framework] = &[
         "Keep span events in the export pipeline: Strands records arguments and results there.",
         Some("Add gen_ai_tool_definitions to OTEL_SEMCONV_STABILITY_OPT_IN."),
     ),
+    framework(
+        "semantic-kernel",
+        "Set SEMANTICKERNEL_EXPERIMENTAL_GENAI_ENABLE_OTEL_DIAGNOSTICS_SENSITIVE=true, and export the \
+         `semantic_kernel` logger at level INFO.",
+        None,
+    ),
+    framework("logfire", "Leave `trace_include_sensitive_data` on in the Agents SDK's `RunConfig`.", None),
     framework("pydantic-ai", "Use `InstrumentationSettings(include_content=True)`.", None),
     framework("mastra", "Leave `hideInput` and `hideOutput` off in `tracingOptions`.", Some(SUPPLY_DEFINITIONS)),
     framework(
@@ -95,6 +102,7 @@ impl Framework {
             scope if scope.starts_with("pydantic") => "pydantic-ai",
             scope if scope.starts_with("gcp.vertex.agent") => "google-adk",
             scope if scope.starts_with("strands") => "strands",
+            scope if scope.starts_with("semantic_kernel") => "semantic-kernel",
             _ => dialect,
         };
         FRAMEWORKS.iter().find(|framework| framework.name == by_scope).unwrap_or(&OTHER)

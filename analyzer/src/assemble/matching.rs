@@ -205,11 +205,7 @@ impl<'t, 'a> Matcher<'t, 'a> {
                 let sharing = &sharing[..sharing.partition_point(|&(_, at)| at < earlier)];
                 let found = match sharing {
                     [] if reply.stale => None,
-                    [] => self.awaiting(input, (0..earlier).rev(), &answered, |draft| {
-                        (draft.call_id.is_none() || reply.call_id.is_none() || draft.reply.is_none())
-                            && reply.tool.is_some()
-                            && draft.tool == reply.tool.as_deref()
-                    }),
+                    [] => self.awaiting(input, (0..earlier).rev(), &answered, |draft| draft.may_be_answered_by(reply)),
                     [(_, only)] => Some(*only).filter(|only| !answered.contains(only)),
                     _ => self.awaiting(input, sharing.iter().rev().map(|&(_, at)| at), &answered, |_| true),
                 };
@@ -266,6 +262,15 @@ impl<'t, 'a> Matcher<'t, 'a> {
 impl<'a> Draft<'a> {
     fn new(node: usize, turn: Option<usize>, call_id: Option<Hash>, tool: Option<&'a str>) -> Self {
         Self { node, turn, batch: node, call_id, tool, request: None, executed: None, reply: None }
+    }
+
+    /// For a reply that no call shares an id with. One that names no tool either is matched by order alone.
+    fn may_be_answered_by(&self, reply: &Reply) -> bool {
+        let lacks_an_id = self.call_id.is_none() || reply.call_id.is_none();
+        match reply.tool.as_deref() {
+            Some(tool) => self.tool == Some(tool) && (lacks_an_id || self.reply.is_none()),
+            None => lacks_an_id && self.reply.is_none(),
+        }
     }
 
     /// The first reply stands, as later inputs may shorten it, unless it lacked what a copy has.

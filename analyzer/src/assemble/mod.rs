@@ -23,6 +23,9 @@ use tree::Tree;
 /// How long a run whose root span is missing waits for more.
 pub const OPEN_FOR: Duration = Duration::from_secs(5 * 60);
 
+/// OTLP's `SPAN_KIND_CLIENT`.
+const CLIENT_SPAN: u8 = 3;
+
 pub fn assemble<'a>(group: Group<'a>, catalog: &'a Catalog, now: Time) -> Vec<Run<'a>> {
     let (labels, records): (Vec<_>, Vec<_>) = group.evidence.iter().partition(|row| row.source == Source::Label);
     let runs = split(group, records).into_iter().filter_map(|(id, records)| run(id, &records, catalog, now));
@@ -81,9 +84,10 @@ fn run<'a>(id: CompactString, records: &[&'a Evidence], catalog: &'a Catalog, no
     let mut calls = verdict::judge(&tree, &turns, &drafts, catalog);
     let responses: Vec<_> = turns.into_iter().map(|turn| turn.response).collect();
     // All that a stateless MCP server sees of a run is one call, perhaps inside its own HTTP span.
+    let is_mcp_server = leading.facts.dialect.as_str() == "mcp" && leading.facts.span_kind != CLIENT_SPAN;
     let is_the_call = |row: &&Evidence| match row.facts.role {
         Role::Tool => true,
-        Role::Other => leading.facts.dialect.as_str() == "mcp" && row.trace_id == leading.trace_id,
+        Role::Other => is_mcp_server && row.trace_id == leading.trace_id,
         _ => false,
     };
     let is_lone = calls.len() == 1 && evidence.iter().all(is_the_call);

@@ -7,6 +7,8 @@ pub struct Tree<'a> {
     pub nodes: Vec<Node<'a>>,
     /// A span below the top names a parent that is missing.
     pub has_orphans: bool,
+    /// Some tool's execution is recorded.
+    pub has_executions: bool,
     /// Each set of tools offered anywhere in the run.
     pub toolsets: Vec<&'a Toolset>,
 }
@@ -81,8 +83,9 @@ impl<'a> Tree<'a> {
         let is_orphan = |node: &&Node| node.parent.is_none() && node.record.parent_span_id.is_some();
         // The top span's parent may be a caller that exports elsewhere.
         let has_orphans = nodes.iter().skip(1).filter(is_orphan).any(|node| node.record.source == Source::Span);
+        let has_executions = records.iter().any(|row| row.facts.execution.is_some());
 
-        let mut tree = Self { nodes, has_orphans, toolsets };
+        let mut tree = Self { nodes, has_orphans, has_executions, toolsets };
         let mut top_down: Vec<usize> = (0..records.len()).collect();
         top_down.sort_by_key(|&at| tree.nodes[at].depth);
         top_down.iter().rev().for_each(|&at| tree.count_work(at));

@@ -1,8 +1,8 @@
 //! The outcome, validity and rejections of each call, judged alone.
 
 use callgauge_store::{
-    Arguments, Basis, BodyState, Catalog, Completeness, Decision, Definition, ErrorClass, Evidence, Failure, Hash,
-    Returned, Rule, SchemaCheck, Status, Violation,
+    Arguments, Basis, BodyState, Catalog, Completeness, Decision, Definition, ErrorClass, Evidence, Facts, Failure,
+    Hash, Returned, Rule, SchemaCheck, Status, Violation,
 };
 use itertools::Itertools;
 
@@ -155,17 +155,16 @@ impl<'a> Case<'_, 'a> {
 
         let decision = call.policy.map(|policy| policy.decision);
         if !call.executed && told.is_none() {
-            let step = call
-                .response
-                .and_then(|turn| self.tree.nodes[turns[turn].node].step)
-                .map(|step| &self.tree.nodes[step].record.facts);
-            if let Some(step) = step.filter(|_| call.reply.is_none()) {
-                self.failures.extend(step.failure.as_deref());
-                paused |= step.paused;
+            if let Some(around) = self.cut_short_by(call, turns).filter(|_| call.reply.is_none()) {
+                self.failures.extend(around.failure.as_deref());
+                paused |= around.paused;
             }
             paused |= decision == Some(Decision::Pending);
-            failed |= !self.failures.is_empty()
-                || self.was_not_offered(call)
+            failed |= !self.failures.is_empty();
+        }
+        // Where no tool has a span, a reply may come from a call that ran all the same.
+        if !call.executed && (told.is_none() || self.tree.has_executions) {
+            failed |= self.was_not_offered(call)
                 || call.arguments.is_some_and(|arguments| arguments.state == BodyState::Unparsable);
         }
         // A refusal that was only logged, with the tool run all the same, is for the advice to find.
@@ -184,6 +183,23 @@ impl<'a> Case<'_, 'a> {
         } else {
             Outcome::Unknown
         };
+    }
+
+    /// The span whose end explains why a request has no span and no reply: the step that it was the last turn of, or
+    /// else the span around its model span, if that one's error is about such a call.
+    fn cut_short_by(&self, call: &Call, turns: &[Turn<'a>]) -> Option<&'a Facts> {
+        let turn = call.response?;
+        let asked = &self.tree.nodes[turns[turn].node];
+        let ended_here = |at: Option<usize>| {
+            let around = &self.tree.nodes[at?];
+            (around.holds.responses <= 1 || turn + 1 == turns.len()).then_some(&around.record.facts)
+        };
+        let blames_the_call = |around: &&Facts| match around.failure.as_ref().map(|failure| failure.class) {
+            Some(ErrorClass::InvalidArguments) => self.violations.is_none() || self.breaks_schema(),
+            Some(ErrorClass::UnknownTool) => call.offered != Some(true),
+            _ => false,
+        };
+        ended_here(asked.step).or_else(|| ended_here(asked.parent).filter(blames_the_call))
     }
 
     /// The first of the best. An outer layer may report only that it gave up, so one that the schema confirms wins.
@@ -245,6 +261,7 @@ impl<'a> Case<'_, 'a> {
         match class {
             Some(ErrorClass::InvalidArguments | ErrorClass::Other) => by_model || !names_a_parameter(),
             Some(ErrorClass::Internal) => by_model,
+            Some(_) if !call.executed => by_model,
             _ => by_model && was_repaired(),
         }
     }

@@ -83,6 +83,7 @@ pub struct Fields<'a> {
     pub decision_only: bool,
     values: [Value<'a>; Field::COUNT],
     ranks: [u16; Field::COUNT],
+    user_key: &'a str,
 }
 
 impl<'a> Fields<'a> {
@@ -98,6 +99,7 @@ impl<'a> Fields<'a> {
             decision_only: false,
             values: [Value::Absent; Field::COUNT],
             ranks: [u16::MAX; Field::COUNT],
+            user_key: "",
         }
     }
 
@@ -126,17 +128,25 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// Takes a span's name for its agent's, where it is one word: a longer one may be a task or a prompt.
+    /// Takes a span's name for its agent's, where it is one word: a longer one may be a task or a prompt. In
+    /// `billing.run`, what follows the dot is the method that was traced.
     pub fn name_agent_after_span(&mut self) {
         if !self.name().contains(char::is_whitespace) {
-            self.default_to(Field::Agent, Value::Text(self.name()));
+            let agent = self.name().rsplit_once('.').filter(|(_, method)| is_method(method)).unzip().0;
+            self.default_to(Field::Agent, Value::Text(agent.unwrap_or(self.name())));
         }
     }
 
     pub fn offer(&mut self, field: Field, rank: u16, key: &'a str, value: Value<'a>) {
+        let wins = rank <= self.ranks[field as usize];
+        if field == Field::User {
+            // A person may be forgotten by any of their ids, so the one that loses stays an attribute.
+            let loser = if wins { (std::mem::replace(&mut self.user_key, key), self[field]) } else { (key, value) };
+            self.observation.attributes.extend(loser.1.is_set().then_some(loser));
+        }
         if field == Field::Marker {
             self.observation.attributes.push((key, value));
-        } else if rank <= self.ranks[field as usize] {
+        } else if wins {
             (self[field], self.ranks[field as usize]) = (value, rank);
         }
     }
@@ -169,6 +179,11 @@ impl IndexMut<Field> for Fields<'_> {
     fn index_mut(&mut self, field: Field) -> &mut Self::Output {
         &mut self.values[field as usize]
     }
+}
+
+fn is_method(word: &str) -> bool {
+    word.starts_with('_')
+        || ["run", "arun", "on_messages", "execute", "invoke"].iter().any(|verb| word.starts_with(verb))
 }
 
 /// Text that is not empty, without the quotes of an SDK that JSON-encodes everything; or a whole number's digits.

@@ -36,6 +36,7 @@ pub const DIALECT: Dialect = Dialect {
         ("gen_ai.request.tool_choice", Field::ToolChoice),
         ("gen_ai.response.id", Field::ResponseId),
         ("gen_ai.response.finish_reasons", Field::FinishReason),
+        ("gen_ai.response.finish_reason", Field::FinishReason),
         ("gen_ai.usage.input_tokens", Field::InputTokens),
         ("gen_ai.usage.prompt_tokens", Field::InputTokens),
         ("gen_ai.usage.output_tokens", Field::OutputTokens),
@@ -44,7 +45,10 @@ pub const DIALECT: Dialect = Dialect {
         ("gen_ai.retrieval.documents", Field::Body),
         ("gen_ai.evaluation.", Field::Body),
     ],
-    claims: Some(|fields| fields.record.events.iter().any(|event| event.name == EVALUATION)),
+    // A span that gets its attributes when the tool returns has none if the tool raised.
+    claims: Some(|fields| {
+        fields.name().starts_with("execute_tool ") || fields.record.events.iter().any(|event| event.name == EVALUATION)
+    }),
     read,
     ..Dialect::BASE
 };
@@ -58,6 +62,10 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     }
     if fields.record.source == Source::Log {
         return (fields.name() == "gen_ai.client.inference.operation.details").then_some(Role::Model);
+    }
+    // OpenTelemetry's instrumentation of the OpenAI Agents SDK gives this name to spans that know none.
+    if fields[Field::Agent] == Value::Text("OpenAI Agent") {
+        fields[Field::Agent] = Value::Absent;
     }
     let (verb, target) = fields.name().split_once(' ').unwrap_or((fields.name(), ""));
     let operation = fields.text(Field::Operation);

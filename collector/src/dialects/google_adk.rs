@@ -35,6 +35,10 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     if fields.text(Field::CallId) == Some("<not specified>") {
         fields[Field::CallId] = Value::Absent;
     }
+    if let Some(agent) = fields.name().strip_prefix("agent_run [").and_then(|rest| rest.strip_suffix(']')) {
+        fields.default_to(Field::Agent, Value::Text(agent));
+        return Some(Role::Agent);
+    }
     if fields.name() != "call_llm" {
         return None;
     }

@@ -20,6 +20,10 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
             fields[field] =
                 Value::Text(bumpalo::collections::String::from_utf8_lossy_in(bytes, fields.arena).into_bump_str());
         }
+        // A hidden body is recorded as an empty object.
+        if fields[field] == Value::Text("{}") {
+            fields[field] = Value::Absent;
+        }
     }
     match fields.attribute("langsmith.span.kind").text()?.to_ascii_lowercase().as_str() {
         "tool" => {

@@ -18,13 +18,14 @@ pub const DIALECT: Dialect = Dialect {
         ("mlflow.chat.messages", Field::Body),
         ("mlflow.trace.intermediate_outputs", Field::Body),
     ],
-    claims: Some(|fields| fields.attribute("mlflow.spanType").is_set()),
+    claims: Some(|fields| fields.scope_name.starts_with("mlflow") || fields.attribute("mlflow.spanType").is_set()),
     plain_keys: &[("metadata", Field::Metadata), ("tool_call_id", Field::CallId), ("invocation_params", Field::Body)],
     read,
 };
 
 fn read(fields: &mut Fields<'_>) -> Option<Role> {
-    match as_name(fields.attribute("mlflow.spanType"), fields.arena)? {
+    // In the GenAI conventions, a type that they have no name for becomes the operation.
+    match as_name(fields.attribute("mlflow.spanType").or(fields[Field::Operation]), fields.arena)? {
         "TOOL" => {
             fields.default_to(Field::Tool, Value::Text(fields.name()));
             fields[Field::Output] = fields.json(Field::Output);

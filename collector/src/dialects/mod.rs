@@ -18,6 +18,7 @@ mod interpret;
 mod langchain;
 mod langfuse;
 mod langsmith;
+mod logfire;
 mod mastra;
 mod mcp;
 mod messages;
@@ -39,7 +40,7 @@ use crate::record::{Record, Scope};
 use crate::value::Value;
 
 /// Where two dialects fill one field or give a role, the earlier one wins.
-const DIALECTS: [&Dialect; 17] = [
+const DIALECTS: [&Dialect; 18] = [
     &claude_code::DIALECT,
     &codex::DIALECT,
     &gemini_cli::DIALECT,
@@ -48,6 +49,7 @@ const DIALECTS: [&Dialect; 17] = [
     &google_adk::DIALECT,
     &strands::DIALECT,
     &pydantic_ai::DIALECT,
+    &logfire::DIALECT,
     &mcp::DIALECT,
     &vercel_ai::DIALECT,
     &openinference::DIALECT,

@@ -1,5 +1,6 @@
 //! OpenInference, the conventions of Arize Phoenix. Lists are flattened into numbered keys.
 
+use bumpalo::Bump;
 use callgauge_store::Role;
 
 use super::fields::{Field, Fields, unflatten};
@@ -52,21 +53,33 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
             langchain::unwrap_arguments(fields, Field::Input);
             Some(Role::Tool)
         }
+        // LlamaIndex marks every method of a model's client so, also the one that only builds the request.
+        "LLM" if fields.name().contains("._prepare_") => Some(Role::Other),
         "LLM" => {
             if let Value::List(tools) = fields[Field::Offered] {
-                let schemas = tools.iter().map(|tool| tool.get("tool").get("json_schema").or(*tool));
+                let schemas = tools.iter().map(|tool| definition(tool.get("tool").or(*tool), fields.arena));
                 fields[Field::Offered] = Value::List(fields.arena.alloc_slice_fill_iter(schemas));
             }
             Some(Role::Model)
         }
         "AGENT" => {
             langchain::read_metadata(fields);
+            // CrewAI's span is named for the agent and then for its task, which is content.
+            let node = fields.text(Field::Node).filter(|node| fields.name().starts_with(node));
+            fields.default_to(Field::Agent, node.map_or(Value::Absent, Value::Text));
             fields.name_agent_after_span();
             Some(Role::Agent)
         }
         "CHAIN" => Some(Role::Step),
         _ => Some(Role::Other),
     }
+}
+
+/// `json_schema` is the whole definition, or only the input schema of a tool that is named beside it.
+fn definition<'a>(tool: Value<'a>, arena: &'a Bump) -> Value<'a> {
+    let schema = tool.get("json_schema");
+    let is_bare = tool.get("name").is_set() && !schema.parsed(arena).first_of(&["function", "name"]).is_set();
+    if is_bare { tool } else { schema.or(tool) }
 }
 
 fn read_evaluations(fields: &mut Fields<'_>) {

@@ -21,5 +21,5 @@ pub const DIALECT: Dialect = Dialect {
 fn read(fields: &mut Fields<'_>) -> Option<Role> {
     fields.default_to(Field::Offered, fields.attribute("gen_ai.agent.tools"));
     fields.observation.error.flagged |= fields.attribute("gen_ai.tool.status") == Value::Text("error");
-    (fields.name() == "execute_event_loop_cycle").then_some(Role::Step)
+    (fields.name() == "execute_event_loop_cycle" || fields.name().starts_with("Cycle ")).then_some(Role::Step)
 }

@@ -84,6 +84,8 @@ static STATEMENT: Pattern = Pattern::any(&[
     r"\A(?:either|at least one|exactly one|one of) [^\n]* (?:needed|required|given|provided|specified|set)\b",
     r"\A(?:you )?must (?:provide|specify|be|first)\b|\Aonly [^\n.]* (?:are|is|can be) \w+ed\b",
     r"\Ayou (?:do ?n[o']t have (?:\w+ )?(?:permission|access)|are not (?:allowed|authori|permitted|logged)|have (?:exceeded|reached))",
+    // Python's complaint about a call, without its `TypeError`.
+    r"\A[\w.<>]+\(\) (?:missing \d+ required|got an unexpected keyword)",
     // One thing that was asked for is missing. "No results found" and "no orders match" are answers.
     r"\Ano (?:such|permission|access to|module named)\b|\Ano (?:\w+ )?\w*[^s\W] (?:(?:was )?found |exists )?(?:with (?:the |that |this )?(?:id|name|key)|named|called)\b",
     r"\Ano (?:active|open|current|valid) \w*[^s\W](?:\.|$| found| to| set)|\Ano (?:\w+ ){1,3}(?:provided|specified|given|supplied|loaded)\b",

@@ -5,7 +5,7 @@ use bumpalo::Bump;
 
 use crate::dialects::fields::as_name;
 use crate::observation::{Reply, Request};
-use crate::value::Value;
+use crate::value::{Value, parse_literal};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Speaker {
@@ -77,6 +77,9 @@ impl<'a> Message<'a> {
         let finish_reason = outer.first_of(&["finish_reason", "finishReason", "stop_reason"]).text();
         let mut message = Self { speaker: Speaker::of(value), finish_reason, ..Self::default() };
         if message.read_part(value, arena) {
+            if !message.requests.is_empty() {
+                message.speaker = Speaker::Assistant;
+            }
             return message;
         }
         let content = value.first_of(&["parts", "content", "contents", "blocks"]);
@@ -88,12 +91,14 @@ impl<'a> Message<'a> {
         message.has_text |= parts.text().or(value.get("text").text()).is_some_and(|text| !text.trim().is_empty());
         message.read_listed_calls(value, outer, arena);
 
+        // AutoGen puts all of a turn's replies in one message.
+        message.replies.extend(value.get("function").items().iter().map(|part| reply(part.parsed(arena), arena)));
         if message.speaker == Speaker::Tool && message.replies.is_empty() {
             let call_id = call_id
                 .or_else(|| as_name(value.get("additional_kwargs").get("tool_call_id").or(value.get("id")), arena));
             if call_id.is_none() && content.first_of(&["function", "input_schema", "parameters"]).is_set() {
                 message.definition = content;
-            } else if call_id.is_some() || value.get("name").is_set() {
+            } else if call_id.is_some() || value.get("name").is_set() || content.is_set() {
                 let result = if value.get("content") == Value::Null { Value::Null } else { part_text(content) };
                 message.replies.push(Reply { call_id, result, ..reply(value, arena) });
             }
@@ -121,7 +126,8 @@ impl<'a> Message<'a> {
 
     /// Whether the part was a request or a reply.
     fn read_part(&mut self, part: Value<'a>, arena: &'a Bump) -> bool {
-        let part = part.get("message_content").or(part);
+        // OpenInference writes a call beside `message_content`, which then holds only a type.
+        let part = if part.get("tool_call").is_set() { part } else { part.get("message_content").or(part) };
         let kind = part.first_of(&["type", "block_type"]).text().unwrap_or_default();
         let wrapped_request = part.first_of(&["tool_call", "toolUse", "function_call", "functionCall"]);
         let wrapped_reply = part.first_of(&["toolResult", "function_response", "functionResponse"]);
@@ -133,19 +139,38 @@ impl<'a> Message<'a> {
             self.replies.push(reply(wrapped_reply, arena));
         } else if is_reply_part(kind) {
             self.replies.push(reply(part, arena));
-        } else if is_request_part(kind) || (kind.is_empty() && part.get("toolName").is_set()) {
+        } else if is_request_part(kind, part) {
             self.requests.push(Request { malformed: kind == "invalid_tool_call", ..request(part, arena) });
         } else {
-            let is_text = matches!(kind, "text" | "output_text") || (kind.is_empty() && part.get("text").is_set());
-            self.has_text |= is_text && part.first_of(&["text", "content"]) != Value::Text("");
+            let text = text_of(part);
+            match text.text().and_then(|text| printed_calls(text, arena)) {
+                Some(calls) => self.requests.extend(calls),
+                None => self.has_text |= text.is_set() && text != Value::Text(""),
+            }
             return false;
         }
         true
     }
 }
 
-fn is_request_part(kind: &str) -> bool {
-    matches!(kind, "tool_call" | "tool-call" | "tool_use" | "function_call" | "invalid_tool_call")
+/// The calls of a response that an instrumentation did not understand, and recorded as its Python repr.
+fn printed_calls<'a>(text: &'a str, arena: &'a Bump) -> Option<Vec<Request<'a>>> {
+    if text.starts_with("ResponseFunctionToolCall(") {
+        return Some(vec![request(parse_literal(text, arena).ok()?, arena)]);
+    }
+    let printed = text.starts_with("{'content': ").then(|| parse_literal(text, arena).ok())??;
+    let calls = printed.get("tool_calls").items();
+    (!calls.is_empty()).then(|| calls.iter().map(|call| request(*call, arena)).collect())
+}
+
+fn is_request_part(kind: &str, part: Value<'_>) -> bool {
+    match kind {
+        "tool_call" | "tool-call" | "tool_use" | "function_call" | "invalid_tool_call" => true,
+        // A definition has this type too, and no arguments.
+        "function" => part.get("function").get("arguments").is_set(),
+        "" => part.get("toolName").is_set() || (part.get("name").is_set() && part.get("arguments").is_set()),
+        _ => false,
+    }
 }
 
 fn is_reply_part(kind: &str) -> bool {
@@ -157,10 +182,16 @@ const NAME_KEYS: &[&str] = &["name", "toolName", "tool_name"];
 
 fn request<'a>(call: Value<'a>, arena: &'a Bump) -> Request<'a> {
     let function = Some(call.get("function")).filter(|function| function.is_set()).unwrap_or(call);
+    let arguments = function.first_of(&["arguments", "args", "input", "tool_kwargs"]);
     Request {
         call_id: as_name(call.first_of(ID_KEYS), arena),
         tool: as_name(function.first_of(NAME_KEYS), arena),
-        arguments: function.first_of(&["arguments", "args", "input", "tool_kwargs"]),
+        // Instrumentations that parse arguments wrap the text that they could not.
+        arguments: if let [("_raw" | "INVALID_JSON", raw @ Value::Text(_))] = arguments.entries() {
+            *raw
+        } else {
+            arguments
+        },
         malformed: false,
     }
 }
@@ -182,7 +213,14 @@ fn reply<'a>(part: Value<'a>, arena: &'a Bump) -> Reply<'a> {
 /// The text of content that is one text part; other content as it is.
 fn part_text(content: Value<'_>) -> Value<'_> {
     let [part] = content.items() else { return content };
-    let part = part.get("message_content").or(*part);
-    let is_text = part.first_of(&["type", "block_type"]) == Value::Text("text");
-    if is_text { part.first_of(&["text", "content"]) } else { content }
+    text_of(part.get("message_content").or(*part)).or(content)
+}
+
+/// `Absent` for a part that is not text.
+fn text_of(part: Value<'_>) -> Value<'_> {
+    match part.first_of(&["type", "block_type"]) {
+        Value::Text("text" | "output_text" | "input_text") => part.first_of(&["text", "content"]),
+        Value::Absent => part.get("text"),
+        _ => Value::Absent,
+    }
 }

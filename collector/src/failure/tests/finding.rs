@@ -40,6 +40,7 @@ fn a_brief_statement_of_fault_is_a_failure() {
         "Shelf 'B: top' does not exist.",
         "Invalid glaze. Use matte or gloss",
         "shelf_id is required",
+        "fire() missing 1 required positional argument: 'cone'",
         "Temperature must be between 600 and 1300",
         "A fired pot cannot be reshaped",
         "Please provide a shelf",
