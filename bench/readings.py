@@ -16,8 +16,10 @@ COMMANDS = [
     "sql \"SELECT * FROM spans WHERE trace_id = '{trace}'\"",
     "compare --baseline \"version = '1.0.0'\" --candidate \"version = '2.0.0'\"",
     "check --min recovery=0.1",
+    "check --sequences 0 --save-baseline {folder}/baseline.json",
     "label --template --sample 100",
     "export {folder}",
+    "export --fault-profile -",
 ]
 
 ENDPOINTS = [

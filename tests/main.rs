@@ -4,6 +4,7 @@ mod advice;
 mod cases;
 mod demo;
 mod doctor;
+mod gates;
 mod import;
 mod labels;
 mod privacy;

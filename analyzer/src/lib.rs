@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod api;
 pub mod assemble;
+pub mod check;
 pub mod compare;
 pub mod doctor;
 mod engine;

@@ -6,25 +6,27 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use anyhow::Context as _;
+use callgauge_analyzer::Filter;
+use callgauge_analyzer::compare::Comparison;
 use callgauge_collector::labels;
 use callgauge_sample_traces::bundle::{self, AFTER, BEFORE};
 use callgauge_store::Time;
 
 use super::import::{self, Source};
-use super::{label, report, serve};
+use super::{advise, label, report, serve};
 use crate::config::Config;
 use crate::context::Context;
-use crate::terminal;
+use crate::terminal::{self, Markup, Page};
 
-/// Show the report on an example agent, with no set-up
+/// Show the report on an example agent, and what taking its advice changed, with no set-up
 ///
 /// The traces go into a temporary store, which is removed at the end. Your own data, key and settings play no part.
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(mut_arg("version", |version| version.default_value(BEFORE)))]
 #[command(after_help = "Examples:
-  callgauge demo                    an agent with badly designed tools
-  callgauge demo --version 2.0.0    the same agent after the advice was taken
+  callgauge demo                    an agent with badly designed tools, and the effect of fixing them
+  callgauge demo --version 2.0.0    the report on the fixed version
   callgauge demo --serve            keep the store up, for other commands and the API")]
 pub struct Args {
     /// After the report, serve the store until stopped
@@ -43,7 +45,12 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     terminal::note(format_args!(
         "An example agent with real tools and a scripted model. Version {BEFORE} has badly designed tools.\n"
     ));
+    let is_the_story = args.report.filters.filter()? == version(BEFORE);
+    let markup = args.report.format.markup().filter(|_| is_the_story);
     let reported = report::run(args.report, context.clone()).await?;
+    if let Some(markup) = markup {
+        terminal::print(format_args!("\n{}", sequel(&context, markup).await?))?;
+    }
     if args.serve {
         terminal::note(format_args!(
             "\nThis store, and all that is sent to it, goes when the demo stops. Until then, try:\n  \
@@ -52,11 +59,28 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         ));
         serve::serve(args.listening, &context).await?;
     } else {
-        terminal::note(format_args!(
-            "\nVersion {AFTER} took the advice: `callgauge demo --version {AFTER}`. To explore: `callgauge demo --serve`."
-        ));
+        terminal::note("\nTo explore these runs: `callgauge demo --serve`. For your own agent's: `callgauge serve`.");
     }
     Ok(reported)
+}
+
+fn version(version: &str) -> Filter {
+    Filter { version: vec![version.into()], ..Filter::default() }
+}
+
+/// What became of the numbers and the findings once the advice was taken.
+async fn sequel(context: &Context, markup: Markup) -> anyhow::Result<Page> {
+    let (engine, before, after) = (context.engine().await?, version(BEFORE), version(AFTER));
+    let comparison = Comparison::new(&engine, &before, &after, &context.config.advice).await?;
+    let advice = advise::advice_for(context, &engine, &after).await?;
+
+    let mut page = Page::new(markup);
+    page.heading(&format!("Version {AFTER} has the same model, and tools that follow this advice. Did it help?"));
+    page.code(&format!("callgauge compare --baseline \"version = '{BEFORE}'\" --candidate \"version = '{AFTER}'\""));
+    terminal::comparison::overall(&mut page, &comparison, [BEFORE, AFTER]);
+    terminal::comparison::by_finding(&mut page, &comparison, false);
+    advise::brief(&mut page, &advice, usize::MAX);
+    Ok(page)
 }
 
 /// Default settings, and a new key that lies beside the data.

@@ -1,5 +1,6 @@
 mod advise;
 mod audit;
+mod check;
 mod compact;
 mod compare;
 mod demo;
@@ -33,6 +34,7 @@ pub enum Command {
     Explain(explain::Args),
     Show(show::Args),
     Compare(compare::Args),
+    Check(check::Args),
     Audit(audit::Args),
     Doctor(doctor::Args),
     Sql(sql::Args),
@@ -55,6 +57,7 @@ impl Command {
             Self::Explain(args) => explain::run(args, context).await,
             Self::Show(args) => show::run(args, context).await,
             Self::Compare(args) => compare::run(args, context).await,
+            Self::Check(args) => check::run(args, context).await,
             Self::Audit(args) => audit::run(args, context).await,
             Self::Doctor(args) => doctor::run(args, context).await,
             Self::Sql(args) => sql::run(args, context).await,

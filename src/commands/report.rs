@@ -25,9 +25,9 @@ pub struct Args {
     #[arg(long)]
     full: bool,
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
-    format: Format,
+    pub(super) format: Format,
     #[command(flatten)]
-    filters: Filters,
+    pub(super) filters: Filters,
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {

@@ -6,7 +6,9 @@ pub mod report;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
+use anyhow::Context as _;
 use callgauge_analyzer::text;
 pub use page::{Cell, Markup, Page, Table, Tone};
 
@@ -37,6 +39,16 @@ pub fn print(text: impl Display) -> io::Result<()> {
 
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)
+}
+
+/// Writes a file that an option names, and the folders above it.
+pub fn save(path: &Path, text: &str) -> anyhow::Result<()> {
+    let saved = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, text));
+    saved.with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn save_json(path: &Path, value: &impl serde::Serialize) -> anyhow::Result<()> {
+    save(path, &(serde_json::to_string_pretty(value)? + "\n"))
 }
 
 /// Text from traces may be part of it.

@@ -53,11 +53,8 @@ impl Change {
     pub fn between(baseline: &Observed<'_>, candidate: &Observed<'_>) -> Self {
         let by_task = !has_few_tasks([baseline, candidate].map(|slice| slice.iter().map(|(task, _)| *task)));
         let clusters = [baseline, candidate].map(|slice| {
-            let mut all = Clusters::default();
-            for (task, runs) in slice {
-                all += if by_task && task.is_some() { runs.as_one() } else { *runs };
-            }
-            all
+            let parts = slice.iter().map(|(task, runs)| if by_task && task.is_some() { runs.as_one() } else { *runs });
+            parts.fold(Clusters::default(), |all, part| all + part)
         });
         let [before, after] = clusters.map(|clusters| clusters.rate(0));
         let (Some(old), Some(new)) = (before.rate, after.rate) else { return Self::of_independent(before, after) };

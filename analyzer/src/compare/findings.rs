@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::change::{Change, Observed};
-use super::sample::Sample;
+use super::sample::{Runs, Sample};
 use crate::advice::{self, Finding, Status};
 use crate::metrics::{Clusters, Trials};
 use crate::{Engine, Filter, Result};
@@ -60,7 +60,7 @@ async fn observe<'a>(engine: &Engine, finding: &Finding, filter: &Filter, sample
     }
     let rows: Vec<Row> = engine.rows(&finding.runs_by_task_sql(filter)).await?;
     let affected: HashMap<_, _> = rows.iter().map(|row| (row.task_id.as_deref(), row.runs)).collect();
-    let of_task = |(task, part): (Option<&'a str>, &super::sample::Runs)| {
+    let of_task = |(task, part): (Option<&'a str>, &Runs)| {
         let (mut runs, affected) = (Clusters::default(), affected.get(&task).map_or(0, |&runs| runs.min(part.runs)));
         runs.add(Trials { hits: 1, total: 1 }, affected);
         runs.add(Trials { hits: 0, total: 1 }, part.runs - affected);

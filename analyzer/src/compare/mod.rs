@@ -4,14 +4,17 @@ mod change;
 mod findings;
 mod mix;
 mod sample;
+#[cfg(test)]
+mod simulation;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+pub(crate) use change::Observed;
 pub use change::{Change, Verdict};
 pub use findings::FindingChange;
 use itertools::Itertools;
-pub use sample::{Four, Number, Sample};
+pub use sample::{Four, Number, Runs, Sample};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -104,7 +107,7 @@ impl Change {
 }
 
 /// The runs that `filter` picks, which must be some. Errors carry the slice's `name`.
-pub(crate) async fn slice(engine: &Engine, name: &str, filter: &Filter) -> Result<Sample> {
+async fn slice(engine: &Engine, name: &str, filter: &Filter) -> Result<Sample> {
     let sample = Sample::of(engine, filter).await.map_err(|error| match error {
         Error::Sql(problem) => Error::parameter(name, problem),
         other => other,
@@ -112,10 +115,15 @@ pub(crate) async fn slice(engine: &Engine, name: &str, filter: &Filter) -> Resul
     if sample.runs() > 0 {
         return Ok(sample);
     }
+    Err(Error::parameter(name, why_empty(engine, filter).await?))
+}
+
+/// That `filter` picks no run, and what might have been meant.
+pub(crate) async fn why_empty(engine: &Engine, filter: &Filter) -> Result<String> {
     let mut problem = vec!["no run matches".to_owned()];
     problem.extend(filter.misses(engine, false).await?);
     problem.extend(values_named_in(engine, filter.condition.as_deref().unwrap_or_default()).await?);
-    Err(Error::parameter(name, problem.join(". ")))
+    Ok(problem.join(". "))
 }
 
 /// The values that runs have in each of the usual columns that a condition mentions.

@@ -19,7 +19,9 @@ pub struct Four<T> {
 }
 
 /// One of the four numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display, strum::VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::Display, strum::EnumString, strum::VariantArray,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Number {
     ArgumentValidity,
@@ -85,6 +87,15 @@ impl Sample {
     /// Runs with no task first, then each task's.
     pub fn parts(&self) -> impl Iterator<Item = (Option<&str>, &Runs)> {
         [(None, &self.without_task)].into_iter().chain(self.tasks.iter().map(|(task, runs)| (Some(&**task), runs)))
+    }
+
+    /// Counts every run as one with no task.
+    pub fn forget_tasks(&mut self) {
+        for part in std::mem::take(&mut self.tasks).into_values() {
+            let Runs { runs, trials } = self.without_task;
+            let trials = Four::from_fn(|number| *trials.get(number) + *part.trials.get(number));
+            self.without_task = Runs { runs: runs + part.runs, trials };
+        }
     }
 
     pub fn runs(&self) -> u64 {

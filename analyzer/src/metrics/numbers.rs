@@ -27,6 +27,13 @@ macro_rules! numbers {
             pub unrecovered_per_100_runs: Option<f64>,
         }
 
+        impl Numbers {
+            /// Each rate, with its name.
+            pub fn rates(&self) -> impl Iterator<Item = (&'static str, &Rate)> {
+                [$((stringify!($rate), &self.$rate),)*].into_iter()
+            }
+        }
+
         #[derive(Clone, Copy, Default)]
         pub(crate) struct EachRate<T> {
             $(pub $rate: T,)*

@@ -48,14 +48,18 @@ pub struct Clusters {
     total_squared: f64,
 }
 
-impl std::ops::AddAssign for Clusters {
-    fn add_assign(&mut self, other: Self) {
-        self.hits += other.hits;
-        self.total += other.total;
-        self.count += other.count;
-        self.hits_squared += other.hits_squared;
-        self.hits_by_total += other.hits_by_total;
-        self.total_squared += other.total_squared;
+impl std::ops::Add for Clusters {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            hits: self.hits + other.hits,
+            total: self.total + other.total,
+            count: self.count + other.count,
+            hits_squared: self.hits_squared + other.hits_squared,
+            hits_by_total: self.hits_by_total + other.hits_by_total,
+            total_squared: self.total_squared + other.total_squared,
+        }
     }
 }
 
@@ -74,7 +78,15 @@ impl Clusters {
 
     /// Adds `times` clusters that each have these trials.
     pub fn add(&mut self, cluster: Trials, times: u64) {
-        *self += Self::of(cluster.hits as f64, cluster.total as f64, times as f64);
+        *self = *self + Self::of(cluster.hits as f64, cluster.total as f64, times as f64);
+    }
+
+    /// Whether whole trials can have these sums. Those that come from a file may not.
+    pub fn is_possible(&self) -> bool {
+        let Self { hits, total, count, hits_squared, hits_by_total, total_squared } = *self;
+        let chains =
+            [[0.0, hits, hits_squared, hits_by_total, total_squared], [0.0, count, total, total_squared, 1e30]];
+        chains.iter().all(|chain| chain.is_sorted()) && hits <= total && total * total <= count * total_squared * 1.001
     }
 
     /// The same trials as a single cluster.

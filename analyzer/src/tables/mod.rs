@@ -40,6 +40,7 @@ pub(crate) fn all() -> &'static [Declared] {
             Declared::of::<RunTools>(),
             Declared::of::<Failures>(),
             Declared::of::<crate::advice::Signals>(),
+            Declared::of::<crate::check::Departures>(),
         ]
     });
     &ALL
