@@ -166,7 +166,7 @@ fn no_regression(number: Number, pairs: &[Pair<'_>], margin: f64, min_trials: u6
     let allowed = format!("the margin of {:.1}", margin * 100.0);
     let has_fallen = change.change.is_some_and(|change| change < -margin - SLACK);
     // A run that crashes often gets no verdict, and its task would drop out of the rate.
-    let unjudged = pairs.iter().filter(|pair| matches!(rates(pair).map(|rate| rate.total), [1.., 0]));
+    let unjudged = pairs.iter().filter(|pair| matches!(rates(pair).map(|rate| rate.total), [had, 0] if had > 0));
     let unjudged = unjudged.filter_map(|pair| pair.task).filter(|_| number == Number::TaskSuccess).collect_vec();
     let (status, message, details) = match change.verdict {
         Verdict::Worse if has_fallen => (Status::Failed, format!("{moved}, beyond {allowed}"), fallen(pairs, rates)),
