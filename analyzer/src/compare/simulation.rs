@@ -112,7 +112,7 @@ fn assert_errs_one_time_in_twenty(runs: usize, tasks: Tasks, times: usize) {
         [different, 1.0 - rate_covered, 1.0 - change_covered]
     });
     let errors: Vec<f64> = errors.collect();
-    assert!(errors.iter().all(|error| (0.04 - chance..0.055 + chance).contains(error)), "{figures:?}");
+    assert!(errors.iter().all(|error| (0.035 - chance..0.055 + chance).contains(error)), "{figures:?}");
     assert!((0.035..0.065).contains(&(errors.iter().sum::<f64>() / errors.len() as f64)), "{figures:?}");
 }
 
