@@ -91,13 +91,15 @@ fn split(uri: &Uri, own: Vec<Parameter>) -> Result<(Filter, Uri), Error> {
     let (mut filter, mut others, now) = (Filter::default(), BTreeMap::<_, Vec<_>>::new(), Time::now());
     for (name, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
         let value = plain(&value);
-        if own.iter().any(|parameter| parameter.name == name) {
-            others.entry(name).or_default().extend((!value.is_empty()).then(|| value.to_owned()));
-        } else if !filter.set(&name, value, now)? {
+        if filter.set(&name, value, now)? {
+            continue;
+        }
+        if !own.iter().any(|parameter| parameter.name == name) {
             let known = [own, Filters::into_params(|| None)].concat();
             let suggestion = did_you_mean(&name, known.iter().map(|parameter| parameter.name.as_str()));
             return Err(Error::parameter(&name, format!("there is no such parameter{suggestion}")));
         }
+        others.entry(name).or_default().extend((!value.is_empty()).then(|| value.to_owned()));
     }
     let given = others.iter().filter(|(_, values)| !values.is_empty()).map(|(name, values)| (name, values.join(",")));
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
