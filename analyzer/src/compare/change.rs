@@ -56,7 +56,7 @@ impl Change {
             let parts = slice.iter().map(|(task, runs)| if by_task && task.is_some() { runs.as_one() } else { *runs });
             parts.fold(Clusters::default(), |all, part| all + part)
         });
-        let [before, after] = clusters.map(|clusters| clusters.rate(0));
+        let [before, after] = [0, 1].map(|slice| clusters[slice].rate_beside(&clusters[1 - slice]));
         let (Some(old), Some(new)) = (before.rate, after.rate) else { return Self::of_independent(before, after) };
 
         let pairs = baseline.iter().merge_join_by(candidate, |one, other| one.0.cmp(&other.0));

@@ -6,9 +6,9 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use super::{Four, Number, Sample, Verdict};
+use super::{Change, Four, Number, Observed, Sample, Verdict};
 use crate::metrics::tally::{CallCounts, RunFacts};
-use crate::metrics::{Adder, Numbers, Sums};
+use crate::metrics::{Adder, Clusters, Numbers, Sums, Trials};
 
 /// A task's share of troubled runs is one of these.
 const TROUBLE: [f64; 4] = [0.05, 0.1, 0.3, 0.75];
@@ -145,6 +145,39 @@ fn intervals_are_honest_where_the_slices_share_no_task() {
 fn a_handful_of_tasks_does_not_make_equal_slices_differ() {
     let figures = simulate(90, Tasks::Shared(3), 800);
     assert!(Number::ALL.iter().all(|&number| (0.015..0.07).contains(&figures.get(number)[0])), "{figures:?}");
+}
+
+/// Of 1,000 comparisons of a rare defect that gathers in a few tasks, the share that calls it changed, and the share that
+/// covers the true change. The candidate keeps the defect in the share `kept` of the tasks.
+fn rare_defect(chances: [f64; 4], kept: f64) -> [f64; 2] {
+    const TIMES: usize = 1000;
+    let random = &mut SmallRng::seed_from_u64(1);
+    let names: Vec<String> = (10..60).map(|task| task.to_string()).collect();
+    let changes = (0..TIMES).map(|_| {
+        let mut slices: [Observed<'_>; 2] = Default::default();
+        for name in &names {
+            let chance = *chances.choose(random).unwrap();
+            for (slice, chance) in slices.iter_mut().zip([chance, if random.random_bool(kept) { chance } else { 0.0 }])
+            {
+                let mut runs = Clusters::default();
+                (0..6).for_each(|_| runs.add(Trials { hits: random.random_bool(chance).into(), total: 1 }, 1));
+                slice.push((Some(name), runs));
+            }
+        }
+        Change::between(&slices[0], &slices[1])
+    });
+    let (changes, truth) = (Vec::from_iter(changes), Some((kept - 1.0) * chances.iter().sum::<f64>() / 4.0));
+    let changed = changes.iter().filter(|change| change.verdict != Verdict::Unclear).count();
+    let covered = changes.iter().filter(|change| change.low <= truth && truth <= change.high).count();
+    [changed, covered].map(|count| count as f64 / TIMES as f64)
+}
+
+#[test]
+fn a_rare_defect_that_goes_away_is_seen_to_go_and_one_that_stays_is_not() {
+    let chances = [0.0, 0.0, 0.05, 0.25];
+    let [gone, nearly_gone, same] = [0.0, 0.2, 1.0].map(|kept| rare_defect(chances, kept));
+    assert!(gone[0] > 0.7 && same[0] < 0.06, "{gone:?} {same:?}");
+    assert!(gone[1] > 0.93 && nearly_gone[1] > 0.93, "{gone:?} {nearly_gone:?}");
 }
 
 #[test]

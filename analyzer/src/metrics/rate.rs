@@ -127,6 +127,24 @@ impl Clusters {
         Rate { rate: Some(rate), hits, total, unknown, low: Some(low), high: Some(high), effective_total }
     }
 
+    /// Trials that all agree cannot show how much clusters matter, so here they borrow that from `like`, which may.
+    pub fn rate_beside(&self, like: &Self) -> Rate {
+        let rate = self.rate(0);
+        let is_uniform = |clusters: &Self| clusters.hits <= 0.0 || clusters.hits >= clusters.total;
+        let Some(share) = rate.rate.filter(|_| is_uniform(self) && !is_uniform(like) && like.size() > 1.0) else {
+            return rate;
+        };
+        let agreement = (like.total / like.effective_total() - 1.0) / (like.size() - 1.0);
+        let effective_total = self.total / (1.0 + (self.size() - 1.0) * agreement.clamp(0.0, 1.0));
+        let (low, high) = wilson(share, effective_total);
+        Rate { low: Some(low), high: Some(high), effective_total, ..rate }
+    }
+
+    /// How many trials the cluster of a trial has, on average.
+    fn size(&self) -> f64 {
+        self.total_squared / self.total
+    }
+
     fn effective_total(&self) -> f64 {
         let Self { hits, total, count: clusters, .. } = *self;
         let rate = hits / total;
