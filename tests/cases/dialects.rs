@@ -151,3 +151,17 @@ fn langsmiths_hidden_arguments_do_not_break_a_schema() {
     }))]);
     assert_eq!(scratch.calls("outcome, validity, validity_basis"), ["ok valid outcome"]);
 }
+
+#[test]
+fn the_oldest_genai_form_gives_calls_from_span_events() {
+    let call = json!({"id": "a", "function": {"name": "find", "arguments": "{}"}});
+    let reply = json!({"role": "tool", "tool_call_id": "a", "content": "Error: timed out"});
+    let scratch = Scratch::holding(&[
+        chat(2).with_event(
+            "gen_ai.content.completion",
+            json!({"gen_ai.completion": [{"role": "assistant", "tool_calls": [call]}]}),
+        ),
+        chat(3).with_event("gen_ai.content.prompt", json!({"gen_ai.prompt": [reply]})),
+    ]);
+    assert_eq!(scratch.calls("tool, error_class, reaction"), ["find timeout gave_up"]);
+}

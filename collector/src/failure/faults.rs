@@ -72,7 +72,7 @@ static PYDANTIC: Pattern = Pattern::any(&[r"^([\w.\[\]-]+)\n  +[^\n]*\[type=(\w+
 
 /// A complaint, then the names that it is about.
 static COMPLAINT_FIRST: Pattern = Pattern::any(&[
-    r#"\b(missing (?:\d+ )?(?:required )?(?:positional |keyword-only )?(?:param(?:eter)?|arg(?:ument)?|field|property|key)s?|required property|mandatory input parameters are not present)(?::\s*| )\[?((?:['"`]?[\w.]*\w['"`]?(?:, and |, | and )?)+)"#,
+    r#"\b(missing (?:\d+ )?(?:required )?(?:positional |keyword-only )?(?:param(?:eter)?|arg(?:ument)?|field|property|key)(?:s|\(s\))?|required property|mandatory input parameters are not present)(?::\s*| )\[?((?:['"`]?[\w.]*\w['"`]?(?:, and |, | and )?)+)"#,
     r#"\b((?:unknown|unexpected|unrecogni[sz]ed) (?:keyword )?(?:param(?:eter)?|arg(?:ument)?|field|key|property))(?:s|\(s\))?(?: in object)?:? ((?:['"`]?[\w.]*\w['"`]?(?:, )?)+)"#,
     r"\b(additional properties) are not allowed \(((?:'\w+'(?:, )?)+)",
     r"\b((?:invalid|required|expected|too (?:small|big))[^\n]*) at ([a-z_][\w.\[\]]*)$",

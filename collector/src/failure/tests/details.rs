@@ -32,6 +32,7 @@ fn faults_name_the_parameter_and_the_rule() {
         ("Input validation error: 'cabin' is a required property", "cabin required"),
         ("Additional properties are not allowed ('pet' was unexpected)", "pet unknown_parameter"),
         ("TypeError: trip() missing 2 required positional arguments: 'a' and 'b'", "a required, b required"),
+        ("Missing required argument(s): ['a', 'b']. Please revise the arguments.", "a required, b required"),
         ("TypeError: trip() got an unexpected keyword argument 'pet'", "pet unknown_parameter"),
         ("missing required parameter: cabin", "cabin required"),
         ("start must be an ISO 8601 date", "start format"),
