@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary.
 
 mod advice;
+mod api;
 mod cases;
 mod demo;
 mod doctor;

@@ -46,7 +46,7 @@ pub(super) async fn trace(State(api): State<Arc<Api>>, InPath(id): InPath) -> Re
     api.ask(async move |engine| Ok(protobuf(TraceById { trace: Some(find(&engine, &id).await?) }))).await
 }
 
-/// The same for older versions of that data source.
+/// One trace, for older versions of Grafana's Tempo data source.
 #[utoipa::path(
     get,
     path = "/api/traces/{id}",
