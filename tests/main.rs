@@ -3,6 +3,7 @@
 mod advice;
 mod api;
 mod cases;
+mod dashboards;
 mod demo;
 mod doctor;
 mod gates;

@@ -3,6 +3,7 @@ mod audit;
 mod check;
 mod compact;
 mod compare;
+mod dashboards;
 mod demo;
 mod doctor;
 mod explain;
@@ -39,6 +40,7 @@ pub enum Command {
     Doctor(doctor::Args),
     Sql(sql::Args),
     Export(export::Args),
+    Dashboards(dashboards::Args),
     Compact(compact::Args),
     Forget(forget::Args),
     RotateKey(rotate_key::Args),
@@ -62,6 +64,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(args, context).await,
             Self::Sql(args) => sql::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,
+            Self::Dashboards(args) => dashboards::run(&args),
             Self::Compact(args) => compact::run(args, context).await,
             Self::Forget(args) => forget::run(args, context).await,
             Self::RotateKey(args) => rotate_key::run(args, context).await,

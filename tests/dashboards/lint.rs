@@ -1,0 +1,149 @@
+//! Faults that Grafana's schema lets through.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{PROVISIONING, alert_rules, dashboards, items, text};
+use crate::support::project_path;
+
+const PANEL_TYPES: [&str; 5] = ["bargauge", "stat", "table", "timeseries", "traces"];
+const UNITS: [&str; 4] = ["bytes", "ms", "percentunit", "short"];
+const COLUMN_TYPES: [&str; 4] = ["boolean", "number", "string", "timestamp_epoch"];
+const INFINITY: &str = "yesoreyeram-infinity-datasource";
+
+/// The value of each `key`, at any depth.
+fn every<'a>(value: &'a Value, key: &str) -> Vec<&'a Value> {
+    match value {
+        Value::Object(fields) => {
+            fields.get(key).into_iter().chain(fields.values().flat_map(|field| every(field, key))).collect()
+        }
+        other => items(other).iter().flat_map(|item| every(item, key)).collect(),
+    }
+}
+
+fn is_among(value: &Value, known: &[&str]) -> bool {
+    known.contains(&text(value))
+}
+
+fn variables(dashboard: &Value) -> Vec<&str> {
+    items(&dashboard["templating"]["list"]).iter().map(|variable| text(&variable["name"])).collect()
+}
+
+/// What lies between each `start` and the first of `ends` after it.
+fn between<'a>(whole: &'a str, start: &'a str, ends: &'a [char]) -> impl Iterator<Item = &'a str> {
+    whole.split(start).skip(1).map(move |rest| rest.split(ends).next().unwrap())
+}
+
+fn overlap(one: &Value, other: &Value) -> bool {
+    let end = |place: &Value, start: &str, size: &str| place[start].as_i64().unwrap() + place[size].as_i64().unwrap();
+    let before = |a: &Value, b: &Value, start, size| Some(end(a, start, size)) <= b[start].as_i64();
+    ![("x", "w"), ("y", "h")]
+        .iter()
+        .any(|&(start, size)| before(one, other, start, size) || before(other, one, start, size))
+}
+
+fn faults(dashboard: &Value, all: &[Value]) -> Vec<String> {
+    let mut faults = Vec::new();
+    let mut need = |holds: bool, fault: String| faults.extend((!holds).then_some(fault));
+    let panels = items(&dashboard["panels"]);
+    need(panels.iter().map(|panel| panel["id"].as_u64()).all_unique(), "two panels share an id".into());
+    for [one, other] in panels.iter().array_combinations() {
+        need(!overlap(&one["gridPos"], &other["gridPos"]), format!("{} covers {}", one["title"], other["title"]));
+    }
+    for panel in panels {
+        let (title, place) = (text(&panel["title"]), &panel["gridPos"]);
+        need(title.ends_with('?') && panel["description"].is_string(), format!("{title} asks or explains nothing"));
+        need(is_among(&panel["type"], &PANEL_TYPES), format!("{title}: unknown type"));
+        need(place["x"].as_u64().unwrap() + place["w"].as_u64().unwrap() <= 24, format!("{title} is too wide"));
+        let properties = every(panel, "properties").into_iter().flat_map(items);
+        let units = properties.filter(|property| property["id"] == "unit").map(|property| &property["value"]);
+        need(units.chain(every(panel, "unit")).all(|unit| is_among(unit, &UNITS)), format!("{title}: unknown unit"));
+
+        let fields = items(&panel["targets"][0]["columns"]).iter().map(|column| text(&column["text"])).collect_vec();
+        need(fields.iter().all_unique(), format!("{title}: two fields share a name"));
+        let urls = every(&panel["fieldConfig"], "url").into_iter().map(text).collect_vec();
+        let overridden = every(panel, "matcher").into_iter().map(|matcher| text(&matcher["options"]));
+        for field in urls.iter().flat_map(|url| between(url, "fields[\"", &['"'])).chain(overridden) {
+            need(fields.contains(&field), format!("{title} has no field {field}"));
+        }
+        for url in urls.iter().filter(|url| url.starts_with("/d/")) {
+            let target = all.iter().find(|other| url.starts_with(&format!("/d/{}?", text(&other["uid"]))));
+            let takes = |name| target.is_some_and(|target| variables(target).contains(&name));
+            need(between(url, "&var-", &['=']).all(takes), format!("{title}: {url} leads nowhere"));
+        }
+    }
+    for name in between(&dashboard.to_string(), "${", &[':', '}', '.']) {
+        need(name.starts_with("__") || variables(dashboard).contains(&name), format!("there is no variable {name}"));
+    }
+    faults.extend(faults_in_queries(dashboard));
+    faults
+}
+
+fn faults_in_queries(file: &Value) -> Vec<String> {
+    let provisioned = std::fs::read_to_string(project_path(PROVISIONING).join("datasources/callgauge.yaml")).unwrap();
+    let is_provisioned = |source: &&Value| {
+        provisioned.contains(&format!("uid: {}\n    type: {}\n", text(&source["uid"]), text(&source["type"])))
+    };
+    let sources = every(file, "datasource").into_iter().filter(|source| !is_provisioned(source));
+    let queries = ["targets", "target", "infinityQuery", "model"].iter().flat_map(|key| every(file, key));
+    let queries = queries.flat_map(|query| query.as_array().map_or(std::slice::from_ref(query), Vec::as_slice));
+    let is_sound = |query: &&Value| {
+        // Any other parser runs in the browser, and cannot alert.
+        [("type", "json"), ("source", "url"), ("parser", "backend"), ("root_selector", "")]
+            .iter()
+            .all(|(key, value)| query[key] == *value)
+            && !items(&query["columns"]).is_empty()
+            && items(&query["columns"]).iter().all(|column| is_among(&column["type"], &COLUMN_TYPES))
+    };
+    let unsound = queries.filter(|query| query["datasource"]["type"] == INFINITY && !is_sound(query));
+    sources.chain(unsound).map(|part| format!("unknown to Grafana or Infinity: {part}")).collect()
+}
+
+#[test]
+fn no_dashboard_has_a_fault_that_the_schema_misses() {
+    let all = dashboards();
+    assert!(all.iter().map(|dashboard| text(&dashboard["uid"])).all_unique());
+    assert!(all.iter().map(|dashboard| items(&dashboard["panels"]).len()).sum::<usize>() >= 20);
+    for dashboard in &all {
+        assert_eq!(faults(dashboard, &all), [""; 0], "{}", dashboard["title"]);
+        assert!(variables(dashboard).starts_with(&["environment", "service", "agent", "model", "version", "tool"]));
+    }
+}
+
+#[test]
+fn each_kind_of_fault_is_found() {
+    let all = dashboards();
+    let overview = all.iter().find(|dashboard| dashboard["uid"] == "callgauge-overview").unwrap().to_string();
+    let planted = [
+        (r#""type":"stat""#, r#""type":"stats""#),
+        ("percentunit", "percents"),
+        (r#""uid":"callgauge"}"#, r#""uid":"other"}"#),
+        (r#""w":24"#, r#""w":25"#),
+        (r#""x":6"#, r#""x":5"#),
+        (r#""id":2,"#, r#""id":1,"#),
+        (r#""parser":"backend""#, r#""parser":"simple""#),
+        (r#""options":"Low""#, r#""options":"Least""#),
+        ("/d/callgauge-tool?", "/d/callgauge-gone?"),
+        ("&var-run=", "&var-ran="),
+        ("${tool:csv}", "${tools:csv}"),
+    ];
+    for (right, wrong) in planted {
+        let broken = serde_json::from_str(&overview.replacen(right, wrong, 1)).unwrap();
+        assert!(!faults(&broken, &all).is_empty(), "{wrong}");
+    }
+}
+
+#[test]
+fn each_alert_rule_is_one_number_for_each_environment() {
+    let rules = alert_rules();
+    assert_eq!(rules.iter().map(|rule| text(&rule["uid"])).filter(|uid| uid.len() <= 40).unique().count(), 4);
+    for rule in &rules {
+        let [query, threshold] = items(&rule["data"]) else { panic!("{rule}") };
+        assert_eq!(faults_in_queries(rule), [""; 0]);
+        assert_eq!(query["datasourceUid"], query["model"]["datasource"]["uid"]);
+        assert_eq!((&rule["condition"], &threshold["model"]["expression"]), (&threshold["refId"], &query["refId"]));
+        let columns = items(&query["model"]["columns"]);
+        assert_eq!(columns.iter().map(|column| text(&column["type"])).collect_vec(), ["string", "string", "number"]);
+        assert_eq!(columns[0]["selector"], "environment");
+    }
+}
