@@ -70,7 +70,9 @@ fn write_checkup(page: &mut Page, Checkup { service, coverage: seen, records, bl
         table.row([what.into(), percent(some as f64 / all as f64, 0), count(some)]);
     }
     if seen.runs > 0 {
+        page.gap();
         page.table(table);
+        page.gap();
     } else if !records.dialects.is_empty() {
         page.paragraph(Tone::Faint, "It starts no run of its own: its calls count for the services that call it.");
     }
@@ -79,8 +81,8 @@ fn write_checkup(page: &mut Page, Checkup { service, coverage: seen, records, bl
         page.paragraph(Tone::Warning, &format!("{records} could not be understood, and kept no content."));
     }
     for spot in blind_spots {
-        page.item("!", Tone::Warning, &format!("Blind spot in {}: {}.", spot.numbers, spot.cause));
-        page.item(" ", Tone::Plain, spot.switch);
+        page.item("! ", Tone::Warning, &format!("Blind spot in {}: {}.", spot.numbers, spot.cause));
+        page.item("  ", Tone::Plain, spot.switch);
     }
     if !records.hashed_keys.is_empty() {
         let keys = records.hashed_keys.iter().sorted_by_key(|(_, records)| std::cmp::Reverse(**records));
@@ -88,6 +90,7 @@ fn write_checkup(page: &mut Page, Checkup { service, coverage: seen, records, bl
         if records.hashed_keys.len() > SHOWN_KEYS {
             keys += " and more (--format json has all)";
         }
+        page.gap();
         let how = "To keep one in clear from now on, list it in `allow_attributes` under `[privacy]`.";
         page.paragraph(Tone::Faint, &format!("Stored as hashes: {keys}. {how}"));
     }
@@ -106,6 +109,6 @@ fn write_damage(page: &mut Page, damage: &[Damage]) {
                 counted(*rows, "record")
             ),
         };
-        page.item("!", Tone::Warning, &format!("{file}: {reason}. {way_on}"));
+        page.item("! ", Tone::Warning, &format!("{file}: {reason}. {way_on}"));
     }
 }

@@ -26,6 +26,10 @@ use crate::terminal;
 /// OTLP as JSON, JSON Lines or protobuf, and downloads from Jaeger and Tempo; plain, gzip or zstd. The form is told
 /// from the bytes. Importing a span again changes nothing.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  callgauge import traces.jsonl.gz exports/
+  callgauge import --tools tools.json traces.pb
+  callgauge import --dry-run --config callgauge.toml trace.json")]
 pub struct Args {
     /// Files, folders, or - for standard input
     #[arg(required = true, value_name = "PATH")]

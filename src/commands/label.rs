@@ -26,6 +26,9 @@ use crate::terminal;
 /// A label has a run_id or a task_id, and any of success, expected_tools, allowed_tools, forbidden_tools and
 /// expected_calls. A later label replaces an earlier one.
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  callgauge label --template --sample 50 --since 7d > sheet.csv
+  callgauge label sheet.csv")]
 pub struct Args {
     /// JSON Lines, a JSON array or CSV; - for standard input
     #[arg(required_unless_present = "template", conflicts_with = "template")]

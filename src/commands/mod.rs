@@ -3,6 +3,7 @@ mod audit;
 mod check;
 mod compact;
 mod compare;
+mod completions;
 mod dashboards;
 mod demo;
 mod doctor;
@@ -44,6 +45,7 @@ pub enum Command {
     Compact(compact::Args),
     Forget(forget::Args),
     RotateKey(rotate_key::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -68,6 +70,7 @@ impl Command {
             Self::Compact(args) => compact::run(args, context).await,
             Self::Forget(args) => forget::run(args, context).await,
             Self::RotateKey(args) => rotate_key::run(args, context).await,
+            Self::Completions(args) => completions::run(args),
         }
     }
 }
