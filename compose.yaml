@@ -17,6 +17,7 @@ services:
     restart: unless-stopped
     stop_grace_period: 30s
 
+  # Three good days, then a rollback to the version with badly designed tools.
   # The runs have the same ids each time, so loading them again adds none.
   demo:
     build: .
@@ -29,7 +30,7 @@ services:
       - -ec
       - |
         cd "$$(mktemp -d)"
-        example-agent write traces --labels labels.jsonl
+        example-agent write traces --versions 2.0.0,1.0.0 --labels labels.jsonl
         callgauge import traces
         callgauge label labels.jsonl
     volumes:

@@ -29,7 +29,7 @@ pub(super) struct Group {
     #[serde(skip_serializing_if = "Option::is_none")]
     group: Option<String>,
     #[serde(flatten)]
-    #[schema(value_type = std::collections::BTreeMap<String, Option<String>>)]
+    #[schema(value_type = std::collections::BTreeMap<String, serde_json::Value>)]
     keys: Keys,
 }
 

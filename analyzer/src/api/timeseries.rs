@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::parameters::dimensions;
 use super::summary::Group;
 use super::{Api, Filters, Page, Paged, Problem, Rows};
-use crate::metrics::{self, Keys, Numbers, Rate, Row};
+use crate::metrics::{self, Keys, Rate, Row};
 use crate::{Engine, Error, Filter, Result, parse_duration};
 
 const MOST_STEPS: u32 = 10_000;
@@ -62,31 +62,17 @@ pub(super) async fn timeseries(
         let step = step(&engine, &filter, own.step.as_deref()).await?;
         let mut rows = metrics::grouped(&engine, &filter, &by, Some(step)).await?;
         let next_offset = keep_series(&mut rows, page, |row| (&row.keys, row.numbers.calls));
-        let point = |Row { time, keys, numbers }| {
-            let Numbers {
-                runs,
-                calls,
-                failures,
-                argument_validity,
-                recovery,
-                selection_accuracy,
-                task_success,
-                failure_rate,
-                ..
-            } = numbers;
-            let (time, group) = (time.unwrap_or_default(), Group::new(&by, keys));
-            Point {
-                time,
-                group,
-                runs,
-                calls,
-                failures,
-                argument_validity,
-                recovery,
-                selection_accuracy,
-                task_success,
-                failure_rate,
-            }
+        let point = |Row { time, keys, numbers }| Point {
+            time: time.unwrap_or_default(),
+            group: Group::new(&by, keys),
+            runs: numbers.runs,
+            calls: numbers.calls,
+            failures: numbers.failures,
+            argument_validity: numbers.argument_validity,
+            recovery: numbers.recovery,
+            selection_accuracy: numbers.selection_accuracy,
+            task_success: numbers.task_success,
+            failure_rate: numbers.failure_rate,
         };
         Rows::new(rows.into_iter().map(point), next_offset)
     })

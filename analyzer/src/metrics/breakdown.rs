@@ -25,7 +25,7 @@ pub const FAILURE_COLUMNS: &[&str] =
 #[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
 pub struct Share {
     #[serde(flatten)]
-    #[schema(value_type = std::collections::BTreeMap<String, Option<String>>)]
+    #[schema(value_type = std::collections::BTreeMap<String, serde_json::Value>)]
     pub keys: Keys,
     pub count: u64,
     /// Of all that the filter picks.

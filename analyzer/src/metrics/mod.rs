@@ -35,7 +35,7 @@ pub struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<i64>,
     #[serde(flatten)]
-    #[schema(value_type = std::collections::BTreeMap<String, Option<String>>)]
+    #[schema(value_type = std::collections::BTreeMap<String, serde_json::Value>)]
     pub keys: Keys,
     #[serde(flatten)]
     pub numbers: Numbers,
