@@ -55,7 +55,9 @@ def kept_store(bench: Bench, name: str, flags: list[str]) -> tuple[Store, Cost]:
         (folder / "cost.json").write_text(json.dumps(fill(store, flags)._replace(disk_bytes=store.settled_bytes())))
 
     folder = bench.made(f"store-{name}", make)
-    return Store(bench, str(folder / "data")), Cost(*json.loads((folder / "cost.json").read_text()))
+    store = Store(bench, str(folder / "data"))
+    store.run("compact")  # another build may have derived its tables
+    return store, Cost(*json.loads((folder / "cost.json").read_text()))
 
 
 @dataclass(frozen=True)

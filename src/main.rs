@@ -30,7 +30,11 @@ async fn main() -> ExitCode {
     let cli = Cli::parse();
     let done = async {
         start_logging()?;
-        cli.command.run(context::Context::new(cli.options)?).await
+        let context = context::Context::new(cli.options)?;
+        match cli.command.can_start_again() {
+            true => context.analyzer().await?.healing(|| Cli::parse().command.run(context.clone())).await,
+            false => cli.command.run(context).await,
+        }
     };
     match done.await {
         Ok(code) => code,

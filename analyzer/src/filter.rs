@@ -193,7 +193,7 @@ async fn stored_values(engine: &Engine, dimension: &str) -> Result<Vec<String>> 
         "agent" | "model" => &["run_tools", "runs"],
         _ => &["runs"],
     };
-    let select = |table| format!("SELECT DISTINCT {dimension} AS value FROM internal.{table}");
+    let select = |table| format!("SELECT DISTINCT {dimension} AS value FROM merged.{table}");
     engine.texts(&tables.iter().map(select).join(" UNION ")).await
 }
 

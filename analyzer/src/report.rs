@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::advice::{self, Advice};
@@ -37,12 +37,6 @@ pub struct Report {
     pub advice: Advice,
 }
 
-#[derive(Default, Deserialize)]
-struct Period {
-    first_run: Option<String>,
-    last_run: Option<String>,
-}
-
 impl Report {
     /// `settings` and `trace_url` are for the advice.
     pub async fn new(
@@ -52,25 +46,21 @@ impl Report {
         settings: &advice::Settings,
         trace_url: Option<&str>,
     ) -> Result<Self> {
-        let period = format!(
-            "SELECT min(run_time) AS first_run, max(run_time) AS last_run FROM runs WHERE {}",
-            filter.on_runs()
-        );
-        let (advice, numbers, mut groups, mut rejections, splits, mut confusions, mut period) = tokio::try_join!(
+        let (advice, numbers, mut groups, mut rejections, splits, mut confusions, extent) = tokio::try_join!(
             advice::advise(engine, filter, settings, trace_url),
             metrics::summary(engine, filter),
             metrics::grouped(engine, filter, by, None),
             metrics::rejections(engine, filter, &["tool", "parameter", "rule", "expected"]),
             metrics::failures_by_each(engine, filter, ["recoverability", "reaction"]),
             metrics::confusions(engine, filter),
-            engine.rows::<Period>(&period),
+            metrics::extent(engine, filter),
         )?;
         if !by.contains(&Dimension::Day) {
             groups.sort_by_key(|group| Reverse(group.numbers.calls));
         }
         rejections.truncate(TOP);
         confusions.truncate(TOP);
-        let Period { first_run, last_run } = period.pop().unwrap_or_default();
+        let [first_run, last_run] = [extent.first, extent.last].map(|micros| micros.map(crate::sql::instant));
         let mut warnings = filter.misses(engine, numbers.runs > 0).await?;
         if numbers.runs == 0 && *filter == Filter::default() && !engine.is_empty() {
             warnings.push("The store holds records, but no tool call, agent span or model span among them.".into());

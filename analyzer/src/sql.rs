@@ -1,5 +1,7 @@
 //! SQL as text: the one way that a value gets into a query, and where statements end.
 
+use callgauge_store::Time;
+use chrono::SecondsFormat;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer, TokenizerError};
 use itertools::Itertools;
@@ -9,6 +11,11 @@ use crate::{Error, Result};
 /// A string literal. DataFusion's dialect has no escape but the doubled quote.
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
+}
+
+/// A time in microseconds, in RFC 3339.
+pub fn instant(micros: i64) -> String {
+    Time(micros.saturating_mul(1000)).utc().to_rfc3339_opts(SecondsFormat::AutoSi, true)
 }
 
 /// A condition that `column` holds one of `values`.

@@ -88,7 +88,7 @@ fn scratch_context(folder: &Path) -> anyhow::Result<Context> {
     let mut config = Config::default();
     config.store.key_folder = Some(folder.join("keys"));
     let data = folder.join("data").to_str().context("the temporary folder's name is not UTF-8")?.to_owned();
-    Ok(Context { data, config, hash_key: None })
+    Ok(Context { data, config, hash_key: None, analyzer: Default::default() })
 }
 
 async fn load_bundle(context: &Context) -> anyhow::Result<()> {

@@ -49,6 +49,12 @@ pub enum Command {
 }
 
 impl Command {
+    /// It only reads, and prints no result before it has all of it.
+    pub fn can_start_again(&self) -> bool {
+        use Command::*;
+        matches!(self, Report(_) | Rejections(_) | Advise(_) | Show(_) | Compare(_) | Check(_))
+    }
+
     pub async fn run(self, context: Context) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(*args).await,

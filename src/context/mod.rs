@@ -3,10 +3,12 @@
 mod collector;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Context as _;
 use callgauge_analyzer::{Analyzer, Engine};
 use callgauge_store::{Store, Time};
+use tokio::sync::OnceCell;
 
 use crate::config::Config;
 use crate::terminal;
@@ -28,6 +30,8 @@ pub struct Context {
     pub config: Config,
     /// From `CALLGAUGE_HASH_KEY`.
     pub hash_key: Option<String>,
+    /// Kept, since it remembers which files it has found damaged.
+    pub analyzer: Arc<OnceCell<Analyzer>>,
 }
 
 impl Context {
@@ -41,6 +45,7 @@ impl Context {
             hash_key: hash_key
                 .map(|key| key.into_string().ok().context("CALLGAUGE_HASH_KEY is not UTF-8"))
                 .transpose()?,
+            analyzer: Arc::default(),
         })
     }
 
@@ -49,7 +54,8 @@ impl Context {
     }
 
     pub async fn analyzer(&self) -> anyhow::Result<Analyzer> {
-        Ok(Analyzer::new(self.store().await?, self.config.tiers.clone()))
+        let open = async || Ok(Analyzer::new(self.store().await?, self.config.tiers.clone()));
+        self.analyzer.get_or_try_init(open).await.cloned()
     }
 
     /// For a command that reads the store once.

@@ -14,13 +14,13 @@ use crate::error::off_thread;
 use crate::fold::{Fold, Mode};
 use crate::groups::{group, keep_each_once};
 use crate::layout::InboxFile;
-use crate::lookup::{find_live, read_groups};
+use crate::lookup::{Places, find_live, read_groups};
 use crate::manifest::Manifest;
 use crate::sealed::Files;
-use crate::segment::{EVIDENCE, Key, Segment};
+use crate::segment::{Key, Place, Segment, Table};
 use crate::store::unconsumed;
 use crate::view::View;
-use crate::{Catalog, CompactionSummary, Deriver, OwnedGroup, Result, Store, Time, fingerprint, lock};
+use crate::{Catalog, CompactionSummary, Deriver, OwnedGroup, Result, Store, Time, TraceId, fingerprint, lock};
 
 /// The store as it was at one moment. It stays readable for the grace period, whatever compactions follow.
 #[derive(Clone)]
@@ -44,6 +44,21 @@ pub struct TableFile {
     pub rows: u64,
     /// The sorted ranges of rows that a query must skip.
     pub dead: Vec<Range<u64>>,
+    /// The least and the greatest start of the runs that it is about.
+    pub run_times: Option<(Time, Time)>,
+}
+
+impl TableFile {
+    fn of(segment: &Segment, table: &Table) -> Option<Self> {
+        let file = table.file.as_ref().filter(|_| table.live_rows() > 0)?;
+        Some(Self {
+            location: file.name.as_str().into(),
+            size: file.size,
+            rows: table.rows,
+            dead: table.dead.clone(),
+            run_times: segment.run_times.map(|bounds| (Time(bounds.0), Time(bounds.1))),
+        })
+    }
 }
 
 #[derive(Default)]
@@ -70,6 +85,11 @@ struct Basis {
 }
 
 impl Store {
+    /// How many files this process has found missing or damaged. The next snapshot rebuilds those that are derived.
+    pub fn broken_files(&self) -> usize {
+        lock(&self.0.files.broken).len()
+    }
+
     /// Holds everything that was acknowledged before the call. It takes no lock on the store and writes nothing.
     pub async fn snapshot(&self, deriver: Arc<dyn Deriver>, now: Time) -> Result<Snapshot> {
         let looks_before = self.0.snapshots.looks.load(Ordering::SeqCst);
@@ -85,8 +105,8 @@ impl Store {
             let look = store.0.snapshots.looks.fetch_add(1, Ordering::SeqCst) + 1;
             let (inbox, latest) = store.look().await?;
             let inbox = unconsumed(inbox, &latest).collect_vec();
-            let broken_files = lock(&store.0.files.broken).len();
-            let basis = Basis { manifest: latest.identity(), deriver: deriver_print, broken_files };
+            let basis =
+                Basis { manifest: latest.identity(), deriver: deriver_print, broken_files: store.broken_files() };
             let is_there = |file: &InboxFile| inbox.binary_search(file).is_ok();
             let earlier = last.take().filter(|last| last.basis == basis && last.folded.iter().all(is_there));
             let is_new =
@@ -137,30 +157,33 @@ impl Snapshot {
         self.0.view.clone()
     }
 
-    /// The files of a derived table that may hold runs which started within `times`; for [`EVIDENCE`], spans which did.
-    pub fn files(&self, table: &str, times: Range<Time>) -> Vec<TableFile> {
-        let file_of = |segment: &Segment| {
-            let bounds = if table == EVIDENCE { segment.span_times } else { segment.run_times };
-            let overlaps = bounds
-                .is_none_or(|bounds| bounds.1 >= times.start.0 && (bounds.0 < times.end.0 || times.end.0 == i64::MAX));
-            let table =
-                segment.tables.iter().find(|stored| overlaps && stored.name == table && stored.live_rows() > 0)?;
-            let file = table.file.as_ref()?;
-            Some(TableFile {
-                location: file.name.as_str().into(),
-                size: file.size,
-                rows: table.rows,
-                dead: table.dead.clone(),
-            })
-        };
+    /// The files of a derived table, or of [`EVIDENCE`](crate::EVIDENCE).
+    pub fn files(&self, table: &str) -> Vec<TableFile> {
+        let file_of = |segment: &Segment| TableFile::of(segment, segment.tables.iter().find(|own| own.name == table)?);
         self.0.manifest.segments.iter().filter_map(file_of).collect()
+    }
+
+    /// The same, with all rows masked but those of the groups that may hold this trace.
+    pub async fn files_of_trace(&self, table: &str, trace: TraceId) -> Result<Vec<TableFile>> {
+        let file_of = |(at, places): (usize, Vec<Place>)| {
+            let segment = &self.0.manifest.segments[at];
+            let (number, table) = segment.tables.iter().find_position(|own| own.name == table)?;
+            let dead = table.all_but(places.iter().map(|place| &place.rows[number]));
+            TableFile::of(segment, &Table { dead, ..table.clone() })
+        };
+        Ok(self.places(Key::trace(trace)).await?.into_iter().filter_map(file_of).collect())
+    }
+
+    async fn places(&self, key: Key) -> Result<Places> {
+        let contents = self.0.clone();
+        let find = async move || find_live(&contents.files, &contents.manifest, vec![key]).await;
+        off_thread(move || Handle::current().block_on(find())).await
     }
 
     /// The group with this name, or else the one that holds the trace with this id.
     pub async fn group_of(&self, id: &str) -> Result<Option<OwnedGroup>> {
-        let (contents, id) = (self.0.clone(), id.to_owned());
+        let (places, contents, id) = (self.places(Key::name(id)).await?, self.0.clone(), id.to_owned());
         let read = async move || {
-            let places = find_live(&contents.files, &contents.manifest, vec![Key::name(&id)]).await?;
             let mut rows = Vec::new();
             read_groups(&contents.files, &contents.manifest, &places, &mut rows).await?;
             keep_each_once(&mut rows);

@@ -2,6 +2,7 @@
 
 mod numbers;
 mod output;
+mod shortcuts;
 mod sql;
 
 use serde_json::json;

@@ -125,6 +125,31 @@ fn a_query_past_a_limit_fails_and_the_server_goes_on() {
 }
 
 #[test]
+fn a_query_that_would_inflate_a_value_is_refused_and_everyday_text_work_is_not() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    server.export(&calls(1..2));
+    let nested = |layer: &str| (0..12).fold("tool".to_owned(), |inner, _| layer.replace('_', &inner));
+    let doubled = (0..12).fold("calls".to_owned(), |inner, _| format!("(SELECT tool || tool AS tool FROM {inner})"));
+    for query in [
+        format!("SELECT {} FROM calls", nested("replace(_, 'a', 'aaaa')")),
+        format!("SELECT 1 FROM calls WHERE length({}) > 0", nested("replace(_, 'a', tool)")),
+        format!("SELECT (SELECT max(tool) FROM {doubled})"),
+        format!("SELECT tool || '{}' FROM calls", "a".repeat(100_000)),
+        "SELECT repeat(tool, 2) FROM calls".into(),
+        "SELECT array_agg(tool) OVER (ORDER BY seq) FROM calls".into(),
+        "SELECT CAST(NULL AS INT[1000])".into(),
+        "WITH RECURSIVE t AS (SELECT 'a' AS a UNION ALL SELECT a || a FROM t WHERE length(a) < 9) SELECT * FROM t"
+            .into(),
+    ] {
+        server.sql(&query).reply().assert_refused(400, "is not offered here");
+    }
+    let everyday = "SELECT upper(replace(replace(c.tool, 'sea', 'A'), 'h', '')) || ':' || CAST(seq AS TEXT) AS name \
+        FROM calls c JOIN (SELECT * FROM spans) s USING (span_id) WHERE coalesce(s.attributes['a'], '') NOT LIKE 'b%'";
+    assert_eq!(server.sql(everyday).reply().json(), json!([{ "name": "ARC:1" }]));
+}
+
+#[test]
 fn no_query_is_deep_enough_to_overflow_the_stack() {
     let scratch = Scratch::new();
     let server = Server::with_config(&scratch, "api.query_seconds = 3600");

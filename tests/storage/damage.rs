@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{file_of, files, run_ids};
+use crate::serve::{Ask, Server};
 use crate::support::Scratch;
 
 fn two_segments() -> Scratch {
@@ -39,6 +40,16 @@ fn a_damaged_table_gives_the_right_answer_or_its_name_and_is_repaired() {
     assert!(if query.status.success() { query.stdout == b"run_id\nrun-1\nrun-2\n" } else { named }, "{query:?}");
     scratch.run(&["compact", "--repair"]);
     assert_eq!(run_ids(&scratch), ["run-1", "run-2"]);
+}
+
+#[test]
+fn a_report_and_the_api_rebuild_a_damaged_table() {
+    let scratch = two_segments();
+    let (whole, summary) = (scratch.json(&["report"]), || Server::start(&scratch).get("/api/v1/tools").reply().json());
+    let tools = summary();
+    files(&scratch, ".run_tools").iter().for_each(|file| flip_a_bit(file));
+    assert_eq!(scratch.json(&["report"]), whole);
+    assert_eq!(summary(), tools);
 }
 
 #[test]

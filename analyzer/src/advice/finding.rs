@@ -140,10 +140,10 @@ impl Weighed {
         format!("{}{kind}{}", self.pattern.id, self.subject().map(|subject| format!(":{subject}")).unwrap_or_default())
     }
 
-    /// The keys of the newest runs, those that went badly first.
-    pub fn examples(&self) -> Vec<i64> {
+    /// The newest runs, those that went badly first.
+    pub fn examples(&self) -> Vec<Hit> {
         let worst = |hit: &&Hit| (hit.success == Some(false), hit.unrecovered, hit.time);
-        self.hits.runs().k_largest_by_key(EXAMPLES, worst).map(|hit| hit.run).collect()
+        self.hits.runs().k_largest_by_key(EXAMPLES, worst).copied().collect()
     }
 
     pub fn finding(&self, survey: &Survey<'_>, examples: Vec<Example>) -> Finding {

@@ -3,17 +3,20 @@
 
 use std::collections::BTreeMap;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 
 use super::draft::Draft;
+use super::select::Select;
 use super::survey::Survey;
+use crate::sql::one_of;
 use crate::{Engine, Result};
 
-/// Each draft of a scan costs a comparison on every row that any of them picks.
+/// Each draft of a scan costs a comparison on every row that has the signal of any of them.
 const DRAFTS_PER_SCAN: usize = 32;
 const SCANS_AT_ONCE: usize = 4;
 
@@ -25,7 +28,6 @@ pub struct Hit {
     pub episode: u32,
     /// The run's start, in microseconds.
     pub time: i64,
-    pub age: i64,
     pub task: Option<u32>,
     pub calls: u64,
     pub success: Option<bool>,
@@ -62,38 +64,44 @@ pub async fn read(engine: &Engine, survey: &Survey<'_>, drafts: &[&Draft]) -> Re
     let (alone, shared): (Vec<_>, Vec<_>) = (0..drafts.len()).partition(|&at| drafts[at].select.extra.is_some());
     let scans = shared.chunks(DRAFTS_PER_SCAN).chain(alone.chunks(1)).map(<[usize]>::to_vec).collect_vec();
     let scans = futures::stream::iter(scans).map(|places| async move {
-        let conditions = places.iter().map(|&at| drafts[at].select.sql()).collect_vec();
-        Ok::<_, crate::Error>((places, scan(engine, survey, &conditions).await?))
+        let selects = places.iter().map(|&at| &drafts[at].select).collect_vec();
+        Ok::<_, crate::Error>((places, scan(engine, survey, &selects).await?))
     });
     let scans: Vec<_> = scans.buffered(SCANS_AT_ONCE).try_collect().await?;
     let placed = scans.into_iter().flat_map(|(places, hits)| places.into_iter().zip(hits));
     Ok(placed.sorted_by_key(|(at, _)| *at).map(|(_, hits)| hits).collect())
 }
 
-async fn scan(engine: &Engine, survey: &Survey<'_>, conditions: &[String]) -> Result<Vec<Hits>> {
-    let picks = match conditions {
-        [_] => "true".to_owned(),
-        _ => conditions.iter().enumerate().map(|(at, condition)| format!("({condition}) AS pick_{at}")).join(", "),
+async fn scan(engine: &Engine, survey: &Survey<'_>, selects: &[&Select]) -> Result<Vec<Hits>> {
+    let (rows, picks) = match selects {
+        [only] => (only.sql(), "true".to_owned()),
+        _ => (
+            one_of("signal", selects.iter().map(|select| select.signal).unique()),
+            selects.iter().enumerate().map(|(at, select)| format!("({}) AS pick_{at}", select.sql())).join(", "),
+        ),
     };
     let sql = format!(
-        "SELECT run_key, episode, run_time, {} AS age, run_calls, run_success, run_unrecovered, wasted,
+        "SELECT run_key, episode, run_time, run_calls, run_success, run_unrecovered, wasted,
            task_id, error_template, service, version, {picks}
-         FROM signals WHERE ({}) AND {}",
-        survey.timeline.age_sql,
-        conditions.join(" OR "),
+         FROM signals WHERE {rows} AND {}",
         survey.on_calls,
     );
-    let mut hits: Vec<Hits> = conditions.iter().map(|_| Hits::default()).collect();
+    let mut hits: Vec<Hits> = selects.iter().map(|_| Hits::default()).collect();
     let mut batches = engine.stream(&sql).await?.batches;
     while let Some(batch) = batches.try_next().await? {
         gather(&batch, survey, &mut hits)?;
     }
-    hits.iter_mut().for_each(|hits| hits.all.sort_unstable_by_key(|hit| (hit.run, hit.episode)));
+    hits.iter_mut().for_each(|hits| hits.all.sort_by_key(|hit| (hit.run, hit.episode)));
     Ok(hits)
 }
 
+/// A null picks nothing.
+fn picked(pick: &BooleanArray) -> BooleanBuffer {
+    pick.nulls().map_or_else(|| pick.values().clone(), |nulls| pick.values() & nulls.inner())
+}
+
 fn gather(batch: &RecordBatch, survey: &Survey<'_>, hits: &mut [Hits]) -> Result<()> {
-    let (numbers, rest) = batch.columns().split_at(8);
+    let (numbers, rest) = batch.columns().split_at(7);
     let (texts, picks) = rest.split_at(4);
     let number =
         |column: &ArrayRef| cast(column, &DataType::Int64).map(|cast| cast.as_primitive::<Int64Type>().clone());
@@ -101,8 +109,8 @@ fn gather(batch: &RecordBatch, survey: &Survey<'_>, hits: &mut [Hits]) -> Result
     let numbers: Vec<Int64Array> = numbers.iter().map(number).try_collect()?;
     let texts: Vec<StringViewArray> = texts.iter().map(text).try_collect()?;
     for (hits, pick) in hits.iter_mut().zip(picks) {
-        for row in pick.as_boolean().iter().positions(|picked| picked == Some(true)) {
-            let [run, episode, time, age, calls, success, unrecovered, wasted] =
+        for row in picked(pick.as_boolean()).set_indices() {
+            let [run, episode, time, calls, success, unrecovered, wasted] =
                 std::array::from_fn(|at| numbers[at].is_valid(row).then(|| numbers[at].value(row)));
             let [task, template, service, version] =
                 std::array::from_fn(|at| texts[at].is_valid(row).then(|| texts[at].value(row)));
@@ -110,7 +118,6 @@ fn gather(batch: &RecordBatch, survey: &Survey<'_>, hits: &mut [Hits]) -> Result
                 run: run.unwrap_or_default(),
                 episode: episode.unwrap_or_default() as u32,
                 time: time.unwrap_or_default(),
-                age: age.unwrap_or_default(),
                 task: task.and_then(|task| survey.strata.task(task)),
                 calls: calls.unwrap_or_default() as u64,
                 success: success.map(|success| success == 1),

@@ -35,7 +35,9 @@ use serde::Deserialize;
 pub(crate) use signals::Signals;
 
 use self::finding::Weighed;
+use self::hits::Hit;
 use self::survey::Survey;
+use crate::sql::{instant, one_of};
 use crate::{Engine, Filter, Result};
 
 /// A rate from fewer runs says little, and neither does the lack of a finding.
@@ -92,10 +94,11 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
     let mut causes = causes::root_causes(weigh(engine, &survey).await?);
     causes.retain(|weighed| weighed.draft.tool.as_ref().is_none_or(|tool| filter.admits_tool(tool)));
 
-    let keys = causes.iter().map(Weighed::examples).collect_vec();
-    let examples = examples(engine, &keys.concat(), trace_url).await?;
-    let findings = causes.iter().zip(keys).map(|(weighed, keys)| {
-        let mut finding = weighed.finding(&survey, keys.iter().filter_map(|key| examples.get(key).cloned()).collect());
+    let runs = causes.iter().map(Weighed::examples).collect_vec();
+    let examples = examples(engine, &runs.concat(), trace_url).await?;
+    let findings = causes.iter().zip(runs).map(|(weighed, runs)| {
+        let mut finding =
+            weighed.finding(&survey, runs.iter().filter_map(|hit| examples.get(&hit.run).cloned()).collect());
         if settings.mute.iter().any(|mute| mute.covers(weighed)) {
             finding.status = Status::Muted;
         }
@@ -144,17 +147,20 @@ async fn weigh(engine: &Engine, survey: &Survey<'_>) -> Result<Vec<Weighed>> {
     Ok(weighed.collect())
 }
 
-async fn examples(engine: &Engine, keys: &[i64], trace_url: Option<&str>) -> Result<HashMap<i64, Example>> {
+async fn examples(engine: &Engine, runs: &[Hit], trace_url: Option<&str>) -> Result<HashMap<i64, Example>> {
     #[derive(Deserialize)]
     struct Row {
         run_key: i64,
         run_id: String,
         trace_id: Option<String>,
     }
-    if keys.is_empty() {
+    if runs.is_empty() {
         return Ok(HashMap::default());
     }
-    let sql = format!("SELECT run_key, run_id, trace_id FROM runs WHERE run_key IN ({})", keys.iter().join(", "));
+    // The times spare the scan all other files.
+    let times = one_of("run_time", runs.iter().map(|hit| instant(hit.time)).collect_vec().iter().map(String::as_str));
+    let keys = runs.iter().map(|hit| hit.run).join(", ");
+    let sql = format!("SELECT run_key, run_id, trace_id FROM runs WHERE run_key IN ({keys}) AND {times}");
     let example = |Row { run_key, run_id, trace_id }| {
         let url = crate::timeline::trace_link(trace_url, trace_id.as_deref());
         (run_key, Example { run_id, trace_id, url })

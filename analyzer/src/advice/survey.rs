@@ -9,11 +9,12 @@ use serde::Deserialize;
 use super::cost::{Strata, Stratum};
 use super::draft::Base;
 use super::path::PATH;
+use super::patterns::LARGE_RUNS;
 use super::select::Select;
-use super::timeline::{ByAge, Timeline};
+use super::timeline::{ByAge, Timeline, age};
 use crate::sql::quote;
 use crate::tiers::{Judged, TierBasis};
-use crate::{Engine, Error, Filter};
+use crate::{Engine, Error, Filter, metrics};
 
 /// Paths beyond this many are each too rare to make a chain or a workflow.
 const MAX_PATHS: usize = 10_000;
@@ -39,9 +40,7 @@ pub struct Survey<'a> {
 #[serde(default)]
 pub struct RunTotals {
     pub count: u64,
-    /// The newest start, in microseconds.
-    pub newest: Option<i64>,
-    /// Geometric means, which a few runaway runs hardly move.
+    /// Geometric means, which a few runaway runs hardly move. They are known only where some run is large.
     pub typical_calls: Option<f64>,
     pub typical_seconds: Option<f64>,
     pub typical_tokens: Option<f64>,
@@ -89,46 +88,44 @@ pub struct PathTally {
 impl<'a> Survey<'a> {
     pub async fn take(engine: &'a Engine, filter: &Filter) -> Result<Self, Error> {
         let (on_calls, on_runs) = (filter.on_calls(), filter.on_runs());
-        let runs = format!(
-            "SELECT count(*) AS count, CAST(max(run_time) AS BIGINT) AS newest,
-               exp(avg(ln(CAST(nullif(calls, 0) AS DOUBLE)))) AS typical_calls,
-               exp(avg(ln(duration_ms / 1000 + 0.001))) AS typical_seconds,
-               exp(avg(ln(CAST(nullif(input_tokens, 0) AS DOUBLE)))) AS typical_tokens
-             FROM runs WHERE {on_runs}"
-        );
-        let runs: RunTotals = engine.rows(&runs).await?.pop().unwrap_or_default();
-        let mut timeline = Timeline::ending(runs.newest.unwrap_or_default());
-        let age = &timeline.age_sql;
+        let extent = metrics::extent(engine, filter).await?;
+        let newest = extent.last.unwrap_or_default();
+        let by_age = engine.with_periods(move |time| age(newest, time))?;
         let ages = format!(
-            "SELECT service, version, {age} AS age, count(*) AS runs FROM runs WHERE {on_runs} GROUP BY 1, 2, 3"
+            "SELECT service, version, _period AS age, sum(_rows) AS runs FROM merged.runs WHERE {on_runs} GROUP BY 1, 2, 3"
         );
         let strata = format!(
-            "SELECT task_id, calls, success, count(*) AS runs FROM runs
+            "SELECT task_id, calls, success, sum(_rows) AS runs FROM merged.runs
              WHERE success IS NOT NULL AND {on_runs} GROUP BY 1, 2, 3"
         );
         let tools = format!(
-            "SELECT tool, definition_hash, {age} AS age, count(*) AS calls,
-               count(*) FILTER (WHERE outcome = 'ok') AS ok,
-               count(policy_decision) AS decided, count(*) FILTER (WHERE {UNDECIDED}) AS undecided
-             FROM calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3 ORDER BY age DESC, definition_hash"
+            "SELECT tool, definition_hash, _period AS age, sum(_rows) AS calls, {} AS ok, {} AS decided, {} AS undecided
+             FROM merged.calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3 ORDER BY age DESC, definition_hash",
+            rows_where("outcome = 'ok'"),
+            rows_where("policy_decision IS NOT NULL"),
+            rows_where(UNDECIDED),
         );
         let tallies = format!(
-            "SELECT signal, tool, parameter, detail, error_class, count(*) AS count, sum(amount) AS amount
-             FROM signals WHERE signal <> '{PATH}' AND {on_calls} GROUP BY 1, 2, 3, 4, 5"
+            "SELECT signal, tool, parameter, detail, error_class, sum(_rows) AS count, sum(amount * _rows) AS amount
+             FROM merged.signals WHERE signal <> '{PATH}' AND {on_calls} GROUP BY 1, 2, 3, 4, 5"
         );
         let paths = format!(
-            "SELECT detail AS path, toolset, run_success AS success, run_completed AS completed, count(*) AS runs
-             FROM signals WHERE signal = '{PATH}' AND {on_calls}
+            "SELECT detail AS path, toolset, run_success AS success, run_completed AS completed, sum(_rows) AS runs
+             FROM merged.signals WHERE signal = '{PATH}' AND {on_calls}
              GROUP BY 1, 2, 3, 4 ORDER BY runs DESC, 1, 2, 3, 4 LIMIT {MAX_PATHS}"
         );
         let (ages, strata, tools, tallies, paths) = futures::try_join!(
-            engine.rows(&ages),
+            by_age.rows(&ages),
             engine.rows::<Stratum>(&strata),
-            engine.rows::<ToolTotals>(&tools),
+            by_age.rows::<ToolTotals>(&tools),
             engine.rows::<Tally>(&tallies),
             engine.rows::<PathTally>(&paths),
         )?;
-        timeline.runs = ages;
+        // The typical run takes a scan of every run, and only a large one is measured against it.
+        let has_large_runs = tallies.iter().any(|tally| LARGE_RUNS.contains(&tally.signal.as_str()));
+        let typical = if has_large_runs { typical_run(engine, &on_runs).await? } else { RunTotals::default() };
+        let runs = RunTotals { count: extent.runs.unwrap_or_default(), ..typical };
+        let timeline = Timeline { newest, runs: ages };
         let mut survey = Self {
             engine,
             catalog: engine.snapshot().catalog(),
@@ -246,6 +243,20 @@ impl<'a> Survey<'a> {
             None => format!("The tier of {tool} is unknown."),
         }
     }
+}
+
+fn rows_where(condition: &str) -> String {
+    format!("sum(CASE WHEN {condition} THEN _rows ELSE 0 END)")
+}
+
+async fn typical_run(engine: &Engine, on_runs: &str) -> Result<RunTotals, Error> {
+    let sql = format!(
+        "SELECT exp(avg(ln(CAST(nullif(calls, 0) AS DOUBLE)))) AS typical_calls,
+           exp(avg(ln(duration_ms / 1000 + 0.001))) AS typical_seconds,
+           exp(avg(ln(CAST(nullif(input_tokens, 0) AS DOUBLE)))) AS typical_tokens
+         FROM runs WHERE {on_runs}"
+    );
+    Ok(engine.rows(&sql).await?.pop().unwrap_or_default())
 }
 
 /// A condition on `calls`.

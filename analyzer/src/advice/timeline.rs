@@ -33,23 +33,23 @@ pub struct RunsAtAge {
 }
 
 pub struct Timeline {
-    newest: i64,
-    /// SQL for the age of a row's run.
-    pub age_sql: String,
+    pub newest: i64,
     pub runs: Vec<RunsAtAge>,
 }
 
-impl Timeline {
-    /// `newest` is the start of the newest run, in microseconds.
-    pub fn ending(newest: i64) -> Self {
-        let ago = format!("CAST(abs({newest} - CAST(run_time AS BIGINT)) + 1 AS DOUBLE)");
-        Self { newest, age_sql: format!("CAST(log2({ago}) * {STEPS} AS BIGINT)"), runs: Vec::new() }
-    }
+/// The age of a run's start, where the newest run started at `newest`. Both are in microseconds.
+pub fn age(newest: i64, time: i64) -> i64 {
+    (((newest.saturating_sub(time).max(0) as f64) + 1.0).log2() * STEPS) as i64
+}
 
+impl Timeline {
     /// `calls` are those of the draft's tool.
     pub fn has_stopped(&self, draft: &Draft, hits: &Hits, calls: &ByAge) -> bool {
         let quiet = Duration::from_micros(self.newest.abs_diff(hits.latest.time));
-        let affected: ByAge = hits.runs().map(|hit| (hit.age, 1)).into_grouping_map().sum().into_iter().collect();
+        let mut affected = ByAge::new();
+        for (runs, age) in hits.runs().map(|hit| age(self.newest, hit.time)).dedup_with_count() {
+            *affected.entry(age).or_default() += runs as u64;
+        }
         let of_service = || self.runs.iter().filter(|runs| runs.service == hits.latest.service);
         let runs = || of_service().map(|runs| (runs.age, runs.runs)).into_grouping_map().sum().into_iter().collect();
         let last_age = affected.keys().next().copied().unwrap_or_default();

@@ -102,7 +102,8 @@ async fn of_kind(engine: &Engine, filter: &Filter, kind: Kind) -> Result<Vec<Cha
         Kind::Version => uses(engine, filter, "environment, service", "version", "version IS NOT NULL").await?,
         Kind::Model => uses(engine, filter, "environment, service, agent", "model", "model IS NOT NULL").await?,
         Kind::Prompt => {
-            let settled = format!("SELECT prompt_hash FROM runs GROUP BY 1 HAVING count(*) >= {RUNS_OF_A_PROMPT}");
+            let settled =
+                format!("SELECT prompt_hash FROM merged.runs GROUP BY 1 HAVING sum(_rows) >= {RUNS_OF_A_PROMPT}");
             let condition = format!("prompt_hash IN ({settled})");
             uses(engine, filter, "environment, service, agent", "prompt_hash", &condition).await?
         }
@@ -129,12 +130,11 @@ fn millis(time: Time) -> i64 {
 async fn uses(engine: &Engine, filter: &Filter, owner: &str, column: &str, condition: &str) -> Result<Vec<Use>> {
     let history = Filter { until: filter.until, ..Filter::default() }.on_runs();
     let sql = format!(
-        "SELECT {owner}, value, time / 3600000 AS hour, min(time) AS start, max(time) AS last, count(*) AS runs
-         FROM (SELECT {owner}, {column} AS value, CAST(run_time AS BIGINT) / 1000 AS time
-               FROM runs WHERE {history} AND {condition})
-         GROUP BY {owner}, value, time / 3600000"
+        "SELECT {owner}, {column} AS value, _period AS hour, min(_first) / 1000 AS start, max(_last) / 1000 AS last,
+           sum(_rows) AS runs
+         FROM merged.runs WHERE {history} AND {condition} GROUP BY {owner}, {column}, _period"
     );
-    engine.rows(&sql).await
+    engine.with_periods(|micros| micros / 3_600_000_000)?.rows(&sql).await
 }
 
 /// The catalogue knows only when each definition was first used.

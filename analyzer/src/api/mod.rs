@@ -166,7 +166,7 @@ impl Api {
     /// Runs `question` on a fresh snapshot. It is cancelled when its time is up, or when its client hangs up.
     pub(crate) async fn ask<T, Answering>(
         &self,
-        question: impl FnOnce(Engine) -> Answering + Send + 'static,
+        question: impl FnOnce(Engine) -> Answering + Clone + Send + 'static,
     ) -> Result<T, Problem>
     where
         T: Send + 'static,
@@ -176,7 +176,15 @@ impl Api {
         let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many queries are waiting (api.queries)");
         let _turn = timeout_at(deadline, self.turns.acquire()).await.map_err(busy)?;
         let (analyzer, mut task) = (self.analyzer.clone(), JoinSet::new());
-        task.spawn_on(async move { question(analyzer.engine(Time::now()).await?).await }, &self.threads);
+        let answer = async move {
+            let analyzer = &analyzer;
+            let once = move || {
+                let question = question.clone();
+                async move { question(analyzer.engine(Time::now()).await?).await }
+            };
+            analyzer.healing(once).await
+        };
+        task.spawn_on(answer, &self.threads);
         let late = |_| Error::Limit(format!("took longer than the {:?} that it may", self.limits.time));
         match timeout_at(deadline, task.join_next()).await.map_err(late)? {
             Some(Ok(answer)) => Ok(answer?),

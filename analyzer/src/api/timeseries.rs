@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::parameters::dimensions;
 use super::summary::Group;
 use super::{Api, Filters, Page, Paged, Problem, Rows};
-use crate::metrics::{self, Keys, Rate, Row};
+use crate::metrics::{self, Extent, Keys, Rate, Row};
 use crate::{Engine, Error, Filter, Result, parse_duration};
 
 const MOST_STEPS: u32 = 10_000;
@@ -118,14 +118,8 @@ fn round_step(range: Duration) -> Duration {
 }
 
 async fn range_of_runs(engine: &Engine, filter: &Filter) -> Result<Duration> {
-    #[derive(Deserialize)]
-    struct Range {
-        micros: Option<u64>,
-    }
-    let micros = "CAST(max(run_time) AS BIGINT) - CAST(min(run_time) AS BIGINT)";
-    let sql = format!("SELECT {micros} AS micros FROM runs WHERE {}", filter.on_runs());
-    let micros = engine.rows::<Range>(&sql).await?.pop().and_then(|range| range.micros);
-    Ok(Duration::from_micros(micros.unwrap_or_default()))
+    let Extent { first, last, .. } = metrics::extent(engine, filter).await?;
+    Ok(Duration::from_micros(first.zip(last).map_or(0, |(first, last)| last.abs_diff(first))))
 }
 
 #[cfg(test)]

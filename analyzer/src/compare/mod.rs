@@ -132,7 +132,8 @@ async fn values_named_in(engine: &Engine, condition: &str) -> Result<Vec<String>
     let mut sentences = Vec::new();
     for column in ["version", "model", "environment", "service", "agent"] {
         if condition.to_lowercase().contains(column) {
-            let latest_first = format!("SELECT {column} FROM runs GROUP BY {column} ORDER BY max(time) DESC, {column}");
+            let latest_first =
+                format!("SELECT {column} FROM merged.runs GROUP BY {column} ORDER BY max(_last) DESC, {column}");
             let values = engine.texts(&latest_first).await?;
             let more = values.len().saturating_sub(SHOWN) as u64;
             let more = if more > 0 { format!(" and {} more", count(more)) } else { String::new() };
@@ -150,7 +151,11 @@ async fn overlap(engine: &Engine, baseline: &Filter, candidate: &Filter) -> Resu
     struct Row {
         runs: u64,
     }
-    let sql = format!("SELECT count(*) AS runs FROM runs WHERE {} AND {}", baseline.on_runs(), candidate.on_runs());
+    let sql = format!(
+        "SELECT coalesce(sum(_rows), 0) AS runs FROM merged.runs WHERE {} AND {}",
+        baseline.on_runs(),
+        candidate.on_runs()
+    );
     Ok(engine.rows::<Row>(&sql).await?.pop().map_or(0, |row| row.runs))
 }
 

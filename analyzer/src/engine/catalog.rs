@@ -5,33 +5,42 @@ use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use async_trait::async_trait;
-use callgauge_store::{EVIDENCE, Snapshot, evidence_schema};
+use callgauge_store::{EVIDENCE, evidence_schema};
 use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
 use datafusion::logical_expr::{Case, Expr, LogicalPlanBuilder};
 use datafusion::prelude::{SessionContext, ident, lit};
 
+use super::Basis;
+use super::merged::Merged;
 use super::scan::Scan;
 use crate::tables::{self, name};
 use crate::tiers::{TierBasis, Tiers};
 
-pub fn register(session: &SessionContext, snapshot: &Snapshot, tiers: &Arc<Tiers>) -> Result<()> {
-    for (schema, public) in [("public", true), ("internal", false)] {
-        offer(session, schema, Arc::new(Tables { snapshot: snapshot.clone(), tiers: tiers.clone(), public }))?;
-    }
-    Ok(())
+pub fn register(session: &SessionContext, basis: &Basis, kinds: impl IntoIterator<Item = Kind>) -> Result<()> {
+    kinds.into_iter().try_for_each(|kind| offer(session, kind.into(), Arc::new(Tables { basis: basis.clone(), kind })))
 }
 
 pub fn offer(session: &SessionContext, name: &str, tables: Arc<dyn SchemaProvider>) -> Result<()> {
     session.catalog("datafusion").expect("a session has the default catalogue").register_schema(name, tables).map(drop)
 }
 
-/// The analysts' tables, or the derived tables with all their columns.
+/// A schema.
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    /// The analysts' tables.
+    Public,
+    /// The derived tables with all their columns, and the evidence.
+    Internal,
+    /// See [`super::merged`].
+    Merged,
+}
+
 struct Tables {
-    snapshot: Snapshot,
-    tiers: Arc<Tiers>,
-    public: bool,
+    basis: Basis,
+    kind: Kind,
 }
 
 impl fmt::Debug for Tables {
@@ -43,9 +52,9 @@ impl fmt::Debug for Tables {
 #[async_trait]
 impl SchemaProvider for Tables {
     fn table_names(&self) -> Vec<String> {
-        match self.public {
-            true => tables::public_tables().iter().map(|(name, ..)| name.to_string()).collect(),
-            false => tables::all().iter().map(|table| table.name.into()).collect(),
+        match self.kind {
+            Kind::Public => tables::public_tables().iter().map(|(name, ..)| name.to_string()).collect(),
+            Kind::Internal | Kind::Merged => tables::all().iter().map(|table| table.name.into()).collect(),
         }
     }
 
@@ -54,25 +63,25 @@ impl SchemaProvider for Tables {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let derived = tables::all().iter().find(|table| table.name == name && (table.public || !self.public));
-        let evidence = || Arc::new(Scan::new(self.snapshot.clone(), EVIDENCE, &evidence_schema()));
+        let (Basis { snapshot, tiers, periods, cache }, public) = (self.basis.clone(), self.kind == Kind::Public);
+        let derived = tables::all().iter().find(|table| table.name == name && (table.public || !public));
+        let evidence = || Arc::new(Scan::new(snapshot.clone(), EVIDENCE, &evidence_schema()));
         let table: Arc<dyn TableProvider> = match (derived, name) {
+            (Some(table), _) if self.kind == Kind::Merged => Arc::new(Merged { snapshot, table, periods, cache }),
             (Some(table), _) => {
-                let columns = table.columns.iter().filter(|column| column.is_public() || !self.public);
+                let columns = table.columns.iter().filter(|column| column.is_public() || !public);
                 let schema = Schema::new(columns.map(|column| column.field.clone()).collect::<Vec<_>>());
-                Arc::new(Scan::new(self.snapshot.clone(), table.name, &schema))
+                Arc::new(Scan::new(snapshot.clone(), table.name, &schema))
             }
-            (None, "tools") if self.public => {
-                let tools = tables::tools(self.snapshot.catalog())?;
+            (None, "tools") if public => {
+                let tools = tables::tools(snapshot.catalog())?;
                 Arc::new(MemTable::try_new(tools.schema(), vec![vec![tools]])?)
             }
-            (None, "spans") if self.public => {
-                Arc::new(ViewTable::new(tables::spans(evidence())?, None))
-            }
-            (None, EVIDENCE) if !self.public => evidence(),
+            (None, "spans") if public => Arc::new(ViewTable::new(tables::spans(evidence())?, None)),
+            (None, EVIDENCE) if !public => evidence(),
             _ => return Ok(None),
         };
-        with_tiers(name, table, &self.tiers).map(Some)
+        with_tiers(name, table, &tiers).map(Some)
     }
 }
 

@@ -4,7 +4,11 @@
 //! other object store is registered.
 
 mod catalog;
+mod classes;
+mod growth;
 mod interruptible;
+mod merged;
+mod prune;
 mod scan;
 
 use std::collections::BTreeMap;
@@ -16,34 +20,36 @@ use arrow::datatypes::{DataType, SchemaRef};
 use callgauge_store::{Annotations, EVIDENCE, Snapshot, Store, Time};
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::object_store::ObjectStoreRegistry;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use datafusion::execution::{FunctionRegistry, SessionStateBuilder};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::prelude::{DataFrame, SQLOptions, SessionConfig, SessionContext};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 
+use self::catalog::Kind;
 use crate::tables::public_tables;
 use crate::tiers::{Judged, Tiers};
 use crate::{Error, Filter, Result, deriver};
 
-/// Functions that make a huge value from a short query, in memory that DataFusion does not account for.
-const INFLATING: [&str; 7] = ["repeat", "lpad", "rpad", "range", "generate_series", "array_repeat", "array_resize"];
+/// How many times a question is asked again, each after finding further damage.
+const RETRIES: usize = 3;
 
-/// A store to ask questions of. Keep it: it caches the footers of the files.
+/// A store to ask questions of. Keep it: it caches the footers of files, and what their rows merge to.
 #[derive(Clone)]
 pub struct Analyzer {
     store: Store,
     tiers: Arc<Tiers>,
     runtime: Arc<RuntimeEnv>,
+    cache: Arc<merged::Cache>,
 }
 
 impl Analyzer {
     pub fn new(store: Store, tiers: Tiers) -> Self {
-        Self { store, tiers: Arc::new(tiers), runtime: Arc::default() }
+        Self { store, tiers: Arc::new(tiers), runtime: Arc::default(), cache: Arc::default() }
     }
 
     pub fn store(&self) -> &Store {
@@ -53,7 +59,27 @@ impl Analyzer {
     /// Sees everything that was acknowledged before this call.
     pub async fn engine(&self, now: Time) -> Result<Engine> {
         let snapshot = self.store.snapshot(deriver(), now).await?;
-        Engine::new(snapshot, self.tiers.clone(), &self.runtime, None)
+        let basis = Basis { snapshot, tiers: self.tiers.clone(), periods: Arc::new(|_| 0), cache: self.cache.clone() };
+        Engine::new(basis, &self.runtime, None)
+    }
+
+    /// Runs `question` again if it fails on newly found damage, since the next snapshot rebuilds a derived file.
+    pub async fn healing<T, E, Answering>(&self, mut question: impl FnMut() -> Answering) -> Result<T, E>
+    where
+        Answering: Future<Output = Result<T, E>>,
+    {
+        for _ in 0..RETRIES {
+            let known = self.store.broken_files();
+            match question().await {
+                Err(_) if self.store.broken_files() > known => {
+                    tracing::warn!(
+                        "a file is damaged, and is rebuilt in memory if it can be; run `callgauge compact --repair`"
+                    );
+                }
+                answer => return answer,
+            }
+        }
+        question().await
     }
 }
 
@@ -68,10 +94,18 @@ pub struct Limits {
 
 #[derive(Clone)]
 pub struct Engine {
-    snapshot: Snapshot,
-    tiers: Arc<Tiers>,
+    basis: Basis,
     session: SessionContext,
     limits: Option<Limits>,
+}
+
+/// What an engine's tables are made from.
+#[derive(Clone)]
+struct Basis {
+    snapshot: Snapshot,
+    tiers: Arc<Tiers>,
+    periods: merged::Periods,
+    cache: Arc<merged::Cache>,
 }
 
 /// The whole result of a query.
@@ -87,8 +121,8 @@ pub struct Streamed {
 }
 
 impl Engine {
-    fn new(snapshot: Snapshot, tiers: Arc<Tiers>, shared: &RuntimeEnv, limits: Option<Limits>) -> Result<Self> {
-        let stores: Arc<dyn ObjectStoreRegistry> = Arc::new(scan::OnlyStore(snapshot.object_store()));
+    fn new(basis: Basis, shared: &RuntimeEnv, limits: Option<Limits>) -> Result<Self> {
+        let stores: Arc<dyn ObjectStoreRegistry> = Arc::new(scan::OnlyStore(basis.snapshot.object_store()));
         let mut runtime = RuntimeEnvBuilder::from_runtime_env(shared).with_object_store_registry(stores);
         if let Some(limits) = limits {
             runtime.disk_manager = None;
@@ -97,27 +131,32 @@ impl Engine {
         }
         // The information schema also lists settings.
         let config = SessionConfig::new().with_information_schema(limits.is_none());
-        let mut state = SessionStateBuilder::new_with_default_features()
+        let state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
             .with_runtime_env(runtime.build_arc()?)
             .with_physical_optimizer_rule(Arc::new(interruptible::Interruptible))
             .build();
-        if limits.is_some() {
-            INFLATING.iter().try_for_each(|name| state.deregister_udf(name).map(drop))?;
-        }
         let session = SessionContext::new_with_state(state);
-        catalog::register(&session, &snapshot, &tiers)?;
-        Ok(Self { snapshot, tiers, session, limits })
+        // Merging takes memory that no limit covers.
+        let merged = limits.is_none().then_some(Kind::Merged);
+        catalog::register(&session, &basis, [Kind::Public, Kind::Internal].into_iter().chain(merged))?;
+        Ok(Self { basis, session, limits })
+    }
+
+    /// The same snapshot, where `_period` in the schema `merged` is what `period` makes of a run's start, in
+    /// microseconds. It must never rise, or never fall.
+    pub(crate) fn with_periods(&self, period: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Self> {
+        Self::new(Basis { periods: Arc::new(period), ..self.basis.clone() }, &self.session.runtime_env(), self.limits)
     }
 
     /// The same snapshot, for queries that are not trusted. Functions added with [`Self::define`] are left behind.
     pub fn limited(&self, limits: Limits) -> Result<Self> {
-        Self::new(self.snapshot.clone(), self.tiers.clone(), &self.session.runtime_env(), Some(limits))
+        Self::new(self.basis.clone(), &self.session.runtime_env(), Some(limits))
     }
 
     /// The same snapshot, where the analysts' tables hold only what `filter` picks.
     pub async fn within(&self, filter: &Filter) -> Result<Self> {
-        let within = Self::new(self.snapshot.clone(), self.tiers.clone(), &self.session.runtime_env(), self.limits)?;
+        let within = Self::new(self.basis.clone(), &self.session.runtime_env(), self.limits)?;
         if *filter != Filter::default() {
             let views = MemorySchemaProvider::new();
             for (table, ..) in public_tables() {
@@ -131,15 +170,15 @@ impl Engine {
 
     /// Nothing at all has been stored.
     pub fn is_empty(&self) -> bool {
-        self.snapshot.files(EVIDENCE, scan::ALL_TIME).is_empty()
+        self.basis.snapshot.files(EVIDENCE).is_empty()
     }
 
     pub fn snapshot(&self) -> &Snapshot {
-        &self.snapshot
+        &self.basis.snapshot
     }
 
     pub fn tier(&self, tool: &str, annotations: &Annotations) -> Option<Judged> {
-        self.tiers.of(tool, annotations)
+        self.basis.tiers.of(tool, annotations)
     }
 
     /// Adds a SQL function from text to text.
@@ -155,7 +194,11 @@ impl Engine {
 
     async fn frame(&self, sql: &str) -> Result<DataFrame> {
         let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-        Ok(self.session.sql_with_options(sql, read_only).await?)
+        let frame = self.session.sql_with_options(sql, read_only).await?;
+        if self.limits.is_some() {
+            growth::check(frame.logical_plan())?;
+        }
+        Ok(frame)
     }
 
     pub async fn stream(&self, sql: &str) -> Result<Streamed> {

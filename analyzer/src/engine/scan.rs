@@ -6,26 +6,26 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
-use callgauge_store::{Snapshot, TableFile, Time};
+use callgauge_store::{EVIDENCE, Snapshot, TableFile};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
-use datafusion::common::{Result, ScalarValue, Statistics};
+use datafusion::common::{Result, Statistics};
+use datafusion::config::TableParquetOptions;
 use datafusion::datasource::file_format::parquet::transform_schema_to_view;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::{CachedParquetFileReaderFactory, ParquetRowSelection};
-use datafusion::datasource::physical_plan::{FileScanConfigBuilder, ParquetSource};
+use datafusion::datasource::physical_plan::{FileScanConfigBuilder, ParquetFileReaderFactory, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::object_store::{ObjectStoreRegistry, ObjectStoreUrl};
-use datafusion::logical_expr::{BinaryExpr, Expr, Operator, TableProviderFilterPushDown, TableType};
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use object_store::{ObjectMeta, ObjectStore};
 use parquet::arrow::arrow_reader::RowSelection;
 use url::Url;
 
-pub const ALL_TIME: Range<Time> = Time(i64::MIN)..Time(i64::MAX);
+use super::prune;
+
 const STORE_URL: &str = "callgauge://snapshot";
-/// Enough to get most footers with one read.
-const FOOTER_BYTES: usize = 64 << 10;
 
 pub struct Scan {
     snapshot: Snapshot,
@@ -67,13 +67,17 @@ impl TableProvider for Scan {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let files = self.snapshot.files(self.table, filters.iter().fold(ALL_TIME, narrow));
+        let files = prune::files(&self.snapshot, self.table, filters).await?;
         let rows = files.iter().flat_map(live_ranges).map(|rows| rows.len()).sum();
-        let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
-        let readers = CachedParquetFileReaderFactory::new(self.snapshot.object_store(), footers);
+        // Looking at a file's statistics costs as much as reading a column, and only times are in an order that helps.
+        let by_time = filters.iter().flat_map(Expr::column_refs).any(|column| column.name == "time");
+        let mut options = TableParquetOptions::default();
+        options.global.pruning = by_time;
+        options.global.enable_page_index = self.table == EVIDENCE;
+        options.global.bloom_filter_on_read = false;
         let source = ParquetSource::new(self.schema())
-            .with_parquet_file_reader_factory(Arc::new(readers))
-            .with_metadata_size_hint(FOOTER_BYTES);
+            .with_table_parquet_options(options)
+            .with_parquet_file_reader_factory(readers(&self.snapshot, state));
         let scan = FileScanConfigBuilder::new(ObjectStoreUrl::parse(STORE_URL)?, Arc::new(source))
             .with_file_group(files.iter().map(partitioned).collect())
             .with_statistics(Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(rows)))
@@ -83,20 +87,10 @@ impl TableProvider for Scan {
     }
 }
 
-/// Narrows `times` by a filter that compares `run_time` with a constant. The filter is still applied to each row.
-fn narrow(times: Range<Time>, filter: &Expr) -> Range<Time> {
-    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = filter else { return times };
-    let (Expr::Column(column), Expr::Literal(ScalarValue::TimestampMicrosecond(Some(micros), _), _)) =
-        (&**left, &**right)
-    else {
-        return times;
-    };
-    let time = |micros: i64| Time(micros.saturating_mul(1000));
-    match (column.name.as_str(), op) {
-        ("run_time", Operator::Gt | Operator::GtEq) => times.start.max(time(*micros))..times.end,
-        ("run_time", Operator::Lt | Operator::LtEq) => times.start..times.end.min(time(micros.saturating_add(1))),
-        _ => times,
-    }
+/// They share the footers that they have parsed.
+pub fn readers(snapshot: &Snapshot, state: &dyn Session) -> Arc<dyn ParquetFileReaderFactory> {
+    let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
+    Arc::new(CachedParquetFileReaderFactory::new(snapshot.object_store(), footers))
 }
 
 fn live_ranges(file: &TableFile) -> impl Iterator<Item = Range<usize>> {
@@ -105,15 +99,22 @@ fn live_ranges(file: &TableFile) -> impl Iterator<Item = Range<usize>> {
     starts.zip(ends).map(|(start, end)| start as usize..end as usize)
 }
 
-fn partitioned(file: &TableFile) -> PartitionedFile {
+/// `None` where all are.
+pub fn live_rows(file: &TableFile) -> Option<RowSelection> {
+    (!file.dead.is_empty()).then(|| RowSelection::from_consecutive_ranges(live_ranges(file), file.rows as usize))
+}
+
+pub fn whole(file: &TableFile) -> PartitionedFile {
     let (location, size) = (file.location.clone(), file.size);
     let meta = ObjectMeta { location, size, last_modified: Default::default(), e_tag: None, version: None };
-    let whole = PartitionedFile::new_from_meta(meta);
-    if file.dead.is_empty() {
-        return whole;
+    PartitionedFile::new_from_meta(meta)
+}
+
+fn partitioned(file: &TableFile) -> PartitionedFile {
+    match live_rows(file) {
+        Some(live) => whole(file).with_extension(ParquetRowSelection::new(live)),
+        None => whole(file),
     }
-    let live = RowSelection::from_consecutive_ranges(live_ranges(file), file.rows as usize);
-    whole.with_extension(ParquetRowSelection::new(live))
 }
 
 /// Takes the place of DataFusion's registry, which knows the local file system.

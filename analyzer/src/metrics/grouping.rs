@@ -96,6 +96,13 @@ impl Keyed {
         };
         answers.iter().flat_map(|answer| &answer.batches).map(read).collect()
     }
+
+    /// Each row with its task, in the order of the tasks: sums for one task at a time then suffice.
+    pub fn by_task(batches: &[Self]) -> impl Iterator<Item = (Option<&str>, &Self, usize)> {
+        let rows =
+            batches.iter().flat_map(|batch| batch.tasks.iter().zip(0..).map(move |(task, row)| (task, batch, row)));
+        rows.sorted_unstable_by_key(|(task, ..)| *task)
+    }
 }
 
 pub(super) fn at<A: arrow::array::ArrayAccessor>(array: A, row: usize) -> Option<A::Item> {

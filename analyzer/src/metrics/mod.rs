@@ -23,7 +23,7 @@ use itertools::Itertools;
 pub use numbers::Numbers;
 pub(crate) use numbers::{EachRate, Sums};
 pub use rate::{Clusters, Rate, Trials, Z, student, wilson};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tally::{CallCounts, RunFacts};
 
 use crate::{Engine, Error, Filter, Result};
@@ -66,7 +66,7 @@ pub async fn grouped(engine: &Engine, filter: &Filter, by: &[Dimension], step: O
 
 /// What the runs of a group are added to.
 pub(crate) trait Adder<'a>: Default {
-    /// Adds `times` runs with these counts.
+    /// Adds `times` runs with these counts. The runs of a task come one after another.
     fn add(&mut self, task: Option<&'a str>, calls: &CallCounts, run: &RunFacts, times: u64);
 }
 
@@ -78,8 +78,10 @@ pub(crate) struct Counted {
 
 impl Counted {
     pub async fn read(engine: &Engine, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> Result<Self> {
-        let time = step.map(step_start);
-        let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time.as_deref()).collect();
+        let stepping = step.map(millis).map(|step| engine.with_periods(move |time| time / (step * 1000) * step));
+        let (stepping, time) = (stepping.transpose()?, step.map(|_| "_period"));
+        let engine = stepping.as_ref().unwrap_or(engine);
+        let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time).collect();
         let per_tool = by.contains(&Dimension::Tool) || by.contains(&Dimension::Server) || !filter.tool.is_empty();
         let queries = sources(filter, by, per_tool).iter().map(|source| source.count(&keys, &["_tally"])).collect_vec();
         let queries = queries.iter().map(|sql| engine.query(sql)).collect_vec();
@@ -89,13 +91,12 @@ impl Counted {
     /// Each group's key and its sums, in the order of the keys.
     pub fn add_up<'a, A: Adder<'a>>(&'a self) -> Result<impl Iterator<Item = (Vec<Option<&'a str>>, A)>> {
         let mut groups = Groups::<Group<'a, A>>::default();
-        for batch in &self.batches {
-            for (row, tally) in batch.rest[0].as_binary_view().iter().enumerate() {
-                let (calls, facts) = tally::unpack(tally.unwrap_or_default()).map_err(Error::failed)?;
-                if calls.calls > 0 || !self.per_tool {
-                    let (task, run) = (at(&batch.tasks, row), at(&batch.runs, row));
-                    groups.of(&batch.keys, row).add(task, run, &calls, facts, batch.counts.value(row) as u64);
-                }
+        for (task, batch, row) in Keyed::by_task(&self.batches) {
+            let tally = at(batch.rest[0].as_binary_view(), row).unwrap_or_default();
+            let (calls, facts) = tally::unpack(tally).map_err(Error::failed)?;
+            if calls.calls > 0 || !self.per_tool {
+                let (run, times) = (at(&batch.runs, row), batch.counts.value(row) as u64);
+                groups.of(&batch.keys, row).add(task, run, &calls, facts, times);
             }
         }
         Ok(groups.finish().map(|(key, group)| (key, group.finish())))
@@ -104,8 +105,26 @@ impl Counted {
 
 /// SQL for the start of the step that a row's run started in, in epoch milliseconds.
 pub(crate) fn step_start(step: Duration) -> String {
-    let step = i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000);
+    let step = millis(step);
     format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000)
+}
+
+fn millis(step: Duration) -> i64 {
+    i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000)
+}
+
+/// The first and the last start of some runs, in microseconds.
+#[derive(Default, Deserialize)]
+pub(crate) struct Extent {
+    pub first: Option<i64>,
+    pub last: Option<i64>,
+    pub runs: Option<u64>,
+}
+
+pub(crate) async fn extent(engine: &Engine, filter: &Filter) -> Result<Extent> {
+    let ends = "min(_first) AS first, max(_last) AS last, sum(_rows) AS runs";
+    let sql = format!("SELECT {ends} FROM merged.runs WHERE {}", filter.on_runs());
+    Ok(engine.rows(&sql).await?.pop().unwrap_or_default())
 }
 
 /// The rows of a table that a question is about.
@@ -120,12 +139,12 @@ impl Source {
     /// Counts equal rows. The columns are those that [`Keyed`] reads.
     fn count(&self, keys: &[&str], rest: &[&str]) -> String {
         let Self { table, condition, shared_run } = self;
-        let all = keys.iter().copied().chain(["task_id", shared_run.unwrap_or("CAST(NULL AS BIGINT)"), "count(*)"]);
+        let all = keys.iter().copied().chain(["task_id", shared_run.unwrap_or("CAST(NULL AS BIGINT)"), "sum(_rows)"]);
         let columns =
             all.chain(rest.iter().copied()).enumerate().map(|(place, sql)| format!("{sql} AS c{place}")).join(", ");
         let groups =
             keys.iter().copied().chain(["task_id"]).chain(*shared_run).chain(rest.iter().copied()).unique().join(", ");
-        format!("SELECT {columns} FROM internal.{table} WHERE {condition} GROUP BY {groups}")
+        format!("SELECT {columns} FROM merged.{table} WHERE {condition} GROUP BY {groups}")
     }
 }
 
@@ -148,23 +167,34 @@ fn sources(filter: &Filter, by: &[Dimension], per_tool: bool) -> Vec<Source> {
 #[derive(Default)]
 struct Group<'a, A> {
     sums: A,
-    /// Runs that may have more rows to come.
-    unfinished: HashMap<i64, (Option<&'a str>, CallCounts, RunFacts)>,
+    task: Option<&'a str>,
+    /// That task's runs that may have more rows to come.
+    unfinished: HashMap<i64, (CallCounts, RunFacts)>,
 }
 
 impl<'a, A: Adder<'a>> Group<'a, A> {
     fn add(&mut self, task: Option<&'a str>, shared_run: Option<i64>, calls: &CallCounts, facts: RunFacts, times: u64) {
+        if task != self.task {
+            self.finish_runs();
+            self.task = task;
+        }
         match shared_run {
             Some(run) => {
-                let (_, sum, _) = self.unfinished.entry(run).or_insert((task, CallCounts::default(), facts));
+                let (sum, _) = self.unfinished.entry(run).or_insert((CallCounts::default(), facts));
                 (0..times).for_each(|_| *sum += *calls);
             }
             None => self.sums.add(task, calls, &facts, times),
         }
     }
 
+    fn finish_runs(&mut self) {
+        for (calls, facts) in std::mem::take(&mut self.unfinished).values() {
+            self.sums.add(self.task, calls, facts, 1);
+        }
+    }
+
     fn finish(mut self) -> A {
-        self.unfinished.values().for_each(|(task, calls, facts)| self.sums.add(*task, calls, facts, 1));
+        self.finish_runs();
         self.sums
     }
 }

@@ -1,6 +1,5 @@
 //! The definition of every number, in terms of a run's counts.
 
-use foldhash::HashMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -51,18 +50,26 @@ macro_rules! numbers {
                 $(self.numbers.$count += ($value) * times;)*
                 $(self.numbers.$rate.unknown += ($unknown) * times;)*
                 let trials = EachRate::of($calls, $run);
-                match task.map(|task| self.tasks.entry(task).or_default()) {
-                    Some(task) => { $(task.$rate.add(trials.$rate, times);)* }
+                if task != self.task {
+                    self.finish_task();
+                    self.task = task;
+                }
+                match task {
+                    Some(_) => { $(self.of_task.$rate.add(trials.$rate, times);)* }
                     None => { $(self.clusters.$rate.add(trials.$rate, times);)* }
                 }
             }
         }
 
         impl Sums<'_> {
+            fn finish_task(&mut self) {
+                let task = std::mem::take(&mut self.of_task);
+                $(self.clusters.$rate.add(task.$rate, 1);)*
+                self.verdicts.extend(Some(task.task_success).filter(|verdicts| verdicts.total > 0));
+            }
+
             fn finish_rates(&mut self) {
-                for task in self.tasks.values() {
-                    $(self.clusters.$rate.add(task.$rate, 1);)*
-                }
+                self.finish_task();
                 $(self.numbers.$rate = self.clusters.$rate.rate(self.numbers.$rate.unknown);)*
             }
         }
@@ -151,7 +158,11 @@ fn several(run: &RunFacts) -> u64 {
 pub struct Sums<'a> {
     numbers: Numbers,
     clusters: EachRate<Clusters>,
-    tasks: HashMap<&'a str, EachRate<Trials>>,
+    /// The task whose runs are being added.
+    task: Option<&'a str>,
+    of_task: EachRate<Trials>,
+    /// The success of each earlier task.
+    verdicts: Vec<Trials>,
 }
 
 impl Sums<'_> {
@@ -159,7 +170,7 @@ impl Sums<'_> {
         self.finish_rates();
         let Numbers { runs, recovery, .. } = self.numbers;
         Numbers {
-            pass_k: pass_k(self.tasks.values().map(|task| task.task_success)),
+            pass_k: pass_k(self.verdicts.into_iter()),
             unrecovered_per_100_runs: (runs > 0).then(|| 100.0 * (recovery.total - recovery.hits) as f64 / runs as f64),
             ..self.numbers
         }

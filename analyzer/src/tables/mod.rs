@@ -22,13 +22,13 @@ pub use faults::{Failures, Rejections};
 use parquet::file::properties::WriterPropertiesBuilder;
 pub use reference::{public_tables, reference};
 pub use runs::{RunTools, Runs};
-pub(crate) use spans::{known as known_attributes, spans};
+pub(crate) use spans::{HEX, known as known_attributes, spans};
 pub(crate) use tools::tools;
 
 use crate::assemble::{Run, assemble};
 
-/// Raise this with any change to what is derived, here or in the assembler: stores then rebuild their tables.
-const VERSION: u32 = 2;
+/// `build.rs` makes it from the code that derives. When it changes, stores rebuild their tables.
+const VERSION: u32 = include!(concat!(env!("OUT_DIR"), "/deriver-version"));
 
 /// The derived tables.
 pub(crate) fn all() -> &'static [Declared] {

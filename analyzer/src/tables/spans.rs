@@ -17,6 +17,9 @@ use super::{arrays_of, columns_of};
 
 pub const DOC: &str = "One span, once, without its content. Log records and labels are not in it.";
 
+/// The function that shows an id.
+pub const HEX: &str = "hex";
+
 /// A column, with how it follows from the evidence.
 fn column<Kind: Columns>(name: &'static str, doc: &'static str, value: Expr) -> (Column, Expr) {
     let mut described = Vec::new();
@@ -78,7 +81,7 @@ fn function<Kind: Columns>(
 }
 
 fn hex(id: Expr) -> Expr {
-    function::<Unique>("hex", vec![id], |columns| {
+    function::<Unique>(HEX, vec![id], |columns| {
         let mut texts = Unique::default();
         for id in columns[0].as_binary_view().iter().map(Option::unwrap_or_default) {
             match id.try_into() {

@@ -66,7 +66,12 @@ impl Table {
     }
 
     pub fn live(&self) -> Vec<Range<u64>> {
-        let edges = self.dead.iter().flat_map(|range| [range.start, range.end]);
+        self.all_but(&self.dead)
+    }
+
+    /// The rows outside some sorted ranges.
+    pub fn all_but<'a>(&self, ranges: impl IntoIterator<Item = &'a Range<u64>>) -> Vec<Range<u64>> {
+        let edges = ranges.into_iter().flat_map(|range| [range.start, range.end]);
         joined([0].into_iter().chain(edges).chain([self.rows]).tuples().map(|(start, end)| start..end))
     }
 }

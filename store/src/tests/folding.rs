@@ -83,7 +83,7 @@ async fn a_late_span_masks_its_group_and_leaves_the_segment_alone() {
     local.compact(START).await;
     local.append([span(5, 2, START)]).await;
     local.compact(START).await;
-    let files = local.snapshot().await.files(TABLE, ALL_TIME);
+    let files = local.snapshot().await.files(TABLE);
     assert_eq!(
         files.iter().map(|file| (file.rows, file.dead.first().cloned())).collect_vec(),
         [(9, Some(4..5)), (2, None)]
@@ -101,8 +101,8 @@ async fn labels_for_many_runs_are_folded_in_bounded_parts_that_stay_in_time_orde
     local.compact(START).await;
     local.append((1..=100).map(|number| Evidence { source: Source::Label, ..span(number, 99, START) })).await;
     let snapshot = local.snapshot().await;
-    assert!(snapshot.files(EVIDENCE, ALL_TIME).iter().all(|file| file.rows <= 200));
-    assert_eq!(snapshot.files(TABLE, START.plus(50 * DAY)..START.plus(51 * DAY)).len(), 1);
+    assert!(snapshot.files(EVIDENCE).iter().all(|file| file.rows <= 200));
+    assert_eq!(files_of_day(&snapshot, 50), 1);
     assert_eq!(lines(&snapshot).await.unwrap().iter().filter(|line| line.contains("of 11")).count(), 1000);
 }
 
@@ -199,7 +199,7 @@ async fn files_stay_few_and_in_time_order_over_a_month() {
     let snapshot = store.snapshot(deriver(), START.plus(31 * DAY)).await.unwrap();
     assert_eq!(lines(&snapshot).await.unwrap().len(), REQUESTS as usize);
     for day in [1, 9, 17] {
-        assert!((1..=2).contains(&snapshot.files(TABLE, START.plus(day * DAY)..START.plus((day + 1) * DAY)).len()));
+        assert!((1..=2).contains(&files_of_day(&snapshot, day)));
     }
 }
 
@@ -230,4 +230,11 @@ async fn each_operation_makes_only_the_requests_that_the_manual_lists() {
         assert_eq!(query().await, 5000 + number as usize);
         assert_eq!(made(&reading), format!("0 writes, {reads} reads, 2 listings, 0 deletions"));
     }
+}
+
+/// How many files a question about one day must read.
+fn files_of_day(snapshot: &crate::Snapshot, day: u32) -> usize {
+    let (start, end) = (START.plus(day * DAY), START.plus((day + 1) * DAY));
+    let times = snapshot.files(TABLE).into_iter().filter_map(|file| file.run_times);
+    times.filter(|(first, last)| *first < end && *last >= start).count()
 }

@@ -29,7 +29,6 @@ const START: Time = Time(1_800_000_000_000_000_000);
 /// How long a group without span 1 stays open.
 const OPEN: Duration = Duration::from_secs(300);
 const DAY: Duration = Duration::from_secs(86_400);
-const ALL_TIME: std::ops::Range<Time> = Time(i64::MIN)..Time(i64::MAX);
 
 fn trace(number: u64) -> TraceId {
     TraceId(u128::from(number).to_be_bytes())
@@ -115,7 +114,7 @@ impl Derivation for Describing<'_> {
 /// A table's unmasked rows, read as a query engine would.
 async fn scan<T>(snapshot: &Snapshot, table: &str, read: fn(&RecordBatch) -> Vec<T>) -> Result<Vec<T>, String> {
     let mut rows = Vec::new();
-    for file in snapshot.files(table, ALL_TIME) {
+    for file in snapshot.files(table) {
         let reply = snapshot.object_store().get(&file.location).await.map_err(|error| error.to_string())?;
         let batches = ParquetRecordBatchReaderBuilder::try_new(reply.bytes().await.unwrap()).unwrap().build().unwrap();
         let numbered = (0..).zip(batches.flat_map(|batch| read(&batch.unwrap())));

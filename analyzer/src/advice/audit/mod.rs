@@ -88,10 +88,10 @@ pub async fn definitions_seen(engine: &Engine, filter: &Filter) -> Result<Vec<De
     let supplied = if slice == Filter::default() { "service IS NULL" } else { "false" };
     let sql = format!(
         "SELECT hash FROM (
-           SELECT toolset AS hash, run_time FROM signals WHERE signal = '{}' AND {on_calls}
-           UNION ALL SELECT definition_hash, run_time FROM calls WHERE {on_calls}
+           SELECT toolset AS hash, _last FROM merged.signals WHERE signal = '{}' AND {on_calls}
+           UNION ALL SELECT definition_hash, _last FROM merged.calls WHERE {on_calls}
            UNION ALL SELECT definition_hash, NULL FROM tools WHERE {supplied}
-         ) WHERE hash IS NOT NULL GROUP BY hash ORDER BY max(run_time) DESC NULLS LAST, hash",
+         ) WHERE hash IS NOT NULL GROUP BY hash ORDER BY max(_last) DESC NULLS LAST, hash",
         super::path::PATH,
         on_calls = slice.on_calls(),
     );

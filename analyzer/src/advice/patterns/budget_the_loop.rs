@@ -26,6 +26,7 @@ const STEPS: Budget = Budget { signal: "many_steps", kind: "steps", unit: "turns
 const TIME: Budget = Budget { signal: "long_time", kind: "time", unit: "seconds", floor: 200.0, times: 10.0 };
 const TOKENS: Budget =
     Budget { signal: "many_tokens", kind: "tokens", unit: "input tokens", floor: 50_000.0, times: 10.0 };
+pub const LARGE_RUNS: [&str; 3] = [STEPS.signal, TIME.signal, TOKENS.signal];
 
 pub static PATTERN: Pattern = Pattern {
     id: "budget-the-loop",

@@ -1,7 +1,6 @@
 //! The catalogue: a file a pattern, with its signals, thresholds, finding and page.
 //!
-//! To add one, write its file, list it here, and give it a defect and a near miss in `tests/advice`. A change to any
-//! `note` changes what is derived, so it needs a new `tables::VERSION`.
+//! To add one, write its file, list it here, and give it a defect and a near miss in `tests/advice`.
 
 mod actionable_errors;
 mod budget_the_loop;
@@ -27,6 +26,7 @@ mod use_ids_from_results;
 mod validate_before_acting;
 mod validate_results;
 
+pub use self::budget_the_loop::LARGE_RUNS;
 use super::pattern::Pattern;
 
 pub const INSTRUMENT_FIRST: &str = "instrument-first";

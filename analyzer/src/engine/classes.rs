@@ -1,0 +1,131 @@
+//! Sorts rows into classes of equal ones, by making one number of each row.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{DataType, Int32Type};
+use foldhash::HashMap;
+
+/// The rows of a class are equal. Equal rows may be in several, if a column's type has no codes.
+pub struct Classes {
+    of_rows: Vec<u64>,
+    /// The first row of each class.
+    pub firsts: Vec<u32>,
+}
+
+impl Classes {
+    pub fn of(columns: &[ArrayRef], rows: usize) -> Self {
+        let mut numbers = Numbers { of_rows: vec![0; rows], bound: 1 };
+        for column in columns.iter().filter(|column| column.null_count() < rows) {
+            match column.data_type() {
+                DataType::Dictionary(keys, _) if **keys == DataType::Int32 => {
+                    let column = column.as_dictionary::<Int32Type>();
+                    let keys = column.keys().values();
+                    numbers.append(column, column.values().len(), |row| keys[row] as u64);
+                }
+                DataType::Boolean => {
+                    let flags = column.as_boolean().values();
+                    numbers.append(column, 2, |row| flags.value(row).into());
+                }
+                other if other.primitive_width() == Some(8) => {
+                    let (data, mut codes) = (column.to_data(), Codes::default());
+                    let bits = data.buffer::<u64>(0);
+                    numbers.append(column, rows, |row| codes.of(bits[row]));
+                }
+                _ => numbers.append(column, rows, |row| row as u64),
+            }
+        }
+        let firsts = numbers.renumber();
+        Self { of_rows: numbers.of_rows, firsts }
+    }
+
+    /// For each class, `start` after `step` has seen each of its rows.
+    pub fn fold(&self, start: i64, step: impl Fn(i64, usize) -> i64) -> Vec<i64> {
+        let mut values = vec![start; self.firsts.len()];
+        for (row, &class) in self.of_rows.iter().enumerate() {
+            values[class as usize] = step(values[class as usize], row);
+        }
+        values
+    }
+}
+
+/// A number for each row, with a digit for each column.
+struct Numbers {
+    of_rows: Vec<u64>,
+    /// All are less.
+    bound: u64,
+}
+
+impl Numbers {
+    /// Each `code` is less than `codes`. A null is the digit 0.
+    fn append(&mut self, column: &dyn Array, codes: usize, mut code: impl FnMut(usize) -> u64) {
+        let base = codes as u64 + 1;
+        if self.bound.checked_mul(base).is_none() {
+            self.renumber();
+        }
+        let place = self.bound;
+        self.bound *= base;
+        match column.nulls().filter(|nulls| nulls.null_count() > 0) {
+            Some(nulls) => nulls.valid_indices().for_each(|row| self.of_rows[row] += (code(row) + 1) * place),
+            None => self.of_rows.iter_mut().enumerate().for_each(|(row, number)| *number += (code(row) + 1) * place),
+        }
+    }
+
+    /// Makes the numbers count up from 0, and gives the first row that has each.
+    fn renumber(&mut self) -> Vec<u32> {
+        let (mut codes, mut firsts) = (Codes::default(), Vec::new());
+        for (row, number) in self.of_rows.iter_mut().enumerate() {
+            *number = codes.of(*number);
+            if *number == firsts.len() as u64 {
+                firsts.push(row as u32);
+            }
+        }
+        self.bound = firsts.len() as u64;
+        firsts
+    }
+}
+
+/// Numbers values in the order that they first come.
+#[derive(Default)]
+struct Codes(HashMap<u64, u64>);
+
+impl Codes {
+    #[inline]
+    fn of(&mut self, value: u64) -> u64 {
+        let next = self.0.len() as u64;
+        *self.0.entry(value).or_insert(next)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{BooleanArray, DictionaryArray, Int64Array};
+    use itertools::Itertools;
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn rows_share_a_class_exactly_when_they_are_equal() {
+        let mut random = SmallRng::seed_from_u64(1);
+        // Thirty columns overflow a number several times.
+        for width in [0, 1, 2, 3, 30] {
+            let mut cell = || [None, Some(0), Some(1), Some(1)][random.random_range(0..4)];
+            let kinds: Vec<Vec<Option<usize>>> = (0..40).map(|_| (0..width).map(|_| cell()).collect()).collect();
+            let rows = (0..500).map(|_| &kinds[random.random_range(0..kinds.len())]).collect_vec();
+            let column = |at: usize| -> ArrayRef {
+                let cells = rows.iter().map(|row| row[at]);
+                match at % 3 {
+                    0 => Arc::new(DictionaryArray::<Int32Type>::from_iter(cells.map(|cell| Some(["", "a"][cell?])))),
+                    1 => Arc::new(BooleanArray::from_iter(cells.map(|cell| Some(cell? == 1)))),
+                    _ => Arc::new(Int64Array::from_iter(cells.map(|cell| Some([0, i64::MIN][cell?])))),
+                }
+            };
+            let classes = Classes::of(&(0..width).map(column).collect_vec(), rows.len());
+            let sizes = classes.fold(0, |size, _| size + 1).into_iter().map(|size| size as usize);
+            let counted = classes.firsts.iter().map(|&row| rows[row as usize]).zip(sizes).sorted().collect_vec();
+            assert_eq!(counted, rows.iter().copied().counts().into_iter().sorted().collect_vec());
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Merged rows, kept results and look-ups in the index give what a plain scan gives.
+
+use serde_json::json;
+
+use super::MISSING_REASON;
+use crate::serve::{Ask, Server};
+use crate::support::Scratch;
+use crate::support::otlp::{Record, agent, json_lines, tool};
+
+/// It starts `trace` minutes after the first.
+fn run(trace: u64) -> Vec<Record> {
+    let start = 60.0 * trace as f64;
+    let root = agent(1, "clerk").with(json!({"callgauge.task.id": format!("task-{}", trace % 2)}));
+    let call = |id| match (trace + id) % 5 {
+        0 => tool(id, "refund").failing(MISSING_REASON),
+        _ => tool(id, "search"),
+    };
+    [root, call(2), call(3)].map(|record| record.trace(trace).during(start, start + 1.0)).into()
+}
+
+/// A segment for each half hour, and a later call that masks a run in the first two.
+fn store() -> Scratch {
+    let scratch = Scratch::new();
+    let late = [7, 40].map(|trace| tool(4, "late").trace(trace).during(60.0 * trace as f64, 5000.0));
+    for records in [(1..30).flat_map(run).collect(), (30..60).flat_map(run).collect(), Vec::from(late)] {
+        scratch.run(&["import", &scratch.write("runs.jsonl", json_lines(&records))]);
+    }
+    scratch
+}
+
+fn start_of(scratch: &Scratch, trace: u64) -> String {
+    let rows = scratch.sql(&format!("SELECT run_time FROM runs WHERE run_id = '{trace:032x}'"));
+    rows[0]["run_time"].as_str().unwrap().into()
+}
+
+#[test]
+fn merged_rows_count_as_the_plain_ones_do() {
+    let scratch = store();
+    let (early, late) = (start_of(&scratch, 10), start_of(&scratch, 45));
+    for condition in [
+        "true".to_owned(),
+        format!("run_time >= '{early}' AND run_time < '{late}'"),
+        format!("run_time > '{early}' AND run_time <= '{late}' AND seq > 1"),
+        format!("run_time = '{early}' OR cardinality(attributes) > 9"),
+    ] {
+        let grouped = |counts: &str, table: &str| {
+            let keys = "tool, task_id, error_class, recovered";
+            scratch
+                .sql(&format!("SELECT {keys}, {counts} FROM {table} WHERE {condition} GROUP BY {keys} ORDER BY {keys}"))
+        };
+        let ends = "CAST(min(run_time) AS BIGINT) AS first, CAST(max(run_time) AS BIGINT) AS last";
+        let plain = grouped(&format!("count(*) AS n, {ends}"), "calls");
+        assert!(!plain.is_empty());
+        assert_eq!(grouped("sum(_rows) AS n, min(_first) AS first, max(_last) AS last", "merged.calls"), plain);
+    }
+}
+
+#[test]
+fn a_server_that_was_asked_before_answers_for_new_ranges_steps_and_spans() {
+    let scratch = store();
+    let server = Server::start(&scratch);
+    let check = |step: u64, from: u64| {
+        let from = start_of(&scratch, from);
+        let points = server.get(&format!("/api/v1/timeseries?step={step}&from={from}")).reply().json();
+        let found = points.as_array().unwrap().iter().map(|row| json!({"time": row["time"], "calls": row["calls"]}));
+        let time = format!("CAST(run_time AS BIGINT) / 1000 / {step} * {step}");
+        let plain =
+            format!("SELECT {time} AS time, count(*) AS calls FROM calls WHERE run_time >= '{from}' GROUP BY 1");
+        assert_eq!(Vec::from_iter(found), scratch.sql(&format!("{plain} ORDER BY 1")), "{step} from {from}");
+    };
+    for (step, from) in [(86_400_000, 1), (86_400_000, 20), (420_000, 1), (604_800_000, 1)] {
+        check(step, from);
+    }
+    let later = json_lines(&[tool(5, "later").trace(50).during(3000.0, 3001.0)]);
+    assert_eq!(server.post_as("application/json", "/v1/traces", later).reply().status, 200);
+    check(86_400_000, 1);
+}
+
+#[test]
+fn a_trace_found_by_the_index_has_all_its_rows_once() {
+    let scratch = store();
+    for (table, key) in [("spans", "span_id"), ("calls", "seq"), ("runs", "calls")] {
+        for trace in [1, 7, 59, 99] {
+            let rows = |column: &str| {
+                scratch.sql(&format!("SELECT {key} FROM {table} WHERE {column} = '{trace:032x}' ORDER BY 1"))
+            };
+            let found = rows("trace_id");
+            assert_eq!((found.is_empty(), &found), (trace == 99, &rows("lower(trace_id)")), "{table} {trace}");
+        }
+    }
+}
