@@ -87,9 +87,9 @@ impl<'a> Batches<'a> {
 }
 
 impl Sink for Batches<'_> {
-    fn take(&mut self, Reading { mut batch, receipt, .. }: Reading) -> anyhow::Result<()> {
+    fn take(&mut self, Reading { batch, receipt, .. }: Reading) -> anyhow::Result<()> {
         self.receipts.extend((!batch.entries.is_empty()).then_some(receipt));
-        self.batch.evidence.append(&mut batch.evidence);
+        self.batch.evidence.append(batch.evidence);
         self.batch.entries.append(&mut batch.entries);
         if self.batch.evidence.len() >= Self::ROWS || self.batch.entries.len() >= Self::ENTRIES {
             self.flush()?;
@@ -98,7 +98,7 @@ impl Sink for Batches<'_> {
     }
 
     fn flush(&mut self) -> anyhow::Result<()> {
-        if !(self.batch.evidence.is_empty() && self.batch.entries.is_empty()) {
+        if !self.batch.is_empty() {
             let written = self.runtime.block_on(self.writer.append(std::mem::take(&mut self.batch)));
             written.context("the import stopped part way, and can safely be run again")?;
             self.receipts.drain(..).for_each(|receipt| self.collector.stored(receipt));
@@ -130,7 +130,7 @@ impl Sink for Printer<'_> {
     fn take(&mut self, Reading { batch, receipt, .. }: Reading) -> anyhow::Result<()> {
         let entries = batch.entries.iter().map(serde_json::to_string);
         let mut out = io::BufWriter::new(io::stdout().lock());
-        for line in entries.chain(batch.evidence.iter().map(serde_json::to_string)) {
+        for line in entries.chain(batch.evidence.decode()?.iter().map(serde_json::to_string)) {
             writeln!(out, "{}", line?)?;
         }
         self.0.stored(receipt);

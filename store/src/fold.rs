@@ -163,7 +163,7 @@ impl Fold<'_> {
             }
         }
         if changed && self.mode == Mode::Commit {
-            let content = records::encode([].iter(), self.catalog.entries().collect_vec().iter())?;
+            let content = records::encode([], &self.catalog.entries().collect_vec())?;
             let file = Sealed::whole(format!("{}.catalog.parquet", new_stem(self.manifest.number + 1)?), content);
             if let Some(old) = self.manifest.catalog.replace(file) {
                 self.retire(stem_of(&old.name).map_or("", |(stem, _)| stem).into());

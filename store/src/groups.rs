@@ -5,11 +5,17 @@ use foldhash::HashMap;
 
 use crate::row::Row;
 use crate::segment::Key;
-use crate::{Anchor, AnchorKind, Evidence, Group, Result, Source, Time};
+use crate::{Anchor, AnchorKind, Evidence, Group, Result, Source, Time, TraceId};
 
-/// Sorts by trace and span, and keeps the best copy of each record.
+/// Brings each trace's rows together, sorted by span, and keeps the best copy of each record.
+///
+/// Traces stay in the order in which they first appear, so rows move little, and stay in step with their facts' bytes.
 pub(crate) fn keep_each_once(rows: &mut Vec<Row>) {
-    rows.sort_by_cached_key(|row| (u128::from_be_bytes(row.trace_id.0), u64::from_be_bytes(row.span_id.0)));
+    let mut traces: HashMap<TraceId, usize> = HashMap::default();
+    rows.sort_by_cached_key(|row| {
+        let next = traces.len();
+        (*traces.entry(row.trace_id).or_insert(next) as u128) << 64 | u128::from(u64::from_be_bytes(row.span_id.0))
+    });
     rows.dedup_by(|later, kept| {
         let same = later.id() == kept.id();
         if same && later.rank(kept).is_gt() {
@@ -37,6 +43,7 @@ pub(crate) fn group(rows: &[Row]) -> Vec<RowGroup<'_>> {
         group.traces.push(trace);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
+    groups.iter_mut().for_each(|group| group.traces.sort_unstable_by_key(|trace| trace[0].trace_id));
     groups.sort_by_cached_key(|group| (group.telemetry().map(|row| row.start).min(), group.traces[0][0].trace_id));
     groups
 }

@@ -8,6 +8,7 @@
 //! `docs/storage.md` has the layout and the protocol.
 
 mod backend;
+mod batch;
 mod catalog;
 mod compact;
 mod derive;
@@ -39,6 +40,7 @@ mod vocabulary;
 mod writer;
 
 pub use backend::Requests;
+pub use batch::{Batch, EncodedEvidence};
 pub use catalog::*;
 pub use compact::{Backlog, CompactionSummary};
 pub use derive::*;
@@ -56,14 +58,7 @@ pub use snapshot::{Snapshot, TableFile};
 pub use store::Store;
 pub use verify::Damage;
 pub use vocabulary::*;
-pub use writer::Writer;
-
-/// What one request or one part of a file adds to the store. It is written whole or not at all.
-#[derive(Debug, Default)]
-pub struct Batch {
-    pub evidence: Vec<Evidence>,
-    pub entries: Vec<Entry>,
-}
+pub use writer::{Announced, Writer};
 
 /// How many files are read at a time, which hides a bucket's latency.
 const READS_AT_ONCE: usize = 16;

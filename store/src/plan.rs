@@ -25,7 +25,7 @@ pub(crate) struct Sizes {
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { chunk_rows: 200_000 }
+        Self { chunk_rows: 128_000 }
     }
 }
 

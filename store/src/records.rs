@@ -9,7 +9,7 @@
 //! [2, catalogue entry]
 //! ```
 
-use std::convert::Infallible;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{AsArray, BinaryArray, RecordBatch};
@@ -17,15 +17,17 @@ use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use foldhash::HashMap;
+use minicbor::encode::Write;
 use minicbor::{Decoder, Encoder};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::file::properties::EnabledStatistics;
 
+use crate::batch::Output;
 use crate::layout::{FORMAT_KEY, check_format, parquet_properties};
 use crate::row::{Origins, Row, StoredOrigin};
-use crate::{Anchor, Entry, Error, Evidence, Origin, Result};
+use crate::{Anchor, EncodedEvidence, Entry, Error, Evidence, Origin, Result};
 
 const ORIGIN: u8 = 0;
 const EVIDENCE: u8 = 1;
@@ -36,27 +38,13 @@ type Failure = Box<dyn std::error::Error>;
 static SCHEMA: LazyLock<SchemaRef> =
     LazyLock::new(|| Arc::new(Schema::new(vec![Field::new("record", DataType::Binary, false)])));
 
+/// A whole file.
 pub(crate) fn encode<'a>(
-    evidence: impl Iterator<Item = &'a Evidence>,
-    entries: impl Iterator<Item = &'a Entry>,
+    evidence: impl IntoIterator<Item = &'a EncodedEvidence>,
+    entries: impl IntoIterator<Item = &'a Entry>,
 ) -> Result<Vec<u8>> {
     let write = || -> Result<_, Failure> {
-        let mut encoder = Encoder::new(Vec::with_capacity(64 << 10));
-        let mut ends = vec![0];
-        let mut origins: HashMap<*const Origin, usize> = HashMap::default();
-        for entry in entries {
-            ends.push(encoder.encode((ENTRY, entry))?.writer().len().try_into()?);
-        }
-        for row in evidence {
-            let next = origins.len();
-            let origin = *origins.entry(Arc::as_ptr(&row.origin)).or_insert(next);
-            if origin == next {
-                ends.push(encoder.encode((ORIGIN, &*row.origin))?.writer().len().try_into()?);
-            }
-            encode_row(&mut encoder, row, origin)?;
-            ends.push(encoder.writer().len().try_into()?);
-        }
-        let records = BinaryArray::try_new(OffsetBuffer::new(ends.into()), encoder.into_writer().into(), None)?;
+        let records = join(evidence, entries)?;
         let properties = parquet_properties()
             .set_dictionary_enabled(false)
             .set_statistics_enabled(EnabledStatistics::None)
@@ -69,15 +57,43 @@ pub(crate) fn encode<'a>(
     write().map_err(Error::internal)
 }
 
-fn encode_row(
-    encoder: &mut Encoder<Vec<u8>>,
+/// A file's one column.
+pub(crate) fn join<'a>(
+    evidence: impl IntoIterator<Item = &'a EncodedEvidence>,
+    entries: impl IntoIterator<Item = &'a Entry>,
+) -> Result<BinaryArray, Failure> {
+    let (mut column, mut ends) = (Vec::new(), vec![0]);
+    let mut origins: HashMap<*const Origin, usize> = HashMap::default();
+    for entry in entries {
+        minicbor::encode((ENTRY, entry), Output(&mut column))?;
+        ends.push(column.len().try_into()?);
+    }
+    for EncodedEvidence { bytes, rows } in evidence {
+        column.reserve(bytes.len() + 4 * rows.len());
+        for row in rows {
+            let next = origins.len();
+            let origin = *origins.entry(Arc::as_ptr(&row.origin)).or_insert(next);
+            if origin == next {
+                minicbor::encode((ORIGIN, &*row.origin), Output(&mut column))?;
+                ends.push(column.len().try_into()?);
+            }
+            column.extend_from_slice(&bytes[row.head.clone()]);
+            minicbor::encode(origin, Output(&mut column))?;
+            column.extend_from_slice(&bytes[row.facts.clone()]);
+            ends.push(column.len().try_into()?);
+        }
+    }
+    Ok(BinaryArray::try_new(OffsetBuffer::new(ends.into()), column.into(), None)?)
+}
+
+/// A record of evidence up to the number of its origin.
+pub(crate) fn encode_head<'e, W: Write>(
+    encoder: &'e mut Encoder<W>,
     row: &Evidence,
-    origin: usize,
-) -> Result<(), minicbor::encode::Error<Infallible>> {
+) -> Result<&'e mut Encoder<W>, minicbor::encode::Error<W::Error>> {
     encoder.array(14)?.u8(EVIDENCE)?.encode(row.trace_id)?.encode(row.span_id)?.encode(row.parent_span_id)?;
     encoder.encode(row.source)?.encode(&row.name)?.encode(row.start)?.encode(row.end)?.encode(row.arrival)?;
-    encoder.encode(row.status)?.encode(row.anchor.kind)?.encode(&row.anchor.id)?;
-    encoder.encode(origin)?.encode(&row.facts)?.ok()
+    encoder.encode(row.status)?.encode(row.anchor.kind)?.encode(&row.anchor.id)
 }
 
 /// What some files hold.
@@ -103,17 +119,25 @@ impl Records {
         let mut origins = Vec::new();
         for batch in builder.with_batch_size(8192).build()? {
             let batch = batch?;
-            let records =
-                batch.columns().first().and_then(|column| column.as_binary_opt::<i32>()).ok_or("no records")?;
-            for ends in records.value_offsets().windows(2) {
-                let record = records.values().slice_with_length(ends[0] as usize, (ends[1] - ends[0]) as usize);
-                self.add_record(&record, &mut origins)?;
-            }
+            let column = batch.columns().first().and_then(|column| column.as_binary_opt()).ok_or("no records")?;
+            self.add_column(column, &mut origins)?;
         }
         Ok(())
     }
 
-    fn add_record(&mut self, record: &Buffer, origins: &mut Vec<Arc<StoredOrigin>>) -> Result<(), Failure> {
+    /// `origins` are those that came earlier in the same file.
+    pub fn add_column(&mut self, column: &BinaryArray, origins: &mut Vec<Arc<StoredOrigin>>) -> Result<(), Failure> {
+        let mut records = column.value_offsets().windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
+        records.try_for_each(|range| self.add_record(column.values(), range, origins))
+    }
+
+    fn add_record(
+        &mut self,
+        values: &Buffer,
+        range: Range<usize>,
+        origins: &mut Vec<Arc<StoredOrigin>>,
+    ) -> Result<(), Failure> {
+        let record = &values[range.clone()];
         let mut decoder = Decoder::new(record);
         decoder.array()?;
         match decoder.u8()? {
@@ -131,7 +155,7 @@ impl Records {
                 status: decoder.decode()?,
                 anchor: Anchor { kind: decoder.decode()?, id: decoder.decode()? },
                 origin: origins.get(decoder.u32()? as usize).ok_or("a row has no origin")?.clone(),
-                facts: record.slice(decoder.position()),
+                facts: values.slice_with_length(range.start + decoder.position(), record.len() - decoder.position()),
             }),
             _ => return Err("a record is of an unknown kind".into()),
         }

@@ -1,17 +1,22 @@
-//! Group commit: whatever arrives during one write shares the next, so no request waits for a timer.
+//! Group commit: whatever arrives during one write shares the next. A write waits only for batches that are announced,
+//! so a lone sender never waits for a timer.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use foldhash::HashMap;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use crate::error::off_thread;
 use crate::layout::{InboxFile, checksum};
 use crate::segment::Key;
-use crate::{Batch, Error, Result, Store, Time, lock, records};
+use crate::{Batch, EncodedEvidence, Error, Result, Store, Time, lock, records};
 
 /// A write takes no further batch once it has this many rows.
 const ROWS_A_WRITE: usize = 32 << 10;
+const ROWS_WORTH_A_FILE: usize = 2 << 10;
+/// The longest that a write waits for announced batches. A file of their own would cost more than their rows do.
+const LINGER: Duration = Duration::from_millis(5);
 
 #[derive(Clone)]
 pub struct Writer(pub(crate) Store);
@@ -22,29 +27,48 @@ pub(crate) struct Queue {
     waiting: VecDeque<(Batch, oneshot::Sender<Result<()>>)>,
     draining: bool,
     last_arrival: Time,
+    /// Each [`Announced`] holds one of its receivers.
+    announced: watch::Sender<()>,
+}
+
+/// A batch that is being made. Dropping this says that it will not come.
+pub struct Announced(Writer, watch::Receiver<()>);
+
+impl Announced {
+    /// As [`Writer::append`].
+    pub async fn append(self, batch: Batch) -> Result<()> {
+        let Self(writer, announcement) = self;
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let (reply, replied) = oneshot::channel();
+        {
+            let mut queue = lock(&writer.0.0.queue);
+            queue.waiting.push_back((batch, reply));
+            drop(announcement);
+            if !std::mem::replace(&mut queue.draining, true) {
+                // A task of its own, so that a caller who hangs up does not take the others' write along.
+                tokio::spawn(writer.clone().drain());
+            }
+        }
+        replied.await.map_err(Error::internal)?
+    }
 }
 
 impl Writer {
     /// On success the batch is durable, and every later snapshot of any process has it. After an error it may be
     /// stored or not: sending it again is safe either way.
     pub async fn append(&self, batch: Batch) -> Result<()> {
-        if batch.evidence.is_empty() && batch.entries.is_empty() {
-            return Ok(());
-        }
-        let (reply, replied) = oneshot::channel();
-        {
-            let mut queue = lock(&self.0.0.queue);
-            queue.waiting.push_back((batch, reply));
-            if !std::mem::replace(&mut queue.draining, true) {
-                // A task of its own, so that a caller who hangs up does not take the others' write along.
-                tokio::spawn(self.clone().drain());
-            }
-        }
-        replied.await.map_err(Error::internal)?
+        self.announce().append(batch).await
+    }
+
+    /// Says that a batch will follow in a moment, so that a write which is about to start can take it along.
+    pub fn announce(&self) -> Announced {
+        Announced(self.clone(), lock(&self.0.0.queue).announced.subscribe())
     }
 
     async fn drain(self) {
-        while let Some((arrival, batches, mut replies)) = self.next_write() {
+        while let Some((arrival, batches, mut replies)) = self.next_write().await {
             let result = self.write(arrival, batches).await;
             if result.is_err() {
                 // Those behind would wait as long again for the same answer.
@@ -54,8 +78,19 @@ impl Writer {
         }
     }
 
-    #[expect(clippy::type_complexity, reason = "taken apart by its one caller")]
-    fn next_write(&self) -> Option<(Time, Vec<Batch>, Vec<oneshot::Sender<Result<()>>>)> {
+    async fn linger(&self) {
+        let announced = {
+            let queue = lock(&self.0.0.queue);
+            let rows: usize = queue.waiting.iter().map(|(batch, _)| batch.evidence.len()).sum();
+            ((1..ROWS_WORTH_A_FILE).contains(&rows) && !queue.announced.is_closed()).then(|| queue.announced.clone())
+        };
+        if let Some(announced) = announced {
+            let _ = tokio::time::timeout(LINGER, announced.closed()).await;
+        }
+    }
+
+    async fn next_write(&self) -> Option<(Time, Vec<Batch>, Vec<oneshot::Sender<Result<()>>>)> {
+        self.linger().await;
         let mut queue = lock(&self.0.0.queue);
         let (mut batches, mut replies, mut rows) = (Vec::new(), Vec::new(), 0);
         // Names must sort in the order of writing, also where an import gives all its rows one arrival time.
@@ -64,7 +99,7 @@ impl Writer {
             && let Some((batch, reply)) = queue.waiting.pop_front()
         {
             rows += batch.evidence.len();
-            queue.last_arrival = queue.last_arrival.max(batch.evidence.first().map_or(Time(0), |row| row.arrival));
+            queue.last_arrival = queue.last_arrival.max(batch.evidence.rows.first().map_or(Time(0), |row| row.arrival));
             batches.push(batch);
             replies.push(reply);
         }
@@ -79,11 +114,11 @@ impl Writer {
                 // The fold drops these too. Here they are kept off the disk altogether.
                 let mut kept = HashMap::default();
                 let mut keeps = |trace| *kept.entry(trace).or_insert_with(|| !forgotten.contains(&Key::trace(trace)));
-                batches.iter_mut().for_each(|batch| batch.evidence.retain(|row| keeps(row.trace_id)));
+                batches.iter_mut().for_each(|batch| batch.evidence.rows.retain(|row| keeps(row.trace_id)));
             }
-            let evidence = batches.iter().flat_map(|batch| &batch.evidence);
+            let evidence = batches.iter().map(|batch| &batch.evidence);
             let entries = batches.iter().flat_map(|batch| &batch.entries);
-            let (rows, entry_count) = (evidence.clone().count(), entries.clone().count());
+            let (rows, entry_count) = (evidence.clone().map(EncodedEvidence::len).sum(), entries.clone().count());
             let content = records::encode(evidence, entries)?;
             let size = content.len() as u64;
             Ok((InboxFile { arrival, rows, entries: entry_count, checksum: checksum(&content), size }, content))

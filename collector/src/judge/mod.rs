@@ -25,7 +25,7 @@ pub use settings::{Evaluators, RunSettings};
 
 use self::facts::Judge;
 use self::identity::Identity;
-use self::names::Names;
+use self::names::{IdleMemos, Names};
 use self::offers::Offers;
 use self::plausibility::Plausibility;
 use self::sender::Sender;
@@ -68,6 +68,7 @@ pub struct Collector {
     runs: RunSettings,
     evaluators: Evaluators,
     memory: Memory,
+    memos: IdleMemos,
     supplied: Option<Offer>,
 }
 
@@ -110,6 +111,7 @@ impl Collector {
             runs: RunSettings::default(),
             evaluators: Evaluators::default(),
             memory: Memory::default(),
+            memos: IdleMemos::default(),
             supplied: None,
         }
     }
@@ -125,7 +127,7 @@ impl Collector {
 
     /// Takes in a request's definitions, for calls that are read before it.
     pub fn learn<'a>(&self, request: &Request<'a>, arena: &'a Bump) {
-        let (mut names, mut offers) = (Names::new(&self.privacy), Offers::new(self));
+        let (mut names, mut offers) = (Names::new(self), Offers::new(self));
         for scope in &request.scopes {
             let sender = Sender::of(scope, self, &mut names);
             for record in &scope.records {
@@ -135,7 +137,7 @@ impl Collector {
     }
 
     pub fn read<'a>(&self, request: &Request<'a>, arena: &'a Bump, arrival: Time) -> Reading {
-        let (mut names, mut offers) = (Names::new(&self.privacy), Offers::new(self));
+        let (mut names, mut offers) = (Names::new(self), Offers::new(self));
         let senders: Vec<_> = request.scopes.iter().map(|scope| Sender::of(scope, self, &mut names)).collect();
         let mut reading = Reading::default();
         let mut observed = Vec::with_capacity(request.scopes.iter().map(|scope| scope.records.len()).sum());

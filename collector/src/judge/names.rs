@@ -1,50 +1,114 @@
-//! The privacy step, asked once a request about each text that repeats.
+//! The privacy step, asked once about each text that repeats.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use callgauge_store::{Attribute, Hash, Kept};
+use compact_str::CompactString;
 use foldhash::HashMap;
 
+use super::Collector;
 use crate::privacy::{AttributeKey, Privacy};
 use crate::value::Value;
 
 /// For one record, and for one resource with its scope. It is the SDKs' default limit too.
 pub(super) const MAX_ATTRIBUTES: usize = 128;
+/// A memo that has outgrown this starts the next request empty.
+const MEMO_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Kind {
-    Id,
-    Name,
-    Tool,
-    Parameter { declared: bool },
+/// Answers by their text.
+struct Memo<T> {
+    answers: HashMap<CompactString, T>,
+    bytes: usize,
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self { answers: HashMap::default(), bytes: 0 }
+    }
+}
+
+impl<T> Memo<T> {
+    fn with<R>(&mut self, text: &str, make: impl FnOnce() -> T, read: impl FnOnce(&mut T) -> R) -> R {
+        if let Some(answer) = self.answers.get_mut(text) {
+            return read(answer);
+        }
+        self.bytes += 2 * text.len() + size_of::<(CompactString, T)>();
+        read(self.answers.entry(text.into()).or_insert_with(make))
+    }
+
+    fn trim(&mut self) {
+        if self.bytes > MEMO_BYTES {
+            *self = Self::default();
+        }
+    }
+}
+
+impl Memo<Kept> {
+    fn get(&mut self, text: &str, screen: impl FnOnce(&str) -> Kept) -> Kept {
+        self.with(text, || screen(text), |kept| kept.clone())
+    }
+}
+
+/// What repeats from one request to the next.
+#[derive(Default)]
+struct Memos {
+    names: Memo<Kept>,
+    tools: Memo<Kept>,
+    /// Undeclared, and declared.
+    parameters: [Memo<Kept>; 2],
+    keys: Memo<AttributeKey>,
+    /// Each with the subject that it was made for.
+    templates: Memo<Option<(Kept, Kept)>>,
+}
+
+/// A request takes one set of memos for itself, so that it needs no lock for each name.
+#[derive(Default)]
+pub(super) struct IdleMemos(Mutex<Vec<Memos>>);
+
+impl IdleMemos {
+    fn lock(&self) -> MutexGuard<'_, Vec<Memos>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub(super) struct Names<'c, 'a> {
     privacy: &'c Privacy,
-    names: HashMap<(Kind, &'a str), Kept>,
-    keys: HashMap<&'a str, AttributeKey>,
-    templates: HashMap<&'a str, (Kept, Kept)>,
+    idle: &'c IdleMemos,
+    memos: Memos,
+    ids: HashMap<&'a str, Kept>,
     prompts: HashMap<&'a str, Hash>,
 }
 
+impl Drop for Names<'_, '_> {
+    fn drop(&mut self) {
+        let Memos { names, tools, parameters: [undeclared, declared], keys, templates } = &mut self.memos;
+        [names, tools, undeclared, declared].into_iter().for_each(Memo::trim);
+        keys.trim();
+        templates.trim();
+        self.idle.lock().push(std::mem::take(&mut self.memos));
+    }
+}
+
 impl<'c, 'a> Names<'c, 'a> {
-    pub fn new(privacy: &'c Privacy) -> Self {
-        let (names, keys, templates, prompts) = Default::default();
-        Self { privacy, names, keys, templates, prompts }
+    pub fn new(Collector { privacy, memos: idle, .. }: &'c Collector) -> Self {
+        let memos = idle.lock().pop().unwrap_or_default();
+        Self { privacy, idle, memos, ids: HashMap::default(), prompts: HashMap::default() }
     }
 
     pub fn id(&mut self, id: Option<&'a str>) -> Option<Kept> {
-        Some(self.screened(Kind::Id, filled(id)?))
+        Some(self.ids.entry(filled(id)?).or_insert_with_key(|id| self.privacy.id(id)).clone())
     }
 
     pub fn name(&mut self, name: Option<&'a str>) -> Option<Kept> {
-        Some(self.screened(Kind::Name, filled(name)?))
+        Some(self.memos.names.get(filled(name)?, |name| self.privacy.name(name)))
     }
 
     pub fn tool(&mut self, name: Option<&'a str>) -> Option<Kept> {
-        Some(self.screened(Kind::Tool, filled(name)?))
+        Some(self.memos.tools.get(filled(name)?, |name| self.privacy.tool_name(name)))
     }
 
     pub fn parameter(&mut self, name: &'a str, declared: bool) -> Kept {
-        self.screened(Kind::Parameter { declared }, name)
+        self.memos.parameters[usize::from(declared)].get(name, |name| self.privacy.parameter(name, declared))
     }
 
     /// For the ids of calls, responses and users, which are only ever compared.
@@ -59,14 +123,10 @@ impl<'c, 'a> Names<'c, 'a> {
 
     pub fn span_name(&mut self, name: &'a str, subject: Option<&Kept>) -> Kept {
         let subject = subject.cloned().unwrap_or_default();
-        match self.templates.get(name) {
-            Some((known_subject, template)) if *known_subject == subject => template.clone(),
-            _ => {
-                let template = self.privacy.template(name, &subject, None);
-                self.templates.insert(name, (subject, template.clone()));
-                template
-            }
-        }
+        self.memos.templates.with(name, Option::default, |known| {
+            known.take_if(|(known_subject, _)| *known_subject != subject);
+            known.get_or_insert_with(|| (subject.clone(), self.privacy.template(name, &subject, None))).1.clone()
+        })
     }
 
     pub fn attributes<'e>(&mut self, entries: impl Iterator<Item = &'e (&'a str, Value<'a>)>) -> Vec<Attribute>
@@ -75,19 +135,9 @@ impl<'c, 'a> Names<'c, 'a> {
     {
         let privacy = self.privacy;
         let attribute = |&(key, value): &(&'a str, Value)| {
-            privacy.attribute(self.keys.entry(key).or_insert_with(|| privacy.attribute_key(key)), value)
+            self.memos.keys.with(key, || privacy.attribute_key(key), |key| privacy.attribute(key, value))
         };
         entries.take(MAX_ATTRIBUTES).map(attribute).collect()
-    }
-
-    fn screened(&mut self, kind: Kind, text: &'a str) -> Kept {
-        let screen = || match kind {
-            Kind::Id => self.privacy.id(text),
-            Kind::Name => self.privacy.name(text),
-            Kind::Tool => self.privacy.tool_name(text),
-            Kind::Parameter { declared } => self.privacy.parameter(text, declared),
-        };
-        self.names.entry((kind, text)).or_insert_with(screen).clone()
     }
 }
 

@@ -95,8 +95,9 @@ fn a_label_is_filed_with_its_trace_its_run_its_conversation_or_its_task() {
     let text = "run_id,task_id,success\n0AF7651916CD43DD8448EB211C80319C,,1\nchat~2,,1\n,refund,1";
     let privacy = privacy(false);
     let batch = to_batch(labels(text).iter().map(|label| screen(label, &privacy, |_| false, Time(1))), &privacy);
-    assert_eq!(batch.evidence[0].trace_id.to_string(), "0af7651916cd43dd8448eb211c80319c");
-    let anchors: Vec<_> = batch.evidence.iter().map(|row| (row.anchor.kind, row.anchor.id.as_deref())).collect();
+    let evidence = batch.evidence.decode().unwrap();
+    assert_eq!(evidence[0].trace_id.to_string(), "0af7651916cd43dd8448eb211c80319c");
+    let anchors: Vec<_> = evidence.iter().map(|row| (row.anchor.kind, row.anchor.id.as_deref())).collect();
     assert_eq!(
         anchors,
         [(AnchorKind::Nothing, None), (AnchorKind::Session, Some("chat")), (AnchorKind::Session, Some("chat~2"))]

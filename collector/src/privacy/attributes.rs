@@ -28,6 +28,8 @@ const COUNTS: &[&str] = &[
 pub(crate) struct AttributeKey {
     key: Kept,
     keeps: Keeps,
+    /// The last text that was kept under it. Metadata seldom changes, and need not be scanned again.
+    last_kept: Option<Kept>,
 }
 
 #[derive(Clone, Copy)]
@@ -50,11 +52,17 @@ impl Privacy {
         let is_index = |segment: &str| segment.len() <= 4 && segment.bytes().all(|byte| byte.is_ascii_digit());
         let plain = key.split(['.', '/', ':', ' ']).all(|segment| is_index(segment) || is_plain(segment));
         let named = self.settings.allow_attributes.iter().any(|name| name == key);
-        AttributeKey { key: self.name_if(Kind::AttributeKey, key, plain || named), keeps }
+        AttributeKey { key: self.name_if(Kind::AttributeKey, key, plain || named), keeps, last_kept: None }
     }
 
-    pub(crate) fn attribute(&self, key: &AttributeKey, value: Value) -> Attribute {
+    pub(crate) fn attribute(&self, key: &mut AttributeKey, value: Value) -> Attribute {
         let clear = match (key.keeps, value) {
+            (Keeps::Values, Value::Text(text)) => {
+                if key.last_kept.as_deref() != Some(text) {
+                    key.last_kept = clear_value(&key.key, value);
+                }
+                key.last_kept.clone()
+            }
             (Keeps::Values, _) | (Keeps::Counts, Value::Int(_) | Value::Float(_) | Value::Bool(_)) => {
                 clear_value(&key.key, value)
             }

@@ -212,7 +212,8 @@ fn a_definition_lends_its_words_but_not_its_values_or_examples() {
 #[test]
 fn only_known_or_allowed_attributes_stay_in_clear() {
     let privacy = with("allow_attributes = ['tenant', 'app.*', 'user.*']");
-    let clear = |key: &str, value| privacy.attribute(&privacy.attribute_key(key), value).value.map(|it| it.to_string());
+    let clear =
+        |key: &str, value| privacy.attribute(&mut privacy.attribute_key(key), value).value.map(|it| it.to_string());
     assert_eq!(clear("http.route", Value::Text("/orders/{id}")).as_deref(), Some("/orders/{id}"));
     assert_eq!(clear("gen_ai.request.temperature", Value::Float(0.5)).as_deref(), Some("0.5"));
     assert_eq!(clear("app.plan", Value::Text("gold")).as_deref(), Some("gold"));
@@ -223,10 +224,10 @@ fn only_known_or_allowed_attributes_stay_in_clear() {
         ("app.api_key", "abc"),
         ("user.id", "17"),
     ] {
-        let attribute = privacy.attribute(&privacy.attribute_key(key), Value::Text(value));
+        let attribute = privacy.attribute(&mut privacy.attribute_key(key), Value::Text(value));
         assert_eq!((attribute.value, attribute.hash), (None, Some(privacy.hash_literal(value))), "{key}");
     }
-    assert!(is_hash(&privacy.attribute(&privacy.attribute_key("cart.Zuleika.total"), Value::Int(1)).key));
+    assert!(is_hash(&privacy.attribute(&mut privacy.attribute_key("cart.Zuleika.total"), Value::Int(1)).key));
 }
 
 #[test]

@@ -105,13 +105,13 @@ impl Receiver {
         payload: Payload,
         mut ticket: Ticket,
     ) -> Result<Accepted, Refusal> {
-        let receiver = self.clone();
+        let (receiver, write) = (self.clone(), self.writer.announce());
         let judging =
             self.workers.run(move |scratch| (receiver.judge(envelope, payload, &mut ticket, scratch), ticket));
         // The ticket is held through the write, which bounds the evidence that waits for a slow disk.
         let (judged, _ticket) = judging.await.ok_or(Refusal::Crashed)?;
         let (accepted, Reading { batch, receipt, .. }) = judged?;
-        if let Err(error) = self.writer.append(batch).await {
+        if let Err(error) = write.append(batch).await {
             let refusal = Refusal::StoreFailing(error);
             self.metrics.count_records(&accepted.refused_whole(&refusal));
             return Err(refusal);

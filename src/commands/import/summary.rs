@@ -47,7 +47,7 @@ impl Summary {
     }
 
     pub(super) fn add(&mut self, source: usize, reading: &Reading, data_points: u64, problems: Vec<Problem>) {
-        let spans = reading.batch.evidence.iter().filter(|row| row.source == Kind::Span).count();
+        let spans = reading.batch.evidence.count_of(Kind::Span);
         self.spans += spans as u64;
         self.log_records += (reading.batch.evidence.len() - spans) as u64;
         let metrics = (data_points > 0).then_some((&"metric_data_point", &data_points));

@@ -12,7 +12,7 @@ async fn filled(runs: u64) -> (Local, Vec<String>) {
     let (local, mut random) = (Local::new(), StdRng::seed_from_u64(1));
     let evidence = (1..=runs).map(|number| span(number, random.random(), START)).collect();
     let entries = vec![Entry::Definition(Definition::default())];
-    local.open().writer().append(Batch { evidence, entries }).await.unwrap();
+    local.open().writer().append(Batch { entries, ..batch(evidence) }).await.unwrap();
     local.compact(START).await;
     local.append([span(1, 1, START)]).await;
     let expected = lines(&local.snapshot().await).await.unwrap();

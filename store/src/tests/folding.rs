@@ -114,7 +114,7 @@ async fn a_task_label_reaches_more_runs_than_a_manifest_would_list() {
     local.append((1..=1500).map(|number| Evidence { facts: facts.clone(), ..span(number, 1, START) })).await;
     local.compact(START).await;
     let entries = vec![Entry::TaskLabel(Label { task_id, time: Time(7), ..Label::default() })];
-    local.open().writer().append(Batch { evidence: Vec::new(), entries }).await.unwrap();
+    local.open().writer().append(Batch { entries, ..Batch::default() }).await.unwrap();
     assert_eq!(local.open().catalog().await.unwrap().task_labels.len(), 1);
     local.compact(START).await;
     let lines = lines(&local.snapshot().await).await.unwrap();
@@ -162,7 +162,7 @@ async fn tables_of_another_deriver_are_rebuilt() {
 async fn retention_expires_whole_runs_and_keeps_the_catalogue() {
     let mut local = Local::new();
     let (later, entries) = (START.plus(10 * DAY), vec![Entry::Definition(Definition::default())]);
-    local.open().writer().append(Batch { evidence: vec![span(1, 1, START)], entries }).await.unwrap();
+    local.open().writer().append(Batch { entries, ..batch([span(1, 1, START)]) }).await.unwrap();
     local.compact(START).await;
     let label = Evidence { source: Source::Label, ..span(2, 9, later) };
     local.append([span(2, 1, START), label, span(3, 1, START), span(3, 2, later)]).await;

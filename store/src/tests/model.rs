@@ -15,9 +15,9 @@ pub struct Model {
 pub type Contents = (Vec<Evidence>, Vec<String>);
 
 impl Model {
-    pub fn add(&mut self, batch: &Batch) {
-        batch.entries.iter().for_each(|entry| self.catalog.add(entry.clone()));
-        for row in batch.evidence.iter().filter(|row| !self.forgotten.contains(&row.trace_id)) {
+    pub fn add(&mut self, evidence: &[Evidence], entries: &[Entry]) {
+        entries.iter().for_each(|entry| self.catalog.add(entry.clone()));
+        for row in evidence.iter().filter(|row| !self.forgotten.contains(&row.trace_id)) {
             let merit = |row: &Evidence| (row.facts.attributes.len(), row.end, std::cmp::Reverse(row.arrival));
             let kept = self.rows.entry((row.trace_id, row.span_id)).or_insert_with(|| row.clone());
             if merit(row) > merit(kept) {

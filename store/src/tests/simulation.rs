@@ -134,13 +134,13 @@ impl World {
     fn write(&self, process: usize, with_trouble: bool) {
         let evidence = (0..self.below(24)).map(|_| self.row()).collect_vec();
         let entries = Vec::from_iter(self.entry());
-        let batch = || Batch { evidence: evidence.clone(), entries: entries.clone() };
+        let batch = || Batch { evidence: evidence.iter().cloned().collect(), entries: entries.clone() };
         let send = async |store: Store| store.writer().append(batch()).await;
         if !with_trouble || self.troubled(process, 3, World::compact, send).is_none() {
             // As a sender does, and through another collector.
             block_on(send(self.store((process + usize::from(with_trouble)) % PROCESSES))).unwrap();
         }
-        lock(&self.state).model.add(&batch());
+        lock(&self.state).model.add(&evidence, &entries);
     }
 
     fn compact(&self, process: usize) {

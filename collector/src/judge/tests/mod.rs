@@ -73,7 +73,7 @@ impl Bench {
         let Reading { batch, receipt, .. } = self.read(records);
         batch.entries.into_iter().for_each(|entry| self.catalog.add(entry));
         self.collector.stored(receipt);
-        batch.evidence
+        batch.evidence.decode().unwrap()
     }
 
     fn span(&mut self, attributes: Json) -> Evidence {
