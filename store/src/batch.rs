@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use minicbor::Encoder;
 
-use crate::records::{Records, encode_head, join};
-use crate::{Entry, Error, Evidence, Origin, Result, Source, Time, TraceId};
+use crate::records::{Records, encode, encode_head};
+use crate::{Entry, Evidence, Origin, Result, Source, Time, TraceId};
 
 /// About the size of a lean span's record.
 const USUAL_ROW_BYTES: usize = 384;
@@ -67,7 +67,7 @@ impl EncodedEvidence {
     /// The rows as they would be read from the store.
     pub fn decode(&self) -> Result<Vec<Evidence>> {
         let mut records = Records::default();
-        join([self], []).and_then(|column| records.add_column(&column, &mut Vec::new())).map_err(Error::internal)?;
+        records.add_file("a batch".into(), encode([self], [])?.into())?;
         records.rows.iter().map(|row| row.decode()).collect()
     }
 }

@@ -12,7 +12,7 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{AsArray, BinaryArray, RecordBatch};
+use arrow::array::{BinaryArray, RecordBatch};
 use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
@@ -20,9 +20,11 @@ use foldhash::HashMap;
 use minicbor::encode::Write;
 use minicbor::{Decoder, Encoder};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::basic::Encoding;
+use parquet::column::page::Page;
 use parquet::file::properties::EnabledStatistics;
+use parquet::file::reader::{FileReader, SerializedFileReader};
 
 use crate::batch::Output;
 use crate::layout::{FORMAT_KEY, check_format, parquet_properties};
@@ -47,6 +49,7 @@ pub(crate) fn encode<'a>(
         let records = join(evidence, entries)?;
         let properties = parquet_properties()
             .set_dictionary_enabled(false)
+            .set_encoding(Encoding::PLAIN)
             .set_statistics_enabled(EnabledStatistics::None)
             .set_offset_index_disabled(true);
         let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
@@ -58,7 +61,7 @@ pub(crate) fn encode<'a>(
 }
 
 /// A file's one column.
-pub(crate) fn join<'a>(
+fn join<'a>(
     evidence: impl IntoIterator<Item = &'a EncodedEvidence>,
     entries: impl IntoIterator<Item = &'a Entry>,
 ) -> Result<BinaryArray, Failure> {
@@ -108,36 +111,40 @@ impl Records {
     /// Adds a file's records. `file` is its path, for messages.
     pub fn add_file(&mut self, file: String, content: Bytes) -> Result<()> {
         let damaged = |reason: &dyn ToString| Error::Damaged { file: file.clone(), reason: reason.to_string() };
-        let builder = ParquetRecordBatchReaderBuilder::try_new(content).map_err(|error| damaged(&error))?;
-        let mut footer = builder.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let reader = SerializedFileReader::new(content).map_err(|error| damaged(&error))?;
+        let mut footer = reader.metadata().file_metadata().key_value_metadata().into_iter().flatten();
         let format = footer.find(|pair| pair.key == FORMAT_KEY).and_then(|pair| pair.value.as_ref()?.parse().ok());
         check_format(file.clone(), format.ok_or_else(|| damaged(&"it has no format version"))?)?;
-        self.add_batches(builder).map_err(|error| damaged(&error))
+        self.add_pages(&reader).map_err(|error| damaged(&error))
     }
 
-    fn add_batches(&mut self, builder: ParquetRecordBatchReaderBuilder<Bytes>) -> Result<(), Failure> {
+    /// Rows point into the decompressed pages. Read through Arrow, every record would be copied once more.
+    fn add_pages(&mut self, reader: &impl FileReader) -> Result<(), Failure> {
         let mut origins = Vec::new();
-        for batch in builder.with_batch_size(8192).build()? {
-            let batch = batch?;
-            let column = batch.columns().first().and_then(|column| column.as_binary_opt()).ok_or("no records")?;
-            self.add_column(column, &mut origins)?;
+        for group in 0..reader.num_row_groups() {
+            for page in reader.get_row_group(group)?.get_column_page_reader(0)? {
+                let Page::DataPage { buf, encoding: Encoding::PLAIN, .. } = page? else {
+                    return Err("a page is of an unknown kind".into());
+                };
+                let page = Buffer::from(buf);
+                let mut rest = page.as_slice();
+                while let Some((length, after)) = rest.split_first_chunk() {
+                    let (start, length) = (page.len() - after.len(), u32::from_le_bytes(*length) as usize);
+                    rest = after.get(length..).ok_or("a record is cut short")?;
+                    self.add_record(&page, start..start + length, &mut origins)?;
+                }
+            }
         }
         Ok(())
     }
 
-    /// `origins` are those that came earlier in the same file.
-    pub fn add_column(&mut self, column: &BinaryArray, origins: &mut Vec<Arc<StoredOrigin>>) -> Result<(), Failure> {
-        let mut records = column.value_offsets().windows(2).map(|ends| ends[0] as usize..ends[1] as usize);
-        records.try_for_each(|range| self.add_record(column.values(), range, origins))
-    }
-
     fn add_record(
         &mut self,
-        values: &Buffer,
+        page: &Buffer,
         range: Range<usize>,
         origins: &mut Vec<Arc<StoredOrigin>>,
     ) -> Result<(), Failure> {
-        let record = &values[range.clone()];
+        let record = &page[range.clone()];
         let mut decoder = Decoder::new(record);
         decoder.array()?;
         match decoder.u8()? {
@@ -155,7 +162,7 @@ impl Records {
                 status: decoder.decode()?,
                 anchor: Anchor { kind: decoder.decode()?, id: decoder.decode()? },
                 origin: origins.get(decoder.u32()? as usize).ok_or("a row has no origin")?.clone(),
-                facts: values.slice_with_length(range.start + decoder.position(), record.len() - decoder.position()),
+                facts: page.slice_with_length(range.start + decoder.position(), record.len() - decoder.position()),
             }),
             _ => return Err("a record is of an unknown kind".into()),
         }

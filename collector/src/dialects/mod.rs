@@ -109,26 +109,42 @@ impl Dialects {
 
     pub fn observe<'a>(&self, scope: &Scope<'a>, record: &Record<'a>, arena: &'a Bump) -> Observation<'a> {
         let mut fields = Fields::new(scope, record, arena);
-        let mut in_use = self.fill(&mut fields);
+        self.read(&mut fields);
+        interpret::observation(fields)
+    }
+
+    /// Finds the same definitions as [`Self::observe`], but reads a model's messages only where they may hold those.
+    pub fn observe_definitions<'a>(&self, scope: &Scope<'a>, record: &Record<'a>, arena: &'a Bump) -> Observation<'a> {
+        let mut fields = Fields::new(scope, record, arena);
+        self.read(&mut fields);
+        if fields.role == Some(Role::Model) && fields[Field::Offered].is_set() {
+            for field in [Field::Input, Field::InputMessages, Field::Output, Field::OutputMessages] {
+                fields[field] = Value::Absent;
+            }
+        }
+        interpret::observation(fields)
+    }
+
+    fn read(&self, fields: &mut Fields<'_>) {
+        let mut in_use = self.fill(fields);
         for (place, dialect) in DIALECTS.iter().enumerate() {
-            if dialect.claims.is_some_and(|claims| claims(&fields)) {
+            if dialect.claims.is_some_and(|claims| claims(fields)) {
                 in_use |= 1 << place;
                 fields.adopt(dialect.plain_keys.iter().copied());
             }
         }
-        if self.mappings.iter().any(|mapping| mapping.apply(&mut fields)) {
+        if self.mappings.iter().any(|mapping| mapping.apply(fields)) {
             (fields.role, fields.observation.dialect) = (Some(Role::Tool), "custom");
         }
         for (_, dialect) in DIALECTS.iter().enumerate().filter(|(place, _)| in_use >> place & 1 == 1) {
-            let role = (dialect.read)(&mut fields);
+            let role = (dialect.read)(fields);
             fields.role = fields.role.or(role);
             if fields.observation.dialect.is_empty() {
                 fields.observation.dialect = dialect.name;
             }
         }
-        langchain::read(&mut fields);
-        callgauge::read(&mut fields);
-        interpret::observation(fields)
+        langchain::read(fields);
+        callgauge::read(fields);
     }
 
     /// Sorts the attributes into fields, and returns the dialects that own any of them.

@@ -122,7 +122,7 @@ fn rule_in(complaint: &str) -> Option<Rule> {
 fn of_text<'a>(text: &'a str, arena: &'a Bump) -> Vec<Fault<'a>> {
     let fault =
         |name, complaint| Fault { parameter: path_of(name, arena), rule: rule_in(complaint).unwrap_or_default() };
-    if rule_in(text) == Some(Rule::MalformedJson) {
+    if matches!(&RULES[0], (Rule::MalformedJson, pattern) if pattern.is_in(text)) {
         return Vec::new();
     }
     if text.contains("validation error") {

@@ -47,9 +47,10 @@ static TRANSIENT: Pattern = Pattern::any(&[
 
 /// The first line that says something particular, else the first.
 pub fn telling_line<'a>(text: &'a str, tool: Option<&str>) -> Option<&'a str> {
-    let mut lines = text.lines().take(12).map(without_preamble).filter(|line| !line.is_empty());
+    let mut lines = text.lines().take(12).map(without_preamble).filter(|line| !line.is_empty()).peekable();
     let first = lines.next();
-    let telling = first.into_iter().chain(lines).find(|line| line.contains(' ') && particular_words(line, tool) > 0);
+    let is_telling = |line: &&str| line.contains(' ') && particular_words(line, tool) > 0;
+    let telling = if lines.peek().is_some() { first.into_iter().chain(lines).find(is_telling) } else { None };
     let line = telling.or(first).or_else(|| text.lines().map(str::trim).find(|line| !line.is_empty()))?;
     Some(head(line, LINE_BYTES))
 }
@@ -71,12 +72,12 @@ fn particular_words(line: &str, tool: Option<&str>) -> usize {
 }
 
 pub fn names_cause(class: ErrorClass, message: Option<&str>, tool: Option<&str>) -> bool {
-    let particular = message.map(|line| particular_words(line, tool));
+    let particular = || message.map(|line| particular_words(line, tool));
     match class {
         // What a crash says is meant for the tool's author.
         ErrorClass::Internal => false,
-        ErrorClass::Other => particular >= Some(2),
-        ErrorClass::InvalidArguments => particular > Some(0),
+        ErrorClass::Other => particular() >= Some(2),
+        ErrorClass::InvalidArguments => particular() > Some(0),
         _ => true,
     }
 }

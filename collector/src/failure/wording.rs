@@ -220,7 +220,10 @@ static KINDS: [(Cause, Pattern); 20] = [
 
 /// What names in a message say is data, so they are read only if nothing else names a cause.
 pub fn cause(message: &str) -> Option<Cause> {
-    cause_in(&NAMES.replace(message, "x")).or_else(|| cause_in(&message.replace('_', " ")))
+    let nameless = NAMES.replace(message, "x");
+    cause_in(&nameless).or_else(|| {
+        Some(message.replace('_', " ")).filter(|words| *words != nameless).and_then(|words| cause_in(&words))
+    })
 }
 
 pub fn cause_in(words: &str) -> Option<Cause> {

@@ -131,7 +131,13 @@ impl Collector {
         for scope in &request.scopes {
             let sender = Sender::of(scope, self, &mut names);
             for record in &scope.records {
-                offers.learn(record, &self.dialects.observe(scope, record, arena), &sender, record.start, arena);
+                offers.learn(
+                    record,
+                    &self.dialects.observe_definitions(scope, record, arena),
+                    &sender,
+                    record.start,
+                    arena,
+                );
             }
         }
     }

@@ -84,7 +84,8 @@ pub fn line_and_column(text: &str, start: usize, cause: SyntaxError) -> (usize, 
 /// Whether parsing would make more than [`MAX_VALUES`] values: there is one for each bracket or comma outside strings.
 pub fn has_too_many_values(mut text: &[u8]) -> bool {
     const MARKS: [u8; 3] = *b"{[,";
-    if MARKS.iter().map(|mark| memchr::memchr_iter(*mark, text).count()).sum::<usize>() <= MAX_VALUES {
+    let marks = || MARKS.iter().map(|mark| memchr::memchr_iter(*mark, text).count()).sum::<usize>();
+    if text.len() <= MAX_VALUES || marks() <= MAX_VALUES {
         return false;
     }
     let mut values = 0;

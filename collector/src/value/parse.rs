@@ -3,7 +3,7 @@
 //! JSON libraries refuse half a surrogate pair, which any length limit can leave behind, and Python's `NaN`.
 
 use bumpalo::Bump;
-use bumpalo::collections::{String as ArenaString, Vec as ArenaVec};
+use bumpalo::collections::Vec as ArenaVec;
 
 use super::Value;
 
@@ -24,27 +24,32 @@ pub enum SyntaxError {
 type Parsed<T> = Result<T, SyntaxError>;
 
 pub fn parse_json<'a>(text: &'a str, arena: &'a Bump) -> Parsed<Value<'a>> {
-    Parser::<false> { text, at: 0, arena }.whole()
+    Parser::<false>::new(text, arena).whole()
 }
 
 /// The JSON value that `text` starts with, and the offset just past it.
 pub fn parse_json_prefix<'a>(text: &'a str, arena: &'a Bump) -> Parsed<(Value<'a>, usize)> {
-    let mut parser = Parser::<false> { text, at: 0, arena };
+    let mut parser = Parser::<false>::new(text, arena);
     Ok((parser.value(0)?, parser.at))
 }
 
 /// JSON or a Python repr. A tuple reads as a list, and `Name(key=value)` as a map.
 pub fn parse_literal<'a>(text: &'a str, arena: &'a Bump) -> Parsed<Value<'a>> {
-    Parser::<true> { text, at: 0, arena }.whole()
+    Parser::<true>::new(text, arena).whole()
 }
 
 struct Parser<'a, const PYTHON: bool> {
     text: &'a str,
     at: usize,
     arena: &'a Bump,
+    unescaped: String,
 }
 
 impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
+    fn new(text: &'a str, arena: &'a Bump) -> Self {
+        Self { text, at: 0, arena, unescaped: String::new() }
+    }
+
     fn whole(mut self) -> Parsed<Value<'a>> {
         let value = self.value(0)?;
         if self.peek().is_ok() { Err(self.unexpected()) } else { Ok(value) }
@@ -55,6 +60,7 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
     }
 
     /// The next byte that is not white space.
+    #[inline(always)]
     fn peek(&mut self) -> Parsed<u8> {
         loop {
             match *self.text.as_bytes().get(self.at).ok_or(SyntaxError::Cut)? {
@@ -64,6 +70,7 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
         }
     }
 
+    #[inline(always)]
     fn eat(&mut self, byte: u8) -> Parsed<bool> {
         let found = self.peek()? == byte;
         self.at += usize::from(found);
@@ -96,18 +103,40 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
         }
     }
 
-    fn sequence<T>(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<&'a [T]> {
+    fn sequence<T: Copy + Default>(
+        &mut self,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<&'a [T]> {
         self.at += 1;
         if self.eat(close)? {
             return Ok(&[]);
         }
-        let mut items = ArenaVec::with_capacity_in(4, self.arena);
-        loop {
-            items.push(item(self)?);
-            if !self.eat(b',')? || (PYTHON && self.peek()? == close) {
-                return self.expect(close).map(|()| items.into_bump_slice());
+        // Most are this short, and then take no more of the arena than they need.
+        let mut first = [T::default(); 4];
+        for at in 0..first.len() {
+            first[at] = item(self)?;
+            if self.ends_with(close)? {
+                return Ok(self.arena.alloc_slice_copy(&first[..=at]));
             }
         }
+        let mut items = ArenaVec::with_capacity_in(2 * first.len(), self.arena);
+        items.extend_from_slice_copy(&first);
+        loop {
+            items.push(item(self)?);
+            if self.ends_with(close)? {
+                return Ok(items.into_bump_slice());
+            }
+        }
+    }
+
+    /// Passes what follows an item, and says whether that closed the sequence.
+    #[inline(always)]
+    fn ends_with(&mut self, close: u8) -> Parsed<bool> {
+        if self.eat(b',')? && !(PYTHON && self.peek()? == close) {
+            return Ok(false);
+        }
+        self.expect(close).map(|()| true)
     }
 
     fn member(&mut self, depth: usize) -> Parsed<(&'a str, Value<'a>)> {
@@ -172,28 +201,39 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
     }
 
     /// Moves to the next quote or backslash, and returns the text passed over.
+    #[inline(always)]
     fn plain_run(&mut self, quote: u8) -> Parsed<&'a str> {
         let start = self.at;
-        self.at += memchr::memchr2(quote, b'\\', &self.text.as_bytes()[start..]).ok_or(SyntaxError::Cut)?;
+        self.at += quote_or_backslash(quote, &self.text.as_bytes()[start..]).ok_or(SyntaxError::Cut)?;
         Ok(&self.text[start..self.at])
     }
 
+    #[inline(always)]
     fn string(&mut self, quote: u8) -> Parsed<&'a str> {
         self.at += 1;
         let mut text = self.plain_run(quote)?;
         if self.text.as_bytes()[self.at] != quote {
-            let mut unescaped = ArenaString::with_capacity_in(text.len() + 64, self.arena);
-            unescaped.push_str(text);
-            while self.text.as_bytes()[self.at] != quote {
-                unescaped.push(self.escape()?);
-                unescaped.push_str(self.plain_run(quote)?);
-            }
-            text = unescaped.into_bump_str();
+            text = self.unescaped(text, quote)?;
         }
         self.at += 1;
         Ok(text)
     }
 
+    /// A string from its first backslash on, with `start` before it.
+    fn unescaped(&mut self, start: &str, quote: u8) -> Parsed<&'a str> {
+        // The arena grows downwards, so a string that grew there would be copied at each step and leave its old self.
+        self.unescaped.clear();
+        self.unescaped.reserve(start.len() + 512);
+        self.unescaped.push_str(start);
+        while self.text.as_bytes()[self.at] != quote {
+            let (escaped, run) = (self.escape()?, self.plain_run(quote)?);
+            self.unescaped.push(escaped);
+            self.unescaped.push_str(run);
+        }
+        Ok(self.arena.alloc_str(&self.unescaped))
+    }
+
+    #[inline]
     fn escape(&mut self) -> Parsed<char> {
         let kind = *self.text.as_bytes().get(self.at + 1).ok_or(SyntaxError::Cut)?;
         self.at += 2;
@@ -235,6 +275,26 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
     }
 }
 
+/// Most runs of text are keys or lie between escapes, and end sooner than `memchr` takes to start. So the first bytes
+/// are searched eight at a time, in an integer.
+#[inline(always)]
+fn quote_or_backslash(quote: u8, bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let mut passed = 0;
+    for word in bytes.as_chunks().0.iter().take(4) {
+        // The lowest bit that is set lies in the first byte that equals `byte`.
+        let marks = |byte: u8| {
+            let differences = u64::from_le_bytes(*word) ^ (ONES * u64::from(byte));
+            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+        };
+        match marks(quote) | marks(b'\\') {
+            0 => passed += 8,
+            found => return Some(passed + found.trailing_zeros() as usize / 8),
+        }
+    }
+    memchr::memchr2(quote, b'\\', &bytes[passed..]).map(|at| passed + at)
+}
+
 fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.')
 }
@@ -260,7 +320,7 @@ mod tests {
         ];
         leaf.prop_recursive(4, 24, 4, |inner| {
             prop_oneof![
-                prop::collection::vec(inner.clone(), 0..4).prop_map(|items| json!(items)),
+                prop::collection::vec(inner.clone(), 0..7).prop_map(|items| json!(items)),
                 prop::collection::btree_map("(?s).{0,6}", inner, 0..4).prop_map(|members| json!(members)),
             ]
         })
@@ -268,6 +328,12 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_quick_search_finds_what_the_plain_one_does(text in r##"[a!#\[\]é¢\x00]{0,44}["\\]?[a"\\#]{0,9}"##) {
+            let plain = text.bytes().position(|byte| matches!(byte, b'"' | b'\\'));
+            prop_assert_eq!(quote_or_backslash(b'"', text.as_bytes()), plain);
+        }
 
         #[test]
         fn reads_what_serde_json_writes_and_calls_every_beginning_of_it_cut(value in any_json()) {
