@@ -10,7 +10,7 @@ use super::*;
 /// A segment, a catalogue and an inbox file that touches the segment.
 async fn filled(runs: u64) -> (Local, Vec<String>) {
     let (local, mut random) = (Local::new(), StdRng::seed_from_u64(1));
-    let evidence = (1..=runs).map(|number| span(number, random.random(), START)).collect();
+    let evidence = (1..=runs).map(|number| span(number, random.random(), START));
     let entries = vec![Entry::Definition(Definition::default())];
     local.open().writer().append(Batch { entries, ..batch(evidence) }).await.unwrap();
     local.compact(START).await;
