@@ -27,8 +27,6 @@ struct Cli {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    // Each compaction needs what the last one freed, and taking pages from the system anew costs more than folding.
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10_000);
     let cli = Cli::parse();
     let done = async {
         start_logging()?;

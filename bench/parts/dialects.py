@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import zstandard
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -36,9 +37,11 @@ def read(file: Path) -> Request:
         return fields | {key: base64.b64encode(bytes.fromhex(fields[key])).decode() for key in ids}
 
     request: Request = ExportLogsServiceRequest() if "logs" in file.name else ExportTraceServiceRequest()
-    if file.suffix == ".json":
-        return ParseDict(json.loads(file.read_bytes(), object_hook=ids_in_base64), request, ignore_unknown_fields=True)
-    request.ParseFromString(file.read_bytes())
+    with zstandard.open(file) if file.suffix == ".zst" else file.open("rb") as stream:
+        content = stream.read()
+    if ".json" in file.suffixes:
+        return ParseDict(json.loads(content, object_hook=ids_in_base64), request, ignore_unknown_fields=True)
+    request.ParseFromString(content)
     return request
 
 
@@ -58,9 +61,13 @@ def renew_ids(request: Request) -> None:
                 attribute.value.string_value = hashlib.blake2b(run_id.encode(), digest_size=16).hexdigest()
 
 
+def plain_bytes(recording: Path) -> int:
+    return sum(read(file).ByteSize() for file in recording.iterdir())
+
+
 def write_copies(recording: Path, copies: int, folder: Path) -> None:
     requests = [read(file) for file in sorted(recording.iterdir())]
-    copies_per_file = max(1, REQUEST_BYTES // folder_bytes(recording))
+    copies_per_file = max(1, REQUEST_BYTES // plain_bytes(recording))
     for copy in range(copies):
         for request in requests:
             renew_ids(request)
@@ -71,7 +78,7 @@ def write_copies(recording: Path, copies: int, folder: Path) -> None:
 
 
 def load(bench: Bench, recording: Path) -> agent.Load:
-    copies = max(1, bench.size.dialect_megabytes * 10**6 // folder_bytes(recording))
+    copies = max(1, bench.size.dialect_megabytes * 10**6 // plain_bytes(recording))
     with empty_store(bench) as store:
         store.run("import", recording)
         spans, calls = (store.ask(f"SELECT count(*) FROM {rows}") for rows in ("spans", "calls"))

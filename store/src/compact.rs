@@ -80,11 +80,14 @@ impl Store {
     /// Folds all that was acknowledged before the call, applies retention and deletes replaced files whose grace period
     /// is over. Any number of processes may do so at once, and be killed at any point.
     pub async fn compact(&self, deriver: Arc<dyn Deriver>, now: Time) -> Result<CompactionSummary> {
-        let turn = self.0.compacting.clone().lock_owned().await;
+        let store = self.clone();
+        self.0.compactor.run(move || store.compact_here(&*deriver, now)).await
+    }
+
+    fn compact_here(&self, deriver: &dyn Deriver, now: Time) -> Result<CompactionSummary> {
         let (mut summary, mut horizon) = (CompactionSummary::default(), None::<Vec<InboxFile>>);
-        self.attempt(async move |store| {
-            let _turn = &turn;
-            let (inbox, mut fold) = store.start_fold(&*deriver, now, &mut summary).await?;
+        self.persist(async move |store| {
+            let (inbox, mut fold) = store.start_fold(deriver, now, &mut summary).await?;
             // Leaving later files to the next compaction lets this one end, however busy the writers are.
             let horizon = horizon.get_or_insert_with(|| inbox.clone());
             fold.run(&inbox.into_iter().filter(|file| horizon.binary_search(file).is_ok()).collect_vec()).await?;
@@ -105,7 +108,6 @@ impl Store {
                 ..summary.clone()
             })
         })
-        .await
     }
 
     /// A fold that commits, on the latest manifest, and the inbox files that it lacks.

@@ -11,6 +11,7 @@ mod backend;
 mod batch;
 mod catalog;
 mod compact;
+mod compactor;
 mod derive;
 mod error;
 mod evidence;

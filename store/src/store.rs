@@ -8,6 +8,7 @@ use itertools::Itertools;
 use tokio::runtime::Handle;
 
 use crate::backend::{Backend, Bucket, Folder, Requests};
+use crate::compactor::Compactor;
 use crate::error::off_thread;
 use crate::layout::{INBOX, InboxFile, checksum};
 use crate::manifest::Manifest;
@@ -36,8 +37,7 @@ pub(crate) struct Shared {
     /// The last catalogue file read, by name.
     catalog: Mutex<(String, Arc<Catalog>)>,
     pub snapshots: Snapshots,
-    /// Compactions of one process take turns, since all but one would lose.
-    pub compacting: Arc<tokio::sync::Mutex<()>>,
+    pub compactor: Compactor,
 }
 
 impl Store {
@@ -70,7 +70,7 @@ impl Store {
             manifest: Mutex::default(),
             catalog: Mutex::default(),
             snapshots: Snapshots::default(),
-            compacting: Arc::default(),
+            compactor: Compactor::default(),
         }))
     }
 
@@ -110,31 +110,34 @@ impl Store {
         &*self.0.files.backend
     }
 
-    /// Runs `work` on a thread of its own, and again whenever another process got in its way.
-    ///
-    /// A file may be missing because a compaction has just replaced it, and a damaged one may be rebuilt once it is
-    /// known. So such an error counts only when it comes twice running.
-    pub(crate) fn attempt<T, Work>(&self, mut work: Work) -> impl Future<Output = Result<T>> + Send + use<T, Work>
+    /// [`persist`](Self::persist), on a thread of its own.
+    pub(crate) fn attempt<T, Work>(&self, work: Work) -> impl Future<Output = Result<T>> + Send + use<T, Work>
     where
         T: Send + 'static,
         Work: AsyncFnMut(&Store) -> Result<T> + Send + 'static,
     {
         let store = self.clone();
-        off_thread(move || {
-            let mut last = Error::Superseded;
-            for _ in 0..ATTEMPTS {
-                match Handle::current().block_on(work(&store)) {
-                    Err(Error::Superseded) => last = Error::Superseded,
-                    Err(error @ (Error::Missing { .. } | Error::Damaged { .. } | Error::Manifest { .. }))
-                        if error != last =>
-                    {
-                        last = error;
-                    }
-                    result => return result,
+        off_thread(move || store.persist(work))
+    }
+
+    /// Blocks on `work`, and runs it again whenever another process got in its way.
+    ///
+    /// A file may be missing because a compaction has just replaced it, and a damaged one may be rebuilt once it is
+    /// known. So such an error counts only when it comes twice running.
+    pub(crate) fn persist<T>(&self, mut work: impl AsyncFnMut(&Store) -> Result<T>) -> Result<T> {
+        let mut last = Error::Superseded;
+        for _ in 0..ATTEMPTS {
+            match Handle::current().block_on(work(self)) {
+                Err(Error::Superseded) => last = Error::Superseded,
+                Err(error @ (Error::Missing { .. } | Error::Damaged { .. } | Error::Manifest { .. }))
+                    if error != last =>
+                {
+                    last = error;
                 }
+                result => return result,
             }
-            Err(last)
-        })
+        }
+        Err(last)
     }
 
     /// The inbox in the order of arrival, and then the manifest. In that order no acknowledged span is missed: a file

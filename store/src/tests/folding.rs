@@ -25,6 +25,28 @@ async fn concurrent_appends_share_one_write() {
 }
 
 #[tokio::test]
+async fn a_batch_that_is_announced_and_never_comes_holds_up_no_other() {
+    let local = Local::new();
+    let writer = local.open().writer();
+    let late = writer.announce();
+    writer.append(batch([span(1, 1, START)])).await.unwrap();
+    late.append(batch([span(2, 1, START)])).await.unwrap();
+    assert_eq!(local.rows().await.len(), 2);
+}
+
+#[test]
+fn batches_that_are_joined_keep_each_row_with_its_facts_and_origin() {
+    let row = |number: u8| Evidence {
+        origin: Arc::new(Origin { key_id: Hash([number; 8]), ..Origin::default() }),
+        facts: Facts { dropped: number.into(), ..Facts::default() },
+        ..span(number.into(), 1, START)
+    };
+    let mut joined: EncodedEvidence = (0..20).map(row).collect();
+    joined.append((20..40).map(row).collect());
+    assert_eq!(joined.decode().unwrap(), (0..40).map(row).collect_vec());
+}
+
+#[tokio::test]
 async fn a_failed_write_is_reported_and_the_next_one_works() {
     let local = Local::new();
     std::fs::create_dir(local.data()).unwrap();
