@@ -90,7 +90,7 @@ impl Sink for Batches<'_> {
     fn take(&mut self, Reading { batch, receipt, .. }: Reading) -> anyhow::Result<()> {
         self.receipts.extend((!batch.entries.is_empty()).then_some(receipt));
         self.batch.evidence.append(batch.evidence);
-        self.batch.entries.append(&mut batch.entries);
+        self.batch.entries.extend(batch.entries);
         if self.batch.evidence.len() >= Self::ROWS || self.batch.entries.len() >= Self::ENTRIES {
             self.flush()?;
         }
