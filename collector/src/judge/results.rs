@@ -1,6 +1,6 @@
 //! What is found in a result or an error before it is dropped.
 
-use callgauge_store::{BodyState, Failure, Hash, Returned, Violation};
+use callgauge_store::{BodyState, Failure, Hash, Returned, Rule, Violation};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -61,7 +61,8 @@ impl<'a> Judge<'_, 'a> {
         returned
     }
 
-    /// Frameworks wrap and unwrap results on the way, so one breaks its schema only if it does in every reading.
+    /// Frameworks wrap and unwrap results on the way, so one of the wrong shape breaks its schema only if it does in
+    /// every reading.
     fn output_violations(
         &self,
         result: Value<'a>,
@@ -69,7 +70,10 @@ impl<'a> Judge<'_, 'a> {
         tool: &Called,
         bytes: usize,
     ) -> Option<Vec<Violation>> {
-        let schema = tool.known.likeliest().filter(|_| tool.known.versions.len() <= 1)?.output.as_ref()?;
+        // The tool lists that models are sent have no place for an output schema.
+        let supplied = || self.collector.supplied.as_ref()?.tools.get(tool.kept.as_ref()?)?.as_ref()?.output.as_ref();
+        let schema =
+            tool.known.likeliest().filter(|_| tool.known.versions.len() <= 1)?.output.as_ref().or_else(supplied)?;
         if verdict.structured.is_set() {
             return self.violations(schema.check(verdict.structured, bytes)?);
         }
@@ -77,7 +81,11 @@ impl<'a> Judge<'_, 'a> {
         let faults = schema.check(payload, bytes).filter(|faults| !faults.is_empty())?;
         let others = [result.parsed(self.arena), Value::Map(self.arena.alloc([("result", payload)]))];
         let breaks = |reading| schema.check(reading, bytes).is_some_and(|faults| !faults.is_empty());
-        self.violations(others.into_iter().all(breaks).then_some(faults)?)
+        // A bad value in a declared field shows that this is the right reading. Another may pass by holding no field.
+        let in_a_field = faults
+            .iter()
+            .any(|fault| !fault.path.is_empty() && !matches!(fault.rule, Rule::Required | Rule::UnknownParameter));
+        self.violations((in_a_field || others.into_iter().all(breaks)).then_some(faults)?)
     }
 
     /// `None` for control flow that was raised as an exception.

@@ -148,6 +148,16 @@ fn a_result_is_checked_against_the_output_schema_where_it_is_structured() {
 }
 
 #[test]
+fn a_supplied_output_schema_holds_beside_a_models_tool_list_and_with_no_required_field() {
+    let output = json!({"type": "object", "properties": {"total": {"type": "number"}}});
+    let supplied = json!([{"name": "refund", "inputSchema": {"type": "object"}, "outputSchema": output}]);
+    let mut bench = Bench::start("", Catalog::default(), Some(supplied)).unwrap();
+    bench.span(offering(tools(json!({"amount": {"type": "integer"}}))));
+    let violations = bench.execute(json!({}), json!(r#"{"total": "four"}"#)).result.violations;
+    assert_eq!(Vec::from_iter(violations.iter().map(|it| it.rule)), [Rule::Type]);
+}
+
+#[test]
 fn plausibility_rules_judge_arguments_and_results() {
     let mut bench = bench(
         "plausibility = [
