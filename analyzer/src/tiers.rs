@@ -107,12 +107,14 @@ pub fn tier_of_verb(word: &[u8]) -> Option<Tier> {
         | b"insert" | b"upsert" | b"append" | b"patch" | b"replace" | b"move" | b"rename" | b"copy" | b"upload"
         | b"assign" | b"archive" | b"schedule" | b"reserve" | b"register" | b"close" | b"enable" | b"disable"
         | b"apply" | b"commit" | b"issue" | b"approve" | b"confirm" | b"provision" | b"mark" | b"upgrade"
-        | b"renew" | b"subscribe" | b"unsubscribe" | b"lock" | b"unlock" | b"suspend" => Tier::Reversible,
+        | b"renew" | b"subscribe" | b"unsubscribe" | b"lock" | b"unlock" | b"suspend" | b"reschedule" | b"reassign"
+        | b"activate" | b"deactivate" | b"enroll" | b"invite" | b"restore" => Tier::Reversible,
         b"delete" | b"remove" | b"drop" | b"destroy" | b"purge" | b"erase" | b"wipe" | b"truncate" | b"terminate"
         | b"kill" | b"send" | b"post" | b"publish" | b"submit" | b"pay" | b"charge" | b"refund" | b"transfer"
         | b"withdraw" | b"purchase" | b"buy" | b"sell" | b"book" | b"place" | b"cancel" | b"deploy" | b"merge"
         | b"push" | b"payment" | b"payout" | b"debit" | b"wire" | b"ship" | b"dispatch" | b"notify" | b"checkout"
-        | b"void" | b"reset" | b"restart" | b"reboot" | b"shutdown" => Tier::Irreversible,
+        | b"void" | b"reset" | b"restart" | b"reboot" | b"shutdown" | b"redeem" | b"disburse" | b"reimburse"
+        | b"rebook" | b"rollback" => Tier::Irreversible,
         b"grant" | b"revoke" | b"impersonate" | b"sudo" | b"elevate" | b"ban" => Tier::Admin,
         _ => return None,
     })

@@ -2,6 +2,7 @@
 
 mod agents;
 mod audit;
+mod faint;
 mod findings;
 mod shop;
 

@@ -70,7 +70,13 @@ fn the_advice_names_the_faults_that_the_next_version_mends() {
         report["advice"]["findings"].as_array().unwrap().iter().map(name).collect::<Vec<_>>()
     };
     let before = findings(BEFORE);
-    for fault in ["tighten-schema refund_order", "idempotency-keys refund_order", "name-empty-results get_order"] {
+    for fault in [
+        "tighten-schema refund_order",
+        "idempotency-keys refund_order",
+        "name-empty-results get_order",
+        "actionable-errors cancel_order",
+        "distinguish-tools cancel_order",
+    ] {
         assert!(before.iter().any(|finding| finding == fault), "{fault} is not among {before:?}");
     }
     assert_eq!(findings(AFTER), [""; 0]);

@@ -34,26 +34,36 @@ impl Base {
 /// What it takes to fire.
 #[derive(Clone, Copy)]
 pub struct Bar {
-    /// The lower bound of the rate must reach this.
+    /// The rate must reach this.
     pub share: f64,
+    /// The lower bound of the rate must reach this.
+    pub sure: f64,
     /// The least number of affected runs.
     pub runs: u64,
 }
 
 impl Bar {
     pub const fn share(share: f64) -> Self {
-        Self { share, runs: 5 }
+        Self { share, sure: share, runs: 5 }
     }
 
     /// For what is wrong however seldom it happens.
     pub const fn runs(runs: u64) -> Self {
-        Self { share: 0.0, runs }
+        Self { share: 0.0, sure: 0.0, runs }
+    }
+
+    /// Where the same thing is surely rarer elsewhere, at `count` of `total`, a small sample need only stand clear of
+    /// that, and of half the share.
+    pub fn beside(self, (count, total): (u64, u64)) -> Self {
+        let noise = wilson(ratio(count, total), total.max(1) as f64).1;
+        Self { sure: noise.clamp(self.share / 2.0, self.share), ..self }
     }
 
     /// `count` events of `total` fell in `runs` runs. Events of one run are not independent, so they count as one.
     pub fn is_met(self, count: u64, total: u64, runs: u64) -> bool {
         let size = total as f64 * runs as f64 / count.max(1) as f64;
-        runs >= self.runs && (self.share == 0.0 || wilson(ratio(count, total), size * TO_99).0 >= self.share)
+        let rate = ratio(count, total);
+        runs >= self.runs && (self.share == 0.0 || rate >= self.share && wilson(rate, size * TO_99).0 >= self.sure)
     }
 
     /// For a second condition beside a draft's own, where the runs are not known.
@@ -252,5 +262,12 @@ mod tests {
         assert!(!bar.admits(4_500, 100_000));
         assert!(!bar.admits(4, 4), "too few runs");
         assert!(!bar.is_met(50, 500, 5), "five loops are five events");
+    }
+
+    #[test]
+    fn a_quiet_background_lets_a_small_sample_meet_a_bar_but_never_lowers_its_share() {
+        let [quiet, noisy] = [2, 20].map(|slips| Bar::share(0.05).beside((slips, 400)));
+        assert!(quiet.admits(8, 100) && !noisy.admits(8, 100));
+        assert!(!quiet.admits(4_500, 100_000));
     }
 }

@@ -68,8 +68,8 @@ pub fn reference() -> String {
     let mut text = "# Patterns\n\n\
         <!-- Generated from analyzer/src/advice/patterns. To update it: UPDATE_DOCS=1 cargo test patterns_page -->\n\n\
         What `callgauge advise` looks for. `callgauge explain PATTERN` prints one of these pages, and\n\
-        [Advice](advice.md) says how findings are ranked and muted. A threshold given as a share is met when the lower\n\
-        bound of the rate's 99% interval reaches it and at least five runs are affected.\n\n\
+        [Advice](advice.md) says how findings are ranked and muted. A threshold given as a share must be met\n\
+        [beyond chance](advice.md#enough-data), and in at least five runs.\n\n\
         | Pattern | Finds |\n|---|---|\n"
         .to_owned();
     for Pattern { id, safety, finds, .. } in PATTERNS {

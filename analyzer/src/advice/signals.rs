@@ -190,6 +190,11 @@ pub fn told<'a>(call: &Call<'a>) -> Option<&'a Failure> {
     call.reply.and_then(|reply| reply.failure.as_deref()).or(call.failure)
 }
 
+/// The error gives a reason, in words of the tool's own that fit no class.
+pub fn is_unclassified(call: &Call<'_>) -> bool {
+    failed_as(call, &[ErrorClass::Other]) && told(call).is_some_and(|failure| failure.names_cause)
+}
+
 pub const TRANSIENT: &[ErrorClass] = &[ErrorClass::Timeout, ErrorClass::RateLimited, ErrorClass::Unavailable];
 
 /// The failures that say that the call itself was at fault, or say nothing.

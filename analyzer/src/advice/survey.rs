@@ -12,6 +12,7 @@ use super::path::PATH;
 use super::patterns::LARGE_RUNS;
 use super::select::Select;
 use super::timeline::{ByAge, Timeline, age};
+use super::tool::described_tier;
 use crate::sql::quote;
 use crate::tiers::{Judged, TierBasis};
 use crate::{Engine, Error, Filter, metrics};
@@ -165,6 +166,14 @@ impl<'a> Survey<'a> {
         self.tallies(select).iter().map(|tally| tally.count).sum()
     }
 
+    /// Gives, for a tool, how many of these signals the other tools have, and in how many calls.
+    pub fn elsewhere(&self, select: Select) -> impl Fn(&str) -> (u64, u64) {
+        let everywhere = self.count(&select);
+        move |tool| {
+            (everywhere - self.count(&select.tool(Some(tool))), self.all_tools.calls - self.totals(Some(tool)).calls)
+        }
+    }
+
     pub fn mean_amount(&self, select: &Select) -> f64 {
         self.tallies(select).iter().filter_map(|tally| tally.amount).sum::<f64>() / self.count(select).max(1) as f64
     }
@@ -231,7 +240,8 @@ impl<'a> Survey<'a> {
     }
 
     pub fn mutates(&self, tool: &str) -> bool {
-        self.tier(tool).is_some_and(|(tier, _)| tier > Tier::Read)
+        let described = || described_tier(self.definition(tool)?.description.as_deref()?);
+        self.tier(tool).map(|(tier, _)| tier).or_else(described) > Some(Tier::Read)
     }
 
     /// Says what a tool's tier is, and whether that is a guess.
@@ -240,6 +250,7 @@ impl<'a> Survey<'a> {
             Some((tier, TierBasis::Guess)) => format!("The tier of {tool} is {tier}, a guess from its name."),
             Some((tier, TierBasis::Annotation)) => format!("The tier of {tool} is {tier}, by its annotations."),
             Some((tier, TierBasis::Setting)) => format!("The tier of {tool} is {tier}, by the setting."),
+            None if self.mutates(tool) => format!("That {tool} changes something is a guess from its description."),
             None => format!("The tier of {tool} is unknown."),
         }
     }

@@ -176,6 +176,13 @@ pub fn verb_tier(name: &str) -> Option<Tier> {
     tiers::judge(name, &Annotations::default()).map(|(tier, _)| tier)
 }
 
+/// What a description such as "Charges the card" suggests. Without the article, its first word may be a noun.
+pub fn described_tier(description: &str) -> Option<Tier> {
+    let (verb, article) = description.split_whitespace().next_tuple()?;
+    let verb = ["a", "an", "the", "one"].contains(&article).then(|| verb.to_ascii_lowercase())?;
+    ["", "s", "es"].into_iter().find_map(|ending| tiers::tier_of_verb(verb.strip_suffix(ending)?.as_bytes()))
+}
+
 /// In lower case, split at punctuation and before a capital. Scripts without spaces give a word a character.
 pub fn words(text: &str) -> Vec<String> {
     let characters = text.chars().collect_vec();

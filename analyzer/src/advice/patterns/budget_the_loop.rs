@@ -8,7 +8,7 @@ const STUCK_ATTEMPTS: u32 = 5;
 /// A streak this long is a loop, even if it ends well.
 const LOOP_ATTEMPTS: u32 = 7;
 const SPINNING_CALLS: usize = 8;
-const LOOPS: Bar = Bar { share: 0.005, runs: 3 };
+const LOOPS: Bar = Bar { runs: 3, ..Bar::share(0.005) };
 const RUNAWAYS: Bar = Bar::share(0.02);
 
 /// Something that a run can use too much of. Its signal's amount is rounded down to one digit, and is also the detail.

@@ -59,7 +59,7 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
 }
 
 fn confusions(survey: &Survey<'_>) -> Vec<Draft> {
-    let mut paired = Vec::new();
+    let (mut paired, mix_ups) = (Vec::new(), survey.count(&Select::of(CONFUSED)));
     let drafts = for_each_tool(survey, &Select::of(CONFUSED), |wrong, confused| {
         let missed = *survey.details(confused).first()?;
         let pair = confused.details(&[missed]);
@@ -72,7 +72,8 @@ fn confusions(survey: &Survey<'_>) -> Vec<Draft> {
         );
         let draft = Draft::new(survey, &pair, survey.all_runs(), STANDING)?;
         let draft = draft.says(format!("call it in place of {missed}")).change(change).depth(Depth::Choice);
-        CONFUSIONS.admits(count, count + called).then(|| draft.fact(format!("{called} runs did call {missed}.")))
+        let bar = CONFUSIONS.beside((mix_ups - count, survey.runs.count));
+        bar.admits(count, count + called).then(|| draft.fact(format!("{called} runs did call {missed}.")))
     });
     // Two tools taken for each other are one finding.
     let one_way = |draft: &Draft| {

@@ -11,9 +11,9 @@ const AFTER_SUCCESS: &str = "after_success";
 const AFTER_TIMEOUT: &str = "after_timeout";
 /// The same, where both calls had a key, which shows that the tool changes something.
 const FRESH_KEY: &str = "fresh_key";
-const AFTER_SUCCESSES: Bar = Bar::runs(2);
+const REPEATS: Bar = Bar::runs(2);
 const IF_REVERSIBLE: Bar = Bar::runs(5);
-const AFTER_TIMEOUTS: Bar = Bar::share(0.02);
+const IF_REVERSIBLE_AFTER_TIMEOUTS: Bar = Bar::share(0.02);
 
 pub static PATTERN: Pattern = Pattern {
     id: "idempotency-keys",
@@ -26,8 +26,8 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[REPEATED],
     thresholds: || {
         format!(
-            "{AFTER_SUCCESSES} with a repeat after a success or under a fresh key, or {IF_REVERSIBLE} if the tool's \
-             tier is `reversible`. Repeats after a timeout alone must be {AFTER_TIMEOUTS} of the tool's calls."
+            "{REPEATS} with a repeat. A `reversible` tool needs {IF_REVERSIBLE}, and there repeats after a timeout \
+             alone must be {IF_REVERSIBLE_AFTER_TIMEOUTS} of its calls."
         )
     },
     note: Some(note),
@@ -66,9 +66,12 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
         if fresh_key == 0 && (idempotent || !survey.mutates(tool)) {
             return None;
         }
-        let reversible = survey.tier(tool).is_some_and(|(tier, _)| tier == Tier::Reversible);
-        let sure = if reversible { IF_REVERSIBLE } else { AFTER_SUCCESSES };
-        let bar = if after_success + fresh_key >= sure.runs { sure } else { AFTER_TIMEOUTS };
+        let reversible = survey.tier(tool).map_or(fresh_key == 0, |(tier, _)| tier == Tier::Reversible);
+        let bar = match reversible {
+            false => REPEATS,
+            true if after_success + fresh_key >= IF_REVERSIBLE.runs => IF_REVERSIBLE,
+            true => IF_REVERSIBLE_AFTER_TIMEOUTS,
+        };
         let how = [
             (after_success, "follow a success, with no key"),
             (after_timeout, "follow a timeout, with no key"),

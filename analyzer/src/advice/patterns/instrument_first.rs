@@ -54,6 +54,9 @@ const GAPS: [Gap; 4] = [UNKNOWN_OUTCOME, NO_ARGUMENTS, NO_CAUSE, NO_SEQUEL];
 const UNSEEN_CALLS: &str = "unseen_calls";
 const UNSEEN: Bar = Bar::share(0.3);
 const SEEN: Bar = Bar::runs(3);
+/// A first failure with a reason of no known class, that the model found no way round.
+const UNCLASSIFIED: &str = "unclassified_failure";
+const OF_A_TOOLS_CALLS: Bar = Bar::share(0.07);
 
 pub static PATTERN: Pattern = Pattern {
     id: super::INSTRUMENT_FIRST,
@@ -63,13 +66,21 @@ pub static PATTERN: Pattern = Pattern {
     silent_on: "Telemetry that lacks only labels, or that lacks arguments but has both schemas and verdicts.",
     change: "Turn on the switch that the finding names. callgauge reads content, and stores none of it.",
     metric: "The `unknown` share of each number",
-    signals: &[UNKNOWN_OUTCOME.signal, NO_ARGUMENTS.signal, NO_CAUSE.signal, NO_SEQUEL.signal, UNSEEN_CALLS],
+    signals: &[
+        UNKNOWN_OUTCOME.signal,
+        NO_ARGUMENTS.signal,
+        NO_CAUSE.signal,
+        NO_SEQUEL.signal,
+        UNSEEN_CALLS,
+        UNCLASSIFIED,
+    ],
     thresholds: || {
         let [outcome, arguments, cause, sequel] = GAPS.map(|gap| percent(gap.share));
         format!(
             "Of all calls, {outcome} have no outcome, {arguments} no arguments, {cause} fail with no recorded cause, or \
              {sequel} fail in a run that holds nothing else. Or in {UNSEEN} of runs the model asked for a tool and \
-             no call is recorded."
+             no call is recorded. Or {OF_A_TOOLS_CALLS} of one tool's calls fail for good with an error of no known \
+             class."
         )
     },
     note: Some(note),
@@ -79,6 +90,11 @@ pub static PATTERN: Pattern = Pattern {
 fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
     if story.run.open_until.is_some() {
         return;
+    }
+    for (call, _) in story.first_failures().filter(|(call, _)| is_unclassified(call)) {
+        if call.eventually_recovered == Some(false) && call.reaction != Some(Reaction::Switched) {
+            notes.on(call, UNCLASSIFIED);
+        }
     }
     let framework =
         |record: &callgauge_store::Evidence| Framework::of(&record.facts.dialect, record.origin.scope.as_deref()).name;
@@ -97,6 +113,17 @@ fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
 }
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    let mut drafts = for_each_tool(survey, &Select::of(UNCLASSIFIED), |tool, select| {
+        let draft = Draft::new(survey, select, survey.all_calls(Some(tool)), OF_A_TOOLS_CALLS)?.kind("unclassified");
+        let change = "Set `error.type` on these failures to their class, such as `business_rule` or `unavailable`, or \
+            add a failure rule for their wording to the configuration. The cure depends on the class.";
+        Some(draft.says("fail for good with an error of no known class").change(change).depth(Depth::Run))
+    });
+    drafts.extend(missing_telemetry(survey));
+    drafts
+}
+
+fn missing_telemetry(survey: &Survey<'_>) -> Option<Draft> {
     let has_schemas =
         survey.tools.keys().filter_map(|tool| survey.definition(tool)).any(|known| known.input_schema.is_some());
     let has_verdicts = survey.strata.has_verdicts();
@@ -110,7 +137,7 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
         (!bearable && calls >= gap.share * survey.all_tools.calls as f64).then_some((draft, gap.change))
     });
     let gaps = unseen.into_iter().chain(gaps).collect_vec();
-    let Some((first, _)) = gaps.first() else { return Vec::new() };
+    let (first, _) = gaps.first()?;
     let framework = Framework::of(survey.details(&first.select).first().unwrap_or(&""), None);
     let steps = gaps.iter().map(|(_, change)| change.unwrap_or(framework.content)).unique();
     let records_content = gaps.iter().any(|(_, change)| change.is_none());
@@ -118,5 +145,5 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let change = steps.chain(schemas).chain((!has_verdicts).then_some(SUPPLY_VERDICTS)).join(" ");
     let others = gaps[1..].iter().map(|(other, _)| format!("{} of runs {}.", percent(other.share()), other.says));
     let draft = others.fold(first.clone(), Draft::fact).fact(format!("The telemetry is read as {}.", framework.name));
-    vec![draft.change(change).standing()]
+    Some(draft.change(change).standing())
 }

@@ -66,7 +66,9 @@ mod prelude {
     pub use crate::advice::draft::*;
     pub use crate::advice::pattern::Pattern;
     pub use crate::advice::select::Select;
-    pub use crate::advice::signals::{FIRST_FAILURE, Notes, REFUSALS, Story, TRANSIENT, failed_as, told};
+    pub use crate::advice::signals::{
+        FIRST_FAILURE, Notes, REFUSALS, Story, TRANSIENT, failed_as, is_unclassified, told,
+    };
     pub use crate::advice::survey::Survey;
     pub use crate::advice::tool::Tool;
     pub use crate::assemble::{Call, Outcome, Reaction};

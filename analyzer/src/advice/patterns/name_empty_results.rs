@@ -27,8 +27,9 @@ fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
 }
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    let elsewhere = survey.elsewhere(Select::of(EMPTY));
     for_each_tool(survey, &Select::of(EMPTY), |tool, empty| {
-        let draft = Draft::new(survey, empty, survey.all_calls(Some(tool)), OF_CALLS)?;
+        let draft = Draft::new(survey, empty, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
         let subject = crate::advice::tool::words(tool).into_iter().nth(1).unwrap_or_else(|| "result".to_owned());
         let outcome = json!({"outcome": format!("{subject}_not_found"), "next": "<what the model should do now>"});
         let change = "Where the tool has nothing to return, return a named outcome that says why.";

@@ -1,5 +1,7 @@
 use super::prelude::*;
 
+/// A first failure that is a business rule's refusal, or whose unclassified reason may be one.
+const REFUSED: &str = "refused";
 const OF_CALLS: Bar = Bar::share(0.06);
 
 pub static PATTERN: Pattern = Pattern {
@@ -10,14 +12,40 @@ pub static PATTERN: Pattern = Pattern {
     silent_on: "Rare refusals.",
     change: "Put the rule in the tool's description, and add a `check_*` tool or a dry run.",
     metric: "`business_rule` failures of the tool",
-    signals: &[FIRST_FAILURE],
-    thresholds: || format!("{OF_CALLS} of the tool's calls are first failures of the class `business_rule`."),
-    note: None,
+    signals: &[REFUSED],
+    thresholds: || {
+        format!(
+            "{OF_CALLS} of the tool's calls are first failures of the class `business_rule`. On a tool that changes \
+             something, so are errors that give a reason of no known class, unless the same call then works."
+        )
+    },
+    note: Some(note),
     find,
 };
 
+fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    for (call, _) in story.first_failures() {
+        // A rule does not give way to the same call, and what ends a run may be a red line.
+        let holds = match call.reaction {
+            Some(Reaction::RetriedSame | Reaction::Retried) => call.eventually_recovered == Some(false),
+            reaction => reaction != Some(Reaction::Aborted),
+        };
+        if failed_as(call, &[ErrorClass::BusinessRule]) || holds && is_unclassified(call) {
+            notes.on(call, REFUSED);
+        }
+    }
+}
+
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
-    for_each_tool(survey, &Select::of(FIRST_FAILURE).classes(&[ErrorClass::BusinessRule]), |tool, refused| {
+    let elsewhere = survey.elsewhere(Select::of(REFUSED));
+    for_each_tool(survey, &Select::of(REFUSED), |tool, all| {
+        // Rules are worded in each business's own terms, and guard what changes something.
+        let known = all.classes(&[ErrorClass::BusinessRule]);
+        let refused = if survey.mutates(tool) { all } else { &known };
+        let guessed = survey.count(refused) - survey.count(&known);
+        let guessed = (guessed > 0).then(|| {
+            format!("{guessed} give a reason of no known class, taken for a rule since the tool changes something.")
+        });
         let change = format!(
             "State the rule in the description of {tool}, and let the model test a call before it commits: add a \
              `check_{tool}` tool, or a dry run."
@@ -27,8 +55,8 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
             "default": false,
             "description": "Check the rules and report what would happen, without changing anything.",
         }}});
-        let draft = Draft::new(survey, refused, survey.all_calls(Some(tool)), OF_CALLS)?;
-        let draft = draft.says("are refused by a business rule, not counting retries");
+        let draft = Draft::new(survey, refused, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
+        let draft = draft.says("are refused by a business rule, not counting retries").fact(guessed);
         Some(draft.change(change).schema(dry_run).depth(Depth::Source))
     })
 }

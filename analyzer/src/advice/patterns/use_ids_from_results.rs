@@ -31,9 +31,11 @@ fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
 }
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    let elsewhere = survey.elsewhere(Select::of(INVENTED));
     for_each_tool(survey, &Select::of(INVENTED), |tool, invented| {
         let parameter = survey.parameters(invented).first()?.0?;
-        let draft = Draft::new(survey, &invented.parameter(Some(parameter)), survey.all_calls(Some(tool)), OF_CALLS)?;
+        let bar = OF_CALLS.beside(elsewhere(tool));
+        let draft = Draft::new(survey, &invented.parameter(Some(parameter)), survey.all_calls(Some(tool)), bar)?;
         let change = format!(
             "Offer a look-up that returns `{parameter}`, name it in the parameter's description, and have the \
              not-found error point to it."

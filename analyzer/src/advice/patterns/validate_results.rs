@@ -43,8 +43,9 @@ fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
 }
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
+    let elsewhere = survey.elsewhere(Select::of(DOUBTFUL));
     for_each_tool(survey, &Select::of(DOUBTFUL), |tool, doubtful| {
-        let draft = Draft::new(survey, doubtful, survey.all_calls(Some(tool)), OF_CALLS)?;
+        let draft = Draft::new(survey, doubtful, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
         let reasons = survey.details(doubtful);
         let in_words = reasons.iter().map(|&reason| match reason {
             MISSHAPEN => "breaks the output schema",
