@@ -8,6 +8,7 @@ COMMANDS = [
     "report",
     "report --by version --format json",
     "report --since {last_hour}",
+    "report --format html",
     "rejections",
     "advise",
     "audit",
@@ -43,6 +44,8 @@ ENDPOINTS = [
     "/api/v1/values/tool?{range}",
     "/api/v1/report?{range}",
     "/?{range}",
+    "/runs?{range}",
+    "/run?id={run}",
 ]
 
 # Run in callgauge and in DuckDB alike.

@@ -10,6 +10,7 @@ mod doctor;
 mod gates;
 mod import;
 mod labels;
+mod page;
 mod privacy;
 mod reading;
 mod serve;

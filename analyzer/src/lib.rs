@@ -12,6 +12,7 @@ mod filter;
 pub mod metrics;
 mod nearest;
 mod output;
+pub mod page;
 pub mod report;
 pub mod sql;
 pub mod tables;

@@ -98,6 +98,20 @@ pub fn interval(rate: &Rate) -> Option<String> {
     Some(format!("{low:.decimals$}–{high:.decimals$}%"))
 }
 
+/// `18 / 23`.
+pub fn fraction(rate: &Rate) -> String {
+    format!("{} / {}", count(rate.hits), count(rate.total))
+}
+
+/// `840 ms`, `2.5 s` or `12 min`.
+pub fn duration(millis: f64) -> String {
+    match millis {
+        ..999.5 => format!("{millis:.0} ms"),
+        ..120_000.0 => format!("{:.1} s", millis / 1000.0),
+        _ => format!("{:.0} min", millis / 60_000.0),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,7 +27,7 @@ use crate::terminal::{self, Markup, Page};
 #[command(after_help = "Examples:
   callgauge demo                    an agent with badly designed tools, and the effect of fixing them
   callgauge demo --version 2.0.0    the report on the fixed version
-  callgauge demo --serve            keep the store up, for other commands and the API")]
+  callgauge demo --serve            keep the store up, for the page, other commands and the API")]
 pub struct Args {
     /// After the report, serve the store until stopped
     #[arg(long)]

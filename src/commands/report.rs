@@ -1,12 +1,13 @@
 use std::process::ExitCode;
 
 use callgauge_analyzer::metrics::Dimension;
+use callgauge_analyzer::page;
 use callgauge_analyzer::report::Report;
 use itertools::Itertools;
 
 use super::filters::Filters;
 use crate::context::Context;
-use crate::terminal::{self, Format, Markup, Page};
+use crate::terminal::{self, Markup, Page};
 
 /// Of safety findings, and again of the others.
 const FINDINGS_ON_A_SCREEN: usize = 2;
@@ -16,7 +17,8 @@ const FINDINGS_ON_A_SCREEN: usize = 2;
 #[command(after_help = "Examples:
   callgauge report --since 24h --environment production
   callgauge report --by version --tool refund_order
-  callgauge report --format json | jq .recovery")]
+  callgauge report --format json | jq .recovery
+  callgauge report --since 7d --format html > report.html")]
 pub struct Args {
     /// What the rows are: tool, server, agent, model, environment, service, version, task, prompt or day
     #[arg(long, default_value = "tool", value_delimiter = ',', value_name = "DIMENSION")]
@@ -30,11 +32,34 @@ pub struct Args {
     pub(super) filters: Filters,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(super) enum Format {
+    Table,
+    Json,
+    Markdown,
+    Html,
+}
+
+impl Format {
+    /// `None` for those that are a whole document, to which nothing may be added.
+    pub(super) fn markup(self) -> Option<Markup> {
+        match self {
+            Self::Table => Some(Markup::Terminal),
+            Self::Markdown => Some(Markup::Markdown),
+            Self::Json | Self::Html => None,
+        }
+    }
+}
+
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let by: Vec<Dimension> = args.by.iter().map(|name| name.parse()).try_collect()?;
     let filter = args.filters.filter()?;
     let engine = context.engine().await?;
     let config = &context.config;
+    if args.format == Format::Html {
+        terminal::print(page::file(&engine, &filter, &by, &config.advice, config.trace_url.as_deref()).await?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let report = Report::new(&engine, &filter, &by, &config.advice, config.trace_url.as_deref()).await?;
     let Some(markup) = args.format.markup() else {
         report.warnings.iter().for_each(terminal::note);

@@ -5,6 +5,7 @@ mod health;
 mod labels;
 mod listener;
 mod own_traces;
+mod session;
 mod upkeep;
 
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -18,8 +19,8 @@ use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use callgauge_analyzer::Analyzer;
 use callgauge_analyzer::api::{Api, Problem, Setup};
+use callgauge_analyzer::{Analyzer, page};
 use callgauge_collector::receive::{Receiver, Refusal};
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
@@ -37,7 +38,7 @@ use crate::terminal::note;
 /// How long requests in flight have to end, within the 30 seconds that Kubernetes allows by default.
 const DRAIN_TIME: Duration = Duration::from_secs(20);
 
-/// Receive OTLP traces and logs, and serve the HTTP API
+/// Receive OTLP traces and logs, and serve the page and the HTTP API
 #[derive(clap::Args)]
 #[command(after_help = "\
 Tokens come from the environment: CALLGAUGE_INGEST_TOKEN for OTLP and labels, CALLGAUGE_READ_TOKEN for the API.
@@ -73,7 +74,7 @@ pub struct Listening {
     /// Where to take OTLP over HTTP
     #[arg(long, env = "CALLGAUGE_OTLP_HTTP", value_name = "HOST:PORT", default_value = "127.0.0.1:4318", value_parser = address)]
     otlp_http: SocketAddr,
-    /// Where to serve the API, /healthz and /metrics
+    /// Where to serve the page, the API, /healthz and /metrics
     #[arg(long, env = "CALLGAUGE_API", value_name = "HOST:PORT", default_value = "127.0.0.1:4319", value_parser = address)]
     api: SocketAddr,
     /// Serve every port over TLS, with this PEM certificate chain
@@ -112,6 +113,7 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
     let readers = Guard::new(READ_TOKEN, &[listening.api], &listening.access)?;
     let tls = listening.tls_cert.zip(listening.tls_key);
     let tls = tls.map(|(certificate, key)| listener::tls_acceptor(&certificate, &key)).transpose()?;
+    let has_tls = tls.is_some();
     let traces = OwnTraces::new(listening.own_traces.as_ref())?;
     let mut stop_signals = StopSignals::watch()?;
 
@@ -148,12 +150,13 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
         how_to_send = sender_settings(&http, senders.has_token());
     }
 
-    let mut reading = health::metrics(registry);
+    let (mut reading, mut pages) = (health::metrics(registry), Router::new());
     if role != Some(Role::Collector) {
         reading = reading.merge(traces.around_api(api.reading()));
+        pages = session::protect(traces.around_api(page::router(api.clone())), &readers, has_tls);
     }
     let reading = readers.protect(reading.fallback(health::not_found), refuse_on_api);
-    let routes = reading.merge(writing).merge(health::healthz());
+    let routes = reading.merge(pages).merge(writing).merge(health::healthz());
     let request_time = limits.client_time() + context.config.api.query_time();
     let url = listen("--api", listening.api, harden(routes, request_time)).await?;
     note(format_args!("{banner}API        {url}{how_to_send}"));
@@ -176,7 +179,7 @@ fn sender_settings(endpoint: &str, has_token: bool) -> String {
     if has_token {
         lines += &format!("  export OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${INGEST_TOKEN}\"\n");
     }
-    lines + "Then see what they show with `callgauge report`."
+    lines + "Then see what they show with `callgauge report`, or open the API's address in a browser."
 }
 
 fn refuse_on_api(_: Request, refusal: Refusal) -> Response {

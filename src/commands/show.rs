@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use callgauge_analyzer::Error;
-use callgauge_analyzer::text::{count, counted, shortened};
+use callgauge_analyzer::text::{count, counted, duration, shortened};
 use callgauge_analyzer::timeline::{Step, Timeline};
 use callgauge_collector::privacy::Privacy;
 use callgauge_store::Time;
@@ -99,14 +99,6 @@ fn about(run: &Timeline) -> [String; 4] {
     ]
 }
 
-fn duration(millis: f64) -> String {
-    match millis {
-        ..999.5 => format!("{millis:.0} ms"),
-        ..120_000.0 => format!("{:.1} s", millis / 1000.0),
-        _ => format!("{:.0} min", millis / 60_000.0),
-    }
-}
-
 fn calls(run: &Timeline) -> Table {
     let has_agents = !run.calls.iter().map(|call| &call.agent).all_equal();
     let has_policy = run.calls.iter().any(|call| call.policy_decision.is_some());
@@ -127,16 +119,11 @@ fn calls(run: &Timeline) -> Table {
             let what =
                 [tool.into(), Cell::new(call.error_class.unwrap_or(call.outcome), tone), took.into(), tier.into()];
             let when = when.map(|text| Cell::new(text, Tone::Faint));
-            table.row(when.into_iter().chain(agent).chain(what).chain(has_policy.then(|| policy(call).into())));
+            table.row(when.into_iter().chain(agent).chain(what).chain(has_policy.then(|| call.policy().into())));
             table.remark(failure(call));
         }
     }
     table
-}
-
-fn policy(call: &Step) -> String {
-    let by = call.policy_by_human.map_or("", |human| if human { " by a person" } else { " automatically" });
-    format!("{}{by}", call.policy_decision.unwrap_or_default())
 }
 
 /// What went wrong, and what the model did about it.

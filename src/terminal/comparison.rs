@@ -15,7 +15,7 @@ pub fn overall(page: &mut Page, comparison: &Comparison, slices: [&str; 2]) {
     page.gap();
     let mut table = table([""]);
     for &number in Number::ALL {
-        table.row([title(number).into()].into_iter().chain(cells(comparison.numbers.get(number))));
+        table.row([number.title().into()].into_iter().chain(cells(comparison.numbers.get(number))));
     }
     page.table(table);
     let paired =
@@ -42,7 +42,7 @@ pub fn by_tool(page: &mut Page, comparison: &Comparison, full: bool) {
     page.heading("By tool");
     let mut table = table(["tool", ""]);
     for &&(tool, number, change) in &shown {
-        table.row([shortened(tool, 32).into(), title(number).into()].into_iter().chain(cells(change)));
+        table.row([shortened(tool, 32).into(), number.title().into()].into_iter().chain(cells(change)));
     }
     if shown.is_empty() {
         page.paragraph(Tone::Faint, "No tool clearly changed; --full shows each.");
@@ -72,15 +72,6 @@ pub fn by_finding(page: &mut Page, comparison: &Comparison, full: bool) {
 fn more(page: &mut Page, left_out: usize) {
     if left_out > 0 {
         page.paragraph(Tone::Faint, &format!("and {} more: add --full", count(left_out as u64)));
-    }
-}
-
-fn title(number: Number) -> &'static str {
-    match number {
-        Number::ArgumentValidity => "Argument validity",
-        Number::Recovery => "Recovery",
-        Number::SelectionAccuracy => "Selection accuracy",
-        Number::TaskSuccess => "Task success",
     }
 }
 

@@ -1,9 +1,10 @@
 //! The report on one screen, or in full.
 
 use callgauge_analyzer::Filter;
+use callgauge_analyzer::compare::Number;
 use callgauge_analyzer::metrics::{Numbers, Rate, Row, Share};
 use callgauge_analyzer::report::Report;
-use callgauge_analyzer::text::{count, counted, interval, percent, shortened};
+use callgauge_analyzer::text::{count, counted, fraction, interval, percent, shortened};
 use itertools::Itertools;
 
 use super::{Cell, Markup, Page, Table, Tone};
@@ -58,17 +59,13 @@ fn four_numbers(report: &Report, markup: Markup) -> Table {
     let (numbers, gauges) = (&report.numbers, markup == Markup::Terminal);
     let table = Table::default().left([""]).right(["rate"]).left(gauges.then_some(""));
     let mut table = table.right(["95% interval", "count", "unknown"]);
-    for (name, rate, remarks) in [
-        ("Argument validity", &numbers.argument_validity, beside_validity(numbers)),
-        ("Recovery", &numbers.recovery, beside_recovery(numbers)),
-        ("Selection accuracy", &numbers.selection_accuracy, beside_selection(numbers)),
-        ("Task success", &numbers.task_success, beside_success(numbers)),
-    ] {
+    for &number in Number::ALL {
+        let (name, rate) = (number.title(), numbers.rate(number));
         let named =
             [Cell::from(name), Cell::new(rate.rate.map_or(NOTHING.into(), |rate| percent(rate, 1)), Tone::Strong)];
         let counts = [interval(rate).unwrap_or_default(), fraction(rate), count(rate.unknown)].map(Cell::from);
         table.row(named.into_iter().chain(gauges.then(|| Cell::new(gauge(rate), Tone::Accent))).chain(counts));
-        table.remark(remarks.into_iter().flatten().join(" · "));
+        table.remark(numbers.remarks(number).join(" · "));
     }
     table
 }
@@ -82,61 +79,6 @@ fn gauge(rate: &Rate) -> String {
         _ => '·',
     };
     (0..GAUGE_WIDTH).map(cell).collect()
-}
-
-fn fraction(rate: &Rate) -> String {
-    format!("{} / {}", count(rate.hits), count(rate.total))
-}
-
-/// `sentence` with the rate in place of `%`, where there is one.
-fn say(sentence: &str, rate: &Rate) -> Option<String> {
-    rate.rate.map(|rate| sentence.replace('%', &percent(rate, 0)))
-}
-
-fn beside_validity(numbers: &Numbers) -> Vec<Option<String>> {
-    vec![say("% checked against a schema", &numbers.schema_checked), say("% of calls failed", &numbers.failure_rate)]
-}
-
-fn beside_recovery(numbers: &Numbers) -> Vec<Option<String>> {
-    let unrecovered = numbers.unrecovered_per_100_runs.filter(|_| numbers.recovery.total > 0);
-    vec![
-        say("% in the end", &numbers.eventual_recovery),
-        unrecovered.map(|failures| format!("{failures:.1} unrecovered per 100 runs")),
-        say("% of runs have no failed call", &numbers.runs_without_failure),
-    ]
-}
-
-fn beside_selection(numbers: &Numbers) -> Vec<Option<String>> {
-    if numbers.selection_accuracy.total == 0 {
-        let bound = say("upper bound: % of calls name an offered tool", &numbers.names_an_offered_tool);
-        return vec![Some("needs labels: `callgauge label --help`".into()), bound];
-    }
-    vec![
-        say("precision %", &numbers.selection_precision),
-        say("recall %", &numbers.selection_recall),
-        say("% of runs make no mistake", &numbers.runs_without_selection_mistake),
-        labelled(numbers),
-    ]
-}
-
-fn labelled(numbers: &Numbers) -> Option<String> {
-    let how = if numbers.randomly_labelled_runs == numbers.labelled_runs { ", at random" } else { "" };
-    let share = numbers.labelled_runs as f64 / numbers.runs as f64;
-    (numbers.labelled_runs > 0).then(|| format!("{} labelled{how}", percent(share, 0)))
-}
-
-fn beside_success(numbers: &Numbers) -> Vec<Option<String>> {
-    if numbers.task_success.total == 0 {
-        let completed = say("% of runs completed, which is not success", &numbers.completed);
-        return vec![Some("needs labels or `callgauge.run.success`".into()), completed];
-    }
-    let with = say("% with an unrecovered failure", &numbers.success_with_unrecovered);
-    let without = with.as_ref().and(say("% without", &numbers.success_without_unrecovered));
-    let pass_k = numbers.pass_k.iter().zip(1..).filter(|(_, k)| [2, 4, 8].contains(k));
-    let pass_k = pass_k.map(|(pass, k)| Some(format!("pass^{k} {}", percent(*pass, 0))));
-    let compounding = Some(with.into_iter().chain(without).join(", ")).filter(|said| !said.is_empty());
-    let labelled = labelled(numbers).filter(|_| numbers.selection_accuracy.total == 0);
-    [compounding].into_iter().chain(pass_k).chain([labelled]).collect()
 }
 
 fn groups(report: &Report, groups: &[Row]) -> Table {

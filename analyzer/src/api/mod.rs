@@ -12,7 +12,7 @@ mod compare;
 mod health;
 mod labels;
 mod parameters;
-mod percentiles;
+pub(crate) mod percentiles;
 mod problem;
 mod rows;
 pub(crate) mod runs;
@@ -41,7 +41,7 @@ use utoipa_axum::routes;
 
 pub use self::health::Scrape;
 pub use self::labels::{Labelled, Labeller};
-pub(crate) use self::parameters::{Asked, Filters, Page, Paged};
+pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal};
 pub use self::problem::Problem;
 use self::rows::Rows;
 use crate::{Analyzer, Engine, Error, Limits};

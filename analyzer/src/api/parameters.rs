@@ -114,6 +114,11 @@ fn plain(value: &str) -> &str {
     }
 }
 
+/// How a parameter must be written to mean exactly `value`.
+pub fn literal(value: &str) -> String {
+    if plain(value) == value { value.to_owned() } else { format!("{{{value}}}") }
+}
+
 fn read<T: DeserializeOwned>(uri: &Uri) -> Result<T, Problem> {
     Query::try_from_uri(uri).map(|Query(read)| read).map_err(|rejection| {
         let cause = std::error::Error::source(&rejection).map(ToString::to_string);

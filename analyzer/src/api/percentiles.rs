@@ -15,8 +15,8 @@ use super::parameters::{InPath, dimensions};
 use super::summary::Group;
 use super::timeseries::{Series, keep_series, step};
 use super::{Api, Filters, Page, Paged, Problem, Rows};
-use crate::Filter;
 use crate::metrics::{Dimension, Keys, step_start};
+use crate::{Engine, Filter};
 
 /// Bins to each factor of e, which makes one 2% wide.
 const BINS: u32 = 50;
@@ -24,23 +24,23 @@ const BINS: u32 = 50;
 #[derive(Clone, Copy, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub(super) enum Measure {
+pub(crate) enum Measure {
     DurationMs,
     ResultBytes,
 }
 
 #[derive(Deserialize, Serialize, ToSchema)]
-struct Spread {
+pub(crate) struct Spread {
     /// The start of the step, in epoch milliseconds. Absent without `step`.
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<i64>,
     /// The calls for which the measure is known.
     calls: u64,
     mean: f64,
-    p50: f64,
-    p95: f64,
-    p99: f64,
-    max: f64,
+    pub p50: f64,
+    pub p95: f64,
+    pub p99: f64,
+    pub max: f64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -86,6 +86,11 @@ pub(super) async fn percentiles(
         Rows::new(rows, next_offset)
     })
     .await
+}
+
+/// Over all the calls that the filter picks, if the measure is known for any.
+pub(crate) async fn overall(engine: &Engine, filter: &Filter, measure: Measure) -> crate::Result<Option<Spread>> {
+    Ok(engine.rows(&sql(measure, filter, &[], None)).await?.pop())
 }
 
 fn sql(measure: Measure, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> String {

@@ -10,9 +10,9 @@ use crate::Error;
 #[derive(Debug, serde::Serialize, utoipa::ToSchema)]
 pub struct Problem {
     #[serde(skip)]
-    status: StatusCode,
+    pub(crate) status: StatusCode,
     /// What went wrong. For a bad parameter, it starts with the parameter's name.
-    error: String,
+    pub(crate) error: String,
 }
 
 impl Problem {

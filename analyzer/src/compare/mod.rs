@@ -61,9 +61,24 @@ impl Comparison {
         candidate: &Filter,
         settings: &advice::Settings,
     ) -> Result<Self> {
+        Self::of(engine, baseline, candidate, Some(settings)).await
+    }
+
+    /// The same for much less work.
+    pub async fn without_findings(engine: &Engine, baseline: &Filter, candidate: &Filter) -> Result<Self> {
+        Self::of(engine, baseline, candidate, None).await
+    }
+
+    async fn of(
+        engine: &Engine,
+        baseline: &Filter,
+        candidate: &Filter,
+        settings: Option<&advice::Settings>,
+    ) -> Result<Self> {
         let (before, after) =
             (slice(engine, "baseline", baseline).await?, slice(engine, "candidate", candidate).await?);
         let findings = async {
+            let Some(settings) = settings else { return Ok(Vec::new()) };
             let findings = findings::find(engine, [baseline, candidate], settings).await?;
             findings::compare(engine, findings, [(baseline, &before), (candidate, &after)]).await
         };

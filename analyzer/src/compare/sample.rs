@@ -32,6 +32,15 @@ pub enum Number {
 
 impl Number {
     pub const ALL: &[Self] = <Self as strum::VariantArray>::VARIANTS;
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ArgumentValidity => "Argument validity",
+            Self::Recovery => "Recovery",
+            Self::SelectionAccuracy => "Selection accuracy",
+            Self::TaskSuccess => "Task success",
+        }
+    }
 }
 
 impl<T> Four<T> {

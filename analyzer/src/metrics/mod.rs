@@ -8,6 +8,7 @@ mod breakdown;
 mod grouping;
 mod numbers;
 mod rate;
+mod remarks;
 pub(crate) mod tally;
 
 use std::time::Duration;

@@ -143,6 +143,12 @@ impl Timeline {
 }
 
 impl Step {
+    /// The decision and who made it, such as `denied by a person`.
+    pub fn policy(&self) -> String {
+        let by = self.policy_by_human.map_or("", |human| if human { " by a person" } else { " automatically" });
+        format!("{}{by}", self.policy_decision.unwrap_or_default())
+    }
+
     fn new(call: &Call<'_>, run: &Run<'_>, engine: &Engine) -> Self {
         let annotations = call.definition.map(|definition| definition.annotations.clone()).unwrap_or_default();
         let tier = call.tool.and_then(|tool| engine.tier(tool, &annotations));

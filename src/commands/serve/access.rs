@@ -69,6 +69,14 @@ impl Guard {
         self.token.is_some()
     }
 
+    pub fn token(&self) -> Option<&str> {
+        self.token.as_deref()
+    }
+
+    pub fn is_token(&self, presented: &[u8]) -> bool {
+        self.token().is_some_and(|token| presented.ct_eq(token.as_bytes()).into())
+    }
+
     /// Puts the guard before `routes`. `refuse` answers those that it turns away.
     pub fn protect(
         self: &Arc<Self>,
@@ -89,12 +97,14 @@ impl Guard {
         }))
     }
 
-    fn check(&self, request: &Request) -> Result<(), Refusal> {
+    pub fn check(&self, request: &Request) -> Result<(), Refusal> {
         if self.closed {
             return Err(Refusal::Forbidden(format!("this is closed until the server is given {}", self.variable)));
         }
-        let Some(token) = &self.token else { return self.check_no_web_page(request) };
-        if presented_token(request.headers()).is_some_and(|presented| presented.ct_eq(token.as_bytes()).into()) {
+        if !self.has_token() {
+            return self.check_no_web_page(request);
+        }
+        if presented_token(request.headers()).is_some_and(|presented| self.is_token(&presented)) {
             return Ok(());
         }
         Err(Refusal::Unauthenticated(format!("send the server's {} as `Authorization: Bearer`", self.variable)))

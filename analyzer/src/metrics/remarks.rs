@@ -1,0 +1,79 @@
+//! What is said beside each of the four numbers, in a terminal and on the page.
+
+use itertools::Itertools;
+
+use super::{Numbers, Rate};
+use crate::compare::Number;
+use crate::text::percent;
+
+impl Numbers {
+    pub fn rate(&self, number: Number) -> &Rate {
+        match number {
+            Number::ArgumentValidity => &self.argument_validity,
+            Number::Recovery => &self.recovery,
+            Number::SelectionAccuracy => &self.selection_accuracy,
+            Number::TaskSuccess => &self.task_success,
+        }
+    }
+
+    pub fn remarks(&self, number: Number) -> Vec<String> {
+        let remarks = match number {
+            Number::ArgumentValidity => beside_validity(self),
+            Number::Recovery => beside_recovery(self),
+            Number::SelectionAccuracy => beside_selection(self),
+            Number::TaskSuccess => beside_success(self),
+        };
+        remarks.into_iter().flatten().collect()
+    }
+}
+
+/// `sentence` with the rate in place of `%`, where there is one.
+fn say(sentence: &str, rate: &Rate) -> Option<String> {
+    rate.rate.map(|rate| sentence.replace('%', &percent(rate, 0)))
+}
+
+fn beside_validity(numbers: &Numbers) -> Vec<Option<String>> {
+    vec![say("% checked against a schema", &numbers.schema_checked), say("% of calls failed", &numbers.failure_rate)]
+}
+
+fn beside_recovery(numbers: &Numbers) -> Vec<Option<String>> {
+    let unrecovered = numbers.unrecovered_per_100_runs.filter(|_| numbers.recovery.total > 0);
+    vec![
+        say("% in the end", &numbers.eventual_recovery),
+        unrecovered.map(|failures| format!("{failures:.1} unrecovered per 100 runs")),
+        say("% of runs have no failed call", &numbers.runs_without_failure),
+    ]
+}
+
+fn beside_selection(numbers: &Numbers) -> Vec<Option<String>> {
+    if numbers.selection_accuracy.total == 0 {
+        let bound = say("upper bound: % of calls name an offered tool", &numbers.names_an_offered_tool);
+        return vec![Some("needs labels: `callgauge label --help`".into()), bound];
+    }
+    vec![
+        say("precision %", &numbers.selection_precision),
+        say("recall %", &numbers.selection_recall),
+        say("% of runs make no mistake", &numbers.runs_without_selection_mistake),
+        labelled(numbers),
+    ]
+}
+
+fn labelled(numbers: &Numbers) -> Option<String> {
+    let how = if numbers.randomly_labelled_runs == numbers.labelled_runs { ", at random" } else { "" };
+    let share = numbers.labelled_runs as f64 / numbers.runs as f64;
+    (numbers.labelled_runs > 0).then(|| format!("{} labelled{how}", percent(share, 0)))
+}
+
+fn beside_success(numbers: &Numbers) -> Vec<Option<String>> {
+    if numbers.task_success.total == 0 {
+        let completed = say("% of runs completed, which is not success", &numbers.completed);
+        return vec![Some("needs labels or `callgauge.run.success`".into()), completed];
+    }
+    let with = say("% with an unrecovered failure", &numbers.success_with_unrecovered);
+    let without = with.as_ref().and(say("% without", &numbers.success_without_unrecovered));
+    let pass_k = numbers.pass_k.iter().zip(1..).filter(|(_, k)| [2, 4, 8].contains(k));
+    let pass_k = pass_k.map(|(pass, k)| Some(format!("pass^{k} {}", percent(*pass, 0))));
+    let compounding = Some(with.into_iter().chain(without).join(", ")).filter(|said| !said.is_empty());
+    let labelled = labelled(numbers).filter(|_| numbers.selection_accuracy.total == 0);
+    [compounding].into_iter().chain(pass_k).chain([labelled]).collect()
+}
