@@ -48,11 +48,11 @@ impl Trend {
         (start(self.steps.first()), start(self.steps.last()) + self.step)
     }
 
-    /// Changes that came together, as with one release, share a mark.
+    /// Changes that came together, as with one release, share a mark. One in the first step has no before to show.
     fn marks(&self) -> Vec<&[Change]> {
         let (start, end) = self.span();
         let together = self.changes.chunk_by(|one, next| next.time - one.time < self.step / 2);
-        together.filter(|changes| (start..end).contains(&changes[0].time)).tail(MOST_MARKS).collect()
+        together.filter(|changes| (start + self.step..end).contains(&changes[0].time)).tail(MOST_MARKS).collect()
     }
 
     pub fn legend(&self) -> String {

@@ -62,7 +62,7 @@ impl Choices {
                         }
                     }
                 }
-                @for (bound, example) in [("from", "2026-10-31, 12h"), ("to", "now")] {
+                @for (bound, example) in [("from", "date, or 12h"), ("to", "now")] {
                     label { span { (bound) } input name=(bound) value=[here.get(bound)] placeholder=(example); }
                 }
                 @for dimension in DIMENSIONS { (self.select(dimension, filter)) }

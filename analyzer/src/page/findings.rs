@@ -19,7 +19,7 @@ pub fn section(advice: &Advice, links: &Links) -> Markup {
         }
         @for (title, findings) in [("Resolved", &advice.resolved), ("Muted", &advice.muted)] {
             @if !findings.is_empty() {
-                details.past {
+                details.past open[!has_findings && title == "Resolved"] {
                     summary { span.more { (title) ": " (counted(findings.len() as u64, "finding")) } }
                     div.card.findings { @for one in findings { (finding(one, false, links)) } }
                 }

@@ -15,6 +15,7 @@ const MOST_ROWS: usize = 8;
 pub struct Release {
     change: changes::Change,
     comparison: Comparison,
+    of_one_tool: bool,
 }
 
 impl Release {
@@ -22,6 +23,9 @@ impl Release {
     pub async fn read(engine: &Engine, filter: &Filter, changes: &[changes::Change]) -> Result<Option<Self>> {
         let newest = changes.iter().rfind(|change| change.kind == Kind::Version);
         let Some(change) = newest.filter(|_| filter.version.is_empty()) else { return Ok(None) };
+        let owner = [("environment", &change.environment), ("service", &change.service)];
+        let unnamed = owner.into_iter().filter(|(_, value)| value.is_none());
+        let filter = &unnamed.fold(filter.clone(), |filter, (column, _)| filter.and(&format!("{column} IS NULL")));
         let [before, after] = [&change.previous, &change.value].map(|version| Filter {
             environment: Vec::from_iter(change.environment.clone()),
             service: Vec::from_iter(change.service.clone()),
@@ -31,12 +35,14 @@ impl Release {
         match Comparison::without_findings(engine, &before, &after).await {
             // The filters leave one of the two with no run.
             Err(Error::Parameter { .. }) => Ok(None),
-            compared => Ok(Some(Self { change: change.clone(), comparison: compared? })),
+            compared => {
+                Ok(Some(Self { change: change.clone(), comparison: compared?, of_one_tool: filter.names_one_tool() }))
+            }
         }
     }
 
     pub fn section(&self, links: &Links) -> Markup {
-        let Self { change, comparison } = self;
+        let Self { change, comparison, of_one_tool } = self;
         let whose = [&change.environment, &change.service].into_iter().flatten().map(|part| plain(part)).join(" / ");
         let aside = html! {
             @if !whose.is_empty() { (whose) " · " }
@@ -53,7 +59,7 @@ impl Release {
         let overall = overall.filter(|(_, change)| change.change.is_some()).collect_vec();
         let head = |subject: &str| {
             html! {
-                th { (subject) } th.number { "Before" } th.number { "After" } th.number { "Points" } th { "Verdict" }
+                th { (subject) } th.number { "Before" } th.number { "After" } th.rate.wide { "Points" } th { "Verdict" }
             }
         };
         let numbers = html! {
@@ -70,14 +76,14 @@ impl Release {
                 }
             }
         };
+        let tools = match moved.is_empty() {
+            true => empty("No tool's validity or recovery clearly moved."),
+            false => table("Tools that moved", head("Tools that moved"), tools),
+        };
         let body = html! {
             div.pair {
                 (table("The release's numbers", head("Number"), numbers))
-                @if moved.is_empty() {
-                    (empty("No tool's validity or recovery clearly moved."))
-                } @else {
-                    (table("Tools that moved", head("Tools that moved"), tools))
-                }
+                @if !of_one_tool { (tools) }
             }
             (warnings(&comparison.warnings))
         };
