@@ -150,18 +150,20 @@ impl Clusters {
         let rate = hits / total;
         // What is left if the trials of a cluster always agree (Kish).
         let least = total * total / self.total_squared;
-        let rarer = hits.min(total - hits);
-        if clusters < 2.0 || rarer <= 0.0 {
+        if clusters < 2.0 {
             return least;
         }
         let variance = self.spread() * clusters / (clusters - 1.0) / (total * total);
-        let design_effect = (variance * (total - 1.0) / (rate * (1.0 - rate))).max(1.0);
+        let rarer = hits.min(total - hits);
+        let design_effect = if rarer > 0.0 { (variance * (total - 1.0) / (rate * (1.0 - rate))).max(1.0) } else { 1.0 };
         // Few clusters give a rough variance (Korn and Graubard).
         let roughness = (student(total - 1.0) / student(clusters - 1.0)).powi(2);
-        let measured = (total / design_effect * roughness).clamp(least.min(total), total);
-        // A few rare outcomes cannot show whether they come in bunches, so the estimate leaves the floor gradually.
-        let doubt = 1.0 / (1.0 + rarer / design_effect);
-        measured * (least / measured).powf(doubt)
+        let measured = total / (total / design_effect * roughness).clamp(least.min(total), total);
+        // A few rare outcomes cannot show whether they come in bunches, so the estimate starts half way to the floor.
+        // It moves from there so slowly that one more failure never raises the lower bound.
+        let presumed = (total / least).sqrt();
+        let doubt = 2.0 * presumed / (2.0 * presumed + rarer / design_effect);
+        total / (measured + doubt * (presumed - measured).max(0.0))
     }
 }
 
@@ -203,7 +205,20 @@ mod tests {
     #[test]
     fn clusters_that_always_agree_count_as_one_trial_each() {
         assert_eq!(rate_of((0..40).map(|run| (if run < 30 { 10 } else { 0 }, 10))).effective_total, 40.0);
-        assert_eq!(rate_of([(10, 10); 40]).effective_total, 40.0);
+    }
+
+    #[test]
+    fn one_more_failure_never_raises_the_lower_bound() {
+        for (clusters, size) in [(44, 50), (40, 6), (200, 20), (10, 200), (5, 4)] {
+            let with = |failures: u64| {
+                rate_of(
+                    (0..clusters).map(|at| (size - failures / clusters - u64::from(at < failures % clusters), size)),
+                )
+            };
+            let lows = Vec::from_iter((0..=10).rev().map(|failures| with(failures).low.unwrap()));
+            assert!(lows.is_sorted(), "{clusters} clusters of {size}: {lows:?}");
+            assert!(with(0).effective_total <= clusters as f64 * (size as f64).sqrt() + 1e-6);
+        }
     }
 
     #[test]
