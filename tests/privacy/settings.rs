@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::Scratch;
-use crate::support::otlp::{agent, json_lines, tool};
+use crate::support::otlp::{agent, chat, json_lines, tool};
 
 fn stored_with(settings: &str) -> (Scratch, String) {
     let schema =
@@ -43,4 +43,17 @@ fn the_stricter_settings_remove_ids_and_listed_values_and_keep_the_verdicts() {
     let (scratch, stored) = stored_with("[privacy]\nhash_ids = true\ndrop_listed_values = true");
     assert_eq!(found(&stored), [""; 0]);
     assert_eq!(scratch.sql("SELECT parameter, rule FROM rejections"), [json!({"parameter": "ward", "rule": "enum"})]);
+}
+
+#[test]
+fn a_sentence_in_place_of_a_tools_name_is_hashed_and_an_offered_or_misspelt_name_is_not() {
+    let names = ["Ask Serper", "serch_ordrs", "get order", "search Zuleika diabetes"];
+    let offered = json!({"gen_ai.tool.definitions": [{"name": names[0]}]});
+    let calls = [0, 1, 2, 3].map(|at| (["a", "b", "c", "d"][at], names[at], json!({})));
+    let records = [agent(1, "desk"), chat(2).with(offered).asking(&calls)];
+    let scratch = Scratch::new();
+    let stored = scratch.traces_of_importing(&scratch.write("in.jsonl", json_lines(&records)), &[]);
+    assert!(!stored.to_lowercase().contains("zuleika"));
+    assert_eq!(scratch.calls("tool")[..3], names[..3]);
+    assert_eq!(scratch.calls("error_class")[1..], ["unknown_tool"; 3]);
 }

@@ -116,8 +116,21 @@ impl<'a> Judge<'_, 'a> {
         Called { name, known: self.offers.known(kept.as_ref(), at), kept }
     }
 
+    /// A name that the model gave. One that the record does not offer is made up, and may be a sentence about anything.
+    fn asked_for(&mut self, name: Option<&'a str>, at: &Observed) -> Called<'a> {
+        let mut tool = self.called(name, at);
+        if let (Some(offer), Some(kept)) = (&at.own.listed, &mut tool.kept)
+            && kept.contains(' ')
+            && !offer.tools.contains_key(&*kept)
+            && tool.known.likeliest().is_none()
+        {
+            *kept = self.collector.privacy.made_up_tool_name(kept);
+        }
+        tool
+    }
+
     fn request(&mut self, request: &observation::Request<'a>, at: &Observed, reader: &mut Reader) -> Request {
-        let tool = self.called(request.tool, at);
+        let tool = self.asked_for(request.tool, at);
         let sent = if request.malformed { Sent::Malformed } else { Sent::ByModel };
         let arguments = self.arguments(request.arguments, sent, &tool, reader);
         Request { call_id: self.names.hashed(request.call_id), tool: tool.kept, arguments }
@@ -140,7 +153,7 @@ impl<'a> Judge<'_, 'a> {
     }
 
     fn reply(&mut self, reply: &observation::Reply<'a>, at: &Observed) -> Reply {
-        let tool = self.called(reply.tool, at);
+        let tool = self.asked_for(reply.tool, at);
         let repeated = Some(reply.arguments).filter(|arguments| arguments.is_set());
         let arguments = repeated.map(|it| Box::new(self.arguments(it, Sent::ByModel, &tool, &mut Reader::new(None))));
         let result = self.returned(reply.result, reply.flagged, &tool);

@@ -57,6 +57,11 @@ impl Privacy {
         self.name_if(Kind::Tool, name.trim(), holds_no_data(name, &['(', ')', '[', ']', ',', '\'']))
     }
 
+    /// Several words where a tool's name belongs are free text.
+    pub(crate) fn made_up_tool_name(&self, name: &str) -> Kept {
+        self.name_if(Kind::Tool, name, holds_no_data(name, &[' ']))
+    }
+
     /// A top-level parameter's name, which is content unless the tool declares it or it is a plain identifier.
     pub(crate) fn parameter(&self, name: &str, declared: bool) -> Kept {
         self.name_if(Kind::Parameter, name, declared || is_plain(name))

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use callgauge_store::Kept;
 use itertools::Itertools;
 use regex::Regex;
@@ -25,6 +27,8 @@ macro_rules! assigned {
         concat!("(?i-u:", $name, r#")[\\"']*[ \t]*[:=][ \t]*([\\"']*[^ \t\r\n"'\\,;&})\]]{6,})"#)
     };
 }
+
+const JWT: &str = "jwt";
 
 const CREDENTIALS: &[Credential] = &[
     Credential {
@@ -47,7 +51,7 @@ const CREDENTIALS: &[Credential] = &[
               | (?:AIza|ya29\.)[A-Za-z0-9_-]{30,}
               | (?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{30,} )",
     },
-    Credential { kind: "jwt", hints: &["eyJ"], pattern: r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*" },
+    Credential { kind: JWT, hints: &["eyJ"], pattern: r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*" },
     Credential {
         kind: "authorization",
         hints: &["earer ", "EARER ", ": Basic ", "\"Basic ", "'Basic "],
@@ -147,7 +151,14 @@ fn is_contact(text: &str, range: Range<usize>) -> bool {
 
 /// The kinds of credential in `text`. Contact details are none.
 pub(crate) fn credentials_in(text: &str) -> Vec<Kept> {
-    credentials(text).map(|(kind, _)| kind).sorted().dedup().map(Kept::literal).collect()
+    let real = credentials(text).filter(|(kind, range)| *kind != JWT || has_jwt_header(&text[range.clone()]));
+    real.map(|(kind, _)| kind).sorted().dedup().map(Kept::literal).collect()
+}
+
+/// Tracking parameters and cursors have a JWT's shape too, but name no algorithm. They are masked all the same.
+fn has_jwt_header(token: &str) -> bool {
+    let header = URL_SAFE_NO_PAD.decode(token.split('.').next().unwrap_or_default());
+    header.is_ok_and(|header| memchr::memmem::find(&header, br#""alg""#).is_some())
 }
 
 pub(super) fn is_private(text: &str) -> bool {

@@ -1,3 +1,5 @@
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bumpalo::Bump;
 use callgauge_store::{Definition, HashKey, Rule};
 use serde_json::json;
@@ -8,6 +10,10 @@ use crate::schema::ToolList;
 /// Made up, and put together here so that no secret scanner takes this file for a leak.
 fn made_up(prefix: &str) -> String {
     format!("{prefix}{}", "A1B2C3D4E5F6G7H8J9K0".repeat(2))
+}
+
+fn token_with_header(header: &str) -> String {
+    format!("{}.{}.sig", URL_SAFE_NO_PAD.encode(header), made_up(""))
 }
 
 fn with(settings: &str) -> Privacy {
@@ -49,7 +55,7 @@ fn credentials_are_found_and_named() {
         (made_up("AKIA"), "aws_key"),
         (made_up("ghp_"), "github_token"),
         (made_up("xoxb-"), "slack_token"),
-        (format!("{0}.{0}.sig", made_up("eyJ")), "jwt"),
+        (token_with_header(r#"{"typ":"JWT","alg":"HS256"}"#), "jwt"),
         (made_up("Authorization: Bearer "), "authorization"),
         ("smtp://mailer:tiger-lily@mail.invalid".into(), "url_password"),
         (r#"{\"db_password\": \"tiger-lily\"}"#.into(), "password"),
@@ -75,6 +81,14 @@ fn talk_of_credentials_and_contact_details_are_no_credentials() {
     ] {
         assert_eq!(credentials_in(text), [], "{text}");
     }
+}
+
+#[test]
+fn a_token_without_a_jwt_header_is_no_credential_and_is_still_masked() {
+    let (privacy, tracking) = (with(""), token_with_header(r#"{"v":"1"}"#));
+    assert_eq!(credentials_in(&format!("https://shop.invalid/item?dib={tracking}")), []);
+    assert!(is_hash(&privacy.id(&tracking)));
+    assert_eq!(privacy.template(&format!("{tracking} not found"), "", None).as_str(), "<secret> not found");
 }
 
 #[test]
