@@ -43,6 +43,8 @@ pub struct Record<'a> {
     pub body: Value<'a>,
     /// The attributes, events and links that the SDK dropped.
     pub dropped: u32,
+    /// A field had the wrong type, so nothing of the record was read.
+    pub mistyped: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -93,6 +93,9 @@ impl Session {
         if script.to_lowercase().contains("hash_of") {
             anyhow::ensure!(!engine.is_empty(), "hash_of needs the store's key, and an empty store has none");
             let key = self.analyzer.store().hash_key(self.context.hash_key.as_deref()).await?;
+            if key.first_secret != key.secret {
+                terminal::note("hash_of uses the newest key: what was stored before `rotate-key` has other hashes.");
+            }
             let privacy = Privacy::new(&self.context.config.privacy, &key);
             engine.define("hash_of", move |text| privacy.hash_literal(text).to_string());
         }

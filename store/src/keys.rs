@@ -14,6 +14,8 @@ pub struct HashKey {
     pub secret: [u8; 32],
     /// Tells keys apart, and reveals nothing of them.
     pub id: Hash,
+    /// The secret of the earliest key that this one unlocks, for what must stay the same across rotations.
+    pub first_secret: [u8; 32],
 }
 
 impl HashKey {
@@ -24,13 +26,28 @@ impl HashKey {
 
     fn from_secret(secret: [u8; 32]) -> Self {
         let [a, b, c, d, e, f, g, h, ..] = blake3::derive_key("callgauge 2027-01 hash key id", &secret);
-        Self { secret, id: Hash([a, b, c, d, e, f, g, h]) }
+        Self { secret, id: Hash([a, b, c, d, e, f, g, h]), first_secret: secret }
     }
 
     /// Encrypts or decrypts the earlier key that has this id. No pad serves two keys.
     fn wrap(&self, earlier: Hash, secret: [u8; 32]) -> [u8; 32] {
         let pad = blake3::derive_key("callgauge 2027-01 earlier hash key", &[&self.secret[..], &earlier.0].concat());
         std::array::from_fn(|at| secret[at] ^ pad[at])
+    }
+
+    /// The key before this one, if it was at hand when it was replaced.
+    fn unwrapped(&self, earlier: &StoredKey) -> Option<Self> {
+        Some(Self::from_secret(self.wrap(earlier.id, earlier.wrapped?)))
+    }
+
+    /// Only the manifest is asked, never a key folder, so that every writer finds the same one.
+    fn with_first_of(self, earlier: &[StoredKey]) -> Self {
+        let mut first = self.clone();
+        for stored in earlier.iter().rev() {
+            let Some(key) = first.unwrapped(stored) else { break };
+            first = key;
+        }
+        Self { first_secret: first.secret, ..self }
     }
 }
 
@@ -84,8 +101,8 @@ impl Store {
         let mut made = None;
         self.attempt(async move |store| {
             let latest = store.latest_manifest().await?;
-            if let Some(current) = latest.keys.last() {
-                return store.current_key(current.id, supplied.as_ref());
+            if let Some((current, earlier)) = latest.keys.split_last() {
+                return Ok(store.current_key(current.id, supplied.as_ref())?.with_first_of(earlier));
             }
             let mut manifest = Manifest::clone(&latest);
             store.survey(&mut manifest).await?;
@@ -155,8 +172,7 @@ impl Store {
     fn unlock(&self, manifest: &Manifest, supplied: &[HashKey]) -> Result<Vec<HashKey>> {
         let (mut known, mut next) = (Vec::new(), None::<HashKey>);
         for stored in manifest.keys.iter().rev() {
-            let unwrapped =
-                next.zip(stored.wrapped).map(|(next, secret)| HashKey::from_secret(next.wrap(stored.id, secret)));
+            let unwrapped = next.and_then(|next| next.unwrapped(stored));
             next = match supplied.iter().cloned().chain(unwrapped).find(|key| key.id == stored.id) {
                 None => self.saved_key(stored.id)?,
                 found => found,
@@ -202,7 +218,13 @@ impl Store {
 
     /// Named by the key's id, so that a data folder can be moved or copied and still find it.
     fn key_file(&self, id: Hash) -> Result<PathBuf> {
-        let folder = self.0.settings.key_folder.clone().or_else(|| Some(dirs::config_dir()?.join("callgauge-keys")));
+        let folder = match &self.0.settings.key_folder {
+            // No shell has read the settings.
+            Some(folder) => {
+                folder.strip_prefix("~").map_or(Some(folder.clone()), |rest| Some(dirs::home_dir()?.join(rest)))
+            }
+            None => dirs::config_dir().map(|folder| folder.join("callgauge-keys")),
+        };
         let advice = "there is no home folder to keep one in; set CALLGAUGE_HASH_KEY, or `key_folder` under [store]";
         let folder = folder.and_then(|folder| std::path::absolute(folder).ok());
         Ok(folder.ok_or_else(|| Error::NoKey(advice.into()))?.join(format!("{id}.key")))

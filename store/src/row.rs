@@ -68,14 +68,26 @@ impl Row {
     }
 
     /// Of two copies of one record, the greater is kept: the later label, else the fuller copy, else the one that ends
-    /// later. The rest only makes the choice the same in whichever order they come.
+    /// later. Of copies under two hash keys the first stays, so that a resend does not mix keys within a run. The rest
+    /// only makes the choice the same in whichever order they come.
     pub fn rank(&self, other: &Self) -> Ordering {
-        fn key(row: &Row) -> impl Ord {
+        fn key(row: &Row, keys_differ: bool) -> impl Ord {
             let labelled = (row.source == Source::Label).then_some((row.end, row.arrival));
+            let first = keys_differ.then_some(Reverse(row.arrival));
             let rest = (row.status, row.parent_span_id, Reverse(&row.anchor), row.start, &row.name, row.source);
-            (labelled, row.facts.len(), row.end, rest, row.facts.as_slice(), &row.origin.cbor, Reverse(row.arrival))
+            (
+                labelled,
+                row.facts.len(),
+                row.end,
+                first,
+                rest,
+                row.facts.as_slice(),
+                &row.origin.cbor,
+                Reverse(row.arrival),
+            )
         }
-        key(self).cmp(&key(other))
+        let keys_differ = self.origin.decoded.key_id != other.origin.decoded.key_id;
+        key(self, keys_differ).cmp(&key(other, keys_differ))
     }
 }
 

@@ -100,6 +100,20 @@ fn a_bad_span_is_reported_and_the_rest_of_its_batch_is_kept() {
 }
 
 #[test]
+fn a_span_with_a_mistyped_field_is_refused_alone_unless_it_is_all_there_is() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    let post = |numbers| {
+        let mut request = serde_json::to_value(calls(numbers)).unwrap();
+        request["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["endTimeUnixNano"] = "soon".into();
+        server.post_as(JSON, "/v1/traces", request.to_string()).reply()
+    };
+    assert_eq!(post(1..4).json()["partialSuccess"]["rejectedSpans"], "1");
+    post(4..5).assert_refused(400, "spans[0].endTimeUnixNano");
+    assert_eq!(count(&scratch, "calls"), 2);
+}
+
+#[test]
 fn a_broken_request_gets_the_protocols_error_and_the_server_goes_on() {
     let scratch = Scratch::new();
     let server = Server::start(&scratch);

@@ -2,8 +2,11 @@
 
 use std::process::Output;
 
+use serde_json::json;
+
 use super::{file_of, files, run_ids};
 use crate::support::Scratch;
+use crate::support::otlp::{Record, agent, event, json_lines, tool};
 
 /// Runs a command with these as the hash key and the old one. Empty is unset.
 fn with_keys(scratch: &Scratch, [key, old]: [&str; 2], arguments: &[&str]) -> (Option<i32>, String) {
@@ -99,4 +102,56 @@ fn forget_says_when_a_key_that_it_needs_is_missing() {
     assert_eq!(run_ids(&scratch), ["run-1", "run-3"]);
     succeed(&scratch, ["second", "first"], &["forget", "--user", "ann"]);
     assert_eq!(run_ids(&scratch), ["run-3"]);
+}
+
+#[test]
+fn log_records_count_once_and_stay_forgotten_across_rotations() {
+    let scratch = Scratch::new();
+    let call = |second, session| {
+        let facts = json!({"session.id": session, "tool_name": "Bash", "success": true});
+        event(second, "claude_code.tool_result").with(facts)
+    };
+    let file = scratch.write("logs.jsonl", json_lines(&[call(1, "kept"), call(2, "gone")]));
+    succeed(&scratch, ["first", ""], &["import", &file]);
+    succeed(&scratch, ["first", ""], &["forget", "gone"]);
+    for keys in [["second", "first"], ["third", "second"]] {
+        succeed(&scratch, keys, &["rotate-key"]);
+        succeed(&scratch, keys, &["import", &file]);
+        assert_eq!(run_ids(&scratch), ["kept"]);
+    }
+    assert!(succeed(&scratch, ["third", ""], &["sql", "SELECT hash_of('ann')"]).contains("newest key"));
+}
+
+/// A failure, and the same call again.
+fn repeated_call(trace: u64) -> [Record; 3] {
+    let search = |id| tool(id, "search").arguments(json!({"page": trace}));
+    [agent(1, "clerk"), search(2).failing("timed out"), search(3)].map(|record| record.trace(trace))
+}
+
+#[test]
+fn a_resend_under_a_new_key_changes_no_stored_hash() {
+    let scratch = Scratch::new();
+    let file = scratch.write("runs.jsonl", json_lines(&Vec::from_iter((1..=12).flat_map(repeated_call))));
+    succeed(&scratch, ["first", ""], &["import", &file]);
+    let before = scratch.calls("arguments_hash, reaction");
+    succeed(&scratch, ["second", "first"], &["rotate-key"]);
+    succeed(&scratch, ["second", ""], &["import", &file]);
+    assert_eq!(scratch.calls("arguments_hash, reaction"), before);
+}
+
+#[test]
+fn a_retry_under_another_key_is_not_taken_for_a_changed_one() {
+    let (scratch, records) = (Scratch::new(), repeated_call(1));
+    succeed(&scratch, ["first", ""], &["import", &scratch.write("early.jsonl", json_lines(&records[..2]))]);
+    succeed(&scratch, ["second", "first"], &["rotate-key"]);
+    succeed(&scratch, ["second", ""], &["import", &scratch.write("late.jsonl", json_lines(&records[2..]))]);
+    assert_eq!(scratch.calls("reaction, recovered"), ["retried true", "null null"]);
+}
+
+#[test]
+fn a_tilde_in_the_key_folder_is_the_home_folder() {
+    let scratch = Scratch::new();
+    let config = scratch.write("config.toml", "[store]\nkey_folder = '~/keys'");
+    succeed(&scratch, ["", ""], &["import", "--config", &config, &file_of(&scratch, &[("ann", 1)])]);
+    assert!(scratch.path("home/keys").is_dir() && !scratch.path("~").exists());
 }

@@ -92,6 +92,11 @@ fn run<'a>(id: CompactString, records: &[&'a Evidence], catalog: &'a Catalog, no
     };
     let is_lone = calls.len() == 1 && evidence.iter().all(is_the_call);
     recovery::follow(&mut calls, &responses, open_until.is_some() || is_lone);
+    // Under two hash keys, equal arguments differ too.
+    if !evidence.iter().map(|row| row.origin.key_id).all_equal() {
+        let changed = calls.iter_mut().filter(|call| call.reaction == Some(Reaction::RetriedChanged));
+        changed.for_each(|call| call.reaction = Some(Reaction::Retried));
+    }
 
     let first = |fact: fn(&'a Evidence) -> Option<&'a str>| evidence.iter().copied().find_map(fact);
     let main_turns = || responses.iter().filter(|response| response.scope == 0).chain(&responses);

@@ -28,6 +28,7 @@ impl Identity {
         privacy: &Privacy,
     ) -> Result<Self, &'static str> {
         match record.source {
+            _ if record.mistyped => Err("mistyped_field"),
             Source::Log => Ok(Self::of_log(scope, record, observation, arrival, privacy)),
             _ => Self::of_span(record, arrival),
         }
@@ -48,7 +49,7 @@ impl Identity {
 
     /// Its ids come from all that it says but its observed time, which each collector on the way may set anew.
     fn of_log(scope: &Scope, log: &Record, observation: &Observation, arrival: Time, privacy: &Privacy) -> Self {
-        let fingerprint = privacy.digest(Value::List(&[
+        let fingerprint = privacy.fingerprint(Value::List(&[
             Value::Map(scope.resource),
             Value::Text(scope.name),
             Value::Bytes(log.trace_id),

@@ -1,4 +1,4 @@
-use callgauge_store::{AnchorKind, Entry, Hash, HashKey, Time};
+use callgauge_store::{AnchorKind, Entry, HashKey, Time};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -18,7 +18,7 @@ fn error(text: impl AsRef<[u8]>) -> String {
 }
 
 fn privacy(hash_ids: bool) -> Privacy {
-    Privacy::new(&Settings { hash_ids, ..Settings::default() }, &HashKey { secret: [1; 32], id: Hash::default() })
+    Privacy::new(&Settings { hash_ids, ..Settings::default() }, &HashKey::from_text("one"))
 }
 
 #[test]

@@ -103,8 +103,25 @@ pub fn string_length(text: &[u8]) -> Option<usize> {
 }
 
 /// Adds a request to `decoded`, and says whether it had a key of any signal.
+///
+/// A record with a field of the wrong type is marked, to be refused alone. Where that leaves none, the fault is more
+/// likely the writer's than one record's, and the request fails with its place.
 pub fn read<'a>(document: Value<'a>, arena: &'a Bump, decoded: &mut Decoded<'a>) -> Fit<bool> {
-    let (reader, mut recognised) = (Reader { arena }, false);
+    let (scopes, data_points) = (decoded.request.scopes.len(), decoded.data_points);
+    read_with(&Reader { arena, marks_misfits: false }, document, decoded).or_else(|misfit| {
+        let mut marked = Decoded::default();
+        let recognised = read_with(&Reader { arena, marks_misfits: true }, document, &mut marked)?;
+        if marked.request.scopes.iter().flat_map(|scope| &scope.records).all(|record| record.mistyped) {
+            return Err(misfit);
+        }
+        decoded.request.scopes.splice(scopes.., marked.request.scopes);
+        decoded.data_points = data_points + marked.data_points;
+        Ok(recognised)
+    })
+}
+
+fn read_with<'a>(reader: &Reader<'a>, document: Value<'a>, decoded: &mut Decoded<'a>) -> Fit<bool> {
+    let mut recognised = false;
     members(document, |key, value| {
         match signal_of_key(key.as_bytes()) {
             Some(Signal::Traces | Signal::Logs) => {
@@ -121,6 +138,7 @@ pub fn read<'a>(document: Value<'a>, arena: &'a Bump, decoded: &mut Decoded<'a>)
 
 struct Reader<'a> {
     arena: &'a Bump,
+    marks_misfits: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -171,7 +189,7 @@ impl<'a> Reader<'a> {
     /// A span or a log record: no key means different things in the two.
     fn record(&self, object: Value<'a>, source: Source) -> Fit<Record<'a>> {
         let mut record = Record { source, ..Record::default() };
-        members(object, |key, value| {
+        let read = members(object, |key, value| {
             match key {
                 "traceId" | "trace_id" => record.trace_id = self.id(value),
                 "spanId" | "span_id" => record.span_id = self.id(value),
@@ -205,8 +223,11 @@ impl<'a> Reader<'a> {
                 _ => {}
             }
             Ok(())
-        })?;
-        Ok(record)
+        });
+        match read {
+            Err(_) if self.marks_misfits => Ok(Record { source, mistyped: true, ..Record::default() }),
+            read => read.map(|()| record),
+        }
     }
 
     fn event(&self, object: Value<'a>) -> Fit<Event<'a>> {

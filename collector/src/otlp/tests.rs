@@ -240,7 +240,7 @@ fn json_is_read_as_laxly_as_the_collector_reads_it() {
 fn errors_name_the_place_and_the_cause_and_no_content() {
     let error = |bytes: &[u8], encoding| decode(bytes, Signal::Traces, encoding, &Bump::new()).unwrap_err().to_string();
     assert_eq!(
-        error(&json_spans(json!([{}, {"endTimeUnixNano": "secret"}])), Encoding::Json),
+        error(&json_spans(json!([null, {"endTimeUnixNano": "secret"}])), Encoding::Json),
         "resource_spans[0].scope_spans[0].spans[1].endTimeUnixNano must be a number that is not negative"
     );
     assert_eq!(error(b"[]", Encoding::Json), "a request must be an object");

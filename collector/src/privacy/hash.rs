@@ -1,7 +1,7 @@
 //! Keyed hashes of values, the same however a value was written.
 
 use bumpalo::Bump;
-use callgauge_store::Hash;
+use callgauge_store::{Hash, HashKey};
 use itertools::Itertools;
 
 use super::Privacy;
@@ -11,13 +11,16 @@ use crate::value::Value;
 pub(super) struct Keys {
     text: [u8; 32],
     other: [u8; 32],
+    /// Outlasts a rotation, or a log record that is sent again after one would count twice.
+    identity: [u8; 32],
 }
 
 impl Keys {
-    pub fn new(secret: &[u8; 32]) -> Self {
+    pub fn new(key: &HashKey) -> Self {
         Self {
-            text: blake3::derive_key("callgauge 1 text", secret),
-            other: blake3::derive_key("callgauge 1 value", secret),
+            text: blake3::derive_key("callgauge 1 text", &key.secret),
+            other: blake3::derive_key("callgauge 1 value", &key.secret),
+            identity: blake3::derive_key("callgauge 1 value", &key.first_secret),
         }
     }
 }
@@ -25,7 +28,11 @@ impl Keys {
 impl Privacy {
     /// `400` equals `400.0` but not `"400"`, and the order of a map's keys does not matter.
     pub fn hash_value(&self, value: Value) -> Hash {
-        let [a, b, c, d, e, f, g, h, ..] = self.digest(value);
+        let whole = match value {
+            Value::Text(text) => blake3::keyed_hash(&self.keys.text, text.as_bytes()),
+            _ => digest(&self.keys.other, value),
+        };
+        let [a, b, c, d, e, f, g, h, ..] = *whole.as_bytes();
         Hash([a, b, c, d, e, f, g, h])
     }
 
@@ -42,15 +49,16 @@ impl Privacy {
         }
     }
 
-    /// The whole hash, of which [`Self::hash_value`] is the start.
-    pub(crate) fn digest(&self, value: Value) -> [u8; 32] {
-        if let Value::Text(text) = value {
-            return blake3::keyed_hash(&self.keys.text, text.as_bytes()).into();
-        }
-        let mut canonical = Vec::with_capacity(256);
-        encode(value, &mut canonical);
-        blake3::keyed_hash(&self.keys.other, &canonical).into()
+    /// What tells a record that has no id from every other, under this key and those that replace it.
+    pub(crate) fn fingerprint(&self, record: Value) -> [u8; 32] {
+        digest(&self.keys.identity, record).into()
     }
+}
+
+fn digest(key: &[u8; 32], value: Value) -> blake3::Hash {
+    let mut canonical = Vec::with_capacity(256);
+    encode(value, &mut canonical);
+    blake3::keyed_hash(key, &canonical)
 }
 
 /// Stored hashes depend on this encoding, so it is part of the stored format.

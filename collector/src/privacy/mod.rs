@@ -54,7 +54,7 @@ impl Privacy {
         settings.words.iter().for_each(|word| words.add_name(word));
         Self {
             settings: settings.clone(),
-            keys: hash::Keys::new(&key.secret),
+            keys: hash::Keys::new(key),
             key_id: key.id,
             words,
             census: names::Census::default(),

@@ -54,6 +54,8 @@ async fn the_newest_key_unlocks_those_that_were_at_hand_when_replaced() {
 
     std::fs::remove_dir_all(local.folder.path().join("keys")).unwrap();
     assert!(matches!(store.hash_key(Some("second")).await, Err(Error::WrongKey { .. })));
-    assert_eq!(store.known_keys(&[Some("last")]).await.unwrap(), [last, saved, second]);
+    assert_eq!(store.hash_key(Some("last")).await.unwrap().first_secret, second.secret);
+    let unlocked = store.known_keys(&[Some("last")]).await.unwrap();
+    assert_eq!(Vec::from_iter(unlocked.iter().map(|key| key.secret)), [last.secret, saved.secret, second.secret]);
     assert_eq!(store.known_keys(&[None, Some("lost")]).await.unwrap(), [lost]);
 }

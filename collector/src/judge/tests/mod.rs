@@ -27,6 +27,7 @@ const SPAN: Record = Record {
     status_message: "",
     body: crate::value::Value::Absent,
     dropped: 0,
+    mistyped: false,
 };
 
 #[derive(Default, serde::Deserialize)]
