@@ -30,11 +30,12 @@ async fn main() -> ExitCode {
     let cli = Cli::parse();
     let done = async {
         start_logging()?;
-        let context = context::Context::new(cli.options)?;
-        match cli.command.can_start_again() {
-            true => context.analyzer().await?.healing(|| Cli::parse().command.run(context.clone())).await,
-            false => cli.command.run(context).await,
+        let context = context::Context::new(cli.options);
+        if !cli.command.can_start_again() {
+            return cli.command.run(context).await;
         }
+        let context = context?;
+        context.analyzer().await?.healing(|| Cli::parse().command.run(Ok(context.clone()))).await
     };
     match done.await {
         Ok(code) => code,

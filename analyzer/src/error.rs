@@ -62,7 +62,8 @@ impl From<DataFusionError> for Error {
         let root = error.iter().next().unwrap_or(&error).find_root();
         match root {
             Cause::ParquetError(_) | Cause::ObjectStore(_) | Cause::IoError(_) | Cause::ExecutionJoin(_) => {
-                Self::failed(root.message())
+                // A footer's reader flattens the store's error, which says all, into a chain of prefixes.
+                Self::failed(root.message().rsplit("Generic store error: ").next().unwrap_or_default())
             }
             Cause::ArrowError(cause, _) => match **cause {
                 ArrowError::ParquetError(_) | ArrowError::ExternalError(_) | ArrowError::IoError(..) => {
@@ -97,6 +98,9 @@ fn explain(message: &str) -> String {
         .any(|kind| message.starts_with(kind))
     {
         return "callgauge's SQL only reads its own tables: it changes nothing, and opens no file".into();
+    }
+    if message.starts_with("Invalid function 'hash_of'") {
+        return "hash_of needs the hash key, so only `callgauge sql` has it".into();
     }
     match message.split_once(" failed to match any signature") {
         Some((function, _)) => {

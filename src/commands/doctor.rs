@@ -106,7 +106,7 @@ fn write_damage(page: &mut Page, damage: &[Damage]) {
             true => "Nothing is lost: `callgauge compact --repair` makes it again.".into(),
             false => format!(
                 "Restore it from a backup, or give up its {} with `callgauge compact --discard-damaged`.",
-                counted(*rows, "record")
+                if *rows > 0 { counted(*rows, "record") } else { "tool definitions and task labels".into() }
             ),
         };
         page.item("! ", Tone::Warning, &format!("{file}: {reason}. {way_on}"));

@@ -62,11 +62,13 @@ async fn tables(engine: &Engine, folder: &Path) -> anyhow::Result<()> {
         let draft = write(engine, table, &path).await.with_context(|| format!("cannot export {}", path.display()))?;
         written.push((draft, path));
     }
+    // Printed last, because a closed pipe ends the command.
+    let mut lines = String::new();
     for ((draft, rows), path) in written {
         draft.persist(&path)?;
-        terminal::print(format_args!("{}: {}\n", path.display(), counted(rows as u64, "row")))?;
+        lines += &format!("{}: {}\n", path.display(), counted(rows as u64, "row"));
     }
-    Ok(())
+    Ok(terminal::print(lines)?)
 }
 
 /// The draft is removed unless it is persisted.

@@ -58,11 +58,11 @@ pub async fn store(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -
     let collector = context.collector(&store, tools).await?;
     let (threads, runtime) = (pass::threads_for(&sources), Handle::current());
     let sink = || Batches::new(&collector, store.writer(), runtime.clone());
-    let summary = block_in_place(|| pass::read_all(sources, &collector, threads, sink))?;
+    let mut summary = block_in_place(|| pass::read_all(sources, &collector, threads, sink))?;
     if summary.stored() > 0 {
         let _spinner = pass::spinner("Assembling runs");
         let compacted = store.compact(callgauge_analyzer::deriver(), Time::now()).await;
-        compacted.context("the spans are stored, but could not be compacted")?;
+        summary.expired = compacted.context("the spans are stored, but could not be compacted")?.rows_expired;
     }
     Ok(summary)
 }

@@ -55,27 +55,28 @@ impl Command {
         matches!(self, Report(_) | Rejections(_) | Advise(_) | Show(_) | Compare(_) | Check(_))
     }
 
-    pub async fn run(self, context: Context) -> anyhow::Result<ExitCode> {
+    /// Broken settings stop only the commands that read them.
+    pub async fn run(self, context: anyhow::Result<Context>) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(*args).await,
-            Self::Serve(args) => serve::run(args, context).await,
-            Self::Import(args) => import::run(args, context).await,
-            Self::Label(args) => label::run(args, context).await,
-            Self::Report(args) => report::run(args, context).await,
-            Self::Rejections(args) => rejections::run(args, context).await,
-            Self::Advise(args) => advise::run(args, context).await,
-            Self::Explain(args) => explain::run(args, context).await,
-            Self::Show(args) => show::run(args, context).await,
-            Self::Compare(args) => compare::run(args, context).await,
-            Self::Check(args) => check::run(args, context).await,
-            Self::Audit(args) => audit::run(args, context).await,
-            Self::Doctor(args) => doctor::run(args, context).await,
-            Self::Sql(args) => sql::run(args, context).await,
-            Self::Export(args) => export::run(args, context).await,
+            Self::Serve(args) => serve::run(args, context?).await,
+            Self::Import(args) => import::run(args, context?).await,
+            Self::Label(args) => label::run(args, context?).await,
+            Self::Report(args) => report::run(args, context?).await,
+            Self::Rejections(args) => rejections::run(args, context?).await,
+            Self::Advise(args) => advise::run(args, context?).await,
+            Self::Explain(args) => explain::run(args, context?).await,
+            Self::Show(args) => show::run(args, context?).await,
+            Self::Compare(args) => compare::run(args, context?).await,
+            Self::Check(args) => check::run(args, context?).await,
+            Self::Audit(args) => audit::run(args, context?).await,
+            Self::Doctor(args) => doctor::run(args, context?).await,
+            Self::Sql(args) => sql::run(args, context?).await,
+            Self::Export(args) => export::run(args, context?).await,
             Self::Dashboards(args) => dashboards::run(&args),
-            Self::Compact(args) => compact::run(args, context).await,
-            Self::Forget(args) => forget::run(args, context).await,
-            Self::RotateKey(args) => rotate_key::run(args, context).await,
+            Self::Compact(args) => compact::run(args, context?).await,
+            Self::Forget(args) => forget::run(args, context?).await,
+            Self::RotateKey(args) => rotate_key::run(args, context?).await,
             Self::Completions(args) => completions::run(args),
         }
     }

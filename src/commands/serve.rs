@@ -128,6 +128,7 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
 
     // A connection to a bucket runs on the threads that opened it, so queries must not lend theirs to ingest.
     let queried = if store.is_bucket() { context.store().await? } else { store.clone() };
+    let mut stores = vec![store.clone(), queried.clone()];
     let config = &context.config;
     let setup = Setup { settings: config.api, advice: config.advice.clone(), trace_url: config.trace_url.clone() };
     let api = Api::start(Analyzer::new(queried, config.tiers.clone()), setup)?;
@@ -143,14 +144,16 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
         let grpc = listen("--otlp-grpc", listening.otlp_grpc, routes.clone()).await?;
         let http = listen("--otlp-http", listening.otlp_http, routes).await?;
         // A shared write runs on the threads of its first caller, so labels get a writer of their own.
-        let routes = traces.around_api(api.writing(labels::labeller(collector.clone(), context.store().await?)));
+        let labelled = context.store().await?;
+        stores.push(labelled.clone());
+        let routes = traces.around_api(api.writing(labels::labeller(collector.clone(), labelled)));
         writing = senders.at(listening.api, &listening.access).protect(routes, refuse_on_api);
         _upkeep = Some(Upkeep::start(store, collector, traces.clone(), &mut registry)?);
         banner += &format!("OTLP/gRPC  {grpc}\nOTLP/HTTP  {http}\n");
         how_to_send = sender_settings(&http, senders.has_token());
     }
 
-    let (mut reading, mut pages) = (health::metrics(registry), Router::new());
+    let (mut reading, mut pages) = (health::metrics(registry, stores), Router::new());
     if role != Some(Role::Collector) {
         reading = reading.merge(traces.around_api(api.reading()));
         pages = session::protect(traces.around_api(page::router(api.clone())), &readers, has_tls);

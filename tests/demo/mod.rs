@@ -81,3 +81,11 @@ fn the_advice_names_the_faults_that_the_next_version_mends() {
     }
     assert_eq!(findings(AFTER), [""; 0]);
 }
+
+#[test]
+fn broken_settings_do_not_stop_the_demo() {
+    let scratch = Scratch::new();
+    let config = scratch.write("config.toml", "[store");
+    assert!(scratch.refuse(&["report", "--config", &config]).contains("line 1"));
+    assert!(scratch.run(&["demo", "--config", &config]).contains("refund_order"));
+}

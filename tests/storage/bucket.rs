@@ -167,6 +167,7 @@ fn senders_are_told_to_retry_while_the_bucket_is_down() {
         server.post_as("application/json", "/v1/traces", lines.lines().next().unwrap().to_owned()).reply().status
     };
     assert_eq!(send(1), 200);
+    assert!(server.metric("bucket_requests_total{operation=\"write\"}") > 0);
     drop(minio);
     assert_eq!(send(2), 503);
     let _minio = bucket.start_minio();

@@ -36,7 +36,8 @@ fn a_damaged_table_gives_the_right_answer_or_its_name_and_is_repaired() {
     let file = files(&scratch, ".calls").remove(0);
     flip_a_bit(&file);
     let query = scratch.output(&["sql", "--format", "csv", "SELECT run_id FROM calls ORDER BY 1"]);
-    let named = String::from_utf8_lossy(&query.stderr).contains(file.to_str().unwrap());
+    let said = String::from_utf8_lossy(&query.stderr);
+    let named = said.contains(file.to_str().unwrap()) && !said.contains("Object Store error");
     assert!(if query.status.success() { query.stdout == b"run_id\nrun-1\nrun-2\n" } else { named }, "{query:?}");
     scratch.run(&["compact", "--repair"]);
     assert_eq!(run_ids(&scratch), ["run-1", "run-2"]);

@@ -89,3 +89,22 @@ fn a_newer_format_is_refused_by_readers_and_writers() {
     }
     assert_eq!(files(&scratch, ""), before);
 }
+
+#[test]
+fn an_import_says_when_retention_takes_what_it_stored() {
+    let scratch = Scratch::new();
+    let config = scratch.write("config.toml", "[store]\nretention = '1d'");
+    let said = scratch.output(&["import", "--config", &config, &file_of(&scratch, &[("ann", 1)])]).stderr;
+    assert!(String::from_utf8_lossy(&said).contains("Retention removed 2 records"));
+}
+
+#[test]
+fn an_export_is_whole_even_if_nobody_reads_what_it_prints() {
+    let scratch = Scratch::new();
+    scratch.run(&["import", &file_of(&scratch, &[("ann", 1)])]);
+    let (_, closed) = std::io::pipe().unwrap();
+    assert!(scratch.command().args(["export", "out"]).stdout(closed).status().unwrap().success());
+    for table in ["calls", "runs", "rejections", "tools", "spans"] {
+        assert!(scratch.path("out").join(table).join("part-0.parquet").exists(), "{table}");
+    }
+}

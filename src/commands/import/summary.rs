@@ -22,6 +22,8 @@ pub struct Summary {
     ignored: Reasons,
     refused: Reasons,
     files: Vec<File>,
+    /// What the closing compaction removed, of these records and of earlier ones.
+    pub(super) expired: u64,
 }
 
 #[derive(Default)]
@@ -89,6 +91,12 @@ impl Summary {
             let (files, names) = (counted(passed_over.len() as u64, "file"), passed_over.iter().take(SHOWN).join(", "));
             let more = if passed_over.len() > SHOWN { ", …" } else { "" };
             lines.push(format!("Passed over {files} with no traces: {names}{more}"));
+        }
+        if self.expired > 0 {
+            lines.push(format!(
+                "Retention removed {} as too old, from these files or from before.",
+                counted(self.expired, "record")
+            ));
         }
         let mut line = format!("{stored} {}", counted(self.spans, "span"));
         if self.log_records > 0 {

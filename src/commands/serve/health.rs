@@ -1,6 +1,7 @@
 //! The routes that the API port has in every role.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use axum::Router;
 use axum::extract::State;
@@ -9,7 +10,11 @@ use axum::http::{StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use callgauge_analyzer::api::{self, Problem, Scrape};
+use callgauge_store::Store;
+use itertools::Itertools;
 use prometheus_client::encoding::prometheus_text;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
 /// It says that the process answers, and nothing of the store: a restart would not mend a full disk.
@@ -18,8 +23,18 @@ pub fn healthz() -> Router {
 }
 
 /// The counters, for Prometheus and as rows.
-pub fn metrics(registry: Registry) -> Router {
+pub fn metrics(mut registry: Registry, stores: Vec<Store>) -> Router {
+    let requests = Family::<[(&str, &str); 1], Counter>::default();
+    if stores.iter().any(Store::is_bucket) {
+        registry.register("bucket_requests", "Requests to the bucket, without the client's retries", requests.clone());
+    }
     let scrape: Scrape = Arc::new(move || {
+        let made = stores.iter().filter_map(Store::requests).flat_map(|made| {
+            [("write", made.writes), ("read", made.reads), ("list", made.listings), ("delete", made.deletions)]
+        });
+        for (operation, total) in made.into_grouping_map().sum() {
+            requests.get_or_create(&[("operation", operation)]).inner().fetch_max(total, Ordering::Relaxed);
+        }
         let mut text = String::new();
         prometheus_text::encode(&mut text, &registry).map(|()| text)
     });
