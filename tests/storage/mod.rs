@@ -3,6 +3,7 @@
 mod bucket;
 mod damage;
 mod erasure;
+mod months;
 mod upkeep;
 
 use std::path::PathBuf;
