@@ -120,13 +120,27 @@ fn a_malformed_or_unknown_request_that_never_ran_fails_whatever_the_model_was_to
 }
 
 #[test]
+fn malformed_arguments_are_the_cause_also_where_the_tool_ran_on_the_raw_text() {
+    let raw = json!("{\"id\": ");
+    let ran = |id, call_id, message| tool(id, "find").call_id(call_id).arguments(raw.clone()).failing(message);
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&[("a", "find", raw.clone()), ("b", "find", raw.clone()), ("c", "find", raw.clone())]),
+        ran(3, "a", "Parcel not found"),
+        ran(4, "b", "The parcel has already left"),
+        ran(5, "c", "timed out"),
+    ]);
+    assert_eq!(scratch.calls("error_class"), ["invalid_arguments", "invalid_arguments", "timeout"]);
+}
+
+#[test]
 fn a_malformed_request_is_invalid_also_where_the_reply_names_another_cause() {
     let scratch = Scratch::holding(&[
         root(),
         chat(2).asking(&[("a", "find", json!("{\"id\": "))]),
         chat(3).told(&[("a", "Error: parcel None not found")]),
     ]);
-    assert_eq!(scratch.calls("error_class, validity"), ["not_found invalid"]);
+    assert_eq!(scratch.calls("error_class, validity"), ["invalid_arguments invalid"]);
 }
 
 #[test]
@@ -214,4 +228,29 @@ fn a_setting_groups_runs_by_conversation_until_an_idle_gap() {
 fn a_cycle_of_parents_loses_no_call() {
     let scratch = Scratch::holding(&[tool(2, "find").under(3), tool(3, "list").under(2), tool(4, "send").under(4)]);
     assert_eq!(scratch.calls("tool"), ["find", "list", "send"]);
+}
+
+#[test]
+fn parallel_calls_that_share_an_id_are_told_apart_by_their_arguments() {
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&[("0", "find", json!({"id": 1})), ("0", "find", json!({"id": 2}))]),
+        tool(3, "find").call_id("0").during(3.0, 5.0).arguments(json!({"id": 2})).failing("timed out"),
+        tool(4, "find").call_id("0").arguments(json!({"id": 1})),
+    ]);
+    assert_eq!(scratch.calls("turn, outcome"), ["1 ok", "1 error"]);
+}
+
+#[test]
+fn a_stand_in_for_an_id_does_not_merge_parallel_calls() {
+    let call = |id| tool(id, "find").call_id("<not specified>").during(id as f64, 9.0);
+    let scratch = Scratch::holding(&[root(), call(2), call(3).failing("timed out")]);
+    assert_eq!(scratch.calls("turn, outcome"), ["1 ok", "1 error"]);
+}
+
+#[test]
+fn arguments_cut_at_a_round_length_are_not_blamed_for_a_failure() {
+    let cut = json!({"note": "a".repeat(400)}).to_string()[..300].to_owned();
+    let scratch = Scratch::holding(&[root(), tool(2, "find").arguments(json!(cut)).failing("failed")]);
+    assert_eq!(scratch.calls("error_class, validity"), ["other unknown"]);
 }

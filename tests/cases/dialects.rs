@@ -99,6 +99,8 @@ fn claude_codes_tool_span_fails_by_its_execution_child() {
         span(4, "claude_code.tool.execution").under(2).with(json!({"success": false, "error": "timed out"})),
     ]);
     assert_eq!(scratch.calls("tool, error_class, policy_decision"), ["Bash timeout allowed"]);
+    let checkup = scratch.run(&["doctor"]);
+    assert!(!checkup.contains("could not be understood"), "{checkup}");
 }
 
 #[test]
@@ -164,4 +166,109 @@ fn the_oldest_genai_form_gives_calls_from_span_events() {
         chat(3).with_event("gen_ai.content.prompt", json!({"gen_ai.prompt": [reply]})),
     ]);
     assert_eq!(scratch.calls("tool, error_class, reaction"), ["find timeout gave_up"]);
+}
+
+#[test]
+fn a_mapping_reads_flags_as_people_write_them_and_must_name_its_spans() {
+    let scratch = Scratch::new();
+    let said = [
+        ("error", json!("None")),
+        ("error", json!(0)),
+        ("error", json!(true)),
+        ("ok", json!(0)),
+        ("ok", json!("Failed")),
+    ];
+    let spans = said.into_iter().zip(1..).map(|((key, value), id)| span(id, "do find").with(json!({key: value})));
+    let traces = scratch.write("traces.jsonl", json_lines(&Vec::from_iter(spans.map(|span| span.under(0)))));
+    let config = scratch.write("config.toml", "[[mapping]]\nspan_prefix = 'do'\nerror = 'error'\nsuccess = 'ok'\n");
+    scratch.run(&["import", "--config", &config, &traces]);
+    assert_eq!(scratch.calls("outcome"), ["ok", "ok", "error", "error", "error"]);
+
+    let config = scratch.write("config.toml", "[[mapping]]\nerror = 'error'\n");
+    assert!(scratch.refuse(&["import", "--config", &config, &traces]).contains("needs `tool` or `span_prefix`"));
+}
+
+#[test]
+fn coding_agents_own_ways_to_report_a_failure_are_known() {
+    let result = |second, success: &str, output: Value| {
+        let call = json!({"conversation.id": "c", "tool_name": "shell", "success": success, "output": output});
+        event(second, "codex.tool_result").with(call)
+    };
+    let exited =
+        |code| json!({"output": "a line\n".repeat(99), "metadata": {"exit_code": code, "duration_seconds": 0.1}});
+    let scratch = Scratch::holding(&[
+        result(1, "true", exited(0)),
+        result(2, "true", exited(1)),
+        result(3, "false", json!("unsupported call: shell")),
+        result(4, "false", json!("No such tool available: shell")),
+    ]);
+    assert_eq!(scratch.calls("error_class"), ["null", "other", "unknown_tool", "unknown_tool"]);
+}
+
+#[test]
+fn what_a_coding_agent_reports_as_a_span_and_as_an_event_counts_once() {
+    let of = |operation: &str| json!({"gen_ai.operation.name": operation});
+    let logged = |second, name| event(second, name).trace(1).with(json!({"prompt_id": "p", "duration_ms": 900}));
+    let scratch = Scratch::holding(&[
+        span(1, "agent_call").with(of("agent_call")),
+        span(2, "llm_call").during(2.0, 3.0).with(of("llm_call")).with(json!({"gen_ai.usage.input_tokens": 10})),
+        logged(3, "gemini_cli.api_response").with(json!({"input_token_count": 10})),
+        span(4, "tool_call")
+            .with(of("tool_call"))
+            .with(json!({"gen_ai.tool.name": "glob", "gen_ai.tool.call_id": "a"})),
+        logged(5, "gemini_cli.tool_call")
+            .with(json!({"function_name": "glob", "success": false, "error": "timed out"})),
+    ]);
+    assert_eq!(scratch.calls("tool, error_class"), ["glob timeout"]);
+    assert_eq!(scratch.sql("SELECT input_tokens FROM runs"), [json!({"input_tokens": 10})]);
+}
+
+#[test]
+fn gemini_clis_second_event_for_a_response_makes_no_run() {
+    let records = [
+        event(1, "gemini_cli.api_response").with(json!({"session.id": "s", "prompt_id": "p"})),
+        event(1, "gen_ai.client.inference.operation.details")
+            .with(json!({"session.id": "s", "gen_ai.operation.name": "generate_content"})),
+    ];
+    let scratch = Scratch::new();
+    scratch.run(&["import", &scratch.write("logs.jsonl", json_lines(&records).replace("shop", "gemini-cli"))]);
+    assert_eq!(scratch.sql("SELECT run_id FROM runs"), [json!({"run_id": "p"})]);
+}
+
+#[test]
+fn doctor_names_no_switch_for_results_that_an_agent_never_exports() {
+    let call = event(1, "tool_result").with(json!({"prompt.id": "p", "tool_name": "Read", "success": "true"}));
+    assert!(Scratch::holding(&[call]).run(&["doctor"]).contains("No switch puts results"));
+}
+
+#[test]
+fn a_decision_and_a_result_with_no_call_id_are_one_call() {
+    let about =
+        |second, name, said| event(second, name).with(json!({"prompt.id": "p", "tool_name": "Bash"})).with(said);
+    let scratch = Scratch::holding(&[
+        about(1, "tool_decision", json!({"decision": "reject"})),
+        about(2, "tool_decision", json!({"decision": "accept"})),
+        about(3, "tool_result", json!({"success": "true"})),
+    ]);
+    assert_eq!(scratch.calls("outcome, policy_decision"), ["error denied", "ok allowed"]);
+}
+
+#[test]
+fn a_hook_that_does_not_block_refuses_nothing() {
+    let hook =
+        |id, said: &str| span(id, "execute_hook").under(id - 1).with(json!({"github.copilot.hook.decision": said}));
+    let calls = [tool(2, "find"), hook(3, "non_blocking_error"), tool(4, "find"), hook(5, "pass")];
+    assert_eq!(Scratch::holding(&calls).calls("outcome, policy_decision"), ["ok allowed"; 2]);
+}
+
+#[test]
+fn an_openinference_model_span_that_lost_its_kind_to_the_attribute_limit_still_asks() {
+    let call = json!({"llm.output_messages.0.message.tool_calls.0.tool_call.function.name": "find"});
+    assert_eq!(Scratch::holding(&[agent(1, "shop"), span(2, "ChatModel").with(call)]).calls("tool"), ["find"]);
+}
+
+#[test]
+fn an_xml_error_document_is_a_failure() {
+    let body = "<?xml version=\"1.0\"?>\n<Error><Message>The specified key does not exist.</Message></Error>";
+    assert_eq!(Scratch::holding(&[tool(1, "fetch").result(json!(body))]).calls("error_class"), ["not_found"]);
 }

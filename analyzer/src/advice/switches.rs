@@ -95,6 +95,16 @@ const FRAMEWORKS: &[Framework] = &[
 ];
 
 impl Framework {
+    /// How to record results.
+    pub fn results(&self) -> &'static str {
+        match self.name {
+            "claude-code" | "gemini-cli" => {
+                "No switch puts results in this agent's events. They do say whether a call failed."
+            }
+            _ => self.content,
+        }
+    }
+
     /// The instrumentation scope decides where it names a framework, since many share one dialect.
     pub fn of(dialect: &str, scope: Option<&str>) -> &'static Self {
         let by_scope = match scope.unwrap_or_default() {

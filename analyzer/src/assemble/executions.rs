@@ -41,6 +41,10 @@ impl<'a> Executed<'a> {
         self.records().filter_map(|record| record.facts.execution.as_deref())
     }
 
+    pub fn arguments_hash(&self) -> Option<Hash> {
+        self.parts().find_map(|part| part.arguments.hash)
+    }
+
     /// False where all that is known is a decision, or where the call was refused.
     pub fn ran(&self) -> bool {
         self.parts().next().is_some() && self.policy.is_none_or(|policy| policy.decision != Decision::Denied)
@@ -54,6 +58,9 @@ fn identity(record: &Evidence) -> (Option<Hash>, Option<&str>) {
         (None, None) => (None, None),
     }
 }
+
+/// How many executions back one that ran at the same time is looked for.
+const SIDE_BY_SIDE: usize = 16;
 
 /// In the order that they start.
 pub fn gather<'a>(tree: &Tree<'a>) -> Vec<Executed<'a>> {
@@ -76,7 +83,10 @@ pub fn gather<'a>(tree: &Tree<'a>) -> Vec<Executed<'a>> {
             node.tool.and_then(|outer| of_node[outer]).filter(|&outer: &usize| is_layer_of(&all[outer], node.record));
         let twin =
             || key.and_then(|key| latest_with_id.get(&key).copied()).filter(|&twin| is_twin(&all[twin], node.record));
-        let place = match outer.or_else(twin) {
+        let fits =
+            |&known: &usize| is_logged_twin(&all[known], node.record) || follows_decision(&all[known], node.record);
+        let without_id = || (0..all.len()).rev().take(SIDE_BY_SIDE).find(fits);
+        let place = match outer.or_else(twin).or_else(without_id) {
             Some(place) => {
                 all[place].absorb(at, node.record);
                 place
@@ -107,10 +117,34 @@ fn is_twin(known: &Executed, record: &Evidence) -> bool {
     let lacks_decision = is_decision && known.policy.is_none_or(|policy| policy.decision == Decision::Pending);
     let is_logged_too = record.source != known.record.source
         && known.records().all(|part| part.source != record.source || part.facts.execution.is_none());
-    let overlaps = record.start < known.record.end && identity(record).1 == known.tool;
+    // One instrumentation does not record one call with two sets of arguments.
+    let hashes = record.facts.execution.as_ref().and_then(|part| part.arguments.hash).zip(known.arguments_hash());
+    let is_another =
+        record.origin.scope == known.record.origin.scope && hashes.is_some_and(|(one, other)| one != other);
+    let overlaps = record.start < known.record.end && identity(record).1 == known.tool && !is_another;
     awaits_result
         || lacks_decision
         || is_logged_too
         || overlaps
         || (is_decision && record.source == Source::Log && known.record.source == Source::Span)
+}
+
+/// Whether a span and a log record, of which one has no call id, are of one tool at one time.
+fn is_logged_twin(known: &Executed, record: &Evidence) -> bool {
+    let (call_id, tool) = identity(record);
+    known.records().all(|part| part.source != record.source)
+        && (call_id.is_none() || known.call_id.is_none())
+        && (tool, record.trace_id) == (known.tool, known.record.trace_id)
+        && record.start <= known.record.end
+        && known.record.start <= record.end
+}
+
+/// Whether a result with no call id is of a call that only a decision with no id has shown so far.
+fn follows_decision(known: &Executed, record: &Evidence) -> bool {
+    let is_denied = |policy: Option<&Policy>| policy.is_some_and(|policy| policy.decision == Decision::Denied);
+    known.parts().next().is_none()
+        && record.facts.execution.is_some()
+        && known.call_id.is_none()
+        && identity(record) == (None, known.tool)
+        && is_denied(known.policy) == is_denied(record.facts.policy.as_deref())
 }

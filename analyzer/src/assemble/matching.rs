@@ -112,11 +112,15 @@ impl<'t, 'a> Matcher<'t, 'a> {
                 sharing.partition_point(|&(_, at)| self.start(self.drafts[at].node) < self.start(executed.node));
             let near = &sharing[earlier.saturating_sub(LOOK_BACK)..sharing.len().min(earlier + LOOK_BACK)];
             let current = self.turns_before(executed.node).next();
+            let hash = executed.arguments_hash();
             let fit = |&at: &usize| {
                 let draft = &self.drafts[at];
                 let (asked, ran) = (self.start(draft.node), self.start(executed.node));
                 let is_foreign = self.owner(draft.node) != self.owner(executed.node);
-                (is_foreign, draft.tool != executed.tool, draft.turn != current, asked > ran, asked.0.abs_diff(ran.0))
+                let place = (draft.turn != current, asked > ran, asked.0.abs_diff(ran.0));
+                // Some models give one id to all the calls of a turn.
+                let is_same = hash.is_some() && hash == draft.request.and_then(|request| request.arguments.hash);
+                (is_foreign, draft.tool != executed.tool, place, !is_same)
             };
             let free = near.iter().map(|&(_, at)| at).filter(|&at| self.drafts[at].executed.is_none()).min_by_key(fit);
             // A framework that retries or resumes a call by itself runs it again under the same request.
@@ -134,7 +138,7 @@ impl<'t, 'a> Matcher<'t, 'a> {
     fn match_by_tool(&mut self, left: &mut [Option<Executed<'a>>], by_arguments: bool) {
         for slot in left {
             let Some(executed) = slot else { continue };
-            let hash = executed.parts().find_map(|part| part.arguments.hash);
+            let hash = executed.arguments_hash();
             let fits = |&at: &usize| {
                 let draft = &self.drafts[at];
                 let arguments = draft.request.and_then(|request| request.arguments.hash);

@@ -81,12 +81,18 @@ fn is_twin(tree: &Tree, turn: &Turn, node: &Node) -> bool {
     let response_id = facts.model.as_ref().and_then(|model| model.response_id);
     let call_id = |request: &Request| request.call_id;
     let first_call = facts.requests.first().and_then(call_id);
+    // A coding agent reports a response as a span and as a log record, and neither has an id.
+    let is_logged_too = known.source != node.record.source
+        && known.facts.dialect == facts.dialect
+        && facts.requests.is_empty()
+        && turn.requests.is_empty();
     node.record.start < known.end
         && node.owner == tree.nodes[turn.node].owner
         && (known.origin.scope != node.record.origin.scope
             || known.facts.dialect != facts.dialect
             || known.source != node.record.source)
-        && ((response_id.is_some() && response_id == turn.response.facts.response_id)
+        && (is_logged_too
+            || (response_id.is_some() && response_id == turn.response.facts.response_id)
             || (first_call.is_some() && first_call == turn.requests.first().copied().and_then(call_id)))
 }
 

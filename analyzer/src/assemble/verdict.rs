@@ -227,10 +227,13 @@ impl<'a> Case<'_, 'a> {
         // A message about a limit reads like a business rule, also where the schema states that limit.
         let is_vague = !class.names_a_cause()
             || (class == ErrorClass::BusinessRule && basis == Basis::Wording && self.is_out_of_range());
+        // A tool that is handed malformed text as a value answers as it would to any wrong value.
+        let may_be_malformed = is_vague || matches!(class, ErrorClass::NotFound | ErrorClass::BusinessRule);
+        let blames_arguments =
+            || (is_vague && self.breaks_schema()) || (may_be_malformed && self.is_malformed(call, Some(class)));
         if basis != Basis::UserRule && class != ErrorClass::PolicyViolation && self.was_not_offered(call) {
             ErrorClass::UnknownTool
-        } else if basis != Basis::UserRule && is_vague && (self.breaks_schema() || self.is_malformed(call, Some(class)))
-        {
+        } else if basis != Basis::UserRule && blames_arguments() {
             ErrorClass::InvalidArguments
         } else {
             class
@@ -260,7 +263,7 @@ impl<'a> Case<'_, 'a> {
             || all_arguments(self.draft).skip(1).any(|copy| !copy.checks.is_empty() || !copy.parameters.is_empty());
         match class {
             Some(ErrorClass::InvalidArguments | ErrorClass::Other) => by_model || !names_a_parameter(),
-            Some(ErrorClass::Internal) => by_model,
+            Some(ErrorClass::Internal | ErrorClass::NotFound | ErrorClass::BusinessRule) => by_model,
             Some(_) if !call.executed => by_model,
             _ => by_model && was_repaired(),
         }

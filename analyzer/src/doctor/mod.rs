@@ -126,7 +126,7 @@ fn blind_spots(seen: &Coverage, records: &Census) -> Vec<BlindSpot> {
             lacks(seen.calls_with_result.min(seen.calls_with_outcome), seen.calls),
             "recovery, argument validity",
             "results are not recorded, so an error that a tool returns as its result looks like a success",
-            framework.content,
+            framework.results(),
         ),
         (
             seen.calls > 0 && lacks(seen.runs_with_model_spans, seen.runs),

@@ -51,7 +51,10 @@ pub fn read(fields: &mut Fields<'_>) {
 
 fn decision(word: &str) -> Option<Decision> {
     let has = |stems: &[&str]| stems.iter().any(|stem| word.contains(stem));
-    if has(&["den", "reject", "block", "abort", "refus", "declin", "forbid", "disallow", "not_"]) {
+    // What a hook says that lets a call through, also one that crashed.
+    if matches!(word, "pass" | "non_blocking_error") {
+        Some(Decision::Allowed)
+    } else if has(&["den", "reject", "block", "abort", "refus", "declin", "forbid", "disallow", "not_"]) {
         Some(Decision::Denied)
     } else if has(&["pending", "ask", "requir", "need", "wait"]) {
         Some(Decision::Pending)

@@ -4,7 +4,6 @@ use callgauge_store::Role;
 
 use super::Dialect;
 use super::fields::{Field, Fields};
-use crate::value::Value;
 
 pub const DIALECT: Dialect = Dialect {
     name: "claude-code",
@@ -33,11 +32,10 @@ pub const DIALECT: Dialect = Dialect {
 };
 
 fn claims(fields: &Fields<'_>) -> bool {
-    let service = || Value::Map(fields.resource).get("service.name").text().unwrap_or_default();
     fields.name().starts_with("claude_code.")
         || matches!(fields.name(), "tool_result" | "tool_decision")
         || (fields[Field::EventName].is_set()
-            && (fields.scope_name.contains("claude_code") || service().starts_with("claude-code")))
+            && (fields.scope_name.contains("claude_code") || fields.service().starts_with("claude-code")))
 }
 
 fn read(fields: &mut Fields<'_>) -> Option<Role> {
@@ -51,6 +49,7 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     }
     let event = fields.name().trim_start_matches("claude_code.");
     fields.decision_only = matches!(event, "tool_decision" | "tool.blocked_on_user");
+    fields.named_by_parent = event == "tool.execution";
     if event == "tool.blocked_on_user" {
         fields[Field::WaitMs] = fields[Field::DurationMs];
     }

@@ -1,13 +1,15 @@
 //! Home-made spans, mapped to tool calls by the user's configuration.
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use super::fields::{Field, Fields};
+use crate::failure::holds_something;
 use crate::value::Value;
 
 /// A `[[mapping]]`. Each setting but `span_prefix` is the key of an attribute.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, remote = "Self")]
 pub struct Mapping {
     /// Only spans or events whose name starts so. Without `tool`, the rest of the name is the tool's.
     span_prefix: Option<String>,
@@ -23,6 +25,20 @@ pub struct Mapping {
     run_id: Option<String>,
     session: Option<String>,
 }
+
+impl<'de> Deserialize<'de> for Mapping {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Self::deserialize(deserializer)? {
+            Self { span_prefix: None, tool: None, .. } => {
+                Err(D::Error::custom("a mapping needs `tool` or `span_prefix`"))
+            }
+            mapping => Ok(mapping),
+        }
+    }
+}
+
+/// What home-made spans write for a `success` that is false.
+const FAILED: [&str; 7] = ["0", "no", "fail", "failed", "failure", "error", "timeout"];
 
 impl Mapping {
     /// Whether the record is one of this mapping's tool calls.
@@ -49,6 +65,16 @@ impl Mapping {
             (&self.session, Field::Session),
         ];
         fields.adopt(keys.into_iter().filter_map(|(key, field)| Some((key.as_deref()?, field))));
+        let has_error = holds_something(fields[Field::ErrorMessage]);
+        let says_failed = |word: &str| FAILED.iter().any(|failed| word.eq_ignore_ascii_case(failed));
+        if has_error || fields.text(Field::Succeeded).is_some_and(says_failed) {
+            fields[Field::Succeeded] = Value::Bool(false);
+        }
+        for field in [Field::ErrorMessage, Field::ErrorType] {
+            if !holds_something(fields[field]) {
+                fields[field] = Value::Absent;
+            }
+        }
         true
     }
 }

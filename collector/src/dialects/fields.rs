@@ -81,6 +81,8 @@ pub struct Fields<'a> {
     pub arguments_lossy: bool,
     /// The record says whether a call may run, and not that it ran.
     pub decision_only: bool,
+    /// The span around it says which call it is part of.
+    pub named_by_parent: bool,
     values: [Value<'a>; Field::COUNT],
     ranks: [u16; Field::COUNT],
     user_key: &'a str,
@@ -97,6 +99,7 @@ impl<'a> Fields<'a> {
             observation: Observation { name: record.name, ..Observation::default() },
             arguments_lossy: false,
             decision_only: false,
+            named_by_parent: false,
             values: [Value::Absent; Field::COUNT],
             ranks: [u16::MAX; Field::COUNT],
             user_key: "",
@@ -106,6 +109,10 @@ impl<'a> Fields<'a> {
     /// The span's or the event's name.
     pub fn name(&self) -> &'a str {
         self.observation.name
+    }
+
+    pub fn service(&self) -> &'a str {
+        Value::Map(self.resource).get("service.name").text().unwrap_or_default()
     }
 
     pub fn attribute(&self, key: &str) -> Value<'a> {

@@ -66,11 +66,13 @@ fn error_signals<'a>(fields: &Fields<'a>) -> ErrorSignals<'a> {
 }
 
 fn read_execution(fields: &mut Fields<'_>) {
-    let (tool, call_id) = (fields.text(Field::Tool), fields.text(Field::CallId));
+    // Parallel calls must not become one through a stand-in such as `<not specified>`.
+    let call_id = fields.text(Field::CallId).filter(|id| !id.starts_with('<'));
+    let tool = fields.text(Field::Tool);
     if is_plumbing(tool) {
         fields.observation.role = Role::Other;
     } else if !fields.decision_only {
-        fields.observation.unreadable |= tool.or(call_id).is_none();
+        fields.observation.unreadable |= tool.or(call_id).is_none() && !fields.named_by_parent;
         fields.observation.execution = Some(Execution {
             call_id,
             tool,

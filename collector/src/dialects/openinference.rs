@@ -45,7 +45,10 @@ pub const DIALECT: Dialect = Dialect {
 
 fn read(fields: &mut Fields<'_>) -> Option<Role> {
     read_evaluations(fields);
-    match fields.attribute("openinference.span.kind").text()?.to_ascii_uppercase().as_str() {
+    // A long chat overruns the SDK's limit on attributes, which then drops the oldest: the kind among them.
+    let has_output = || fields.record.attributes.iter().any(|(key, _)| key.starts_with("llm.output_messages."));
+    let kind = fields.attribute("openinference.span.kind").text().or_else(|| has_output().then_some("LLM"))?;
+    match kind.to_ascii_uppercase().as_str() {
         // The OpenAI Agents SDK's hand-off span has no tool's name, and its request shows the call.
         "TOOL" if fields[Field::Tool].is_absent() && fields.name().starts_with("handoff") => Some(Role::Other),
         "TOOL" => {

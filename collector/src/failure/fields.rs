@@ -222,6 +222,9 @@ impl<'a> Signs<'a> {
                 _ => {}
             }
         }
+        // A shell's answer as `{"output": ..., "metadata": {"exit_code": 1}}`.
+        let exit_code = map.get("metadata").get("exit_code").number();
+        signs.bad_status |= exit_code.is_some_and(|code| code != 0.0) && map.get("output").is_set();
         signs
     }
 

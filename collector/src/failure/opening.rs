@@ -47,7 +47,7 @@ static LABEL: Pattern = Pattern::any(&[
     // "ValueError: ", "(psycopg2.errors.UndefinedTable) ", "AI_NoSuchToolError"
     r"\A[(\[]?[\w.]*(?-i:[a-zA-Z]Error|Exception|\.(?:errors|exceptions)\.\w+)(?:[:()\]]| \[|\s*\z)",
     r"\A(?:traceback \(most recent call last\)|exception in thread |npm (?:err!|error) |thread '[^\n]*panicked)",
-    r"\A<(?:tool_(?:use|call)_)?error>",
+    r"\A(?:<\?xml[^>]*>\s*)?<(?:tool_(?:use|call)_)?error>",
     r"\A\d+ validation errors? for ",
     r#"\A"?(?:success|ok)"?\s*[:=]\s*false\b|\Astatus: error\b"#,
     r"\A(?-i:E(?:NOENT|ACCES|PERM|EXIST|ISDIR|NOT[A-Z]+|CONN[A-Z]+|TIMEDOUT|INVAL|BUSY|NOSPC|ROFS|PIPE)|SQLSTATE|ORA-\d+)\b",

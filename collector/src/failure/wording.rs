@@ -44,10 +44,10 @@ static KINDS: [(Cause, Pattern); 20] = [
     (
         Cause::firm(UnknownTool, "unknown_tool"),
         Pattern::any(&[
-            r"\b(?:unknown|unrecogni[sz]ed|unavailable|unregistered|unsupported|nonexistent|no such) tool(?: name| error|\W*$|:| x\b| \w+[_,.])",
+            r"\b(?:unknown|unrecogni[sz]ed|unavailable|unregistered|unsupported|nonexistent|no such) tool(?: name| error| available|\W*$|:| x\b| \w+[_,.])",
             r"\b(?:tool|requested function)(?: named| with name| name)?:?(?: [^\s:]+)? (?:is |was )?(?:not (?:found|registered|available|recogni[sz]ed|defined)|does ?n[o']t exist)",
             r"\bnot (?:a valid|a known|an available|a registered) tool\b|\bno tool (?:with|named|called|found)\b|\binvalid tool(?: name|:)",
-            r"\b(?:could not|cannot|unable to) find (?:a |the )?tool\b|\bunknown function:|\bmethod not found\W*-32601|\Amethod not found",
+            r"\b(?:could not|cannot|unable to) find (?:a |the )?tool\b|\bunknown function:|\bunsupported (?:custom tool )?call:|\bmethod not found\W*-32601|\Amethod not found",
             r"\btool call [^\n]*(?:isn't|is not) part of\b|\bfunction that (?:wasn't|was not|is not) defined|\baction x do(?:es)?n't exist|未知工具|工具不存在",
         ]),
     ),
