@@ -72,7 +72,8 @@ fn a_server_that_was_asked_before_answers_for_new_ranges_steps_and_spans() {
         check(step, from);
     }
     let later = json_lines(&[tool(5, "later").trace(50).during(3000.0, 3001.0)]);
-    assert_eq!(server.post_as("application/json", "/v1/traces", later).reply().status, 200);
+    let traces = later.lines().next().unwrap().to_owned();
+    assert_eq!(server.post_as("application/json", "/v1/traces", traces).reply().status, 200);
     check(86_400_000, 1);
 }
 

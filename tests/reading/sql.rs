@@ -103,3 +103,10 @@ fn a_damaged_file_is_named_and_gives_no_number() {
     let message = store.refuse(&["sql", "SELECT run_id FROM calls"]);
     assert!(message.contains(file.file_name().unwrap().to_str().unwrap()) && message.contains("damaged"), "{message}");
 }
+
+#[test]
+fn spans_can_be_grouped_by_an_attribute() {
+    let sql =
+        "SELECT role, attributes['service.name'] AS sender, count(*) AS n FROM spans GROUP BY ALL ORDER BY n LIMIT 1";
+    assert_eq!(shop().sql(sql), [json!({"role": "agent", "sender": "shop", "n": 3})]);
+}

@@ -130,7 +130,9 @@ impl Engine {
             runtime = runtime.with_memory_limit(limits.memory_bytes, 1.0).with_disk_manager_builder(no_disk);
         }
         // The information schema also lists settings.
-        let config = SessionConfig::new().with_information_schema(limits.is_none());
+        let mut config = SessionConfig::new().with_information_schema(limits.is_none());
+        // It serves columns of structs, of which there are none, and it fails on `attributes[..]` in the view `spans`.
+        config.options_mut().optimizer.enable_leaf_expression_pushdown = false;
         let state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
             .with_runtime_env(runtime.build_arc()?)
