@@ -3,6 +3,7 @@
 mod advice;
 mod api;
 mod cases;
+mod cluster;
 mod command_line;
 mod dashboards;
 mod demo;

@@ -4,6 +4,8 @@ pub mod advice;
 pub mod api;
 pub mod assemble;
 pub mod check;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 pub mod compare;
 pub mod doctor;
 mod engine;

@@ -24,6 +24,7 @@ use crate::terminal::{self, Markup, Page};
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(mut_arg("version", |version| version.default_value(BEFORE)))]
+#[command(mut_arg("cluster", |cluster| cluster.hide(true)))]
 #[command(after_help = "Examples:
   callgauge demo                    an agent with badly designed tools, and the effect of fixing them
   callgauge demo --version 2.0.0    the report on the fixed version

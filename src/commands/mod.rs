@@ -1,6 +1,7 @@
 mod advise;
 mod audit;
 mod check;
+mod cluster;
 mod compact;
 mod compare;
 mod completions;
@@ -45,6 +46,7 @@ pub enum Command {
     Compact(compact::Args),
     Forget(forget::Args),
     RotateKey(rotate_key::Args),
+    Cluster(cluster::Args),
     Completions(completions::Args),
 }
 
@@ -77,6 +79,7 @@ impl Command {
             Self::Compact(args) => compact::run(args, context?).await,
             Self::Forget(args) => forget::run(args, context?).await,
             Self::RotateKey(args) => rotate_key::run(args, context?).await,
+            Self::Cluster(args) => cluster::run(args, context?).await,
             Self::Completions(args) => completions::run(args),
         }
     }

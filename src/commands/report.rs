@@ -5,6 +5,7 @@ use callgauge_analyzer::page;
 use callgauge_analyzer::report::Report;
 use itertools::Itertools;
 
+use super::cluster::Placement;
 use super::filters::Filters;
 use crate::context::Context;
 use crate::terminal::{self, Markup, Page};
@@ -28,6 +29,8 @@ pub struct Args {
     full: bool,
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     pub(super) format: Format,
+    #[command(flatten)]
+    placement: Placement,
     #[command(flatten)]
     pub(super) filters: Filters,
 }
@@ -54,7 +57,7 @@ impl Format {
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let by: Vec<Dimension> = args.by.iter().map(|name| name.parse()).try_collect()?;
     let filter = args.filters.filter()?;
-    let engine = context.engine().await?;
+    let engine = args.placement.place(context.engine().await?).await?;
     let config = &context.config;
     if args.format == Format::Html {
         terminal::print(page::file(&engine, &filter, &by, &config.advice, config.trace_url.as_deref()).await?)?;

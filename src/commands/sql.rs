@@ -10,6 +10,7 @@ use callgauge_collector::privacy::Privacy;
 use callgauge_store::Time;
 use rustyline::error::ReadlineError;
 
+use super::cluster::Placement;
 use super::filters::{Filters, note_misses};
 use crate::context::{Context, note_if_empty};
 use crate::terminal::{self, Markup, Page, Table, Tone};
@@ -34,6 +35,8 @@ pub struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: Format,
     #[command(flatten)]
+    placement: Placement,
+    #[command(flatten)]
     filters: Filters,
 }
 
@@ -54,6 +57,7 @@ struct Session {
     analyzer: Analyzer,
     filter: Filter,
     format: Format,
+    placement: Placement,
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
@@ -72,7 +76,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     note_if_empty(&engine, &context.data);
     note_misses(&filter, &engine, false).await?;
 
-    let session = Session { context, analyzer, filter, format: args.format };
+    let session = Session { context, analyzer, filter, format: args.format, placement: args.placement };
     match script {
         Some(script) => session.run(script.trim_start_matches('\u{feff}'), engine).await?,
         None => session.shell().await?,
@@ -88,7 +92,7 @@ impl Session {
         let one_only = matches!(self.format, Format::Json | Format::Parquet);
         anyhow::ensure!(!one_only || statements.len() == 1, "this format holds one result; give one query");
 
-        let engine = engine.within(&self.filter).await?;
+        let engine = self.placement.place(engine.within(&self.filter).await?).await?;
         // Reading needs no key, so it is only asked for when it is used.
         if script.to_lowercase().contains("hash_of") {
             anyhow::ensure!(!engine.is_empty(), "hash_of needs the store's key, and an empty store has none");

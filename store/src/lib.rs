@@ -35,6 +35,7 @@ mod snapshot;
 mod store;
 #[cfg(test)]
 mod tests;
+mod ticket;
 mod verify;
 mod view;
 mod vocabulary;
@@ -57,6 +58,7 @@ pub use segment::{EVIDENCE, decode_evidence, evidence_schema};
 pub use settings::{Period, Settings};
 pub use snapshot::{Snapshot, TableFile};
 pub use store::Store;
+pub use ticket::Ticket;
 pub use verify::Damage;
 pub use vocabulary::*;
 pub use writer::{Announced, Writer};

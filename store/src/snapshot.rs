@@ -127,7 +127,7 @@ impl Store {
                     let mut fold = Fold { store, deriver, now, mode: Mode::InMemory, manifest, catalog, summary };
                     fold.run(&new).await?;
                     let (Fold { manifest, catalog, .. }, files) = (fold, store.0.files.clone());
-                    let view = Arc::new(View::new(files.clone(), &manifest));
+                    let view = Arc::new(View::new(files.clone(), manifest.files()));
                     Snapshot(Arc::new(Contents { version: look, manifest, catalog, files, view }))
                 }
             };

@@ -14,7 +14,6 @@ use object_store::{
     ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 
-use crate::manifest::Manifest;
 use crate::sealed::{Files, Sealed};
 
 pub(crate) struct View {
@@ -23,8 +22,8 @@ pub(crate) struct View {
 }
 
 impl View {
-    pub fn new(files: Arc<Files>, manifest: &Manifest) -> Self {
-        Self { files, by_name: manifest.files().map(|file| (file.name.clone(), file.clone())).collect() }
+    pub fn new<'a>(files: Arc<Files>, served: impl Iterator<Item = &'a Sealed>) -> Self {
+        Self { files, by_name: served.map(|file| (file.name.clone(), file.clone())).collect() }
     }
 
     fn file(&self, location: &Path) -> Result<&Sealed> {

@@ -18,7 +18,7 @@ use crate::support::Scratch;
 const USER: &str = "tester";
 const PASSWORD: &str = "a password for tests only";
 
-struct Bucket {
+pub struct Bucket {
     scratch: Scratch,
     address: String,
 }
@@ -30,7 +30,7 @@ impl Bucket {
         (Self { scratch: Scratch::new(), address: listener.local_addr().unwrap().to_string() }, listener)
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = self.scratch.command();
         command.env("CALLGAUGE_DATA", "s3://traces/agents").env("AWS_ENDPOINT_URL", format!("http://{}", self.address));
         command.env("AWS_ACCESS_KEY_ID", USER).env("AWS_SECRET_ACCESS_KEY", PASSWORD).args(arguments);
@@ -61,14 +61,14 @@ impl Bucket {
         minio
     }
 
-    fn in_minio() -> (Self, Killed) {
+    pub fn in_minio() -> (Self, Killed) {
         let (bucket, _) = Self::on_a_free_port();
         let minio = bucket.start_minio();
         (bucket, minio)
     }
 }
 
-struct Killed(Child);
+pub struct Killed(pub Child);
 
 impl Drop for Killed {
     fn drop(&mut self) {
@@ -85,13 +85,13 @@ fn assert_refused(command: &mut Command, cause: &str) {
 }
 
 /// The example agent's recorded runs, as one request.
-fn recorded() -> ExportTraceServiceRequest {
+pub fn recorded() -> ExportTraceServiceRequest {
     let requests = callgauge_sample_traces::bundle::requests(std::time::SystemTime::now()).unwrap();
     ExportTraceServiceRequest::decode(&*requests.concat()).unwrap()
 }
 
 /// Every `parts`th span, from the one at `part`.
-fn share(request: &ExportTraceServiceRequest, part: usize, parts: usize) -> ExportTraceServiceRequest {
+pub fn share(request: &ExportTraceServiceRequest, part: usize, parts: usize) -> ExportTraceServiceRequest {
     let (mut request, mut numbers) = (request.clone(), 0..);
     for scope in request.resource_spans.iter_mut().flat_map(|resource| &mut resource.scope_spans) {
         scope.spans.retain(|_| numbers.next().unwrap() % parts == part);

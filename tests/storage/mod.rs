@@ -1,6 +1,6 @@
 //! The store through the commands that look after it.
 
-mod bucket;
+pub mod bucket;
 mod damage;
 mod erasure;
 mod months;
@@ -29,7 +29,7 @@ fn run_ids(scratch: &Scratch) -> Vec<String> {
 }
 
 /// The store's files whose names hold `part`.
-fn files(scratch: &Scratch, part: &str) -> Vec<PathBuf> {
+pub fn files(scratch: &Scratch, part: &str) -> Vec<PathBuf> {
     let all = walkdir::WalkDir::new(scratch.data()).sort_by_file_name().into_iter().map(Result::unwrap);
     let wanted = all.filter(|entry| entry.file_type().is_file() && entry.file_name().to_string_lossy().contains(part));
     wanted.map(walkdir::DirEntry::into_path).collect()

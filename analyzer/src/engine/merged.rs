@@ -69,6 +69,13 @@ impl Default for Cache {
     }
 }
 
+/// SQL for a table with the same columns, in which nothing is merged.
+#[cfg(feature = "cluster")]
+pub fn row_by_row(table: &Declared) -> String {
+    let (time, name) = (format!("arrow_cast({RUN_TIME}, 'Int64')"), table.name);
+    format!("SELECT *, 1 AS {ROWS}, {time} AS {FIRST}, {time} AS {LAST}, 0 AS {PERIOD} FROM internal.{name}")
+}
+
 pub struct Merged {
     pub snapshot: Snapshot,
     pub table: &'static Declared,

@@ -9,7 +9,7 @@ mod growth;
 mod interruptible;
 mod merged;
 mod prune;
-mod scan;
+pub(crate) mod scan;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -95,7 +95,7 @@ pub struct Limits {
 #[derive(Clone)]
 pub struct Engine {
     basis: Basis,
-    session: SessionContext,
+    pub(crate) session: SessionContext,
     limits: Option<Limits>,
 }
 
@@ -168,6 +168,16 @@ impl Engine {
             catalog::offer(&within.session, "public", Arc::new(views))?;
         }
         Ok(within)
+    }
+
+    /// Makes the schema `merged` of plain scans, which a cluster can share out.
+    #[cfg(feature = "cluster")]
+    pub(crate) async fn stop_merging(&self) -> Result<()> {
+        let views = MemorySchemaProvider::new();
+        for table in crate::tables::all() {
+            views.register_table(table.name.into(), self.frame(&merged::row_by_row(table)).await?.into_view())?;
+        }
+        Ok(catalog::offer(&self.session, Kind::Merged.into(), Arc::new(views))?)
     }
 
     /// Nothing at all has been stored.

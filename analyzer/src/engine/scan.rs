@@ -110,7 +110,7 @@ pub fn whole(file: &TableFile) -> PartitionedFile {
     PartitionedFile::new_from_meta(meta)
 }
 
-fn partitioned(file: &TableFile) -> PartitionedFile {
+pub fn partitioned(file: &TableFile) -> PartitionedFile {
     match live_rows(file) {
         Some(live) => whole(file).with_extension(ParquetRowSelection::new(live)),
         None => whole(file),

@@ -7,7 +7,7 @@ mod columns;
 mod faults;
 mod reference;
 mod runs;
-mod spans;
+pub(crate) mod spans;
 mod tools;
 
 use std::ops::Deref;
