@@ -106,32 +106,19 @@ impl State {
 
 const ANSWERS: [&str; 8] = ["valid", "is_valid", "isValid", "available", "eligible", "allowed", "exists", "healthy"];
 
-/// How far below the top a report of failure is looked for.
-const MAX_DEPTH: usize = 2;
-
-pub fn read<'a>(tool: Option<&str>, payload: Value<'a>) -> Finding<'a> {
-    read_at(tool, payload, 0)
-}
-
-fn read_at<'a>(tool: Option<&str>, value: Value<'a>, depth: usize) -> Finding<'a> {
+pub fn read<'a>(tool: Option<&str>, value: Value<'a>) -> Finding<'a> {
     match value {
         Value::List([first, ..]) if faults::is_issue(*first) => Finding::Failed(value),
         Value::List(items) => batch(items.iter().copied()),
-        Value::Map(entries) => match Signs::of(value).finding(value, tool) {
-            Finding::Success(Completeness::Whole) if depth < MAX_DEPTH => {
-                match value.first_of(&["results", "result", "response"]) {
-                    Value::Text(text) if opening::announces_failure(tool, text) => Finding::Failed(Value::Text(text)),
-                    inner @ (Value::Map(_) | Value::List(_)) => read_at(tool, inner, depth + 1),
-                    _ if entries.iter().all(|(_, member)| matches!(member, Value::Map(_))) => {
-                        batch(entries.iter().map(|(_, member)| *member))
-                    }
-                    _ => Finding::WHOLE,
-                }
-            }
-            finding => finding,
-        },
+        Value::Map(_) => Signs::of(value).finding(value, tool),
         _ => Finding::WHOLE,
     }
+}
+
+/// For a map that may give an outcome under each item's name.
+pub fn read_each(map: Value<'_>) -> Finding<'_> {
+    let members = map.entries().iter().map(|(_, member)| *member);
+    if members.clone().all(|member| matches!(member, Value::Map(_))) { batch(members) } else { Finding::WHOLE }
 }
 
 /// An outcome for each item of a request: it failed if all of them did, and is partial if some did.

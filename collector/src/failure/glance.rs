@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
+use super::envelope::Carrier;
 use super::fields::{Field, State};
 use super::text::head;
 use super::{opening, unwrap};
@@ -54,6 +55,10 @@ fn word(value: &str) -> &[u8] {
 }
 
 fn is_telling(key: &[u8], value: &str) -> bool {
+    if value.starts_with(['"', '\'']) && Carrier::of(key).is_some() && opening::sounds_negative(head(&value[1..], 120))
+    {
+        return true;
+    }
     let Some(field) = Field::of(key) else { return false };
     let word = word(value);
     match field {

@@ -1,13 +1,14 @@
 //! Finds the failures in results and error signals, and says what kind each is.
 //!
 //! A result is first taken out of its wrappers ([`unwrap`]). Its [`fields`] or its [`opening`] then say whether it
-//! failed. What a failure says of itself is gathered in a [`report`], whose [`codes`] or else [`wording`] give the
-//! class. The user's [`rules`] come before all of these.
+//! failed, or those of what it encloses ([`envelope`]). What a failure says of itself is gathered in a [`report`], whose
+//! [`codes`] or else [`wording`] give the class. The user's [`rules`] come before all of these.
 //!
 //! Most results succeed, so that path is short: JSON gets a [`glance`] and no tree, and text meets a regular
 //! expression only if it holds a negative word.
 
 mod codes;
+mod envelope;
 mod faults;
 mod fields;
 mod glance;
@@ -33,6 +34,9 @@ use self::rules::{Outcome, Rules};
 use self::unwrap::Opened;
 use crate::observation::ErrorSignals;
 use crate::value::Value;
+
+/// How far below the top a report of failure is looked for.
+const MAX_ENVELOPES: usize = 2;
 
 #[derive(Debug, Default)]
 pub struct Detector {
@@ -113,7 +117,7 @@ impl Detector {
         let opened = unwrap::open(result, arena);
         let mut verdict =
             ResultVerdict { payload: opened.payload, structured: opened.structured, ..Default::default() };
-        let mut finding = find(tool, &opened, flagged);
+        let mut finding = find(tool, &opened, flagged, 0, arena);
         let mut report = None;
         if let Finding::Failed(part) = finding {
             report = Some(Report::of_result(part, opened.denied, arena));
@@ -149,7 +153,18 @@ impl Detector {
     }
 }
 
-fn find<'a>(tool: Option<&str>, opened: &Opened<'a>, flagged: bool) -> Finding<'a> {
+/// `depth` counts the envelopes around the result.
+fn find<'a>(tool: Option<&str>, opened: &Opened<'a>, flagged: bool, depth: usize, arena: &'a Bump) -> Finding<'a> {
+    let of_fields = |payload| match fields::read(tool, payload) {
+        Finding::WHOLE if depth < MAX_ENVELOPES => match envelope::enclosed(tool, payload) {
+            Some(inner) => match find(tool, &unwrap::open(inner, arena), false, depth + 1, arena) {
+                Finding::Success(Completeness::Empty) => Finding::WHOLE,
+                finding => finding,
+            },
+            None => fields::read_each(payload),
+        },
+        finding => finding,
+    };
     if opened.paused {
         return Finding::Paused;
     }
@@ -157,9 +172,9 @@ fn find<'a>(tool: Option<&str>, opened: &Opened<'a>, flagged: bool) -> Finding<'
         _ if opened.unremarkable => Finding::WHOLE,
         Value::Null => Finding::Success(Completeness::Empty),
         Value::Text(text) => opening::read(tool, text),
-        payload => fields::read(tool, payload),
+        payload => of_fields(payload),
     };
-    let finding = if own == Finding::WHOLE { fields::read(tool, opened.structured) } else { own };
+    let finding = if own == Finding::WHOLE { of_fields(opened.structured) } else { own };
     match finding {
         Finding::Success(_) if flagged || opened.flagged => Finding::Failed(opened.payload),
         Finding::Success(Completeness::Empty) if opened.cut => Finding::WHOLE,

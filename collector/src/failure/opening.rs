@@ -24,7 +24,8 @@ static NEGATIVE: LazyLock<AhoCorasick> = LazyLock::new(|| {
         unauth,unavail,unreach,unproc,invalid,illegal,malformed,incorrect,insufficient,wrong,bad ,denied,forbid,refus,reject,\
         blocked,violat,missing,requir,must,should,exceed,limit,too ,timed out,timeout,already,expired,out of,outside,only ,\
         exit,return code,returncode,false,please,expected,usage:,abort,partial,stale,cancel,needed,duplicate,by zero,problem,\
-        fehl,erreur,erro,impossible,nicht,introuvable,falha,mislukt,fout,status";
+        fehl,erreur,erro,impossible,nicht,introuvable,falha,mislukt,fout,status,\
+        err(,:fault,locked,hang up,broken,reset,exhaust,[4,[5,(4,(5";
     AhoCorasick::builder().ascii_case_insensitive(true).build(stems.split(',')).expect("the stems are few")
 });
 
@@ -42,7 +43,7 @@ static LABEL: Pattern = Pattern::any(&[
     // "Error: ", "Database error (1062): ", "MCP error -32602: "
     r"\A(?:[\w.-]+ ){0,3}(?:error|exception|failure)(?: code)?(?: ?[(\[][^)\]\n]*[)\]]| #?-?\d\w*)*(?:\*+|\x1b\[[\d;]*m)?(?: ?[:!]| - |\.?\s*$)",
     r"\A(?:error|exception|failure) (?:code|in|on|at|from|with|for)\b[^\n]*:",
-    r"\A(?:\w+ ){0,2}(?:error|exception|failure) (?:\w+ing|while|when|occur+ed|encountered|raised|returned)\b[^\n]*(?::| - )",
+    r"\A(?:\w+ ){0,2}(?:error|exception|failure) (?:\w+ing|while|when|occur+ed|encountered|raised|returned|response)\b[^\n]*(?::| - )",
     r"\A(?:fatal|panic|failed|err|denied|refused|blocked|rejected|forbidden|unauthorized|timeout|not found)\**(?::|!)\s*[^\d\s]",
     // "ValueError: ", "(psycopg2.errors.UndefinedTable) ", "AI_NoSuchToolError"
     r"\A[(\[]?[\w.]*(?-i:[a-zA-Z]Error|Exception|\.(?:errors|exceptions)\.\w+)(?:[:()\]]| \[|\s*\z)",
@@ -52,6 +53,9 @@ static LABEL: Pattern = Pattern::any(&[
     r#"\A"?(?:success|ok)"?\s*[:=]\s*false\b|\Astatus: error\b"#,
     r"\A(?-i:E(?:NOENT|ACCES|PERM|EXIST|ISDIR|NOT[A-Z]+|CONN[A-Z]+|TIMEDOUT|INVAL|BUSY|NOSPC|ROFS|PIPE)|SQLSTATE|ORA-\d+)\b",
     r"\A\[(?:errno|winerror) -?\d+\]|\A\d+ \([0-9a-z]{5}\): |\A(?:\w+ )?(?:error|timeout) =+$",
+    // Redis, MongoDB, SOAP, and the result types of Rust, Elixir and Python.
+    r"\A(?-i:(?:ERR|WRONGTYPE|NOAUTH|NOPERM) \w*[a-z]|E11000 )|\A(?:<[^>]*>\s*){1,4}<[\w-]+:fault>",
+    r#"\A(?-i:Err\(|\{:error,|\(False, ['"])"#,
 ]);
 
 /// A sentence that opens with the failure.
@@ -69,6 +73,7 @@ static ANNOUNCEMENT: Pattern = Pattern::any(&[
     // HTTP
     r"\A(?:http(?:/[\d.]+)?|(?:http |response )?status(?: ?code)?)[ :=]+[45]\d\d\b",
     r"\A[45]\d\d(?::| -)? (?:bad |unauth|payment req|forbidden|not |method not|conflict|gone|unproc|too many|internal|service un|gateway|request t|client error|server error|slow down|rate limit)",
+    r"\A<response \[[45]\d\d\b|\A(?:\w+ )?response \([45]\d\d\)|\A(?:client|server) error '[45]\d\d |\Ahttps?connectionpool\(",
     r"\A(?:<[^>]*>\s*){1,6}[45]\d\d (?:bad|unauthorized|forbidden|not found|too many|internal|service|gateway)",
     // Shells and compilers: "ls: cannot access", "bash: x: command not found", "page.goto: Timeout"
     r"\A(?-i:[a-z/][\w./-]*): (?:(?:line )?\d+: )?(?:[^\n:]+: )?(?:(?-i:cannot |can't |unable to |failed to |invalid |unrecognized |missing |fatal|error)|command not found|not found$|no such file|permission denied|syntax error|(?:is|not) a directory|timeout \d|net::err_|\(\d+\) )",
@@ -90,6 +95,19 @@ static STATEMENT: Pattern = Pattern::any(&[
     r"\Ano (?:such|permission|access to|module named)\b|\Ano (?:\w+ )?\w*[^s\W] (?:(?:was )?found |exists )?(?:with (?:the |that |this )?(?:id|name|key)|named|called)\b",
     r"\Ano (?:active|open|current|valid) \w*[^s\W](?:\.|$| found| to| set)|\Ano (?:\w+ ){1,3}(?:provided|specified|given|supplied|loaded)\b",
 ]);
+
+/// What runtimes, drivers and proxies say, when a tool returns an exception's message without its type.
+static SYSTEM: Pattern = Pattern::any(&[
+    r"\A(?:connection (?:refused|reset|aborted)|socket hang up|broken pipe|i/o timeout|upstream connect error|certificate signed by unknown)",
+    r"\A(?:database (?:table )?is locked|no rows in result set|(?:\w+ )?(?:quota|resources?|pool) (?:\w+ )?exhausted)",
+    r"\A'\w+' object (?:has no attribute|is not (?:subscriptable|callable|iterable))",
+]);
+
+/// Go and C put the operation first and the cause last: `open /etc/x: no such file or directory`.
+static OPERATION: Pattern =
+    Pattern::any(&[r#"\A(?:(?-i:[a-z][a-z\d]*)(?: [^\n]*)?|(?:get|post|put|patch|delete|head) "[^\n]*): ([^\n]*)\z"#]);
+
+static APOLOGY: Pattern = Pattern::any(&[r"\A(?:(?:i'm |we're )?sorry|oops|unfortunately)\W+(?:but )?"]);
 
 /// What a brief text says of its subject, when that is a failure.
 static PREDICATE: Pattern = Pattern::any(&[
@@ -203,11 +221,14 @@ pub fn announces_failure(tool: Option<&str>, text: &str) -> bool {
         return LOG_LINE.matches(opening).nth(1).is_none();
     }
     let is_brief = text.len() <= BRIEF_BYTES && text.lines().nth(BRIEF_LINES).is_none();
+    let opening = APOLOGY.strip(opening).unwrap_or(opening);
+    let names_a_cause = |clause| SYSTEM.is_in(clause) || finds_fault(clause);
     (is_brief || EVIDENCE.is_in(opening))
         && (STATEMENT.is_in(opening)
             || FOREIGN.is_in(opening)
             || IN_PLACE.is_in(text)
-            || finds_fault(opening)
+            || names_a_cause(opening)
+            || OPERATION.groups(opening).any(|[cause, _]| names_a_cause(cause))
             || misses_one_thing(tool, opening))
 }
 

@@ -3,8 +3,8 @@
 use bumpalo::Bump;
 use bumpalo::collections::String as ArenaString;
 
-use super::glance;
-use super::text::Folded;
+use super::text::{Folded, head};
+use super::{glance, opening};
 use crate::value::{SyntaxError, Value, parse_json, parse_literal};
 
 /// Each layer costs one pass over what is left.
@@ -59,7 +59,7 @@ const CARRIERS: [&str; 11] = [
 ];
 
 /// Whether a key is a wrapper's own. An object with any other key is the tool's.
-fn is_wrapper_key(key: &[u8]) -> bool {
+pub fn is_wrapper_key(key: &[u8]) -> bool {
     CARRIERS.iter().any(|carrier| carrier.as_bytes() == key)
         || matches!(
             Folded::new(key).bytes(),
@@ -134,6 +134,12 @@ impl<'a> Opened<'a> {
                 self.unremarkable = !rest.starts_with(b"TextContent(") && !glance::is_remarkable(text);
                 if self.unremarkable { None } else { self.parse(text, arena) }
             }
+            // LangChain's `(content, artifact)`.
+            [b'(', b'"' | b'\'', .., b')'] => match parse_literal(text, arena).ok()?.items() {
+                [content, Value::Null | Value::Map(_) | Value::List(_)] => Some(*content),
+                _ => None,
+            },
+            _ if let Some(inner) = framed(text) => Some(Value::Text(inner)),
             bytes => {
                 let name = bytes.iter().take(40).position(|byte| !byte.is_ascii_alphabetic() && *byte != b'_')?;
                 let (name, after) = text.split_at(name);
@@ -142,7 +148,9 @@ impl<'a> Opened<'a> {
                     self.cut |= was_cut;
                     parse_literal(call, arena).ok()
                 } else if after.starts_with('(')
-                    && ["Result", "Message", "Content", "Output", "Response"].iter().any(|end| name.ends_with(end))
+                    && ["Result", "Message", "Content", "Output", "Response", "Process"]
+                        .iter()
+                        .any(|end| name.ends_with(end))
                 {
                     self.parse(text, arena)
                 } else {
@@ -200,6 +208,27 @@ impl<'a> Opened<'a> {
         self.paused |= map.first_of(&["resultType", "result_type"]).text() == Some("input_required");
         Some(inner.unwrap_or(first))
     }
+}
+
+/// What stands in a code fence, between tags or after a label, where these say only that it is the result.
+fn framed(text: &str) -> Option<&str> {
+    const NOUNS: [&str; 6] = ["result", "response", "output", "observation", "returned", "untrusted"];
+    let names_the_result = |name: &str| {
+        let name = name.to_ascii_lowercase();
+        NOUNS.iter().any(|noun| name.contains(noun)) && !opening::sounds_negative(&name)
+    };
+    let is_object = |inner: &&str| inner.strip_prefix('{').is_some_and(|rest| starts_a_value(rest.as_bytes()));
+    if let Some(fenced) = text.strip_prefix("```") {
+        return Some(fenced.strip_suffix("```")?.trim_start_matches("json").trim_ascii()).filter(is_object);
+    }
+    if let Some(tagged) = text.strip_prefix('<') {
+        let (tag, rest) = tagged.split_once('>')?;
+        let name = tag.split(' ').next()?;
+        let inner = rest.strip_suffix('>')?.strip_suffix(name)?.strip_suffix("</")?.trim_ascii();
+        return (names_the_result(name) && !inner.starts_with('<')).then_some(inner);
+    }
+    let label = head(text, 60).split_once(':')?.0;
+    Some(text[label.len() + 1..].trim_ascii_start()).filter(|inner| is_object(inner) && names_the_result(label))
 }
 
 /// Tells JSON from text that starts with a bracket, such as `[ERROR] no disk` or `[2024-05-01] started`.

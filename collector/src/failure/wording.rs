@@ -1,6 +1,10 @@
 //! The cause that a failure's words name. The kinds are tried in order, from the least ambiguous to the most.
 
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+
 use callgauge_store::ErrorClass::{self, *};
+use quick_cache::sync::Cache;
 
 use super::opening::NAMES;
 use super::text::Pattern;
@@ -75,7 +79,7 @@ static KINDS: [(Cause, Pattern); 20] = [
         Pattern::any(&[
             r"\bhas no attribute\b|\bobject (?:is not (?:subscriptable|callable|iterable))|\bnot supported between instances|\bunsupported operand",
             r"\bcannot (?:read|set|destructure) propert|\bis not (?:a function|iterable)\b|\b(?:list|string|tuple) index out of range",
-            r"\b(?:null|nil) pointer\b|\bsegmentation fault|\bout of memory\b|\bpanicked\b|\b(?:name|variable) x is not defined|\binfinite recursion|\bstack (?:overflow|depth)|\bno space left",
+            r"\b(?:null|nil) pointer\b|\bsegmentation fault|\bout of memory\b|\bpanicked\b|\Apanic: |\b(?:name|variable) x is not defined|\binfinite recursion|\bstack (?:overflow|depth)|\bno space left",
         ]),
     ),
     (
@@ -227,5 +231,14 @@ pub fn cause(message: &str) -> Option<Cause> {
 }
 
 pub fn cause_in(words: &str) -> Option<Cause> {
-    KINDS.iter().find(|(_, pattern)| pattern.is_in(words)).map(|(cause, _)| *cause)
+    /// A failure is told up to three times, and tools repeat themselves. Only hashes are kept.
+    static KNOWN: LazyLock<(RandomState, Cache<u64, Option<Cause>>)> =
+        LazyLock::new(|| (RandomState::new(), Cache::new(4096)));
+    let (hasher, known) = &*KNOWN;
+    let key = hasher.hash_one(words);
+    known.get(&key).unwrap_or_else(|| {
+        let cause = KINDS.iter().find(|(_, pattern)| pattern.is_in(words)).map(|(cause, _)| *cause);
+        known.insert(key, cause);
+        cause
+    })
 }

@@ -33,7 +33,7 @@ pub(super) fn ends_in_a_cut(text: &str) -> bool {
 /// Whether text is exactly as long as a length limit tends to be, in bytes or in either kind of character.
 pub(super) fn fills_a_limit(text: &str) -> bool {
     let is_limit =
-        |length: usize| length.is_power_of_two() || (length + 1).is_power_of_two() || length.is_multiple_of(100);
+        |length: usize| length.is_power_of_two() || (length + 1).is_power_of_two() || length.is_multiple_of(50);
     [text.len(), text.chars().count(), text.encode_utf16().count()].into_iter().any(|it| it >= 128 && is_limit(it))
 }
 

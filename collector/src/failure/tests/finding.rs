@@ -81,6 +81,53 @@ fn fields_report_a_failure_however_they_are_spelt() {
 }
 
 #[test]
+fn an_exceptions_message_is_a_failure_without_its_type() {
+    all_fail(&[
+        "open /kiln/log: no such file or directory",
+        "dial tcp 10.0.0.7:5432: connect: connection refused",
+        r#"Post "https://kiln.test/fire": dial tcp 10.0.0.7:443: i/o timeout"#,
+        r#"pq: relation "shelves" does not exist"#,
+        r#"near "WHER": syntax error"#,
+        "database is locked",
+        "WRONGTYPE Operation against a key of another kind",
+        "Server error '503 Service Unavailable' for url 'https://kiln.test'",
+        "'Shelf' object has no attribute 'cone'",
+        "<Response [409]>",
+        "Err(KilnCold)",
+        "Sorry, this pot is fired and cannot be reshaped.",
+    ]);
+}
+
+#[test]
+fn a_failure_shows_through_an_envelope_with_notes_about_the_call() {
+    all_fail(&[
+        r#"{"host": "a", "output": {"content": [{"type": "text", "text": "cold"}], "isError": true}}"#,
+        r#"{"id": 1, "result": {"content": [{"type": "text", "text": "Error: cold"}]}}"#,
+        r#"{"output": "Error: cold", "durationMs": 12}"#,
+        r#"{"content": "Error: cold", "name": "act"}"#,
+        r#"{"data": {"error": "cold"}, "meta": {"page": 1}}"#,
+        r#"{"statusCode": 200, "body": "{\"error\": \"cold\"}"}"#,
+        r#"{"functionResponse": {"name": "act", "response": {"error": "cold"}}}"#,
+        r#"{"stdout": "", "stderr": "cat: vase: No such file or directory"}"#,
+        "CompletedProcess(args=['fire'], returncode=1, stdout='', stderr='cold')",
+        "```json\n{\"error\": \"cold\"}\n```",
+        r#"Tool act returned: {"error": "cold"}"#,
+        r#"Error response: {"kiln": "cold"}"#,
+    ]);
+    all_are(
+        "ok",
+        &[
+            r#"{"output": "Error: cold", "exit_code": 0}"#,
+            r#"{"name": "kiln.log", "content": "Error: cold"}"#,
+            r#"{"author": "potter", "text": "Failed to light it again"}"#,
+            r#"{"success": true, "data": {"errors": ["line 3 is too long"]}}"#,
+            r#"{"stdout": "lit", "stderr": "error: the fan is slow"}"#,
+            "kiln.log:7: connection refused",
+        ],
+    );
+}
+
+#[test]
 fn a_result_that_only_mentions_errors_is_a_success() {
     let manual = format!("Invalid glazes and how to spot them\n{}", "A glaze must be stirred.\n".repeat(40));
     all_are(

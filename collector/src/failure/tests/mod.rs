@@ -84,6 +84,11 @@ fn any_two_wrappers_leave_the_outcome_unchanged() {
         ("", "empty"),
         ("[]", "ok"),
     ];
+    let frames: [fn(&str) -> String; 2] =
+        [|text| format!("<tool_result>\n{text}\n</tool_result>"), |text| format!("({}, None)", repr(text))];
+    for (result, expected) in results {
+        all_are(expected, &frames.map(|frame| frame(result)).each_ref().map(String::as_str));
+    }
     for (result, expected) in results {
         let wrapped: Vec<_> = WRAPPERS.iter().flat_map(|outer| WRAPPERS.map(|inner| outer(&inner(result)))).collect();
         check(wrapped.iter().map(|text| (text.as_str(), expected)), outcome);
