@@ -3,16 +3,16 @@
 use callgauge_store::{BodyState, Role, Status};
 
 use super::fields::{Field, Fields, as_name};
-use super::messages;
+use super::messages::{self, Histories};
 use crate::observation::{ErrorSignals, Execution, ModelTurn, Observation, Request};
 use crate::value::Value;
 
-pub fn observation(mut fields: Fields<'_>) -> Observation<'_> {
+pub fn observation<'a>(mut fields: Fields<'a>, histories: &mut Histories<'a>) -> Observation<'a> {
     let role = fields.role.unwrap_or_default();
     fields.observation.role = role;
     match role {
         Role::Tool => read_execution(&mut fields),
-        Role::Model => read_model_turn(&mut fields),
+        Role::Model => read_model_turn(&mut fields, histories),
         _ => {}
     }
     if fields.observation.model.is_none() && fields[Field::InputTokens].is_set() {
@@ -106,7 +106,7 @@ fn model_facts<'a>(fields: &Fields<'a>) -> ModelTurn<'a> {
     }
 }
 
-fn read_model_turn(fields: &mut Fields<'_>) {
+fn read_model_turn<'a>(fields: &mut Fields<'a>, histories: &mut Histories<'a>) {
     let mut turn = model_facts(fields);
     let mut output = messages::read_output(fields[Field::OutputMessages].or(fields[Field::Output]), fields.arena);
     turn.output = output.state;
@@ -126,7 +126,7 @@ fn read_model_turn(fields: &mut Fields<'_>) {
         context: !fields.observation.requests.is_empty() && fields.record.dropped == 0,
         past_arguments: output.state != BodyState::Present,
     };
-    let mut input = messages::read_input(input, wanted, fields.arena);
+    let mut input = messages::read_input(input, histories.split(fields.record.trace_id, input), wanted, fields.arena);
     turn.input = input.state;
     turn.system_prompt = turn.system_prompt.or(input.system_prompt);
     if let Some(context) = &mut input.context {

@@ -33,7 +33,7 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
             Some(Role::Step)
         }
         "processor_run" => {
-            let input = messages::read_input(fields[Field::Input], messages::Wanted::default(), fields.arena);
+            let input = messages::read_input(fields[Field::Input], None, messages::Wanted::default(), fields.arena);
             fields.observation.replies = input.replies;
             Some(Role::Other)
         }

@@ -34,6 +34,7 @@ use callgauge_store::{Role, Source};
 pub use custom::Mapping;
 use fields::{Field, Fields};
 use foldhash::HashMap;
+pub use messages::Histories;
 
 use crate::observation::Observation;
 use crate::record::{Record, Scope};
@@ -107,10 +108,16 @@ impl Dialects {
         Self { exact: exact.into_iter().collect(), prefixes, mappings: mappings.to_vec() }
     }
 
-    pub fn observe<'a>(&self, scope: &Scope<'a>, record: &Record<'a>, arena: &'a Bump) -> Observation<'a> {
+    pub fn observe<'a>(
+        &self,
+        scope: &Scope<'a>,
+        record: &Record<'a>,
+        histories: &mut Histories<'a>,
+        arena: &'a Bump,
+    ) -> Observation<'a> {
         let mut fields = Fields::new(scope, record, arena);
         self.read(&mut fields);
-        interpret::observation(fields)
+        interpret::observation(fields, histories)
     }
 
     /// Finds the same definitions as [`Self::observe`], but reads a model's messages only where they may hold those.
@@ -122,7 +129,7 @@ impl Dialects {
                 fields[field] = Value::Absent;
             }
         }
-        interpret::observation(fields)
+        interpret::observation(fields, &mut Histories::default())
     }
 
     fn read(&self, fields: &mut Fields<'_>) {

@@ -29,7 +29,7 @@ use self::names::{IdleMemos, Names};
 use self::offers::Offers;
 use self::plausibility::Plausibility;
 use self::sender::Sender;
-use crate::dialects::{Dialects, Mapping};
+use crate::dialects::{Dialects, Histories, Mapping};
 use crate::failure::{Detector, FailureRule, RuleError};
 use crate::privacy::{self, Privacy};
 use crate::record::Request;
@@ -145,11 +145,11 @@ impl Collector {
     pub fn read<'a>(&self, request: &Request<'a>, arena: &'a Bump, arrival: Time) -> Reading {
         let (mut names, mut offers) = (Names::new(self), Offers::new(self));
         let senders: Vec<_> = request.scopes.iter().map(|scope| Sender::of(scope, self, &mut names)).collect();
-        let mut reading = Reading::default();
+        let (mut reading, mut histories) = (Reading::default(), Histories::default());
         let mut observed = Vec::with_capacity(request.scopes.iter().map(|scope| scope.records.len()).sum());
         for (scope, sender) in request.scopes.iter().zip(&senders) {
             for record in &scope.records {
-                let observation = self.dialects.observe(scope, record, arena);
+                let observation = self.dialects.observe(scope, record, &mut histories, arena);
                 match Identity::of(scope, record, &observation, arrival, &self.privacy) {
                     Err(reason) => *reading.refused.entry(reason).or_default() += 1,
                     Ok(identity) if identity.untraced && observation.dialect.is_empty() => {

@@ -11,7 +11,7 @@ use crate::observation::ErrorSignals;
 use crate::privacy::credentials_in;
 use crate::value::Value;
 
-/// In bytes. A shorter result is judged again sooner than it is looked up.
+/// In bytes. A shorter success is judged again sooner than it is remembered.
 const WORTH_REMEMBERING: usize = 384;
 
 /// A result comes on its tool span and again as a reply. By its text, its flag, its tool and that tool's definition.
@@ -24,13 +24,13 @@ impl<'a> Judge<'_, 'a> {
             let failure = flagged.then(|| self.error(&ErrorSignals { flagged, ..Default::default() }, tool)).flatten();
             return Returned { state, failure, ..Returned::default() };
         }
-        let Some(text) = result.text().filter(|text| text.len() >= WORTH_REMEMBERING) else {
-            return self.recorded(result, flagged, tool);
-        };
+        let Some(text) = result.text() else { return self.recorded(result, flagged, tool) };
         let key = (text, flagged, tool.name, tool.known.likeliest().map(|tool| tool.definition.hash));
         self.results.get(&key).cloned().unwrap_or_else(|| {
             let returned = self.recorded(result, flagged, tool);
-            self.results.insert(key, returned.clone());
+            if text.len() >= WORTH_REMEMBERING || returned.failure.is_some() {
+                self.results.insert(key, returned.clone());
+            }
             returned
         })
     }

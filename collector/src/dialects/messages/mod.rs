@@ -1,11 +1,12 @@
 //! Finds requests and replies in a model's input and output, in any provider's or framework's form.
 
+mod history;
 mod message;
 
 use bumpalo::Bump;
 use callgauge_store::BodyState;
+pub use history::Histories;
 pub use message::{Message, Speaker, unwrapped};
-use serde_json::value::RawValue;
 
 use crate::observation::{Context, Reply, Request};
 use crate::value::{SyntaxError, Value, parse_json, parse_literal};
@@ -51,10 +52,11 @@ pub fn read_output<'a>(body: Value<'a>, arena: &'a Bump) -> Output<'a> {
     output
 }
 
-/// Only the first message and the newest ones are parsed: the rest came with earlier turns.
-pub fn read_input<'a>(body: Value<'a>, wanted: Wanted, arena: &'a Bump) -> Input<'a> {
+/// Only the first message and the newest ones are parsed: the rest came with earlier turns. `split` is the body's
+/// messages, where [`Histories`] has them.
+pub fn read_input<'a>(body: Value<'a>, split: Option<Vec<Value<'a>>>, wanted: Wanted, arena: &'a Bump) -> Input<'a> {
     let mut input = Input { state: BodyState::Present, ..Input::default() };
-    let mut history: Vec<Value<'a>> = split(body).unwrap_or_else(|| {
+    let mut history: Vec<Value<'a>> = split.unwrap_or_else(|| {
         let (state, body) = parse(body, arena);
         let settings = body.get("config").or(body);
         input.state = state;
@@ -117,12 +119,6 @@ fn context<'a>(history: &[Value<'a>]) -> Context<'a> {
         }
     }
     context
-}
-
-/// The messages of a JSON list, each still as text.
-fn split(body: Value<'_>) -> Option<Vec<Value<'_>>> {
-    let items: Vec<&RawValue> = serde_json::from_str(body.text().filter(|text| text.starts_with("[{"))?).ok()?;
-    Some(items.into_iter().map(|item| Value::Text(item.get())).collect())
 }
 
 fn parse<'a>(body: Value<'a>, arena: &'a Bump) -> (BodyState, Value<'a>) {

@@ -1,0 +1,60 @@
+//! Splits a model's input into messages. Most of it is what the turn before also sent, which is only compared.
+
+use foldhash::HashMap;
+use serde_json::value::RawValue;
+
+use crate::value::Value;
+
+/// For each trace of one request, its latest input up to the end of the last message, and those messages.
+#[derive(Default)]
+pub struct Histories<'a>(HashMap<&'a [u8], (&'a str, Vec<Value<'a>>)>);
+
+impl<'a> Histories<'a> {
+    /// The messages of a JSON list, each still as text.
+    pub fn split(&mut self, trace_id: &'a [u8], body: Value<'a>) -> Option<Vec<Value<'a>>> {
+        let text = body.text().filter(|text| text.starts_with("[{"))?;
+        let continued =
+            self.0.remove(trace_id).and_then(|(start, messages)| go_on(text.strip_prefix(start)?, messages));
+        let messages = continued.or_else(|| split(text))?;
+        self.0.insert(trace_id, (text.trim_end().strip_suffix(']')?, messages.clone()));
+        Some(messages)
+    }
+}
+
+fn split(text: &str) -> Option<Vec<Value<'_>>> {
+    let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+    Some(items.into_iter().map(|item| Value::Text(item.get())).collect())
+}
+
+/// `rest` follows `messages` in their list.
+fn go_on<'a>(mut rest: &'a str, mut messages: Vec<Value<'a>>) -> Option<Vec<Value<'a>>> {
+    while let Some(next) = rest.strip_prefix(',') {
+        let mut items = serde_json::Deserializer::from_str(next).into_iter::<&RawValue>();
+        messages.push(Value::Text(items.next()?.ok()?.get()));
+        rest = &next[items.byte_offset()..];
+    }
+    (rest == "]").then_some(messages)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn an_input_splits_the_same_whatever_came_before(
+            additions in prop::collection::vec(r#"(, ?(\{"a":\[1\]\}|7|"\],"))*|[,7 \]}]"#, 1..6),
+        ) {
+            let inputs: Vec<_> = (0..=additions.len()).map(|turns| format!("[{{}}{}]", additions[..turns].concat())).collect();
+            let mut histories = Histories::default();
+            for input in inputs.iter().chain(inputs.iter().rev()) {
+                prop_assert_eq!(histories.split(b"trace", Value::Text(input)), split(input));
+            }
+        }
+    }
+}
