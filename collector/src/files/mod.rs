@@ -31,7 +31,9 @@ const MAX_RECORD_BYTES: usize = 256 << 20;
 pub enum Problem {
     #[error("is empty")]
     Empty,
-    #[error("holds no OTLP, Jaeger or Tempo traces")]
+    #[error(
+        "holds no OTLP, Jaeger or Tempo traces; an SDK's console output is none of these, but the Collector's file exporter writes OTLP"
+    )]
     NoTraces,
     #[error("is cut off in its last record; what came before the cut was read")]
     CutOff,

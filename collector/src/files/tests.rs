@@ -196,7 +196,7 @@ fn signals_may_be_mixed_in_one_file() {
 fn other_files_are_known_for_no_traces() {
     let readme = format!("# Traces\n\nFor example:\n{}\n", request("a", 1));
     for bytes in [readme.as_bytes(), b"\n\nnotes\n", br#"{"run_id": "a"}"#, b"\x89PNG\r\n\x1a\n", b"\0\0\0\x01Bud1"] {
-        assert_eq!(read(bytes).problems, ["holds no OTLP, Jaeger or Tempo traces"]);
+        assert!(matches!(&read(bytes).problems[..], [only] if only.starts_with("holds no OTLP")));
     }
     assert_eq!(read(" \n").problems, ["is empty"]);
 }

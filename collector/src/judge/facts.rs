@@ -50,14 +50,14 @@ impl<'a> Judge<'_, 'a> {
     pub fn evidence(&mut self, at: &Observed<'_, 'a>, arrival: Time) -> Evidence {
         let Observed { record, observation: seen, identity, .. } = at;
         let mut reader = Reader::new(seen.context.as_ref());
-        let executed = seen.execution.as_ref().map(|execution| (execution, self.called(execution.tool, at)));
+        let executed = seen.execution.as_ref().map(|execution| (execution, self.executed(execution.tool, at)));
         let has_broken_parent = ![0, size_of::<SpanId>()].contains(&record.parent_span_id.len());
         let lost = seen.attributes.len().saturating_sub(MAX_ATTRIBUTES) + usize::from(has_broken_parent);
         let mut facts = Facts {
             role: seen.role,
             dialect: Kept::literal(seen.dialect),
             span_kind: record.span_kind,
-            conversation: self.names.id(seen.conversation),
+            conversation: self.id(seen.conversation, seen),
             agent: self.names.name(seen.agent),
             node: self.names.name(seen.node),
             task_id: self.names.id(seen.task_id),
@@ -107,13 +107,38 @@ impl<'a> Judge<'_, 'a> {
         named(AnchorKind::Run, self.names.id(seen.run_id))
             .or_else(|| named(AnchorKind::Conversation, conversation))
             .or_else(|| leads_its_trace.then_some(Anchor { kind: AnchorKind::Trace, id: None }))
-            .or_else(|| named(AnchorKind::Session, self.names.id(seen.session)))
+            .or_else(|| named(AnchorKind::Session, self.id(seen.session, seen)))
             .unwrap_or_default()
+    }
+
+    /// A conversation or session that goes by its user's id is stored as that user is.
+    fn id(&mut self, id: Option<&'a str>, seen: &Observation) -> Option<Kept> {
+        match id.filter(|id| !id.is_empty() && seen.user == Some(id)) {
+            Some(user) => Some(self.collector.privacy.user(user).into()),
+            None => self.names.id(id),
+        }
     }
 
     fn called(&mut self, name: Option<&'a str>, at: &Observed) -> Called<'a> {
         let kept = self.names.tool(name);
         Called { name, known: self.offers.known(kept.as_ref(), at), kept }
+    }
+
+    /// Some dialects take the name from the span's own, which may hold the call's arguments too.
+    fn executed(&mut self, name: Option<&'a str>, at: &Observed) -> Called<'a> {
+        let mut tool = self.called(name, at);
+        if let (Some(name), Some(kept)) = (name, &mut tool.kept)
+            && kept.contains(' ')
+            && tool.known.likeliest().is_none()
+            && !at
+                .record
+                .attributes
+                .iter()
+                .any(|(_, value)| value.text().is_some_and(|text| text.trim_matches('"') == name))
+        {
+            *kept = self.collector.privacy.made_up_tool_name(kept);
+        }
+        tool
     }
 
     /// A name that the model gave. One that the record does not offer is made up, and may be a sentence about anything.

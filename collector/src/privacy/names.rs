@@ -52,9 +52,11 @@ impl Privacy {
         self.name_if(Kind::Other, name.trim(), true)
     }
 
-    /// A model can invent one, or write the whole call in its place.
+    /// A model can invent one, or write the whole call in its place. One that came in an attribute's key ends at a dot,
+    /// so the scan may not know an address in it.
     pub fn tool_name(&self, name: &str) -> Kept {
-        self.name_if(Kind::Tool, name.trim(), holds_no_data(name, &['(', ')', '[', ']', ',', '\'']))
+        let marks = ['(', ')', '[', ']', ',', '\'', '@'];
+        self.name_if(Kind::Tool, name.trim(), holds_no_data(name.trim_start_matches('@'), &marks))
     }
 
     /// Several words where a tool's name belongs are free text.

@@ -55,6 +55,25 @@ fn the_first_anchor_that_applies_is_taken() {
 }
 
 #[test]
+fn a_tool_that_only_the_spans_name_gives_is_free_text_if_it_has_several_words() {
+    let tool = |name, attributes| {
+        let row = Bench::new("").store(&[(Record { name, ..SPAN }, attributes)]).remove(0);
+        format!("{} / {}", row.facts.execution.unwrap().tool.unwrap(), row.name)
+    };
+    let unnamed = json!({"openinference.span.kind": "TOOL"});
+    assert!(!tool("search: zorblax", unnamed.clone()).contains("zorblax"));
+    assert!(tool("zorblax", unnamed).starts_with("zorblax /"));
+    let named = json!({"openinference.span.kind": "TOOL", "tool.name": "Ask Zorblax"});
+    assert!(tool("Ask Zorblax", named).starts_with("Ask Zorblax /"));
+}
+
+#[test]
+fn a_session_that_goes_by_its_users_id_is_hashed() {
+    let row = Bench::new("").span(json!({"gen_ai.operation.name": "chat", "user.id": "u77", "session.id": "u77"}));
+    assert_eq!(row.facts.conversation, row.facts.principal.map(Into::into));
+}
+
+#[test]
 fn the_trace_state_gives_the_sampling_weight() {
     let states = ["a=b, ot=rv:1;th:c", "ot=th:8", "ot=p:3", "ot=th:0", "ot=th:zz", "root=th:8", ""];
     assert_eq!(states.map(identity::sampling_weight), [Some(4.0), Some(2.0), Some(8.0), None, None, None, None]);
