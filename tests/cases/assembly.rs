@@ -120,6 +120,33 @@ fn a_malformed_or_unknown_request_that_never_ran_fails_whatever_the_model_was_to
 }
 
 #[test]
+fn a_request_that_breaks_its_schema_and_has_no_span_fails_unless_its_tool_never_has_one() {
+    let outcomes = |sent, traced| {
+        let schema = json!({"properties": {"id": {"type": "integer"}}, "required": ["id"]});
+        let records = [
+            root(),
+            chat(2).with(offering(schema)).asking(&[("a", "find", sent)]),
+            chat(3).told(&[("a", "id: Have another look")]).asking(&[("b", traced, json!({"id": 1}))]),
+            tool(4, traced).call_id("b"),
+        ];
+        Scratch::holding(&records).calls("outcome, error_class").remove(0)
+    };
+    assert_eq!(outcomes(json!({}), "other"), "error invalid_arguments");
+    assert_eq!(outcomes(json!({"id": "1"}), "find"), "error invalid_arguments");
+    assert_eq!(outcomes(json!({"id": "1"}), "other"), "ok null");
+}
+
+#[test]
+fn a_tool_that_the_client_knows_under_its_servers_name_is_one_call() {
+    let scratch = Scratch::holding(&[
+        root(),
+        chat(2).asking(&[("a", "mcp__shop__find", json!({"id": 1}))]),
+        tool(3, "find").arguments(json!({"id": 1})).failing("timed out"),
+    ]);
+    assert_eq!(scratch.calls("tool, outcome"), ["mcp__shop__find error"]);
+}
+
+#[test]
 fn malformed_arguments_are_the_cause_also_where_the_tool_ran_on_the_raw_text() {
     let raw = json!("{\"id\": ");
     let ran = |id, call_id, message| tool(id, "find").call_id(call_id).arguments(raw.clone()).failing(message);

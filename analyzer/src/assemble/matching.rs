@@ -38,12 +38,28 @@ pub fn tie<'a>(tree: &Tree<'a>, turns: &[Turn<'a>], executions: Vec<Executed<'a>
     let mut matcher = Matcher::new(tree, turns);
     let mut left: Vec<_> = executions.into_iter().map(Some).collect();
     matcher.match_by_id(&mut left);
-    matcher.match_by_tool(&mut left, true);
-    matcher.match_by_tool(&mut left, false);
+    for (same_tool, by_arguments) in
+        [(is_named as Naming, true), (is_named, false), (is_prefixed, true), (is_prefixed, false)]
+    {
+        matcher.match_by_tool(&mut left, same_tool, by_arguments);
+    }
     matcher.add_unrequested(left.into_iter().flatten());
     matcher.drafts.sort_by_key(|draft| draft.batch);
     matcher.add_replies(&responses::inputs(tree));
     matcher.drafts
+}
+
+/// Whether the tool that was asked for is the one that ran.
+type Naming = fn(Option<&str>, Option<&str>) -> bool;
+
+fn is_named(asked: Option<&str>, ran: Option<&str>) -> bool {
+    asked == ran
+}
+
+/// Clients put a server's name before its tools: `mcp__shop__refund`, `shop.refund`.
+fn is_prefixed(asked: Option<&str>, ran: Option<&str>) -> bool {
+    let prefix = asked.zip(ran).and_then(|(asked, ran)| asked.strip_suffix(ran));
+    prefix.is_some_and(|prefix| prefix.ends_with(['_', '.', '-', '/', ':']))
 }
 
 /// The drafts that have a call id, sorted by it and then by their place.
@@ -135,7 +151,7 @@ impl<'t, 'a> Matcher<'t, 'a> {
         }
     }
 
-    fn match_by_tool(&mut self, left: &mut [Option<Executed<'a>>], by_arguments: bool) {
+    fn match_by_tool(&mut self, left: &mut [Option<Executed<'a>>], same_tool: Naming, by_arguments: bool) {
         for slot in left {
             let Some(executed) = slot else { continue };
             let hash = executed.arguments_hash();
@@ -143,7 +159,7 @@ impl<'t, 'a> Matcher<'t, 'a> {
                 let draft = &self.drafts[at];
                 let arguments = draft.request.and_then(|request| request.arguments.hash);
                 draft.executed.is_none()
-                    && draft.tool == executed.tool
+                    && same_tool(draft.tool, executed.tool)
                     && (!by_arguments || (hash.is_some() && hash == arguments))
             };
             // A turn whose requests were not recorded is as likely to have asked as any before it.

@@ -17,7 +17,7 @@ pub fn judge<'a>(tree: &Tree<'a>, turns: &[Turn<'a>], drafts: &[Draft<'a>], cata
     let calls = drafts.iter().enumerate().map(|(at, draft)| {
         turn += u32::from(at == 0 || drafts[at - 1].batch != draft.batch);
         let mut call = describe(tree, turns, draft, at as u32 + 1, turn);
-        let mut case = Case { tree, draft, catalog, failures: Vec::new(), violations: None };
+        let mut case = Case { tree, drafts, draft, catalog, failures: Vec::new(), violations: None };
         case.violations = case.check(&mut call, turns);
         case.decide_outcome(&mut call, turns);
         case.decide_validity(&mut call);
@@ -87,6 +87,7 @@ fn all_arguments<'a>(draft: &Draft<'a>) -> impl Iterator<Item = &'a Arguments> {
 
 struct Case<'t, 'a> {
     tree: &'t Tree<'a>,
+    drafts: &'t [Draft<'a>],
     draft: &'t Draft<'a>,
     catalog: &'a Catalog,
     failures: Vec<&'a Failure>,
@@ -167,6 +168,7 @@ impl<'a> Case<'_, 'a> {
             failed |= self.was_not_offered(call)
                 || call.arguments.is_some_and(|arguments| arguments.state == BodyState::Unparsable);
         }
+        failed |= !call.executed && told.is_some() && self.was_turned_away(call);
         // A refusal that was only logged, with the tool run all the same, is for the advice to find.
         let was_refused =
             decision == Some(Decision::Denied) && (failed || call.result.is_none_or(|result| result.hash.is_none()));
@@ -213,6 +215,13 @@ impl<'a> Case<'_, 'a> {
 
     fn breaks_schema(&self) -> bool {
         self.violations.is_some_and(|violations| !violations.is_empty())
+    }
+
+    /// For a call with a reply and no span, in whatever words. Some tools never have a span, and may be lenient.
+    fn was_turned_away(&self, call: &Call) -> bool {
+        let lacks_a_parameter = self.violations.unwrap_or_default().iter().any(|fault| fault.rule == Rule::Required);
+        let has_spans = || self.drafts.iter().any(|other| other.executed.is_some() && other.tool == call.tool);
+        self.tree.has_executions && self.breaks_schema() && (lacks_a_parameter || has_spans())
     }
 
     fn was_not_offered(&self, call: &Call) -> bool {
