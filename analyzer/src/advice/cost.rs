@@ -12,6 +12,8 @@ const SHRINKAGE: f64 = 10.0;
 
 #[derive(Deserialize)]
 pub struct Stratum {
+    service: Option<String>,
+    version: Option<String>,
     task_id: Option<String>,
     calls: u64,
     success: bool,
@@ -27,21 +29,26 @@ struct Verdicts {
 /// Runs that can be compared, closest first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Peers {
-    Task(u32),
-    Length(u32),
+    Task(Release, u32),
+    Length(Release, u32),
+    Release(Release),
     All,
 }
 
-fn peers(task: Option<u32>, calls: u64) -> impl Iterator<Item = Peers> {
-    task.map(Peers::Task).into_iter().chain([Peers::Length((calls / 2 + 1).ilog2()), Peers::All])
+/// A version of a service. Beside another one's runs, each defect would be charged with all that differs between them.
+pub type Release = u32;
+
+fn peers(release: Release, task: Option<u32>, calls: u64) -> impl Iterator<Item = Peers> {
+    let wider = [Peers::Length(release, (calls / 2 + 1).ilog2()), Peers::Release(release), Peers::All];
+    task.map(|task| Peers::Task(release, task)).into_iter().chain(wider)
 }
 
 #[derive(Default)]
 struct Counts(HashMap<Peers, Verdicts>);
 
 impl Counts {
-    fn add(&mut self, task: Option<u32>, calls: u64, success: bool, runs: u64) {
-        for peers in peers(task, calls) {
+    fn add(&mut self, release: Release, task: Option<u32>, calls: u64, success: bool, runs: u64) {
+        for peers in peers(release, task, calls) {
             let verdicts = self.0.entry(peers).or_default();
             verdicts.runs += runs;
             verdicts.failed += if success { 0 } else { runs };
@@ -57,6 +64,7 @@ impl Counts {
 #[derive(Default)]
 pub struct Strata {
     tasks: HashMap<String, u32>,
+    releases: HashMap<(Option<String>, Option<String>), Release>,
     counts: Counts,
 }
 
@@ -75,7 +83,9 @@ impl Strata {
         for row in rows {
             let next = strata.tasks.len() as u32;
             let task = row.task_id.map(|task| *strata.tasks.entry(task).or_insert(next));
-            strata.counts.add(task, row.calls, row.success, row.runs);
+            let next = strata.releases.len() as Release;
+            let release = *strata.releases.entry((row.service, row.version)).or_insert(next);
+            strata.counts.add(release, task, row.calls, row.success, row.runs);
         }
         strata
     }
@@ -88,11 +98,18 @@ impl Strata {
         self.tasks.get(id).copied()
     }
 
+    /// One with no verdict at all has no peers of its own.
+    pub fn release(&self, service: Option<&str>, version: Option<&str>) -> Release {
+        self.releases
+            .get(&(service.map(str::to_owned), version.map(str::to_owned)))
+            .map_or(Release::MAX, |known| *known)
+    }
+
     /// `runs` holds one hit for each affected run. `None` where none of them has a verdict and a peer.
     pub fn cost(&self, runs: &[&Hit]) -> Option<Cost> {
         let judged = || runs.iter().filter_map(|run| Some((run, run.success?)));
         let mut affected = Counts::default();
-        judged().for_each(|(run, success)| affected.add(run.task, run.calls, success, 1));
+        judged().for_each(|(run, success)| affected.add(run.release, run.task, run.calls, success, 1));
         let unaffected_rate = |peers| {
             let (all, affected) = (self.counts.of(peers), affected.of(peers));
             let others = all.runs.saturating_sub(affected.runs);
@@ -101,7 +118,7 @@ impl Strata {
         // Whole millionths, so that the sum does not depend on the order that rows came in.
         let (mut compared, mut failed, mut expected) = (0.0, 0.0, 0.0);
         for (run, success) in judged() {
-            let Some(rate) = peers(run.task, run.calls).find_map(unaffected_rate) else { continue };
+            let Some(rate) = peers(run.release, run.task, run.calls).find_map(unaffected_rate) else { continue };
             compared += 1.0;
             failed += f64::from(!success);
             expected += (rate * 1e6).round();
@@ -119,7 +136,7 @@ mod tests {
     use super::*;
 
     fn stratum(task: Option<&str>, calls: u64, success: bool, runs: u64) -> Stratum {
-        Stratum { task_id: task.map(str::to_owned), calls, success, runs }
+        Stratum { service: None, version: None, task_id: task.map(str::to_owned), calls, success, runs }
     }
 
     fn runs_lost(strata: &Strata, task: Option<&str>, calls: u64, failed: usize, succeeded: usize) -> f64 {
@@ -140,6 +157,13 @@ mod tests {
         let long = |success, runs| stratum(None, 30, success, runs);
         let strata = Strata::new(vec![long(false, 80), long(true, 20), stratum(None, 2, true, 100)]);
         assert_eq!(runs_lost(&strata, None, 30, 40, 10), 0.0);
+    }
+
+    #[test]
+    fn a_defect_is_not_blamed_for_the_rest_of_a_bad_release() {
+        let mended = Stratum { version: Some("2".into()), ..stratum(Some("a"), 3, true, 100) };
+        let strata = Strata::new(vec![stratum(Some("a"), 3, false, 80), stratum(Some("a"), 3, true, 20), mended]);
+        assert_eq!(runs_lost(&strata, Some("a"), 3, 40, 10), 0.0);
     }
 
     #[test]

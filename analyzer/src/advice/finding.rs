@@ -32,6 +32,9 @@ pub struct Advice {
     /// Those that have stopped occurring.
     pub resolved: Vec<Finding>,
     pub muted: Vec<Finding>,
+    /// The tools that were asked about, each with whether it was called.
+    #[serde(skip)]
+    pub(super) tools: Vec<(String, bool)>,
 }
 
 impl Advice {
@@ -47,9 +50,15 @@ impl Advice {
     /// What to say of the list as a whole.
     pub fn summary(&self) -> String {
         let runs = counted(self.runs, "run");
+        let called = self.tools.iter().filter(|(_, called)| *called).map(|(tool, _)| tool).join(", ");
+        let scope = if called.is_empty() { format!("in {runs}") } else { format!("for {called}") };
         match (self.runs_needed, self.findings.is_empty(), self.ranked_by_verdicts) {
-            (0, true, _) if self.muted.is_empty() => format!("Nothing to fix in {runs}."),
-            (0, true, _) => format!("Nothing to fix in {runs} but what is muted."),
+            (0, true, _) if called.is_empty() && !self.tools.is_empty() => format!("No such tool was called {scope}."),
+            (0, true, _) if !self.muted.is_empty() => format!("Nothing to fix {scope} but what is muted."),
+            (0, true, _) if self.resolved.is_empty() => format!("Nothing to fix {scope}."),
+            (0, true, _) => {
+                format!("Nothing left to fix {scope}: {} resolved.", counted(self.resolved.len() as u64, "finding"))
+            }
             (0, false, true) => "Ranked by the runs that each is estimated to cost: an association, not proof.".into(),
             (0, false, false) => {
                 "Ranked by runs left with an unrecovered failure, then by wasted calls: an association, \
@@ -175,7 +184,8 @@ impl Weighed {
         let commonest = hits.templates.iter().filter(|(_, times)| **times > 1 && **times * 10 >= events);
         let commonest = commonest.sorted_by_key(|(_, times)| Reverse(**times)).take(ERRORS);
         let errors = commonest.map(|(template, times)| format!("\"{template}\" ({})", count(*times))).join("; ");
-        let error = (!errors.is_empty()).then(|| format!("Errors: {errors}."));
+        let mostly_errors = hits.templates.values().sum::<u64>() * 2 > hits.all.len() as u64;
+        let error = (mostly_errors && !errors.is_empty()).then(|| format!("Errors: {errors}."));
 
         let subject = self.subject().map(|subject| format!("{subject}: ")).unwrap_or_default();
         let share = match total {

@@ -10,6 +10,7 @@ use arrow::datatypes::{DataType, Int64Type};
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 
+use super::cost::Release;
 use super::draft::Draft;
 use super::select::Select;
 use super::survey::Survey;
@@ -28,6 +29,7 @@ pub struct Hit {
     pub episode: u32,
     /// The run's start, in microseconds.
     pub time: i64,
+    pub release: Release,
     pub task: Option<u32>,
     pub calls: u64,
     pub success: Option<bool>,
@@ -108,13 +110,18 @@ fn gather(batch: &RecordBatch, survey: &Survey<'_>, hits: &mut [Hits]) -> Result
     let text = |column: &ArrayRef| cast(column, &DataType::Utf8View).map(|cast| cast.as_string_view().clone());
     let numbers: Vec<Int64Array> = numbers.iter().map(number).try_collect()?;
     let texts: Vec<StringViewArray> = texts.iter().map(text).try_collect()?;
+    let mut last_release = None;
     for (hits, pick) in hits.iter_mut().zip(picks) {
         for row in picked(pick.as_boolean()).set_indices() {
             let [run, episode, time, calls, success, unrecovered, wasted] =
                 std::array::from_fn(|at| numbers[at].is_valid(row).then(|| numbers[at].value(row)));
             let [task, template, service, version] =
                 std::array::from_fn(|at| texts[at].is_valid(row).then(|| texts[at].value(row)));
+            last_release.take_if(|(names, _)| *names != (service, version));
             let hit = Hit {
+                release: last_release
+                    .get_or_insert_with(|| ((service, version), survey.strata.release(service, version)))
+                    .1,
                 run: run.unwrap_or_default(),
                 episode: episode.unwrap_or_default() as u32,
                 time: time.unwrap_or_default(),

@@ -113,6 +113,7 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
         runs: survey.runs.count,
         runs_needed: MIN_RUNS.saturating_sub(survey.runs.count),
         ranked_by_verdicts: survey.strata.has_verdicts(),
+        tools: filter.tools().map(|tool| (tool.to_owned(), survey.tools.contains_key(tool))).collect(),
         ..Advice::default()
     };
     for (_, finding) in ranked {

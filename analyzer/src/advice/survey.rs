@@ -96,8 +96,8 @@ impl<'a> Survey<'a> {
             "SELECT service, version, _period AS age, sum(_rows) AS runs FROM merged.runs WHERE {on_runs} GROUP BY 1, 2, 3"
         );
         let strata = format!(
-            "SELECT task_id, calls, success, sum(_rows) AS runs FROM merged.runs
-             WHERE success IS NOT NULL AND {on_runs} GROUP BY 1, 2, 3"
+            "SELECT service, version, task_id, calls, success, sum(_rows) AS runs FROM merged.runs
+             WHERE success IS NOT NULL AND {on_runs} GROUP BY 1, 2, 3, 4, 5"
         );
         let tools = format!(
             "SELECT tool, definition_hash, _period AS age, sum(_rows) AS calls, {} AS ok, {} AS decided, {} AS undecided

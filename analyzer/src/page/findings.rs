@@ -19,9 +19,10 @@ pub fn section(advice: &Advice, links: &Links) -> Markup {
         }
         @for (title, findings) in [("Resolved", &advice.resolved), ("Muted", &advice.muted)] {
             @if !findings.is_empty() {
-                details.past open[!has_findings && title == "Resolved"] {
+                @let leads = !has_findings && title == "Resolved";
+                details.past open[leads] {
                     summary { span.more { (title) ": " (counted(findings.len() as u64, "finding")) } }
-                    div.card.findings { @for one in findings { (finding(one, false, links)) } }
+                    div.card.findings { @for (place, one) in findings.iter().enumerate() { (finding(one, leads && place == 0, links)) } }
                 }
             }
         }

@@ -180,7 +180,9 @@ fn no_idempotency(catalogue: &Catalogue<'_>, tool: &Tool<'_>) -> Option<Flaw> {
     let parameters = tool.parameters().map(|parameter| parameter.name).join(" ");
     let text = words(&format!("{parameters} {}", tool.description())).concat();
     let has_story = annotations.idempotent == Some(true)
-        || ["idempoten", "clienttoken", "dedup", "alreadyexists", "ensure"].iter().any(|story| text.contains(story));
+        || ["idempoten", "clienttoken", "dedup", "alreadyexists", "ensure", "staging"]
+            .iter()
+            .any(|story| text.contains(story));
     let verb = name.iter().find(|word| verb_tier(word).is_some()).filter(|_| !has_story)?;
     let weight = [CREATIVE, ADDITIVE, COSTLY].iter().position(|verbs| verbs.contains(&verb.as_str()))?;
     let key = json!({"type": "string", "description": "Set by the orchestrator."});

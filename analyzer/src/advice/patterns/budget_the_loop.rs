@@ -109,7 +109,7 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
     };
     let typical = &survey.runs;
     let budgets = [(STEPS, typical.typical_calls), (TOKENS, typical.typical_tokens), (TIME, typical.typical_seconds)];
-    let mut drafts = loops(STUCK, "stuck", "get stuck repeating a failing call");
+    let mut drafts = loops(STUCK, "stuck", "get stuck on one failed attempt after another");
     drafts.extend(loops(SPINNING, "spinning", "repeat a call whose result never changes"));
     drafts.extend(budgets.iter().find_map(|(budget, typical)| runaway(survey, budget, (*typical)?)));
     drafts

@@ -118,7 +118,12 @@ fn look_alikes(survey: &Survey<'_>, confused: &[Draft]) -> Vec<Draft> {
         let select = Select::of(PATH).and(format!("{} > 0", position_sql(names[0])));
         let draft = Draft::counted(survey.totals(Some(names[0])).calls, &select, survey.all_runs(), STANDING)?;
         let others = list(names[1..].iter().copied());
-        let change = "Keep one of them, or name each for what sets it apart and say when to use the other.";
+        let is_copied =
+            group.iter().map(|&at| tools[at].description()).all_equal_value().is_ok_and(|text| !text.is_empty());
+        let change = match is_copied {
+            true => "Their descriptions are identical. Correct the copy to say what sets it apart, or keep one tool.",
+            false => "Keep one of them, or name each for what sets it apart and say when to use the other.",
+        };
         let draft = draft.about(Some(names[0]), None).kind("alike").standing().change(change);
         Some(draft.says(format!("call it, and its definition is nearly that of {others}")))
     };
