@@ -10,6 +10,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat};
 use itertools::Itertools;
 use serde::Serialize;
 
+use crate::condition::holds_in_every_table;
 use crate::nearest::did_you_mean;
 use crate::sql::{all_of, one_of, quote};
 use crate::{Engine, Error, Result};
@@ -109,8 +110,10 @@ impl Filter {
 
     /// A condition on `calls`, `rejections` or any other table with their columns for the run, tool, agent and model.
     pub fn on_calls(&self) -> String {
-        let condition =
-            self.condition().map(|condition| format!("run_key IN (SELECT run_key FROM runs WHERE {condition})"));
+        let condition = self.condition().map(|condition| match holds_in_every_table(&condition) {
+            true => condition,
+            false => format!("run_key IN (SELECT run_key FROM runs WHERE {condition})"),
+        });
         all_of(self.run_conditions().chain(self.call_conditions()).chain(condition))
     }
 

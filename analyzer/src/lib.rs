@@ -7,6 +7,7 @@ pub mod check;
 #[cfg(feature = "cluster")]
 pub mod cluster;
 pub mod compare;
+mod condition;
 pub mod doctor;
 mod engine;
 mod error;
@@ -22,6 +23,7 @@ pub mod text;
 pub mod tiers;
 pub mod timeline;
 
+pub use condition::parse_condition;
 pub use engine::{Analyzer, Answer, Engine, Limits, Streamed};
 pub use error::{Error, Result};
 pub use filter::{Filter, parse_duration, parse_time};

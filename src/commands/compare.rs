@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use callgauge_analyzer::compare::Comparison;
-use callgauge_analyzer::{Error, Filter};
+use callgauge_analyzer::{Error, parse_condition};
 
 use super::filters::Filters;
 use crate::context::Context;
@@ -15,10 +15,10 @@ use crate::terminal::{self, Format, Markup, Page};
   callgauge compare --baseline \"model = 'a'\" --candidate \"model = 'b'\" --format json | jq .recovery")]
 pub struct Args {
     /// The runs before the change: a SQL condition on the table `runs`
-    #[arg(long, value_name = "SQL")]
+    #[arg(long, value_name = "SQL", value_parser = parse_condition)]
     baseline: String,
     /// The runs after it
-    #[arg(long, value_name = "SQL")]
+    #[arg(long, value_name = "SQL", value_parser = parse_condition)]
     candidate: String,
     /// Show every tool and finding, and not only the first few
     #[arg(long)]
@@ -31,8 +31,7 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let (filter, engine) = (args.filters.filter()?, context.engine().await?);
-    let baseline = narrowed(&filter, "baseline", &args.baseline)?;
-    let candidate = narrowed(&filter, "candidate", &args.candidate)?;
+    let (baseline, candidate) = (filter.and(&args.baseline), filter.and(&args.candidate));
     let comparison = match Comparison::new(&engine, &baseline, &candidate, &context.config.advice).await {
         Err(error @ Error::Parameter { .. }) => anyhow::bail!("--{error}"),
         compared => compared?,
@@ -48,9 +47,4 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     terminal::comparison::by_finding(&mut page, &comparison, full);
     terminal::print(page)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn narrowed(filter: &Filter, option: &str, condition: &str) -> anyhow::Result<Filter> {
-    anyhow::ensure!(!condition.trim().is_empty(), "--{option} is empty; give a condition such as \"version = '1.5'\"");
-    Ok(filter.and(condition))
 }

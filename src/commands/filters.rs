@@ -1,6 +1,6 @@
 //! The options that every reading command takes.
 
-use callgauge_analyzer::{Engine, Filter};
+use callgauge_analyzer::{Engine, Filter, parse_condition};
 use callgauge_store::Time;
 
 use crate::terminal;
@@ -33,7 +33,7 @@ pub struct Filters {
     #[arg(long, value_name = "NAME")]
     tool: Vec<String>,
     /// Only runs that meet this SQL condition on the table `runs`
-    #[arg(long = "where", value_name = "SQL")]
+    #[arg(long = "where", value_name = "SQL", value_parser = parse_condition)]
     condition: Option<String>,
 }
 

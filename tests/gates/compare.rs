@@ -57,7 +57,9 @@ fn an_empty_or_mistaken_slice_is_an_error_that_names_it() {
     let refusal = |candidate| scratch.refuse(&["compare", "--baseline", "true", "--candidate", candidate]);
     assert!(refusal("agent = 'odl'").contains("--candidate: no run matches. Runs have the agent 'old'"));
     assert!(refusal("verison = '1'").contains("--candidate: there is no column `verison`; did you mean `version`?"));
-    assert!(refusal(" ").contains("--candidate is empty"));
+    assert!(
+        [" ", "1.0.0"].into_iter().all(|slip| refusal(slip).contains("--candidate <SQL>': expected a SQL condition"))
+    );
     assert!(Scratch::new().refuse(&SLICES).contains("--baseline: no run matches"));
 }
 
