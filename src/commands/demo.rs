@@ -58,7 +58,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
              callgauge report --by version --data {}\n",
             context.data
         ));
-        serve::serve(args.listening, &context).await?;
+        serve::serve(args.listening, &context, &format!("?version={BEFORE}")).await?;
     } else {
         terminal::note("\nTo explore these runs: `callgauge demo --serve`. For your own agent's: `callgauge serve`.");
     }

@@ -97,15 +97,19 @@ fn address(text: &str) -> anyhow::Result<SocketAddr> {
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
-    serve_until_stopped(args, &context).await.map(|()| ExitCode::SUCCESS)
+    serve_until_stopped(args, &context, "").await.map(|()| ExitCode::SUCCESS)
 }
 
-/// Serves both halves until SIGINT or SIGTERM.
-pub async fn serve(listening: Listening, context: &Context) -> anyhow::Result<()> {
-    serve_until_stopped(Args { role: None, tools: Vec::new(), listening }, context).await
+/// Serves both halves until SIGINT or SIGTERM. `first_view` is the query string of the page to look at first.
+pub async fn serve(listening: Listening, context: &Context, first_view: &str) -> anyhow::Result<()> {
+    serve_until_stopped(Args { role: None, tools: Vec::new(), listening }, context, first_view).await
 }
 
-async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Context) -> anyhow::Result<()> {
+async fn serve_until_stopped(
+    Args { role, tools, listening }: Args,
+    context: &Context,
+    first_view: &str,
+) -> anyhow::Result<()> {
     log_panics_without_their_message();
     let collects = role != Some(Role::Api);
     let otlp_ports = [listening.otlp_grpc, listening.otlp_http];
@@ -162,6 +166,9 @@ async fn serve_until_stopped(Args { role, tools, listening }: Args, context: &Co
     let routes = reading.merge(pages).merge(writing).merge(health::healthz());
     let request_time = limits.client_time() + context.config.api.query_time();
     let url = listen("--api", listening.api, harden(routes, request_time)).await?;
+    if role != Some(Role::Collector) {
+        banner += &format!("Page       {url}/{first_view}\n");
+    }
     note(format_args!("{banner}API        {url}{how_to_send}"));
 
     stop_signals.next().await;
@@ -182,7 +189,7 @@ fn sender_settings(endpoint: &str, has_token: bool) -> String {
     if has_token {
         lines += &format!("  export OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${INGEST_TOKEN}\"\n");
     }
-    lines + "Then see what they show with `callgauge report`, or open the API's address in a browser."
+    lines + "Then see what they show with `callgauge report`, or open the page."
 }
 
 fn refuse_on_api(_: Request, refusal: Refusal) -> Response {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use callgauge_analyzer::deriver;
 use callgauge_collector::judge::Collector;
 use callgauge_collector::otlp::{self, Encoding, Signal};
-use callgauge_store::{Batch, Settings, Store, Time};
+use callgauge_store::{Batch, Evidence, Settings, Store, Time};
 use serde_json::json;
 
 use super::files;
@@ -21,16 +21,15 @@ const ONE_BY_ONE: u64 = 400;
 const STEP: u64 = 700;
 
 /// One run with one call, of which every tenth fails.
-fn request(collector: &Collector, number: u64) -> Batch {
+fn request(collector: &Collector, number: u64) -> Vec<Evidence> {
     let start = number as f64 * SECONDS_APART;
     let call = tool(2, ["search", "get_order", "refund"][number as usize % 3]).arguments(json!({"id": number}));
     let call = if number.is_multiple_of(10) { call.failing("timed out") } else { call };
     let lines = json_lines(&[agent(1, "clerk"), call].map(|span| span.trace(number).during(start, start + 1.0)));
     let (spans, arena) = (lines.lines().next().unwrap().as_bytes(), Default::default());
     let decoded = otlp::decode(spans, Signal::Traces, Encoding::Json, &arena).unwrap();
-    let mut batch = collector.read(&decoded, &arena, Time::default()).batch;
-    batch.evidence.iter_mut().for_each(|row| row.arrival = row.end);
-    batch
+    let rows = collector.read(&decoded, &arena, Time::default()).batch.evidence.decode().unwrap();
+    rows.into_iter().map(|row| Evidence { arrival: row.end, ..row }).collect()
 }
 
 async fn fill(trickled: &Scratch, imported: &Scratch) {
@@ -39,13 +38,14 @@ async fn fill(trickled: &Scratch, imported: &Scratch) {
     let collector = Collector::with_defaults(&trickled.hash_key(Some("a key")).await.unwrap());
     imported.hash_key(Some("a key")).await.unwrap();
 
+    let batch = |rows: Vec<Evidence>| Batch { evidence: rows.into_iter().collect(), ..Batch::default() };
     let (mut waiting, mut now) = (Vec::new(), Time::default());
     for number in 1..=RUNS {
-        waiting.extend(request(&collector, number).evidence);
+        waiting.extend(request(&collector, number));
         if number.is_multiple_of(STEP) || number >= RUNS - ONE_BY_ONE {
             now = waiting[waiting.len() - 1].end;
-            imported.writer().append(Batch { evidence: waiting.clone(), ..Batch::default() }).await.unwrap();
-            trickled.writer().append(Batch { evidence: waiting.split_off(0), ..Batch::default() }).await.unwrap();
+            imported.writer().append(batch(waiting.clone())).await.unwrap();
+            trickled.writer().append(batch(waiting.split_off(0))).await.unwrap();
             if number < RUNS - ONE_BY_ONE || trickled.backlog().await.unwrap().is_due(now) {
                 trickled.compact(deriver(), now).await.unwrap();
             }

@@ -168,7 +168,8 @@ impl Spell {
 /// Each use that starts a spell, with the value before it. `uses` are one owner's, in order.
 fn arrivals(uses: &[Use]) -> Vec<(&str, &Use)> {
     let (mut arrivals, mut spells, mut so_far) = (Vec::new(), HashMap::<&str, Spell>::new(), 0);
-    let mut current = None;
+    let (mut current, totals) =
+        (None, uses.iter().map(|used| (used.value.as_str(), used.runs)).into_grouping_map().sum());
     for hour in uses.chunk_by(|one, other| one.hour == other.hour) {
         let to = so_far + hour.iter().map(|used| used.runs).sum::<u64>();
         for used in hour {
@@ -177,7 +178,11 @@ fn arrivals(uses: &[Use]) -> Vec<(&str, &Use)> {
                 Some(spell) => (spell.runs, spell.to) = (spell.runs + used.runs, to),
                 None => {
                     spells.insert(value, Spell { runs: used.runs, from: so_far, to });
-                    arrivals.extend(current.replace(value).map(|previous| (previous, used)));
+                    // Values that run side by side from the start only happen to be seen one after the other.
+                    let goes_on = |previous| totals[previous] >= spells[previous].runs + MISSED_RUNS;
+                    let previous =
+                        current.replace(value).filter(|previous| so_far >= MISSED_RUNS || !goes_on(*previous));
+                    arrivals.extend(previous.map(|previous| (previous, used)));
                 }
             }
         }
@@ -236,6 +241,12 @@ mod tests {
     fn a_release_and_its_rollback_are_changes_and_the_first_version_is_not() {
         let hours: [&[_]; 4] = [&[("a", 50)], &[("a", 10), ("b", 40)], &[("b", 50)], &[("b", 5), ("a", 45)]];
         assert_eq!(changes_in(&hours), ["1 a>b", "3 b>a"]);
+    }
+
+    #[test]
+    fn values_that_run_side_by_side_from_the_start_are_no_change() {
+        assert!(changes_in(&[&[("a", 2)], &[("b", 3), ("a", 1)], &[("a", 30), ("b", 30)]]).is_empty());
+        assert_eq!(changes_in(&[&[("a", 2)], &[("b", 3)], &[("b", 30)]]), ["1 a>b"]);
     }
 
     #[test]

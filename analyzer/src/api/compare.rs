@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Api, Asked, Filters, Problem, Rows};
-use crate::Filter;
 use crate::compare::{Change, Four, Number, Sample};
+use crate::{Error, Filter};
 
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -42,10 +42,10 @@ pub(super) struct Slices {
     #[serde(default)]
     #[param(inline, required = false)]
     by: Axis,
-    /// Its value in the first slice.
-    baseline: String,
+    /// Its value in the first slice. With neither, both slices are empty, as a dashboard's are on an empty range.
+    baseline: Option<String>,
     /// Its value in the second.
-    candidate: String,
+    candidate: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -62,7 +62,12 @@ pub(super) async fn compare(
     State(api): State<Arc<Api>>,
     Asked(filter, Slices { by, baseline, candidate }): Asked<Slices>,
 ) -> Result<Rows<Moved>, Problem> {
-    let [baseline, candidate] = [baseline, candidate].map(|value| by.slice(&filter, value));
+    if baseline.is_some() != candidate.is_some() {
+        let missing = if baseline.is_none() { "baseline" } else { "candidate" };
+        return Err(Error::parameter(missing, "it takes two values to compare").into());
+    }
+    let [baseline, candidate] =
+        [baseline, candidate].map(|value| value.map_or_else(|| filter.and("false"), |value| by.slice(&filter, value)));
     api.ask(async move |engine| {
         let (before, after) = tokio::try_join!(Sample::of(&engine, &baseline), Sample::of(&engine, &candidate))?;
         let changes = Four::between(&before, &after);

@@ -153,6 +153,8 @@ impl Api {
         let tokens =
             ["read_token", "ingest_token"].map(|name| (name, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))));
         description.components.get_or_insert_default().add_security_schemes_from_iter(tokens);
+        // A dashboard that has no run to show asks for the calls of an empty id.
+        let routes = routes.route("/api/v1/runs/", get(Json([(); 0])));
         let routes = routes.route("/api/v1/openapi.json", get(Json(description)));
         routes.layer(DefaultBodyLimit::max(QUERY_BYTES)).with_state(self.clone())
     }

@@ -148,14 +148,16 @@ pub struct Confusion {
     pub runs: u64,
 }
 
-/// The commonest first.
+/// The commonest first. A filter on tools picks pairs, since the runs that missed a tool have no call of it.
 pub async fn confusions(engine: &Engine, filter: &Filter) -> Result<Vec<Confusion>> {
     let mistaken = format!(
         "SELECT missed_tools, wrong_tools FROM runs WHERE selection_right < selection_decisions AND {}",
-        filter.on_runs()
+        filter.with_any_tool().on_runs()
     );
     let missed = format!("SELECT unnest(missed_tools) AS missed, wrong_tools FROM ({mistaken})");
     let pairs = format!("SELECT missed, unnest(wrong_tools) AS wrong FROM ({missed})");
     let counted = format!("SELECT missed, wrong, count(*) AS runs FROM ({pairs}) GROUP BY missed, wrong");
-    engine.rows(&format!("{counted} ORDER BY runs DESC, missed, wrong")).await
+    let mut pairs: Vec<Confusion> = engine.rows(&format!("{counted} ORDER BY runs DESC, missed, wrong")).await?;
+    pairs.retain(|pair| filter.admits_tool(&pair.missed) || filter.admits_tool(&pair.wrong));
+    Ok(pairs)
 }

@@ -108,7 +108,8 @@ mod tests {
     #[test]
     fn a_session_holds_until_its_end_and_only_under_its_token() {
         let holds = |value: &str, token, now| {
-            let headers = HeaderMap::from_iter([(COOKIE, format!("other=é; {NAME}={value}").parse().unwrap())]);
+            let headers =
+                HeaderMap::from_iter([(COOKIE, format!("other=é; {NAME}={value}").into_bytes().try_into().unwrap())]);
             has_session(&signing_key(token), &headers, now)
         };
         let value = signed(&signing_key("one"), 100);
