@@ -7,7 +7,8 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBat
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
-use futures::{StreamExt, TryStreamExt};
+use foldhash::{HashMap, HashSet};
+use futures::TryStreamExt;
 use itertools::Itertools;
 
 use super::cost::Release;
@@ -19,7 +20,6 @@ use crate::{Engine, Result};
 
 /// Each draft of a scan costs a comparison on every row that has the signal of any of them.
 const DRAFTS_PER_SCAN: usize = 32;
-const SCANS_AT_ONCE: usize = 4;
 
 /// One signal.
 #[derive(Clone, Copy, Default)]
@@ -62,26 +62,31 @@ impl Hits {
 
 /// In the order of `drafts`.
 pub async fn read(engine: &Engine, survey: &Survey<'_>, drafts: &[&Draft]) -> Result<Vec<Hits>> {
-    // DataFusion takes a subquery only as a whole condition, so such drafts are read alone.
-    let (alone, shared): (Vec<_>, Vec<_>) = (0..drafts.len()).partition(|&at| drafts[at].select.extra.is_some());
-    let scans = shared.chunks(DRAFTS_PER_SCAN).chain(alone.chunks(1)).map(<[usize]>::to_vec).collect_vec();
-    let scans = futures::stream::iter(scans).map(|places| async move {
-        let selects = places.iter().map(|&at| &drafts[at].select).collect_vec();
-        Ok::<_, crate::Error>((places, scan(engine, survey, &selects).await?))
-    });
-    let scans: Vec<_> = scans.buffered(SCANS_AT_ONCE).try_collect().await?;
-    let placed = scans.into_iter().flat_map(|(places, hits)| places.into_iter().zip(hits));
-    Ok(placed.sorted_by_key(|(at, _)| *at).map(|(_, hits)| hits).collect())
+    let mut run_keys = RunKeys::default();
+    let queries =
+        drafts.iter().filter_map(|draft| Some(draft.select.runs.as_ref()?.query.as_str())).unique().collect_vec();
+    for query in queries {
+        let batches = engine.query(query).await?.batches;
+        let keys = batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>().values());
+        run_keys.insert(query, keys.copied().collect());
+    }
+    let mut hits = Vec::new();
+    for drafts in drafts.chunks(DRAFTS_PER_SCAN) {
+        hits.extend(scan(engine, survey, &drafts.iter().map(|draft| &draft.select).collect_vec(), &run_keys).await?);
+    }
+    Ok(hits)
 }
 
-async fn scan(engine: &Engine, survey: &Survey<'_>, selects: &[&Select]) -> Result<Vec<Hits>> {
-    let (rows, picks) = match selects {
-        [only] => (only.sql(), "true".to_owned()),
-        _ => (
-            one_of("signal", selects.iter().map(|select| select.signal).unique()),
-            selects.iter().enumerate().map(|(at, select)| format!("({}) AS pick_{at}", select.sql())).join(", "),
-        ),
-    };
+/// What each query for runs gives. DataFusion takes a subquery only as a whole condition, which would cost a scan each.
+type RunKeys<'a> = HashMap<&'a str, HashSet<i64>>;
+
+async fn scan(engine: &Engine, survey: &Survey<'_>, selects: &[&Select], run_keys: &RunKeys<'_>) -> Result<Vec<Hits>> {
+    let rows = one_of("signal", selects.iter().map(|select| select.signal).unique());
+    let picks = selects
+        .iter()
+        .enumerate()
+        .map(|(at, select)| format!("({}) AS pick_{at}", select.sql_for_any_run()))
+        .join(", ");
     let sql = format!(
         "SELECT run_key, episode, run_time, run_calls, run_success, run_unrecovered, wasted,
            task_id, error_template, service, version, {picks}
@@ -89,9 +94,14 @@ async fn scan(engine: &Engine, survey: &Survey<'_>, selects: &[&Select]) -> Resu
         survey.on_calls,
     );
     let mut hits: Vec<Hits> = selects.iter().map(|_| Hits::default()).collect();
+    let keys = selects
+        .iter()
+        .map(|select| select.runs.as_ref().map(|runs| (&run_keys[&*runs.query], runs.wanted)))
+        .collect_vec();
+    let admits = |at: usize, run: i64| keys[at].is_none_or(|(keys, wanted)| keys.contains(&run) == wanted);
     let mut batches = engine.stream(&sql).await?.batches;
     while let Some(batch) = batches.try_next().await? {
-        gather(&batch, survey, &mut hits)?;
+        gather(&batch, survey, admits, &mut hits)?;
     }
     hits.iter_mut().for_each(|hits| hits.all.sort_by_key(|hit| (hit.run, hit.episode)));
     Ok(hits)
@@ -102,7 +112,13 @@ fn picked(pick: &BooleanArray) -> BooleanBuffer {
     pick.nulls().map_or_else(|| pick.values().clone(), |nulls| pick.values() & nulls.inner())
 }
 
-fn gather(batch: &RecordBatch, survey: &Survey<'_>, hits: &mut [Hits]) -> Result<()> {
+/// `admits` says whether the draft at a place takes a run.
+fn gather(
+    batch: &RecordBatch,
+    survey: &Survey<'_>,
+    admits: impl Fn(usize, i64) -> bool,
+    hits: &mut [Hits],
+) -> Result<()> {
     let (numbers, rest) = batch.columns().split_at(7);
     let (texts, picks) = rest.split_at(4);
     let number =
@@ -111,8 +127,8 @@ fn gather(batch: &RecordBatch, survey: &Survey<'_>, hits: &mut [Hits]) -> Result
     let numbers: Vec<Int64Array> = numbers.iter().map(number).try_collect()?;
     let texts: Vec<StringViewArray> = texts.iter().map(text).try_collect()?;
     let mut last_release = None;
-    for (hits, pick) in hits.iter_mut().zip(picks) {
-        for row in picked(pick.as_boolean()).set_indices() {
+    for (place, (hits, pick)) in hits.iter_mut().zip(picks).enumerate() {
+        for row in picked(pick.as_boolean()).set_indices().filter(|&row| admits(place, numbers[0].value(row))) {
             let [run, episode, time, calls, success, unrecovered, wasted] =
                 std::array::from_fn(|at| numbers[at].is_valid(row).then(|| numbers[at].value(row)));
             let [task, template, service, version] =

@@ -14,12 +14,21 @@ pub struct Select {
     details: Vec<String>,
     classes: &'static [ErrorClass],
     /// Narrows the choice in SQL alone, so the survey's count is then an upper bound.
-    pub extra: Option<String>,
+    extra: Option<String>,
+    /// So does this.
+    pub runs: Option<Runs>,
+}
+
+/// The runs that a query of one column, `run_key`, gives; or all the others.
+#[derive(Clone, Debug)]
+pub struct Runs {
+    pub query: String,
+    pub wanted: bool,
 }
 
 impl Select {
     pub fn of(signal: &'static str) -> Self {
-        Self { signal, tool: None, parameter: None, details: Vec::new(), classes: &[], extra: None }
+        Self { signal, tool: None, parameter: None, details: Vec::new(), classes: &[], extra: None, runs: None }
     }
 
     /// `None` stands for every tool.
@@ -44,6 +53,14 @@ impl Select {
         Self { extra: Some(condition), ..self.clone() }
     }
 
+    pub fn in_runs(&self, query: String) -> Self {
+        Self { runs: Some(Runs { query, wanted: true }), ..self.clone() }
+    }
+
+    pub fn outside_runs(&self, query: String) -> Self {
+        Self { runs: Some(Runs { query, wanted: false }), ..self.clone() }
+    }
+
     /// The survey has already matched the signal and the tool.
     pub fn admits(&self, tally: &Tally) -> bool {
         self.parameter.as_ref().is_none_or(|parameter| *parameter == tally.parameter)
@@ -53,6 +70,14 @@ impl Select {
 
     /// A condition on `signals`.
     pub fn sql(&self) -> String {
+        let runs = self
+            .runs
+            .iter()
+            .map(|Runs { query, wanted }| format!("run_key {}IN ({query})", if *wanted { "" } else { "NOT " }));
+        [self.sql_for_any_run()].into_iter().chain(runs).join(" AND ")
+    }
+
+    pub fn sql_for_any_run(&self) -> String {
         let parameter = self.parameter.as_ref().map(|parameter| {
             one_of("parameter", parameter.as_deref()).unwrap_or_else(|| "parameter IS NULL".to_owned())
         });

@@ -93,7 +93,7 @@ fn undecided(survey: &Survey<'_>, tool: &str) -> Option<Draft> {
         return None;
     }
     let calls = format!("SELECT run_key FROM calls WHERE tool = {} AND {UNDECIDED}", quote(tool));
-    let select = Select::of(PATH).and(format!("run_key IN ({calls})"));
+    let select = Select::of(PATH).in_runs(calls);
     let draft = Draft::counted(totals.undecided, &select, survey.all_runs(), BREACHES)?.about(Some(tool), None);
     let change = format!(
         "Pass every call to {tool} through the policy check, in code, and record `callgauge.policy.decision` on its span."

@@ -141,11 +141,9 @@ fn draft(survey: &Survey<'_>, order: &Order<'_>, chain: &[Link<'_>]) -> Option<D
         let (earlier, tool) = (position_sql(link.earlier), position_sql(link.tool));
         format!("{tool} > 0 AND {earlier} NOT BETWEEN 1 AND {tool}")
     };
-    let select = Select::of(FIRST_FAILURE).classes(REFUSALS).and(format!(
-        "{} AND run_key IN (SELECT run_key FROM signals WHERE signal = '{PATH}' AND ({}))",
-        one_of("tool", chain.iter().map(|link| link.tool).unique()),
-        chain.iter().map(broken).join(" OR ")
-    ));
+    let (links, broken) = (chain.iter().map(|link| link.tool).unique(), chain.iter().map(broken).join(" OR "));
+    let select = Select::of(FIRST_FAILURE).classes(REFUSALS).and(one_of("tool", links));
+    let select = select.in_runs(format!("SELECT run_key FROM signals WHERE signal = '{PATH}' AND ({broken})"));
     let failed = chain.iter().unique_by(|link| link.tool).map(|link| link.without.failed).sum();
     let draft = Draft::counted(failed, &select, survey.all_runs(), OF_RUNS)?.about(Some(tool), None);
     let contrast = format!(

@@ -8,13 +8,13 @@ const OF_FAILURES: Bar = Bar::share(0.45);
 const REFUSALS_OF_CALLS: Bar = Bar::share(0.04);
 const TYPICAL: f64 = 0.7;
 
-/// Leaves out a run whose conversation's next run went well: the model stopped to ask the user. The window has one
+/// Each run whose conversation's next run went well: the model stopped to ask the user. The window has one
 /// partition because a partition for each conversation is far slower.
-const NOT_ANSWERED_NEXT: &str = "run_key NOT IN (SELECT run_key FROM (\
+const ANSWERED_NEXT: &str = "SELECT run_key FROM (\
     SELECT run_key, conversation_id = lead(conversation_id) OVER later \
     AND lead(coalesce(success, calls > 0 AND unrecovered = 0)) OVER later AS answered FROM runs \
     WHERE conversation_id IN (SELECT conversation_id FROM runs WHERE unrecovered > 0) \
-    WINDOW later AS (ORDER BY conversation_id, time)) WHERE answered)";
+    WINDOW later AS (ORDER BY conversation_id, time)) WHERE answered";
 
 pub static PATTERN: Pattern = Pattern {
     id: "retry-correctable-errors",
@@ -55,7 +55,7 @@ fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let failures = Select::of(REMEDY_NAMED);
-    for_tools_or_agent(survey, &failures.details(&[GAVE_UP]).and(NOT_ANSWERED_NEXT.to_owned()), |tool, gave_up| {
+    for_tools_or_agent(survey, &failures.details(&[GAVE_UP]).outside_runs(ANSWERED_NEXT.to_owned()), |tool, gave_up| {
         let base = survey.among(&failures.tool(tool), "errors that name the remedy");
         let draft = Draft::new(survey, gave_up, base, OF_FAILURES)?;
         let refusals = survey.count(&gave_up.classes(&[ErrorClass::BusinessRule]));

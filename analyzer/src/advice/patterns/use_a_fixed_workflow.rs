@@ -69,7 +69,9 @@ fn draft(survey: &Survey<'_>) -> Option<Draft> {
          HAVING count(*) >= {RUNS_OF_A_TASK} AND NOT bool_or(replace(detail, '!', '') = {})",
         quote(usual)
     );
-    let select = Select::of(PATH).and(format!("{strays_sql} AND coalesce(task_id, '') NOT IN ({other_tasks})"));
+    let select = Select::of(PATH)
+        .and(strays_sql)
+        .outside_runs(format!("SELECT run_key FROM runs WHERE task_id IN ({other_tasks})"));
     let draft = Draft::counted(off.iter().map(|tally| tally.runs).sum(), &select, survey.all_runs(), STRAYS)?;
     let usual_share = format!("{} of successful runs follow it.", percent(ratio(following, all_successes)));
     let change = format!("Run {usual} as a chain in code, and use the model only to fill in each step's arguments.");
