@@ -61,7 +61,7 @@ impl Store {
             let broken = lock(&store.0.files.broken).clone();
             let mut rebuildable = manifest.segments.iter().flat_map(|segment| segment.rebuildable());
             let urgent = files >= MOST_FILES
-                || rows >= store.0.sizes.full_rows()
+                || rows >= store.0.sizes.urgent_rows()
                 || manifest.segments.iter().any(|segment| segment.stale || segment.tainted)
                 || rebuildable.any(|file| broken.contains(&file.name));
 

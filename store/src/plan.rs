@@ -25,7 +25,7 @@ pub(crate) struct Sizes {
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { chunk_rows: 128_000 }
+        Self { chunk_rows: 80_000 }
     }
 }
 
@@ -33,6 +33,11 @@ impl Sizes {
     /// A segment of this many rows is never merged, so under steady load each row is folded once.
     pub fn full_rows(self) -> u64 {
         self.chunk_rows as u64 / 2
+    }
+
+    /// So many rows are worth a compaction at once. Those that arrive until it starts should still fit in one chunk.
+    pub fn urgent_rows(self) -> u64 {
+        self.chunk_rows as u64 * 4 / 5
     }
 
     /// Splits files into chunks of about one size, so that the last is no runt.
