@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -35,7 +36,7 @@ def parse() -> argparse.Namespace:
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART", help=", ".join(PARTS))
     add("--size", choices=SIZES, default="full", help="default: full")
     add("--repeats", type=workload.positive, default=3, help="default: 3")
-    add("--match", default="", metavar="TEXT", help="only the dialects and readings whose name holds this")
+    add("--match", type=re.compile, default="", metavar="REGEX", help="only the dialects and readings that match")
     add("--binary", type=program, default=str(release / "callgauge"), help="default: the release build")
     add("--agent", type=program, default=str(release / "example-agent"), help="default: the release build")
     add("--peer", type=program, help="otlp2parquet; without it, the peer part has callgauge's figures alone")

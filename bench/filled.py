@@ -122,7 +122,7 @@ def time_readings(bench: Bench, readers: dict[str, Reader]) -> dict[str, dict[st
     ways: dict[str, Callable[[Reader, str], Cost]]
     ways = dict.fromkeys(readings.COMMANDS, Reader.command) | dict.fromkeys(readings.ENDPOINTS, Reader.endpoint)
     costs = {}
-    for line in (line for line in ways if bench.match in line):
+    for line in (line for line in ways if bench.match.search(line)):
         try:
             costs[line] = medians(bench.repeats, {name: partial(ways[line], on, line) for name, on in readers.items()})
         except Failed as failure:

@@ -1,5 +1,6 @@
 """What every part is given."""
 
+import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -34,7 +35,7 @@ class Bench:
     minio: Path | None
     size: Size
     repeats: int
-    match: str
+    match: re.Pattern[str]
     scratch: Path
     kept: Path
     failures: list[str] = field(default_factory=list)

@@ -87,9 +87,9 @@ def load(bench: Bench, recording: Path) -> agent.Load:
 
 
 def run(bench: Bench) -> None:
-    recordings = [found for found in sorted(RECORDINGS.glob("*/otlp")) if bench.match in found.parent.name]
+    recordings = [found for found in sorted(RECORDINGS.glob("*/otlp")) if bench.match.search(found.parent.name)]
     if not recordings:
-        raise Failed(f"no recording in {RECORDINGS} has {bench.match!r} in its name")
+        raise Failed(f"no recording in {RECORDINGS} has a name that matches {bench.match.pattern!r}")
     loads = {BASELINE: agent.load(bench)} | {found.parent.name: load(bench, found) for found in recordings}
 
     def trial(name: str) -> Cost:

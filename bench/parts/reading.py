@@ -62,7 +62,7 @@ def print_queries(bench: Bench, large: filled.Reader, database: duckdb.DuckDBPyC
         "Analysts' queries on the large store",
         "`sql` is timed as a whole process. DuckDB has two threads, and is already running.",
         ["Query", "DuckDB, ms", "`sql`, ms", "Time to DuckDB's", "API, ms", "Time to DuckDB's", "Peak MB of `sql`"],
-        (row(name, query) for name, query in readings.QUERIES.items() if bench.match in f"sql {name}"),
+        (row(name, query) for name, query in readings.QUERIES.items() if bench.match.search(f"sql {name}")),
     )
 
 
