@@ -13,6 +13,7 @@ import duckdb
 
 from bench import filled, readings
 from bench.figures import Cell, Cost, medians, ratio, table
+from bench.processes import Failed
 from bench.settings import Bench
 from bench.store import Store, empty_store
 
@@ -48,11 +49,19 @@ def print_stores(stores: dict[str, tuple[Store, Cost]]) -> None:
 
 
 def print_queries(bench: Bench, large: filled.Reader, database: duckdb.DuckDBPyConnection) -> None:
+    def over_http(query: str) -> Cost:
+        """The API's limit on memory refuses some groupings of a large store."""
+        try:
+            return large.endpoint("/api/v1/sql", json.dumps({"sql": query}).encode())
+        except Failed as failure:
+            bench.fail("SQL over HTTP", failure)
+            return Cost()
+
     def row(name: str, query: str) -> list[Cell]:
         trials = {
             "DuckDB": partial(in_duckdb, database, query),
             "command": partial(large.store.run, "sql", query),
-            "API": partial(large.endpoint, "/api/v1/sql", json.dumps({"sql": query}).encode()),
+            "API": partial(over_http, query),
         }
         duck, command, api = medians(bench.repeats, trials).values()
         ours = [cell for cost in (command, api) for cell in (cost.wall_ms, ratio(cost.wall_s, duck.wall_s))]
