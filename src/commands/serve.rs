@@ -155,6 +155,9 @@ async fn serve_until_stopped(
         _upkeep = Some(Upkeep::start(store, collector, traces.clone(), &mut registry)?);
         banner += &format!("OTLP/gRPC  {grpc}\nOTLP/HTTP  {http}\n");
         how_to_send = sender_settings(&http, senders.has_token());
+    } else {
+        // Else a load balancer would admit a server whose every query fails.
+        store.backlog().await?;
     }
 
     let (mut reading, mut pages) = (health::metrics(registry, stores), Router::new());
@@ -189,7 +192,7 @@ fn sender_settings(endpoint: &str, has_token: bool) -> String {
     if has_token {
         lines += &format!("  export OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${INGEST_TOKEN}\"\n");
     }
-    lines + "Then see what they show with `callgauge report`, or open the page."
+    lines + "Then see what they show with `callgauge report`."
 }
 
 fn refuse_on_api(_: Request, refusal: Refusal) -> Response {

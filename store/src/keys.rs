@@ -9,6 +9,8 @@ use crate::backend::Folder;
 use crate::manifest::Manifest;
 use crate::{Error, Hash, Result, Store};
 
+const BUCKET_NEEDS_A_KEY: &str = "a bucket needs CALLGAUGE_HASH_KEY set to a secret text, the same for every writer";
+
 #[derive(Clone, PartialEq)]
 pub struct HashKey {
     pub secret: [u8; 32],
@@ -159,6 +161,9 @@ impl Store {
             Some(key) if key.id == expected => Ok(key.clone()),
             Some(key) => Err(Error::WrongKey { supplied: key.id, expected }),
             None => self.saved_key(expected)?.ok_or_else(|| {
+                if self.is_bucket() {
+                    return Error::NoKey(BUCKET_NEEDS_A_KEY.into());
+                }
                 let place =
                     self.key_file(expected).map_or("saved here".into(), |file| format!("in {}", file.display()));
                 Error::NoKey(format!(
@@ -189,8 +194,7 @@ impl Store {
             return Ok(key.clone());
         }
         if self.is_bucket() {
-            let advice = "a bucket needs CALLGAUGE_HASH_KEY set to a secret text, the same for every writer";
-            return Err(Error::NoKey(advice.into()));
+            return Err(Error::NoKey(BUCKET_NEEDS_A_KEY.into()));
         }
         let mut random = [0; 32];
         getrandom::fill(&mut random).map_err(Error::internal)?;

@@ -56,7 +56,7 @@ pub use keys::{HashKey, Rotation};
 pub use layout::FORMAT;
 pub use segment::{EVIDENCE, decode_evidence, evidence_schema};
 pub use settings::{Period, Settings};
-pub use snapshot::{Snapshot, TableFile};
+pub use snapshot::{Moment, Snapshot, TableFile};
 pub use store::Store;
 pub use ticket::Ticket;
 pub use verify::Damage;

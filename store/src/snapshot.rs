@@ -68,6 +68,10 @@ pub(crate) struct Snapshots {
     last: Arc<tokio::sync::Mutex<Option<Last>>>,
 }
 
+/// When a question was asked, for one that waits before it takes its snapshot.
+#[derive(Clone, Copy)]
+pub struct Moment(u64);
+
 struct Last {
     snapshot: Snapshot,
     look: u64,
@@ -92,11 +96,20 @@ impl Store {
 
     /// Holds everything that was acknowledged before the call. It takes no lock on the store and writes nothing.
     pub async fn snapshot(&self, deriver: Arc<dyn Deriver>, now: Time) -> Result<Snapshot> {
-        let looks_before = self.0.snapshots.looks.load(Ordering::SeqCst);
+        self.snapshot_since(self.moment(), deriver, now).await
+    }
+
+    pub fn moment(&self) -> Moment {
+        Moment(self.0.snapshots.looks.load(Ordering::SeqCst))
+    }
+
+    /// Holds everything that was acknowledged before `asked`.
+    pub async fn snapshot_since(&self, asked: Moment, deriver: Arc<dyn Deriver>, now: Time) -> Result<Snapshot> {
         let mut last = self.0.snapshots.last.clone().lock_owned().await;
         let deriver_print = fingerprint(&*deriver);
         // The panels of a dashboard ask together. A look that began while this caller waited serves it too.
-        if let Some(last) = last.as_ref().filter(|last| last.look > looks_before && last.basis.deriver == deriver_print)
+        if let Some(last) = last.as_ref().filter(|last| last.look > asked.0 && last.basis.deriver == deriver_print)
+            && last.basis.broken_files == self.broken_files()
             && !last.snapshot.is_outdated(now)
         {
             return Ok(last.snapshot.clone());

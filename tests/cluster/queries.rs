@@ -71,7 +71,7 @@ fn a_cluster_gives_the_rows_of_a_local_query() {
     assert!(executors.iter().all(Node::has_worked));
 
     let done_here = scratch.run(&["sql", &format!("EXPLAIN ANALYZE {PAIRS}"), "--cluster", &scheduler.url]);
-    assert!(["DataSourceExec", "Join", "Aggregate"].iter().all(|work| !done_here.contains(work)), "{done_here}");
+    assert!(["DataSourceExec", "Join", "mode=Partial"].iter().all(|work| !done_here.contains(work)), "{done_here}");
 }
 
 #[test]

@@ -130,13 +130,15 @@ fn a_bucket_that_does_not_answer_is_given_up_on() {
 fn each_mistake_in_setting_up_a_bucket_is_named() {
     let (bucket, _minio) = Bucket::in_minio();
     let file = file_of(&bucket.scratch, &[("ann", 1)]);
-    for command in [&["report"][..], &["import", &file]] {
+    for command in [&["report"][..], &["import", &file], &["serve", "--role=api", "--api=127.0.0.1:0"]] {
         assert_refused(bucket.command(command).env("AWS_SECRET_ACCESS_KEY", "wrong"), "credentials were refused");
         assert_refused(bucket.command(command).env("AWS_ACCESS_KEY_ID", "wrong"), "credentials were refused");
         assert_refused(bucket.command(command).env("CALLGAUGE_DATA", "s3://absent"), "bucket does not exist");
     }
-    assert_refused(bucket.command(&["import", &file]).env_remove("CALLGAUGE_HASH_KEY"), "needs CALLGAUGE_HASH_KEY");
-    bucket.run(&["import", &file]);
+    for _new_then_filled in 0..2 {
+        assert_refused(bucket.command(&["import", &file]).env_remove("CALLGAUGE_HASH_KEY"), "needs CALLGAUGE_HASH_KEY");
+        bucket.run(&["import", &file]);
+    }
     assert_refused(bucket.command(&["import", &file]).env("CALLGAUGE_HASH_KEY", "another"), "rotate-key");
     assert!(bucket.command(&["report"]).env_remove("CALLGAUGE_HASH_KEY").output().unwrap().status.success());
 }

@@ -174,7 +174,7 @@ impl Api {
         T: Send + 'static,
         Answering: Future<Output = crate::Result<T>> + Send,
     {
-        let deadline = Instant::now() + self.limits.time;
+        let (asked, deadline) = (self.analyzer.store().moment(), Instant::now() + self.limits.time);
         let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many queries are waiting (api.queries)");
         let _turn = timeout_at(deadline, self.turns.acquire()).await.map_err(busy)?;
         let (analyzer, mut task) = (self.analyzer.clone(), JoinSet::new());
@@ -182,7 +182,7 @@ impl Api {
             let analyzer = &analyzer;
             let once = move || {
                 let question = question.clone();
-                async move { question(analyzer.engine(Time::now()).await?).await }
+                async move { question(analyzer.engine_since(asked, Time::now()).await?).await }
             };
             analyzer.healing(once).await
         };

@@ -24,6 +24,7 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::unnest::UnnestExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlanProperties, ReplaceChildrenOptions};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{SessionConfig, SessionContext};
@@ -78,7 +79,14 @@ impl Planner {
         if !plan.exists(|node| Ok(!is_shared_rightly(node)))? && arrives().is_ok() {
             return scans::pack(plan.clone(), &self.snapshot)?.map_or(Ok(plan), |plan| job::of(plan, &self.scheduler));
         }
-        let children = plan.children().into_iter().map(|child| self.share_out(child.clone()));
+        self.run_here(plan)
+    }
+
+    fn run_here(&self, plan: Plan) -> Result<Plan> {
+        // A window asks its input which columns are constant, and a job cannot say.
+        let is_window = plan.is::<WindowAggExec>() || plan.is::<BoundedWindowAggExec>();
+        let place = if is_window { Self::run_here } else { Self::share_out };
+        let children = plan.children().into_iter().map(|child| place(self, child.clone()));
         match children.collect::<Result<Vec<_>>>()? {
             children if children.is_empty() => Ok(plan),
             children => plan.replace_children(children, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Keep)),

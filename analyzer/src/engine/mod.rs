@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, SchemaRef};
-use callgauge_store::{Annotations, EVIDENCE, Snapshot, Store, Time};
+use callgauge_store::{Annotations, EVIDENCE, Moment, Snapshot, Store, Time};
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::SessionStateBuilder;
@@ -58,7 +58,11 @@ impl Analyzer {
 
     /// Sees everything that was acknowledged before this call.
     pub async fn engine(&self, now: Time) -> Result<Engine> {
-        let snapshot = self.store.snapshot(deriver(), now).await?;
+        self.engine_since(self.store.moment(), now).await
+    }
+
+    pub(crate) async fn engine_since(&self, asked: Moment, now: Time) -> Result<Engine> {
+        let snapshot = self.store.snapshot_since(asked, deriver(), now).await?;
         let basis = Basis { snapshot, tiers: self.tiers.clone(), periods: Arc::new(|_| 0), cache: self.cache.clone() };
         Engine::new(basis, &self.runtime, None)
     }
@@ -174,7 +178,7 @@ impl Engine {
     #[cfg(feature = "cluster")]
     pub(crate) async fn stop_merging(&self) -> Result<()> {
         let views = MemorySchemaProvider::new();
-        for table in crate::tables::all() {
+        for table in crate::tables::all().iter().filter(|table| table.schema.index_of(prune::RUN_TIME).is_ok()) {
             views.register_table(table.name.into(), self.frame(&merged::row_by_row(table)).await?.into_view())?;
         }
         Ok(catalog::offer(&self.session, Kind::Merged.into(), Arc::new(views))?)

@@ -47,9 +47,11 @@ impl Upkeep {
         let runtime = tokio::runtime::Builder::new_current_thread().thread_name("upkeep").enable_all().build()?;
         let stop = CancellationToken::new();
         let guard = stop.clone().drop_guard();
-        std::thread::Builder::new()
-            .name("upkeep".into())
-            .spawn(move || runtime.block_on(stop.run_until_cancelled(upkeep.run())))?;
+        std::thread::Builder::new().name("upkeep".into()).spawn(move || {
+            runtime.block_on(stop.run_until_cancelled(upkeep.run()));
+            // A store's thread may still wait on one of its timers, and would panic if those were shut down.
+            std::mem::forget(runtime);
+        })?;
         Ok(guard)
     }
 

@@ -29,19 +29,23 @@ const DELETION_BYTES: usize = 8 << 10;
 const RETRIES: usize = 2;
 
 /// What the bucket's replies mean to the user, by the words in them.
-const CAUSES: [(&[&str], &str); 6] = [
+const CAUSES: [(&[&str], &str); 7] = [
     (&["NoSuchBucket"], "the bucket does not exist"),
     (
         &["InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"],
         "the credentials were refused; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN",
     ),
-    (&["AccessDenied"], "access was denied; the credentials must allow listing, reading, writing and deleting"),
+    (
+        &["AccessDenied"],
+        "access was denied; readers need the rights to list and read, and writers also to write and delete",
+    ),
     (
         &["latest/api/token", "latest/meta-data"],
         "no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
     ),
     (&["AuthorizationHeaderMalformed", "redirect"], "the bucket is in another region; set AWS_REGION"),
     (&["NotImplemented"], "the server lacks create-only writes (If-None-Match), which callgauge needs"),
+    (&["error sending request"], "its server cannot be reached; check the network, AWS_ENDPOINT_URL and AWS_REGION"),
 ];
 
 pub(crate) struct Bucket {
