@@ -31,7 +31,12 @@ export const run: Plan = {
     ofTheRun("trace_id"),
   ],
   panels: [
-    runs("Which run is this?", "The one in the box Run, else the newest of the list below.", { ...WHICH, id: "${run_id}" }, 4),
+    runs(
+      "Which run is this?",
+      "The one in the box Run, else the newest of the list below.",
+      { ...WHICH, id: "${run_id}" },
+      4,
+    ),
     table(
       { title: "What did it call, and what came of it?", description: "By turn, as the model asked.", width: 24 },
       unfiltered("runs/${run_id:percentencode}", { limit: "10000" }),
