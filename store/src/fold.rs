@@ -15,7 +15,7 @@ use crate::manifest::{Manifest, Retired};
 use crate::plan::Expiry;
 use crate::row::Row;
 use crate::sealed::Sealed;
-use crate::segment::{Key, Place, Segment, build};
+use crate::segment::{Key, Place, Segment, Wanted, build};
 use crate::{Catalog, CompactionSummary, Deriver, Entry, Result, Store, Time, fingerprint, records};
 
 /// With more groups than this to derive again, a segment is marked as a whole, to keep the manifest small.
@@ -27,6 +27,13 @@ const FEW_GROUPS: usize = 8;
 pub(crate) enum Mode {
     Commit,
     InMemory,
+}
+
+enum Gathered {
+    /// Where the stored groups lay.
+    From(Places),
+    /// So many rows in all are too much to hold at once, as for a large file of labels. None was read.
+    TooMany(usize),
 }
 
 pub(crate) struct Fold<'a> {
@@ -125,13 +132,18 @@ impl Fold<'_> {
         let mut parts = vec![records.rows];
         while let Some(mut rows) = parts.pop() {
             match self.gather(&mut rows).await? {
-                Some(places) => {
+                Gathered::From(places) => {
                     self.add_segment(rows, &places)?;
                     self.finish_step(if parts.is_empty() { chunk } else { &[] }).await?;
                 }
-                None => {
+                Gathered::TooMany(total) => {
                     sort_by_stored_group(&self.store.0.files, &self.manifest, &mut rows).await?;
-                    parts.extend([rows.split_off(rows.len() / 2), rows]);
+                    let share = rows.len().div_ceil(self.store.0.sizes.parts_for(total));
+                    while rows.len() > share {
+                        parts.push(rows.split_off(rows.len() - share));
+                    }
+                    rows.shrink_to_fit();
+                    parts.push(rows);
                 }
             }
         }
@@ -154,7 +166,7 @@ impl Fold<'_> {
             Arc::make_mut(&mut self.catalog).add(entry);
             changed = true;
         }
-        for (at, places) in find_live(&self.store.0.files, &self.manifest, keys).await? {
+        for (at, places) in find_live(&self.store.0.files, &self.manifest, &Wanted::new(keys)).await? {
             let segment = &mut self.manifest.segments[at];
             if segment.due.len() + places.len() > MOST_DUE_GROUPS {
                 segment.stale = true;
@@ -172,9 +184,8 @@ impl Fold<'_> {
         Ok(())
     }
 
-    /// Adds to `rows` every stored group that they belong with, and gives where those lay. Gives `None` where that is
-    /// too much to hold at once, as for a large file of labels; `rows` then has only the new ones.
-    async fn gather(&self, rows: &mut Vec<Row>) -> Result<Option<Places>> {
+    /// Adds to `rows` every stored group that they belong with.
+    async fn gather(&self, rows: &mut Vec<Row>) -> Result<Gathered> {
         keep_each_once(rows);
         let mut keys = Vec::new();
         let mut last = None;
@@ -188,22 +199,24 @@ impl Fold<'_> {
             last.is_some_and(|(_, kept)| kept)
         });
         keys.extend(rows.iter().filter_map(|row| row.anchor.id.as_deref()).dedup().map(Key::name));
-        let mut places = find_live(&self.store.0.files, &self.manifest, keys).await?;
+        let asked = Wanted::new(keys);
+        let mut places = find_live(&self.store.0.files, &self.manifest, &asked).await?;
         let found = places.values().flatten();
         let stored: usize = found.clone().map(Place::evidence_rows).sum();
         let chunk = self.store.0.sizes.chunk_rows;
         if stored > chunk / 4 && stored + rows.len() > chunk && found.count() > FEW_GROUPS && rows.len() > 1 {
-            return Ok(None);
+            return Ok(Gathered::TooMany(stored + rows.len()));
         }
         if places.is_empty() {
-            return Ok(Some(places));
+            return Ok(Gathered::From(places));
         }
         read_groups(&self.store.0.files, &self.manifest, &places, rows).await?;
 
         // A copy that replaces a row may lack its anchor, which files the trace under a name that no new row has.
         keep_each_once(rows);
-        let names = group(rows).iter().map(|group| Key::name(&group.name)).collect();
-        let mut further = find_live(&self.store.0.files, &self.manifest, names).await?;
+        let names = group(rows).iter().map(|group| Key::name(&group.name)).collect_vec();
+        let names = Wanted::new(names.into_iter().filter(|name| !asked.contains(*name)));
+        let mut further = find_live(&self.store.0.files, &self.manifest, &names).await?;
         for (at, found) in &mut further {
             let known = places.entry(*at).or_default();
             found.retain(|place| known.binary_search_by_key(&place.group, |known| known.group).is_err());
@@ -211,7 +224,7 @@ impl Fold<'_> {
             known.sort_by_key(|place| place.group);
         }
         read_groups(&self.store.0.files, &self.manifest, &further, rows).await?;
-        Ok(Some(places))
+        Ok(Gathered::From(places))
     }
 
     /// `rows` are whole groups, and hold all those that lay at `replaced`.

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use crate::groups::{RowGroup, group, keep_each_once};
 use crate::lookup::{find, find_live, read_groups};
 use crate::manifest::Manifest;
-use crate::segment::Key;
+use crate::segment::{Key, Wanted};
 use crate::{Attribute, CompactionSummary, Deriver, Facts, Hash, Result, Source, Store, Time};
 
 /// Which runs to erase.
@@ -70,7 +70,7 @@ impl Store {
     async fn match_ids(&self, manifest: &Manifest, ids: &[String], matches: &mut Matches) -> Result<()> {
         matches.ids.extend(ids.iter().filter(|id| manifest.forgotten.contains(&Key::name(id))).cloned());
         for ids in ids.chunks(256) {
-            let places = find_live(&self.0.files, manifest, ids.iter().map(|id| Key::name(id)).collect()).await?;
+            let places = find_live(&self.0.files, manifest, &Wanted::new(ids.iter().map(|id| Key::name(id)))).await?;
             let mut rows = Vec::new();
             read_groups(&self.0.files, manifest, &places, &mut rows).await?;
             keep_each_once(&mut rows);
@@ -118,7 +118,8 @@ impl Store {
         self.attempt(async move |store| {
             let summary = &mut CompactionSummary::default();
             let (_, mut fold) = store.start_fold(&*marking, now, summary).await?;
-            for (at, places) in find(&store.0.files, &fold.manifest, matches.keys.iter().copied().collect()).await? {
+            for (at, places) in find(&store.0.files, &fold.manifest, &Wanted::new(matches.keys.iter().copied())).await?
+            {
                 fold.manifest.segments[at].mask(&places);
                 fold.manifest.segments[at].tainted = true;
             }

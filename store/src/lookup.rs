@@ -8,22 +8,20 @@ use futures::{StreamExt, TryStreamExt, stream};
 use crate::manifest::Manifest;
 use crate::row::Row;
 use crate::sealed::{Files, joined};
-use crate::segment::{Key, Place};
+use crate::segment::{Key, Place, Wanted};
 use crate::{READS_AT_ONCE, Result};
 
 /// Sorted groups, by the position of their segment in the manifest.
 pub(crate) type Places = BTreeMap<usize, Vec<Place>>;
 
 /// For each segment, the groups, masked or not, that have each of `keys`.
-async fn search(files: &Files, manifest: &Manifest, mut keys: Vec<Key>) -> Result<Vec<Vec<(Key, u32)>>> {
-    keys.sort_unstable();
-    keys.dedup();
-    let searches = stream::iter(&manifest.segments).map(|segment| segment.find(files, &keys));
+async fn search(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Vec<Vec<(Key, u32)>>> {
+    let searches = stream::iter(&manifest.segments).map(|segment| segment.find(files, keys));
     searches.buffered(READS_AT_ONCE).try_collect().await
 }
 
 /// Every copy of the groups that have any of `keys`, masked ones too.
-pub(crate) async fn find(files: &Files, manifest: &Manifest, keys: Vec<Key>) -> Result<Places> {
+pub(crate) async fn find(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Places> {
     let mut places = Places::new();
     for (at, found) in
         search(files, manifest, keys).await?.into_iter().enumerate().filter(|(_, found)| !found.is_empty())
@@ -38,14 +36,14 @@ pub(crate) async fn find(files: &Files, manifest: &Manifest, keys: Vec<Key>) -> 
 /// makes a segment of neighbouring times.
 pub(crate) async fn sort_by_stored_group(files: &Files, manifest: &Manifest, rows: &mut [Row]) -> Result<()> {
     let keys = |row: &Row| row.anchor.id.as_deref().map(Key::name).into_iter().chain([Key::trace(row.trace_id)]);
-    let found = search(files, manifest, rows.iter().flat_map(keys).collect()).await?.into_iter().enumerate();
+    let found = search(files, manifest, &Wanted::new(rows.iter().flat_map(keys))).await?.into_iter().enumerate();
     let latest: BTreeMap<_, _> =
         found.flat_map(|(at, found)| found.into_iter().map(move |(key, group)| (key, (at, group)))).collect();
     rows.sort_by_cached_key(|row| keys(row).filter_map(|key| latest.get(&key)).max());
     Ok(())
 }
 
-pub(crate) async fn find_live(files: &Files, manifest: &Manifest, keys: Vec<Key>) -> Result<Places> {
+pub(crate) async fn find_live(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Places> {
     let mut found = find(files, manifest, keys).await?;
     found.retain(|at, places| {
         places.retain(|place| manifest.segments[*at].is_live(place));

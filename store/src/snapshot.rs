@@ -17,7 +17,7 @@ use crate::layout::InboxFile;
 use crate::lookup::{Places, find_live, read_groups};
 use crate::manifest::Manifest;
 use crate::sealed::Files;
-use crate::segment::{Key, Place, Segment, Table};
+use crate::segment::{Key, Place, Segment, Table, Wanted};
 use crate::store::unconsumed;
 use crate::view::View;
 use crate::{Catalog, CompactionSummary, Deriver, OwnedGroup, Result, Store, Time, TraceId, fingerprint, lock};
@@ -189,7 +189,7 @@ impl Snapshot {
 
     async fn places(&self, key: Key) -> Result<Places> {
         let contents = self.0.clone();
-        let find = async move || find_live(&contents.files, &contents.manifest, vec![key]).await;
+        let find = async move || find_live(&contents.files, &contents.manifest, &Wanted::new([key])).await;
         off_thread(move || Handle::current().block_on(find())).await
     }
 

@@ -56,17 +56,16 @@ impl Folder {
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let path = self.root.join(name);
-        off_thread(move || {
-            work(&path).map_err(|error| {
-                let file = path.display().to_string();
-                match error.kind() {
-                    ErrorKind::NotFound if action == "read" => Error::Missing { file },
-                    ErrorKind::UnexpectedEof => Error::Damaged { file, reason: "it is cut short".into() },
-                    _ => Error::Io { action, file, reason: error.to_string() },
-                }
-            })
-        })
-        .await
+        off_thread(move || work(&path).map_err(|error| explain(action, &path, error))).await
+    }
+}
+
+fn explain(action: &'static str, path: &Path, error: io::Error) -> Error {
+    let file = path.display().to_string();
+    match error.kind() {
+        ErrorKind::NotFound if action == "read" => Error::Missing { file },
+        ErrorKind::UnexpectedEof => Error::Damaged { file, reason: "it is cut short".into() },
+        _ => Error::Io { action, file, reason: error.to_string() },
     }
 }
 
@@ -84,17 +83,18 @@ impl Backend for Folder {
         self.on("read", name, |path| fs::read(path).map(Bytes::from)).await
     }
 
+    /// On the caller's thread: a query makes thousands of these, and handing one over costs more than the read.
     async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
-        self.on("read", name, |path| {
-            let mut file = File::open(path)?;
+        let path = self.root.join(name);
+        let read_all = |mut file: File| {
             let read = |range: Range<u64>| {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 file.seek(SeekFrom::Start(range.start))?;
                 file.read_exact(&mut bytes).map(|()| bytes.into())
             };
             ranges.into_iter().map(read).collect()
-        })
-        .await
+        };
+        File::open(&path).and_then(read_all).map_err(|error| explain("read", &path, error))
     }
 
     async fn list(&self, folder: &str) -> Result<Vec<Listed>> {

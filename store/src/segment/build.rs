@@ -2,6 +2,7 @@
 
 use arrow::array::RecordBatch;
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
 
 use super::{Bounds, EVIDENCE, Index, Key, Segment, Table, evidence};
 use crate::groups::RowGroup;
@@ -99,7 +100,9 @@ struct Output {
 impl Output {
     fn new(table: DerivedTable) -> Result<Self> {
         let properties = (table.tune)(parquet_properties()).build();
-        let writer = ArrowWriter::try_new(Vec::new(), table.schema, Some(properties)).map_err(Error::internal)?;
+        // Parquet's own types say all, and every query would parse Arrow's copy of them again for each file.
+        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), table.schema, options).map_err(Error::internal)?;
         Ok(Self { name: table.name, writer, rows: 0 })
     }
 

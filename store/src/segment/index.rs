@@ -10,6 +10,7 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +23,7 @@ const HEADER: u64 = 8;
 const ENTRY: usize = 12;
 
 /// Something that a group can be looked up by. Equal keys only cause a group to be read, so a collision is harmless.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Key(u64);
 
 impl Key {
@@ -48,6 +49,39 @@ impl Key {
     /// Where it would lie among `count` evenly spread keys.
     fn expected_position(self, count: u64) -> u64 {
         ((u128::from(self.0) * u128::from(count)) >> 64) as u64
+    }
+}
+
+/// Keys to look for. A fold holds them against every key of the store, and nearly none is among them.
+pub(crate) struct Wanted {
+    keys: HashSet<Key>,
+    ends: Option<(Key, Key)>,
+    /// A bit for each stretch of keys, set where one is wanted. A sorted index walks it from end to end.
+    sieve: Vec<u64>,
+}
+
+impl Wanted {
+    const BITS_A_KEY: usize = 128;
+
+    pub fn new(keys: impl IntoIterator<Item = Key>) -> Self {
+        let keys: HashSet<Key> = keys.into_iter().collect();
+        let sieve = vec![0; keys.len() * Self::BITS_A_KEY / 64 + 1];
+        let mut wanted = Self { ends: keys.iter().copied().minmax().into_option(), keys, sieve };
+        for key in &wanted.keys {
+            let (word, bit) = wanted.bit_of(*key);
+            wanted.sieve[word] |= bit;
+        }
+        wanted
+    }
+
+    pub fn contains(&self, key: Key) -> bool {
+        let (word, bit) = self.bit_of(key);
+        self.sieve[word] & bit != 0 && self.keys.contains(&key)
+    }
+
+    fn bit_of(&self, key: Key) -> (usize, u64) {
+        let place = key.expected_position(self.sieve.len() as u64 * 64);
+        ((place / 64) as usize, 1 << (place % 64))
     }
 }
 
@@ -86,34 +120,19 @@ impl Index {
         content.extend(first_rows.iter().flat_map(|row| row.to_be_bytes()));
         Self { file: Sealed::bytes(name, content), keys: count, slack }
     }
-
-    fn earliest_position(&self, key: Key) -> u64 {
-        key.expected_position(self.keys).saturating_sub(self.slack)
-    }
 }
 
 impl Segment {
-    /// The groups, masked or not, that have each of the sorted `keys`.
-    pub async fn find(&self, files: &Files, keys: &[Key]) -> Result<Vec<(Key, u32)>> {
+    /// The groups, masked or not, that have each of the `wanted` keys.
+    pub async fn find(&self, files: &Files, wanted: &Wanted) -> Result<Vec<(Key, u32)>> {
         let index = &self.index;
-        let (Some(first), Some(last)) = (keys.first(), keys.last()) else { return Ok(Vec::new()) };
-        let start = index.earliest_position(*first);
-        let end = index.keys.min(last.expected_position(index.keys) + index.slack + 1);
+        let Some((least, greatest)) = wanted.ends else { return Ok(Vec::new()) };
+        let start = least.expected_position(index.keys).saturating_sub(index.slack);
+        let end = index.keys.min(greatest.expected_position(index.keys) + index.slack + 1);
         let bytes = files.read(&index.file, HEADER + start * ENTRY as u64..HEADER + end * ENTRY as u64).await?;
-        let entries = bytes.as_chunks::<ENTRY>().0;
-        let entry = |at: usize| {
-            let [key @ .., a, b, c, d] = *entries.get(at)?;
-            Some((Key(u64::from_be_bytes(key)), u32::from_be_bytes([a, b, c, d])))
-        };
-        let (mut groups, mut at) = (Vec::new(), 0);
-        for key in keys {
-            at = at.max((index.earliest_position(*key) - start) as usize);
-            while let Some((found, group)) = entry(at).filter(|(found, _)| found <= key) {
-                groups.extend((found == *key).then_some((found, group)));
-                at += 1;
-            }
-        }
-        Ok(groups)
+        let entry =
+            |&[key @ .., a, b, c, d]: &[u8; ENTRY]| (Key(u64::from_be_bytes(key)), u32::from_be_bytes([a, b, c, d]));
+        Ok(bytes.as_chunks().0.iter().map(entry).filter(|(key, _)| wanted.contains(*key)).collect())
     }
 
     /// Sorted, and each once.
@@ -130,5 +149,20 @@ impl Segment {
             Place { group, rows: rows.clone().zip(rows.skip(width)).map(|(first, next)| first..next).collect() }
         };
         Ok(groups.into_iter().zip(files.read_ranges(&self.index.file, &ranges).await?).map(place).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exactly_the_wanted_keys_pass() {
+        let key = |number: u32| Key::name(&number.to_string());
+        for count in [0, 1, 2, 1000] {
+            let wanted = Wanted::new((0..count).map(key).chain([Key(u64::MAX)]));
+            assert!((0..20_000).filter(|number| wanted.contains(key(*number))).eq(0..count));
+            assert!(wanted.contains(Key(u64::MAX)) && !wanted.contains(Key(u64::MAX - 1)));
+        }
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub(crate) use build::build;
 pub use evidence::{decode_evidence, evidence_schema};
-pub(crate) use index::{Index, Key, Place};
+pub(crate) use index::{Index, Key, Place, Wanted};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
