@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::groups::{RowGroup, group, keep_each_once};
 use crate::layout::{InboxFile, new_stem, stem_of};
-use crate::lookup::{Places, find_live, read_groups, sort_by_stored_group};
+use crate::lookup::{Places, cut_by_stored_group, find_live, read_groups};
 use crate::manifest::{Manifest, Retired};
 use crate::plan::Expiry;
 use crate::row::Row;
@@ -32,8 +32,8 @@ pub(crate) enum Mode {
 enum Gathered {
     /// Where the stored groups lay.
     From(Places),
-    /// So many rows in all are too much to hold at once, as for a large file of labels. None was read.
-    TooMany(usize),
+    /// These are too much to hold at once, as for a large file of labels. None was read.
+    TooMany(Places),
 }
 
 pub(crate) struct Fold<'a> {
@@ -136,14 +136,11 @@ impl Fold<'_> {
                     self.add_segment(rows, &places)?;
                     self.finish_step(if parts.is_empty() { chunk } else { &[] }).await?;
                 }
-                Gathered::TooMany(total) => {
-                    sort_by_stored_group(&self.store.0.files, &self.manifest, &mut rows).await?;
-                    let share = rows.len().div_ceil(self.store.0.sizes.parts_for(total));
-                    while rows.len() > share {
-                        parts.push(rows.split_off(rows.len() - share));
-                    }
-                    rows.shrink_to_fit();
-                    parts.push(rows);
+                Gathered::TooMany(places) => {
+                    let (files, most) = (&self.store.0.files, self.store.0.sizes.chunk_rows);
+                    parts.extend(
+                        cut_by_stored_group(files, &self.manifest, &places, rows, most).await?.into_iter().rev(),
+                    );
                 }
             }
         }
@@ -205,11 +202,12 @@ impl Fold<'_> {
         let stored: usize = found.clone().map(Place::evidence_rows).sum();
         let chunk = self.store.0.sizes.chunk_rows;
         if stored > chunk / 4 && stored + rows.len() > chunk && found.count() > FEW_GROUPS && rows.len() > 1 {
-            return Ok(Gathered::TooMany(stored + rows.len()));
+            return Ok(Gathered::TooMany(places));
         }
         if places.is_empty() {
             return Ok(Gathered::From(places));
         }
+        rows.reserve_exact(stored);
         read_groups(&self.store.0.files, &self.manifest, &places, rows).await?;
 
         // A copy that replaces a row may lack its anchor, which files the trace under a name that no new row has.

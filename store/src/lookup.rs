@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::manifest::Manifest;
@@ -32,15 +33,43 @@ pub(crate) async fn find(files: &Files, manifest: &Manifest, keys: &Wanted) -> R
     Ok(places)
 }
 
-/// Puts new rows in the order of the stored groups that they join. A slice of them then reads neighbouring pages, and
-/// makes a segment of neighbouring times.
-pub(crate) async fn sort_by_stored_group(files: &Files, manifest: &Manifest, rows: &mut [Row]) -> Result<()> {
+/// Cuts new rows into two parts or more, each of which makes up to `most` rows with the stored groups that it joins.
+/// Those lie at `places`. A part follows their order, so it reads neighbouring pages, and makes a segment of neighbouring
+/// times.
+pub(crate) async fn cut_by_stored_group(
+    files: &Files,
+    manifest: &Manifest,
+    places: &Places,
+    mut rows: Vec<Row>,
+    most: usize,
+) -> Result<Vec<Vec<Row>>> {
     let keys = |row: &Row| row.anchor.id.as_deref().map(Key::name).into_iter().chain([Key::trace(row.trace_id)]);
     let found = search(files, manifest, &Wanted::new(rows.iter().flat_map(keys))).await?.into_iter().enumerate();
-    let latest: BTreeMap<_, _> =
+    let latest: HashMap<_, _> =
         found.flat_map(|(at, found)| found.into_iter().map(move |(key, group)| (key, (at, group)))).collect();
-    rows.sort_by_cached_key(|row| keys(row).filter_map(|key| latest.get(&key)).max());
-    Ok(())
+    let group_of = |row: &Row| keys(row).filter_map(|key| latest.get(&key).copied()).max();
+    let stored_rows = |(at, group): (usize, u32)| {
+        let places = places.get(&at)?;
+        Some(places[places.binary_search_by_key(&group, |place| place.group).ok()?].evidence_rows())
+    };
+    rows.sort_by_cached_key(group_of);
+
+    let (mut cuts, mut filled, mut last) = (Vec::new(), 0, None);
+    for (at, group) in rows.iter().map(group_of).enumerate() {
+        let size = 1 + group.filter(|_| group != last).and_then(stored_rows).unwrap_or(0);
+        if at > 0 && filled + size > most {
+            cuts.push(at);
+            filled = 0;
+        }
+        (filled, last) = (filled + size, group);
+    }
+    // A row may join more groups than its latest.
+    if cuts.is_empty() {
+        cuts.push(rows.len() / 2);
+    }
+    let mut parts: Vec<_> = [0].into_iter().chain(cuts).rev().map(|cut| rows.split_off(cut)).collect();
+    parts.reverse();
+    Ok(parts)
 }
 
 pub(crate) async fn find_live(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Places> {

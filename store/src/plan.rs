@@ -40,12 +40,6 @@ impl Sizes {
         self.chunk_rows as u64 * 4 / 5
     }
 
-    /// How many parts to cut new rows into, which make `total` with the stored groups that they join. Groups differ in
-    /// size, so some room is left.
-    pub fn parts_for(self, total: usize) -> usize {
-        total.div_ceil(self.chunk_rows - self.chunk_rows / 16).max(2)
-    }
-
     /// Splits files into chunks of about one size, so that the last is no runt.
     pub fn chunks(self, mut files: &[InboxFile]) -> impl Iterator<Item = &[InboxFile]> {
         let total: usize = files.iter().map(|file| file.rows).sum();

@@ -157,7 +157,9 @@ impl Store {
         };
         let mut contents = stream::iter(files).map(read).buffered(READS_AT_ONCE);
         let mut records = Records::default();
-        records.rows.reserve_exact(files.iter().map(|file| file.rows).sum::<usize>().min(2 * self.0.sizes.chunk_rows));
+        // With room for the few stored groups that they usually join.
+        let rows = files.iter().map(|file| file.rows).sum::<usize>().min(2 * self.0.sizes.chunk_rows);
+        records.rows.reserve_exact(rows + rows / 8);
         while let Some((file, content)) = contents.try_next().await? {
             records.add_file(file, content)?;
         }

@@ -12,7 +12,7 @@ use crate::sealed::Sealed;
 use crate::{Catalog, DerivedTable, Deriver, Error, Evidence, Group, Hash, Result, Source, Time, fingerprint};
 
 /// How many rows of evidence gather before they and what was derived from them are encoded.
-const BATCH_ROWS: usize = 8192;
+const BATCH_ROWS: usize = 4096;
 
 /// `number` is that of the manifest that will first list the segment, which makes it unique.
 pub(crate) fn build(

@@ -123,7 +123,8 @@ async fn labels_for_many_runs_are_folded_in_bounded_parts_that_stay_in_time_orde
     local.compact(START).await;
     local.append((1..=100).map(|number| Evidence { source: Source::Label, ..span(number, 99, START) })).await;
     let snapshot = local.snapshot().await;
-    assert!(snapshot.files(EVIDENCE).iter().all(|file| file.rows <= 200));
+    let sizes = snapshot.files(EVIDENCE).iter().map(|file| file.rows).collect_vec();
+    assert_eq!(sizes, [198, 198, 198, 198, 198, 110]);
     assert_eq!(files_of_day(&snapshot, 50), 1);
     assert_eq!(lines(&snapshot).await.unwrap().iter().filter(|line| line.contains("of 11")).count(), 1000);
 }
