@@ -46,14 +46,15 @@ impl Report {
         settings: &advice::Settings,
         trace_url: Option<&str>,
     ) -> Result<Self> {
-        let (advice, numbers, mut groups, mut rejections, splits, mut confusions, extent) = tokio::try_join!(
+        // First, so that the others find the runs' footers and these ends in the cache.
+        let extent = metrics::extent(engine, filter).await?;
+        let (advice, numbers, mut groups, mut rejections, splits, mut confusions) = tokio::try_join!(
             advice::advise(engine, filter, settings, trace_url),
             metrics::summary(engine, filter),
             metrics::grouped(engine, filter, by, None),
             metrics::rejections(engine, filter, &["tool", "parameter", "rule", "expected"]),
             metrics::failures_by_each(engine, filter, ["recoverability", "reaction"]),
             metrics::confusions(engine, filter),
-            metrics::extent(engine, filter),
         )?;
         if !by.contains(&Dimension::Day) {
             groups.sort_by_key(|group| Reverse(group.numbers.calls));

@@ -26,7 +26,7 @@ impl Classes {
                     numbers.append(column, 2, |row| flags.value(row).into());
                 }
                 other if other.primitive_width() == Some(8) => {
-                    let (data, mut codes) = (column.to_data(), Codes::default());
+                    let (data, mut codes) = (column.to_data(), Codes::new(rows));
                     let bits = data.buffer::<u64>(0);
                     numbers.append(column, rows, |row| codes.of(bits[row]));
                 }
@@ -71,7 +71,7 @@ impl Numbers {
 
     /// Makes the numbers count up from 0, and gives the first row that has each.
     fn renumber(&mut self) -> Vec<u32> {
-        let (mut codes, mut firsts) = (Codes::default(), Vec::new());
+        let (mut codes, mut firsts) = (Codes::new(self.bound.try_into().unwrap_or(usize::MAX)), Vec::new());
         for (row, number) in self.of_rows.iter_mut().enumerate() {
             *number = codes.of(*number);
             if *number == firsts.len() as u64 {
@@ -84,14 +84,27 @@ impl Numbers {
 }
 
 /// Numbers values in the order that they first come.
-#[derive(Default)]
-struct Codes(HashMap<u64, u64>);
+struct Codes {
+    count: u32,
+    /// By value, and one more than its code. Most values are small, and need no hashing.
+    of_small: Vec<u32>,
+    of_others: HashMap<u64, u32>,
+}
 
 impl Codes {
+    fn new(usual_bound: usize) -> Self {
+        Self { count: 0, of_small: vec![0; usual_bound.min(1 << 14)], of_others: HashMap::default() }
+    }
+
     #[inline]
     fn of(&mut self, value: u64) -> u64 {
-        let next = self.0.len() as u64;
-        *self.0.entry(value).or_insert(next)
+        let small = usize::try_from(value).ok().and_then(|value| self.of_small.get_mut(value));
+        let code = small.unwrap_or_else(|| self.of_others.entry(value).or_default());
+        if *code == 0 {
+            self.count += 1;
+            *code = self.count;
+        }
+        (*code - 1).into()
     }
 }
 
