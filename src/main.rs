@@ -1,5 +1,6 @@
 //! The `callgauge` binary: a file a command, and the wiring between the three libraries.
 
+mod allocator;
 mod commands;
 mod config;
 mod context;
@@ -11,9 +12,6 @@ use clap::Parser;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
 #[command(version, about, max_term_width = 100)]

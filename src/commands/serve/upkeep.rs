@@ -14,6 +14,7 @@ use tokio::time::sleep;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::own_traces::OwnTraces;
+use crate::allocator::Thrift;
 
 /// After a failure the pause doubles, up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -107,7 +108,7 @@ impl Upkeep {
     }
 
     async fn compact(&self) -> callgauge_store::Result<()> {
-        let span = OwnTraces::begin("compact".into());
+        let (span, _thrift) = (OwnTraces::begin("compact".into()), Thrift::start());
         let compacted = self.store.compact(deriver(), Time::now()).await;
         self.traces.end(span, compacted.is_err());
         let summary = compacted?;
