@@ -135,6 +135,9 @@ impl Fold<'_> {
                 Gathered::From(places) => {
                     self.add_segment(rows, &places)?;
                     self.finish_step(if parts.is_empty() { chunk } else { &[] }).await?;
+                    // At once, or every later step would write their masks out again.
+                    let commits = self.mode == Mode::Commit;
+                    self.rewrite_while(|segment| commits && segment.is_riddled()).await?;
                 }
                 Gathered::TooMany(places) => {
                     let (files, most) = (&self.store.0.files, self.store.0.sizes.chunk_rows);

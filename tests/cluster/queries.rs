@@ -57,7 +57,7 @@ fn a_cluster_gives_the_rows_of_a_local_query() {
     let callgauge: Callgauge = &|| scratch.command();
     fill(callgauge);
     let manifest = std::fs::read_to_string(files(&scratch, ".json").pop().unwrap()).unwrap();
-    assert!(manifest.contains(r#""dead":[{"#) && scratch.data().join("inbox").read_dir().unwrap().count() > 0);
+    assert!(manifest.contains(r#""dead":[["#) && scratch.data().join("inbox").read_dir().unwrap().count() > 0);
 
     let (scheduler, executors) = start(callgauge);
     for query in include_str!("queries.sql").split_terminator(";\n") {

@@ -4,6 +4,7 @@
 mod build;
 mod evidence;
 mod index;
+mod strides;
 
 use std::ops::Range;
 
@@ -47,6 +48,7 @@ pub(crate) struct Table {
     pub file: Option<Sealed>,
     pub rows: u64,
     /// The masked rows, sorted.
+    #[serde(with = "strides")]
     pub dead: Vec<Range<u64>>,
 }
 
@@ -95,6 +97,11 @@ impl Segment {
 
     pub fn is_in_memory(&self) -> bool {
         self.index.file.held.is_some()
+    }
+
+    /// Each manifest lists its masks and each scan skips them, which costs more than writing it again would.
+    pub fn is_riddled(&self) -> bool {
+        self.evidence().dead.len() as u64 > 16 + self.evidence().rows / 256
     }
 
     pub fn is_live(&self, place: &Place) -> bool {

@@ -113,6 +113,18 @@ async fn a_late_span_masks_its_group_and_leaves_the_segment_alone() {
 }
 
 #[tokio::test]
+async fn labels_for_a_sample_of_runs_leave_no_masks_behind() {
+    let local = Local::new();
+    local.append((1..=200).map(|number| span(number, 1, START.plus(number as u32 * DAY)))).await;
+    local.compact(START).await;
+    let label = |number| Evidence { source: Source::Label, ..span(number, 99, START) };
+    local.append((1..=200).step_by(5).map(label)).await;
+    local.compact(START).await;
+    let files = local.snapshot().await.files(EVIDENCE);
+    assert_eq!(files.iter().map(|file| (file.rows, file.dead.len())).collect_vec(), [(80, 0), (160, 0)]);
+}
+
+#[tokio::test]
 async fn labels_for_many_runs_are_folded_in_bounded_parts_that_stay_in_time_order() {
     let local = Local { sizes: Sizes { chunk_rows: 200 }, ..Local::new() };
     let shuffled = |day: u64| day * 37 % 101;

@@ -1,0 +1,21 @@
+//! Sorted ranges in a manifest: for each, how many rows lie before it since the last, and how many in it.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Deserializer, Serializer};
+
+pub fn serialize<S: Serializer>(ranges: &[Range<u64>], serializer: S) -> Result<S::Ok, S::Error> {
+    let last_ends = [0].into_iter().chain(ranges.iter().map(|range| range.end));
+    serializer
+        .collect_seq(ranges.iter().zip(last_ends).map(|(range, last)| (range.start - last, range.end - range.start)))
+}
+
+pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Range<u64>>, D::Error> {
+    let mut end = 0u64;
+    let range = |(gap, length)| {
+        let start = end.saturating_add(gap);
+        end = start.saturating_add(length);
+        start..end
+    };
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(range).collect())
+}
