@@ -1,22 +1,15 @@
 //! Decides, without parsing it, whether JSON text is worth a closer look.
 //!
-//! Wrappers and reports of failure show in the first or last few keys. A wrong "yes" costs only a parse.
-
-use std::sync::LazyLock;
-
-use memchr::memmem::Finder;
+//! Wrappers and reports of failure show near the start, or in the last few keys. A wrong "yes" costs only a parse.
 
 use super::envelope::Carrier;
 use super::fields::{Field, State};
 use super::text::head;
 use super::{opening, unwrap};
 
-const HEAD_BYTES: usize = 256;
+/// A report may follow a long echo of the request.
+const HEAD_BYTES: usize = 4096;
 const TAIL_BYTES: usize = 96;
-/// How far in a key that ends in `error` is looked for, as it may follow a long echo of the request.
-const ERROR_KEY_BYTES: usize = 4096;
-
-static ERROR_KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new("rror"));
 
 pub fn is_remarkable(json: &str) -> bool {
     let bytes = json.as_bytes();
@@ -30,12 +23,7 @@ pub fn is_remarkable(json: &str) -> bool {
     if first_member.is_some_and(|(key, value)| unwrap::may_start_a_wrapper(key, word(value))) {
         return true;
     }
-    if first_colons.any(telling) || colons(tail_start, bytes.len()).any(telling) {
-        return true;
-    }
-    let middle = &bytes[..tail_start.min(ERROR_KEY_BYTES)];
-    tail_start > head_end
-        && ERROR_KEY.find_iter(middle).any(|at| colons(at, bytes.len().min(at + 16)).next().is_some_and(telling))
+    first_colons.chain(colons(tail_start, bytes.len())).any(telling)
 }
 
 /// The key before a colon, and all the text after it.

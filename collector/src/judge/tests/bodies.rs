@@ -187,3 +187,23 @@ fn a_rule_that_cannot_work_is_refused_with_the_reason() {
         assert!(error.to_string().contains(reason), "{error}");
     }
 }
+
+#[test]
+fn what_is_remembered_is_what_a_new_collector_would_find() {
+    let long = |end: &str| format!("{} {end}", "The parcel is on its way.".repeat(20));
+    let results = ["Error: order 7 not found".into(), "Error: timed out".into(), long("Soon."), long("Late.")];
+    let turn = |(result, kind): (&String, &str)| {
+        let mut chat = offering(tools(json!({"amount": {"type": kind}})));
+        let reply = json!({"type": "tool_call_response", "id": "1", "response": result});
+        let call = json!({"type": "tool_call", "name": "refund", "arguments": {"amount": 4}});
+        chat["gen_ai.input.messages"] = json!([{"role": "tool", "parts": [reply]}]);
+        chat["gen_ai.output.messages"] = json!([{"role": "assistant", "parts": [call]}]);
+        (SPAN, chat)
+    };
+    let records = Vec::from_iter(itertools::iproduct!(&results, ["integer", "string", "boolean"]).map(turn));
+    let alone = Vec::from_iter(records.iter().map(|(_, chat)| Bench::new("").span(chat.clone()).facts));
+    let mut warm = Bench::new("");
+    for _ in 0..2 {
+        assert_eq!(Vec::from_iter(warm.store(&records).into_iter().map(|row| row.facts)), alone);
+    }
+}
