@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from bench import workload
-from bench.parts import bucket, dialects, peer, reading, ways_in, wide
+from bench.parts import bucket, copies, dialects, peer, reading, ways_in, wide
 from bench.processes import Failed
 from bench.settings import PROJECT, SIZES, Bench
 
@@ -19,6 +19,7 @@ PARTS = {
     "dialects": dialects.run,
     "wide": wide.run,
     "reading": reading.run,
+    "copies": copies.run,
     "bucket": bucket.run,
 }
 

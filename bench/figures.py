@@ -20,16 +20,22 @@ class Cost(NamedTuple):
     disk_bytes: float = math.nan
     compact_cpu_s: float = math.nan
     compact_peak_mb: float = math.nan
+    label_cpu_s: float = math.nan
+    label_peak_mb: float = math.nan
 
     @property
     def wall_ms(self) -> float:
         return self.wall_s * 1000
 
 
+def median(values: Sequence[float]) -> float:
+    return math.nan if any(map(math.isnan, values)) else statistics.median(values)
+
+
 def medians(repeats: int, trials: Mapping[Key, Callable[[], Cost]]) -> dict[Key, Cost]:
     """The trials take turns, so that a slow spell of the machine falls on all of them."""
     rounds = [{key: trial() for key, trial in trials.items()} for _ in range(repeats)]
-    return {key: Cost(*map(statistics.median, zip(*(costs[key] for costs in rounds), strict=True))) for key in trials}
+    return {key: Cost(*map(median, zip(*(costs[key] for costs in rounds), strict=True))) for key in trials}
 
 
 def ratio(value: float, baseline: float) -> str:

@@ -36,17 +36,17 @@ def month_of(calls: int) -> list[str]:
 
 
 def fill(store: Store, flags: list[str]) -> Cost:
-    """Streams labelled runs into the store. The cost leaves out the labels, but not their compaction."""
+    """Streams labelled runs into the store. What `label` costs, with its own compaction, is kept apart."""
     with tempfile.NamedTemporaryFile(dir=store.bench.scratch, suffix=".jsonl") as labels:
         with store.serving() as serving:
             totals = agent.play(
                 store.bench, "send", serving.traces_url, "--end", stamp(END), "--labels", labels.name, *flags
             )
             ingest = serving.server.stop()
-        store.run("label", labels.name)
-    cost = store.compact_after(ingest)
+        cost = store.compact_after(ingest)
+        label = store.run("label", labels.name)
     store.expect("calls", json.loads(totals)["calls"])
-    return cost
+    return cost._replace(label_cpu_s=label.cpu_s, label_peak_mb=label.peak_mb)
 
 
 def kept_store(bench: Bench, name: str, flags: list[str]) -> tuple[Store, Cost]:

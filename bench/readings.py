@@ -48,6 +48,12 @@ ENDPOINTS = [
     "/run?id={run}",
 ]
 
+# Held against DuckDB's baseline.sql.
+OVERVIEW = [
+    *(f"/api/v1/{panel}?{{range}}" for panel in ("summary", "tools", "timeseries", "changes", "advice")),
+    "report",
+]
+
 # Run in callgauge and in DuckDB alike.
 QUERIES = {
     "filter": "SELECT count(*) AS n FROM calls WHERE outcome = 'error' AND duration_ms > 100",

@@ -1,7 +1,10 @@
 """The traffic of workload.py, into callgauge and into otlp2parquet."""
 
 import json
+import os
+import statistics
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -16,9 +19,9 @@ BATCH = 256  # otlp2parquet refuses larger bodies
 START = 1_767_225_600
 
 
-def load(bench: Bench, name: str, runs: int, lean: bool, batch: int) -> Load:
+def load(bench: Bench, name: str, runs: int, lean: bool, batch: int, start: int = START) -> Load:
     def make(folder: Path) -> None:
-        made = workload.make(folder / "requests", runs, seed=1, lean=lean, batch=batch, start=START)
+        made = workload.make(folder / "requests", runs, seed=1, lean=lean, batch=batch, start=start)
         (folder / "totals.json").write_text(json.dumps({"spans": made["spans"], "calls": made["truth"]["tool_calls"]}))
 
     return Load.read(bench.made(f"workload-{name.replace(' ', '-')}", make))
@@ -55,6 +58,21 @@ def theirs(bench: Bench, load: Load, connections: int) -> Cost:
             return server.stop()._replace(disk_bytes=folder_bytes(Path(folder)), **waits)
 
 
+def two_syncs(bench: Bench) -> Cost:
+    """What the disk alone takes to make a small file durable."""
+    waits = []
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as folder:
+        for number in range(300):
+            began = time.perf_counter()
+            (file := Path(folder) / str(number)).write_bytes(bytes(4096))
+            for path in (file, file.parent):
+                os.fsync(descriptor := os.open(path, os.O_RDONLY))
+                os.close(descriptor)
+            waits.append((time.perf_counter() - began) * 1000)
+    percentiles = statistics.quantiles(waits, n=100)
+    return Cost(p50_ms=percentiles[49], p99_ms=percentiles[98])
+
+
 def figures(cost: Cost, spans: int) -> dict[str, float]:
     return {
         "Spans per CPU-second": spans / cost.cpu_s,
@@ -74,11 +92,13 @@ def run(bench: Bench) -> None:
         ("single spans", size.single_span_runs, False, 1, 1),
     ]:
         sent = load(bench, name, runs, lean, batch)
-        costs = medians(bench.repeats, {side: partial(side, bench, sent, connections) for side in (ours, theirs)})
-        mine, peer = figures(costs[ours], sent.spans), figures(costs[theirs], sent.spans)
+        trials = {side.__name__: partial(side, bench, sent, connections) for side in (ours, theirs)}
+        *sides, disk = medians(bench.repeats, trials | {"disk": partial(two_syncs, bench)}).values()
+        mine, peer = (figures(cost, sent.spans) for cost in sides)
         table(
             f"Beside otlp2parquet: workload.py, {name}",
-            f"{sent.spans:,} spans, {batch} a request, {connections} at a time. CPU time includes a final `compact`.",
+            f"{sent.spans:,} spans, {batch} a request, {connections} at a time. CPU time includes a final `compact`. "
+            f"Syncing a file and its folder takes {disk.p50_ms:.1f} ms, or {disk.p99_ms:.1f} at p99.",
             ["Figure", "callgauge", "otlp2parquet", "Ratio"],
             ([figure, mine[figure], peer[figure], ratio(mine[figure], peer[figure])] for figure in mine),
         )
