@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::process::ExitCode;
 
-use callgauge_analyzer::Engine;
+use callgauge_analyzer::{Engine, Filter};
 
 use crate::context::Context;
 
@@ -55,10 +55,11 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub async fn place(&self, engine: Engine) -> anyhow::Result<Engine> {
+    /// The analysts' tables then hold only what `filter` picks.
+    pub async fn place(&self, engine: Engine, filter: &Filter) -> anyhow::Result<Engine> {
         match &self.cluster {
-            Some(scheduler) => ballista::place(engine, scheduler).await,
-            None => Ok(engine),
+            Some(scheduler) => ballista::place(engine, scheduler, filter).await,
+            None => Ok(engine.within(filter).await?),
         }
     }
 }
@@ -78,8 +79,8 @@ mod ballista {
     use super::*;
     use crate::terminal;
 
-    pub async fn place(engine: Engine, scheduler: &str) -> anyhow::Result<Engine> {
-        Ok(engine.on_cluster(scheduler.parse()?).await?)
+    pub async fn place(engine: Engine, scheduler: &str, filter: &Filter) -> anyhow::Result<Engine> {
+        Ok(engine.on_cluster(scheduler.parse()?, filter).await?)
     }
 
     pub async fn run(role: Role, context: Context) -> anyhow::Result<()> {
@@ -121,7 +122,7 @@ mod ballista {
 
     const ABSENT: &str = "this callgauge was built without clusters; add `--features cluster` to `cargo install`";
 
-    pub async fn place(_: Engine, _: &str) -> anyhow::Result<Engine> {
+    pub async fn place(_: Engine, _: &str, _: &Filter) -> anyhow::Result<Engine> {
         anyhow::bail!(ABSENT)
     }
 

@@ -57,7 +57,7 @@ impl Format {
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let by: Vec<Dimension> = args.by.iter().map(|name| name.parse()).try_collect()?;
     let filter = args.filters.filter()?;
-    let engine = args.placement.place(context.engine().await?).await?;
+    let engine = args.placement.place(context.engine().await?, &Default::default()).await?;
     let config = &context.config;
     if args.format == Format::Html {
         terminal::print(page::file(&engine, &filter, &by, &config.advice, config.trace_url.as_deref()).await?)?;

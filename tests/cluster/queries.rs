@@ -26,7 +26,7 @@ fn run(callgauge: Callgauge, arguments: &[&str]) -> String {
 
 /// Leaves rows that a later segment masks, more that the inbox masks, and runs that are whole only in memory.
 fn fill(callgauge: Callgauge) {
-    const PARTS: usize = 60;
+    const PARTS: usize = 240;
     let (request, scratch) = (recorded(), Scratch::new());
     for parts in [2..PARTS, 1..2] {
         let spans: Vec<u8> = parts.flat_map(|part| share(&request, part, PARTS).encode_to_vec()).collect();

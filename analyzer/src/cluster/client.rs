@@ -31,13 +31,13 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_proto::bytes::{physical_plan_from_bytes, physical_plan_to_bytes};
 
 use super::{Address, MESSAGE_BYTES, Plan, closed_runtime, job, scans, session};
-use crate::Engine;
+use crate::{Engine, Filter};
 
 impl Engine {
-    /// The same snapshot, tables and functions, with the files read by a cluster. [`Self::within`] comes first.
-    pub async fn on_cluster(mut self, scheduler: Address) -> crate::Result<Self> {
-        self.stop_merging().await?;
-        let (state, snapshot) = (self.session.state(), self.snapshot().clone());
+    /// As [`Self::within`], with the files read by a cluster.
+    pub async fn on_cluster(&self, scheduler: Address, filter: &Filter) -> crate::Result<Self> {
+        let mut engine = self.shareable(filter).await?;
+        let (state, snapshot) = (engine.session.state(), engine.snapshot().clone());
         // A task a segment: the work is split further as the store grows.
         let partitions = snapshot.files(EVIDENCE).len().clamp(4, 256);
         let config = (state.config().clone().upgrade_for_ballista())
@@ -47,8 +47,8 @@ impl Engine {
         let executor = session(SessionConfig::new(), closed_runtime().build_arc()?)?.task_ctx();
         let planner = Arc::new(Planner { scheduler, snapshot, executor });
         let state = SessionStateBuilder::new_from_existing(state).with_config(config).with_query_planner(planner);
-        self.session = SessionContext::new_with_state(state.build());
-        Ok(self)
+        engine.session = SessionContext::new_with_state(state.build());
+        Ok(engine)
     }
 }
 

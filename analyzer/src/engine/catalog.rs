@@ -63,15 +63,15 @@ impl SchemaProvider for Tables {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let (Basis { snapshot, tiers, periods, cache }, public) = (self.basis.clone(), self.kind == Kind::Public);
+        let (Basis { snapshot, tiers, periods, cache, text }, public) = (self.basis.clone(), self.kind == Kind::Public);
         let derived = tables::all().iter().find(|table| table.name == name && (table.public || !public));
-        let evidence = || Arc::new(Scan::new(snapshot.clone(), EVIDENCE, &evidence_schema()));
+        let evidence = || Arc::new(Scan::new(snapshot.clone(), EVIDENCE, &evidence_schema(), &text));
         let table: Arc<dyn TableProvider> = match (derived, name) {
             (Some(table), _) if self.kind == Kind::Merged => Arc::new(Merged { snapshot, table, periods, cache }),
             (Some(table), _) => {
                 let columns = table.columns.iter().filter(|column| column.is_public() || !public);
                 let schema = Schema::new(columns.map(|column| column.field.clone()).collect::<Vec<_>>());
-                Arc::new(Scan::new(snapshot.clone(), table.name, &schema))
+                Arc::new(Scan::new(snapshot.clone(), table.name, &schema, &text))
             }
             (None, "tools") if public => {
                 let tools = tables::tools(snapshot.catalog())?;

@@ -63,7 +63,8 @@ impl Analyzer {
 
     pub(crate) async fn engine_since(&self, asked: Moment, now: Time) -> Result<Engine> {
         let snapshot = self.store.snapshot_since(asked, deriver(), now).await?;
-        let basis = Basis { snapshot, tiers: self.tiers.clone(), periods: Arc::new(|_| 0), cache: self.cache.clone() };
+        let (tiers, cache) = (self.tiers.clone(), self.cache.clone());
+        let basis = Basis { snapshot, tiers, periods: Arc::new(|_| 0), cache, text: DataType::Utf8View };
         Engine::new(basis, &self.runtime, None)
     }
 
@@ -110,6 +111,8 @@ struct Basis {
     tiers: Arc<Tiers>,
     periods: merged::Periods,
     cache: Arc<merged::Cache>,
+    /// The type that scans give text in.
+    text: DataType,
 }
 
 /// The whole result of a query.
@@ -174,14 +177,18 @@ impl Engine {
         Ok(within)
     }
 
-    /// Makes the schema `merged` of plain scans, which a cluster can share out.
+    /// As [`Self::within`], for a cluster: the schema `merged` is made of plain scans, which can be shared out.
     #[cfg(feature = "cluster")]
-    pub(crate) async fn stop_merging(&self) -> Result<()> {
+    pub(crate) async fn shareable(&self, filter: &Filter) -> Result<Self> {
+        // Each batch of views would take along, between processes, all the text that any of them points into.
+        let basis = Basis { text: DataType::Utf8, ..self.basis.clone() };
+        let engine = Self::new(basis, &self.session.runtime_env(), self.limits)?.within(filter).await?;
         let views = MemorySchemaProvider::new();
         for table in crate::tables::all().iter().filter(|table| table.schema.index_of(prune::RUN_TIME).is_ok()) {
-            views.register_table(table.name.into(), self.frame(&merged::row_by_row(table)).await?.into_view())?;
+            views.register_table(table.name.into(), engine.frame(&merged::row_by_row(table)).await?.into_view())?;
         }
-        Ok(catalog::offer(&self.session, Kind::Merged.into(), Arc::new(views))?)
+        catalog::offer(&engine.session, Kind::Merged.into(), Arc::new(views))?;
+        Ok(engine)
     }
 
     /// Nothing at all has been stored.

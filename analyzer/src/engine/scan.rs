@@ -4,14 +4,13 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use async_trait::async_trait;
 use callgauge_store::{EVIDENCE, Snapshot, TableFile};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{Result, Statistics};
 use datafusion::config::TableParquetOptions;
-use datafusion::datasource::file_format::parquet::transform_schema_to_view;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::{CachedParquetFileReaderFactory, ParquetRowSelection};
 use datafusion::datasource::physical_plan::{FileScanConfigBuilder, ParquetFileReaderFactory, ParquetSource};
@@ -35,8 +34,13 @@ pub struct Scan {
 
 impl Scan {
     /// `schema` may leave out columns that the files have.
-    pub fn new(snapshot: Snapshot, table: &'static str, schema: &Schema) -> Self {
-        Self { snapshot, table, schema: Arc::new(transform_schema_to_view(schema)) }
+    pub fn new(snapshot: Snapshot, table: &'static str, schema: &Schema, text: &DataType) -> Self {
+        let read_as = |field: &FieldRef| match field.data_type() {
+            DataType::Utf8 => Field::clone(field).with_data_type(text.clone()),
+            DataType::Binary => Field::clone(field).with_data_type(DataType::BinaryView),
+            _ => Field::clone(field),
+        };
+        Self { snapshot, table, schema: Arc::new(Schema::new(schema.fields().iter().map(read_as).collect::<Fields>())) }
     }
 }
 
