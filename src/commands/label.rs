@@ -58,6 +58,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
     let bytes = read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let file = labels::parse(&bytes).with_context(|| format!("no label of {} was stored", path.display()))?;
+    drop(bytes);
     if let Some(note) = passed_over(&file) {
         terminal::note(note);
         anyhow::ensure!(
@@ -111,9 +112,10 @@ pub async fn store(
 ) -> anyhow::Result<Stored> {
     let (known, now) = (Known::of(&stated, engine, privacy).await?, Time::now());
     let mut notes = known.mend_letter_case(&mut stated);
-    let screen = |stated: &Stated| (stated.line, labels::screen(stated, privacy, |id| known.has_id(id), now));
-    let screened: Vec<(usize, Label)> = stated.iter().map(screen).collect();
+    let screen = |stated: Stated| (stated.line, labels::screen(&stated, privacy, |id| known.has_id(id), now));
+    let screened: Vec<(usize, Label)> = stated.into_iter().map(screen).collect();
+    let count = screened.len();
     notes.extend(known.notes_on(&screened, engine).await?);
     store.writer().append(labels::to_batch(screened.into_iter().map(|(_, label)| label), privacy)).await?;
-    Ok(Stored { labels: stated.len(), notes })
+    Ok(Stored { labels: count, notes })
 }

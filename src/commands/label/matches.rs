@@ -101,7 +101,8 @@ fn tools_of(label: &Label) -> impl Iterator<Item = &str> {
 
 /// Those of `ids` that a run has, as they were typed or as the privacy step leaves them; and maybe others.
 async fn stored_ids(engine: &Engine, column: &str, ids: Vec<&String>, privacy: &Privacy) -> Result<HashSet<String>> {
-    let spellings: Vec<_> = ids.iter().flat_map(|id| [id.to_string(), privacy.id(id).to_string()]).unique().collect();
+    let spellings = ids.iter().flat_map(|id| [id.to_string(), privacy.id(id).to_string()]);
+    let spellings = spellings.unique().take(LISTED_IDS + 1).collect_vec();
     let condition = match spellings.len() {
         0 => return Ok(HashSet::new()),
         1..=LISTED_IDS => one_of(column, spellings.iter().map(String::as_str)),

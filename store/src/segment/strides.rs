@@ -19,3 +19,13 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Ran
     };
     Ok(Vec::deserialize(deserializer)?.into_iter().map(range).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_stored_form_stays_as_it_is() {
+        let (text, ranges) = ("[[0,2],[5,1],[1,100]]", [0..2, 7..8, 9..109]);
+        assert_eq!(super::deserialize(&mut serde_json::Deserializer::from_str(text)).unwrap(), ranges);
+        assert_eq!(super::serialize(&ranges, serde_json::value::Serializer).unwrap().to_string(), text);
+    }
+}
