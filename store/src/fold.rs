@@ -16,7 +16,7 @@ use crate::plan::Expiry;
 use crate::row::Row;
 use crate::sealed::Sealed;
 use crate::segment::{Key, Place, Segment, Wanted, build};
-use crate::{Catalog, CompactionSummary, Deriver, Entry, Result, Store, Time, fingerprint, records};
+use crate::{Catalog, CompactionSummary, Deriver, Entry, Result, Source, Store, Time, fingerprint, records};
 
 /// With more groups than this to derive again, a segment is marked as a whole, to keep the manifest small.
 const MOST_DUE_GROUPS: usize = 1000;
@@ -129,15 +129,15 @@ impl Fold<'_> {
     async fn take_in(&mut self, chunk: &[InboxFile]) -> Result<()> {
         let records = self.store.read_inbox(chunk).await?;
         self.learn(records.entries).await?;
+        // Masks from labels stay for good. Where late spans make them, more usually follow, and empty the segment anyway.
+        let tidies = self.mode == Mode::Commit && records.rows.iter().any(|row| row.source == Source::Label);
         let mut parts = vec![records.rows];
         while let Some(mut rows) = parts.pop() {
             match self.gather(&mut rows).await? {
                 Gathered::From(places) => {
                     self.add_segment(rows, &places)?;
                     self.finish_step(if parts.is_empty() { chunk } else { &[] }).await?;
-                    // At once, or every later step would write their masks out again.
-                    let commits = self.mode == Mode::Commit;
-                    self.rewrite_while(|segment| commits && segment.is_riddled()).await?;
+                    self.rewrite_while(|segment| tidies && segment.is_riddled()).await?;
                 }
                 Gathered::TooMany(places) => {
                     let (files, most) = (&self.store.0.files, self.store.0.sizes.chunk_rows);

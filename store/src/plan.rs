@@ -114,6 +114,6 @@ impl Expiry {
     pub fn wants_rewritten(self, segment: &Segment) -> bool {
         let evidence = segment.evidence();
         let overdue = segment.last_active.is_some_and(|times| times.0 < self.overdue.0);
-        segment.tainted || overdue || segment.is_riddled() || evidence.live_rows() * 2 < evidence.rows
+        segment.tainted || overdue || evidence.live_rows() * 2 < evidence.rows
     }
 }
