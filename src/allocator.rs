@@ -11,7 +11,7 @@ const LARGE_BLOCK_KIB: c_long = 256;
 
 /// While this lives, a large block goes back to the system as soon as it is freed.
 ///
-/// A compaction grows and drops hundreds of buffers that fit nothing else, and keeping them doubles a server's memory.
+/// A compaction grows and drops hundreds of buffers that fit nothing else, and keeping them would raise a server's peak.
 /// At other times they are kept, since each request needs the same ones again.
 pub struct Thrift {
     usual_kib: c_long,

@@ -141,9 +141,7 @@ impl Fold<'_> {
                 }
                 Gathered::TooMany(places) => {
                     let (files, most) = (&self.store.0.files, self.store.0.sizes.chunk_rows);
-                    parts.extend(
-                        cut_by_stored_group(files, &self.manifest, &places, rows, most).await?.into_iter().rev(),
-                    );
+                    parts.extend(cut_by_stored_group(files, &self.manifest, &places, rows, most).await?);
                 }
             }
         }

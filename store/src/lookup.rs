@@ -35,7 +35,7 @@ pub(crate) async fn find(files: &Files, manifest: &Manifest, keys: &Wanted) -> R
 
 /// Cuts new rows into two parts or more, each of which makes up to `most` rows with the stored groups that it joins.
 /// Those lie at `places`. A part follows their order, so it reads neighbouring pages, and makes a segment of neighbouring
-/// times.
+/// times. The last part comes first, to be popped in order.
 pub(crate) async fn cut_by_stored_group(
     files: &Files,
     manifest: &Manifest,
@@ -67,9 +67,7 @@ pub(crate) async fn cut_by_stored_group(
     if cuts.is_empty() {
         cuts.push(rows.len() / 2);
     }
-    let mut parts: Vec<_> = [0].into_iter().chain(cuts).rev().map(|cut| rows.split_off(cut)).collect();
-    parts.reverse();
-    Ok(parts)
+    Ok([0].into_iter().chain(cuts).rev().map(|cut| rows.split_off(cut)).collect())
 }
 
 pub(crate) async fn find_live(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Places> {

@@ -197,7 +197,7 @@ fn templates_keep_ordinary_words_and_nothing_else() {
     let privacy = with("");
     for (text, template) in [
         ("Payment method gift_card_7504 not found", "payment method <id> not found"),
-        ("No patient Zuleika Anne Canaryson", "no patient <word> <word>"),
+        ("No patient Odalys Anne Thistlewood", "no patient <word> <word>"),
         ("GET https://api.invalid/o?key=abc gave 503", "GET <url> gave <number>"),
         ("can't open '/tmp/it's mine' or \"a valid name\"", "can't open <text> or <text>"),
         (r"ENOENT: no such file /home/ann/notes, C:\Users\ann", "ENOENT: no such file <path>, <path>"),
