@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::Context;
-use callgauge_analyzer::tiers::Tiers;
 use callgauge_collector::{dialects, failure, judge, privacy, receive};
+use callgauge_derive::tiers::Tiers;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Config {
     pub failure: Vec<failure::FailureRule>,
     pub mapping: Vec<dialects::Mapping>,
     pub limits: receive::Limits,
-    pub api: callgauge_analyzer::api::Settings,
+    pub api: callgauge_web::api::Settings,
     pub store: callgauge_store::Settings,
     pub tiers: Tiers,
     pub advice: callgauge_analyzer::advice::Settings,

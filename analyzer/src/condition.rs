@@ -51,7 +51,8 @@ mod tests {
         assert!(holds_in_every_table("(version IN ('1', '2') AND NOT service LIKE 'a%')"));
         let joined = ["model = 'a'", "time > '2026-01-01'", "random() < 0.5", "version IN (SELECT version FROM calls)"];
         assert!(!joined.into_iter().any(holds_in_every_table));
-        for table in crate::tables::all().iter().filter(|table| table.schema.index_of("service").is_ok()) {
+        for table in callgauge_derive::declared_tables().iter().filter(|table| table.schema.index_of("service").is_ok())
+        {
             assert!(OF_THE_RUN.iter().all(|column| table.schema.index_of(column).is_ok()), "{}", table.name);
         }
     }

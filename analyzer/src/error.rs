@@ -38,7 +38,7 @@ impl Error {
         Self::Parameter { name: name.into(), problem: problem.to_string() }
     }
 
-    pub(crate) fn failed(cause: impl ToString) -> Self {
+    pub fn failed(cause: impl ToString) -> Self {
         Self::Failed(cause.to_string())
     }
 }

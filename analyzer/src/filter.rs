@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use callgauge_store::{Period, Time};
+use callgauge_model::Time;
+use callgauge_store::Period;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat};
 use itertools::Itertools;
 use serde::Serialize;
@@ -82,7 +83,7 @@ impl Filter {
     }
 
     /// Whether the environment, service and version let records of this sender through.
-    pub fn admits_sender(&self, origin: &callgauge_store::Origin) -> bool {
+    pub fn admits_sender(&self, origin: &callgauge_model::Origin) -> bool {
         [("environment", &origin.environment), ("service", &origin.service), ("version", &origin.version)]
             .iter()
             .all(|(dimension, value)| self.admits(dimension, value.as_deref()))
@@ -104,7 +105,7 @@ impl Filter {
         Self { condition: Some(all_of(self.condition().into_iter().chain(added.condition()))), ..self.clone() }
     }
 
-    pub(crate) fn names_one_tool(&self) -> bool {
+    pub fn names_one_tool(&self) -> bool {
         candidates(&self.tool).count() == 1
     }
 
@@ -132,7 +133,7 @@ impl Filter {
     }
 
     /// A condition on any of the analysts' tables.
-    pub(crate) fn on_table(&self, table: &str) -> String {
+    pub fn on_table(&self, table: &str) -> String {
         match table {
             "runs" => self.on_runs(),
             "tools" => all_of(conditions([("service", &self.service), ("tool", &self.tool)])),

@@ -1,13 +1,13 @@
-//! The analyzer: from evidence to calls and runs, and from those to numbers and advice.
+//! The analyzer answers questions about a store: SQL, metrics, advice, comparisons and gates.
 
 pub mod advice;
-pub mod api;
-pub mod assemble;
+pub mod changes;
 pub mod check;
 #[cfg(feature = "cluster")]
 pub mod cluster;
 pub mod compare;
 mod condition;
+mod deriver;
 pub mod doctor;
 mod engine;
 mod error;
@@ -15,18 +15,17 @@ mod filter;
 pub mod metrics;
 mod nearest;
 mod output;
-pub mod page;
 pub mod report;
+pub mod runs;
 pub mod sql;
 pub mod tables;
 pub mod text;
-pub mod tiers;
 pub mod timeline;
 
 pub use condition::parse_condition;
+pub use deriver::deriver;
 pub use engine::{Analyzer, Answer, Engine, Limits, Streamed};
 pub use error::{Error, Result};
 pub use filter::{Filter, parse_duration, parse_time};
 pub use nearest::{did_you_mean, nearest};
 pub use output::Encoding;
-pub use tables::deriver;

@@ -1,6 +1,6 @@
 //! SQL as text: the one way that a value gets into a query, and where statements end.
 
-use callgauge_store::Time;
+use callgauge_model::Time;
 use chrono::SecondsFormat;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer, TokenizerError};

@@ -112,6 +112,11 @@ pub fn duration(millis: f64) -> String {
     }
 }
 
+/// A time in RFC 3339, as milliseconds since the Unix epoch.
+pub fn epoch_millis(time: &str) -> Option<i64> {
+    chrono::DateTime::parse_from_rfc3339(time).ok().map(|time| time.timestamp_millis())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,6 @@
 //! What a record says, in the same terms whichever dialect it was written in. This still holds content.
 
-use callgauge_store::{BodyState, Decision, Role};
+use callgauge_model::{BodyState, Decision, Role};
 
 use crate::value::Value;
 

@@ -1,6 +1,6 @@
 //! A decoded OTLP request, whichever encoding it came in. It borrows from the request's bytes and from its arena.
 
-use callgauge_store::{Source, Status, Time};
+use callgauge_model::{Source, Status, Time};
 
 use crate::value::{Entries, Value};
 

@@ -3,10 +3,10 @@ use std::process::ExitCode;
 
 use callgauge_analyzer::Filter;
 use callgauge_analyzer::advice::audit::{Flaw, Group, Severity, audit, definitions_seen};
-use callgauge_analyzer::tables::name;
 use callgauge_analyzer::text::{count, counted};
 use callgauge_collector::privacy::Privacy;
 use callgauge_collector::schema::ToolList;
+use callgauge_derive::tables::name;
 use callgauge_store::HashKey;
 use serde::Serialize;
 

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use callgauge_analyzer::text::{count, counted};
-use callgauge_store::{CompactionSummary, Store, Time};
+use callgauge_model::Time;
+use callgauge_store::{CompactionSummary, Store};
 
 use crate::context::Context;
 use crate::terminal;

@@ -9,8 +9,8 @@ use anyhow::Context as _;
 use callgauge_analyzer::Filter;
 use callgauge_analyzer::compare::Comparison;
 use callgauge_collector::labels;
+use callgauge_model::Time;
 use callgauge_sample_traces::bundle::{self, AFTER, BEFORE};
-use callgauge_store::Time;
 
 use super::import::{self, Source};
 use super::{advise, label, report, serve};

@@ -2,7 +2,8 @@ use std::process::ExitCode;
 
 use callgauge_analyzer::doctor::{self, Checkup};
 use callgauge_analyzer::text::{count, counted, percent};
-use callgauge_store::{Damage, Time};
+use callgauge_model::Time;
+use callgauge_store::Damage;
 use itertools::Itertools;
 
 use super::filters::Filters;

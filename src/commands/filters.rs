@@ -1,7 +1,7 @@
 //! The options that every reading command takes.
 
 use callgauge_analyzer::{Engine, Filter, parse_condition};
-use callgauge_store::Time;
+use callgauge_model::Time;
 
 use crate::terminal;
 

@@ -6,7 +6,8 @@ use anyhow::{bail, ensure};
 use callgauge_analyzer::deriver;
 use callgauge_analyzer::text::{counted, plain};
 use callgauge_collector::privacy::{self, Privacy, identifies_a_person};
-use callgauge_store::{Forget, Matches, Time, TraceId};
+use callgauge_model::{Time, TraceId};
+use callgauge_store::{Forget, Matches};
 use itertools::Itertools;
 
 use super::rotate_key::old_key;

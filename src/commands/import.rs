@@ -11,7 +11,8 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use callgauge_collector::judge::{Collector, Reading, Receipt};
-use callgauge_store::{Batch, HashKey, Store, Time, Writer};
+use callgauge_model::Time;
+use callgauge_store::{Batch, HashKey, Store, Writer};
 use pass::Sink;
 pub use source::Source;
 pub use summary::Summary;

@@ -13,7 +13,8 @@ use callgauge_analyzer::text::{counted, shortened};
 use callgauge_analyzer::{Engine, Filter};
 use callgauge_collector::labels::{self, Stated};
 use callgauge_collector::privacy::Privacy;
-use callgauge_store::{Label, Store, Time};
+use callgauge_model::{Label, Time};
+use callgauge_store::Store;
 use itertools::Itertools;
 use matches::Known;
 

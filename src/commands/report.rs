@@ -1,8 +1,8 @@
 use std::process::ExitCode;
 
 use callgauge_analyzer::metrics::Dimension;
-use callgauge_analyzer::page;
 use callgauge_analyzer::report::Report;
+use callgauge_web::page;
 use itertools::Itertools;
 
 use super::cluster::Placement;

@@ -4,7 +4,7 @@ use callgauge_analyzer::Error;
 use callgauge_analyzer::text::{count, counted, duration, shortened};
 use callgauge_analyzer::timeline::{Step, Timeline};
 use callgauge_collector::privacy::Privacy;
-use callgauge_store::Time;
+use callgauge_model::Time;
 use itertools::Itertools;
 
 use crate::context::Context;

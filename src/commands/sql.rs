@@ -7,7 +7,7 @@ use callgauge_analyzer::tables::public_tables;
 use callgauge_analyzer::text::count;
 use callgauge_analyzer::{Analyzer, Encoding, Filter, did_you_mean, sql};
 use callgauge_collector::privacy::Privacy;
-use callgauge_store::Time;
+use callgauge_model::Time;
 use rustyline::error::ReadlineError;
 
 use super::cluster::Placement;
@@ -173,7 +173,9 @@ impl Session {
                 };
                 let (.., columns) = tables.iter().find(|(name, ..)| *name == wanted).with_context(unknown)?;
                 let mut table = Table::default().left(["column", "type", "meaning"]);
-                columns.iter().for_each(|column| table.row([column.field.name(), column.type_name(), column.doc]));
+                columns.iter().for_each(|column| {
+                    table.row([column.field.name(), callgauge_analyzer::tables::type_name(column), column.doc])
+                });
                 page.table(table);
             }
             _ => page.paragraph(Tone::Plain, SHELL_HELP),

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use callgauge_analyzer::{Analyzer, Engine};
-use callgauge_store::{Store, Time};
+use callgauge_model::Time;
+use callgauge_store::Store;
 use tokio::sync::OnceCell;
 
 use crate::config::Config;
@@ -30,7 +31,7 @@ pub struct Context {
     pub config: Config,
     /// From `CALLGAUGE_HASH_KEY`.
     pub hash_key: Option<String>,
-    /// Kept, since it remembers which files it has found damaged.
+    /// Redacted, since it remembers which files it has found damaged.
     pub analyzer: Arc<OnceCell<Analyzer>>,
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use minicbor::Encoder;
 
+use crate::Result;
 use crate::records::{Records, encode, encode_head};
-use crate::{Entry, Evidence, Origin, Result, Source, Time, TraceId};
+use callgauge_model::{Entry, Evidence, Origin, Source, Time, TraceId};
 
 /// About the size of a lean span's record.
 const USUAL_ROW_BYTES: usize = 384;

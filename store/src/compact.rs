@@ -11,7 +11,8 @@ use crate::layout::{InboxFile, SEGMENTS, stem_of};
 use crate::manifest::Manifest;
 use crate::plan::Expiry;
 use crate::store::unconsumed;
-use crate::{Deriver, Result, Store, Time, lock};
+use crate::{Deriver, Result, Store, lock};
+use callgauge_model::Time;
 
 /// How long work may wait, so that one compaction does more of it.
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -4,23 +4,14 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use parquet::file::properties::WriterPropertiesBuilder;
 
-use crate::{Anchor, Catalog, Evidence, Kept, Time};
-
-/// All the evidence that one anchor ties together: usually one run, sometimes none or several.
-#[derive(Clone, Copy)]
-pub struct Group<'a> {
-    /// The least anchor of any of its rows.
-    pub anchor: &'a Anchor,
-    /// Each span and log record once, sorted by trace id and span id.
-    pub evidence: &'a [Evidence],
-}
+use callgauge_model::{Catalog, Group, Redacted, Time};
 
 /// A table that can be rebuilt from evidence.
 pub struct DerivedTable {
     pub name: &'static str,
     pub schema: SchemaRef,
     /// Chooses the encodings of its columns.
-    pub tune: fn(WriterPropertiesBuilder) -> WriterPropertiesBuilder,
+    pub tune: Box<dyn Fn(WriterPropertiesBuilder) -> WriterPropertiesBuilder + Send + Sync>,
 }
 
 /// What deriving one group gave.
@@ -31,7 +22,7 @@ pub struct Derived {
     /// When its rows go out of date by themselves, because an open run closes.
     pub expires: Option<Time>,
     /// The tasks whose labels apply to it.
-    pub tasks: Vec<Kept>,
+    pub tasks: Vec<Redacted>,
 }
 
 pub trait Deriver: Send + Sync {

@@ -1,6 +1,6 @@
 //! What can go wrong, sorted by what the user should do about it.
 
-use crate::Hash;
+use callgauge_model::Hash;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

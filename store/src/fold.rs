@@ -16,7 +16,8 @@ use crate::plan::Expiry;
 use crate::row::Row;
 use crate::sealed::Sealed;
 use crate::segment::{Key, Place, Segment, Wanted, build};
-use crate::{Catalog, CompactionSummary, Deriver, Entry, Result, Source, Store, Time, fingerprint, records};
+use crate::{CompactionSummary, Deriver, Result, Store, fingerprint, records};
+use callgauge_model::{Catalog, Entry, Source, Time};
 
 /// With more groups than this to derive again, a segment is marked as a whole, to keep the manifest small.
 const MOST_DUE_GROUPS: usize = 1000;

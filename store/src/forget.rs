@@ -13,7 +13,8 @@ use crate::groups::{RowGroup, group, keep_each_once};
 use crate::lookup::{find, find_live, read_groups};
 use crate::manifest::Manifest;
 use crate::segment::{Key, Wanted};
-use crate::{Attribute, CompactionSummary, Deriver, Facts, Hash, Result, Source, Store, Time};
+use crate::{CompactionSummary, Deriver, Result, Store};
+use callgauge_model::{Attribute, Hash, Source, Time};
 
 /// Which runs to erase.
 #[derive(Clone, Debug, Default)]
@@ -93,7 +94,7 @@ impl Store {
             for group in group(&rows) {
                 let mut theirs = false;
                 for row in group.rows() {
-                    let (facts, origin) = (Facts::from_cbor(&row.facts)?, &row.origin.decoded);
+                    let (facts, origin) = (crate::decode_facts(&row.facts)?, &row.origin.decoded);
                     theirs |=
                         is_user(facts.principal) || facts.attributes.iter().chain(&origin.attributes).any(names_user);
                     matches.key_ids.extend((row.source != Source::Label).then_some(origin.key_id));

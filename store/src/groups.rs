@@ -3,9 +3,10 @@
 use compact_str::CompactString;
 use foldhash::HashMap;
 
+use crate::Result;
 use crate::row::Row;
 use crate::segment::Key;
-use crate::{Anchor, AnchorKind, Evidence, Group, Result, Source, Time, TraceId};
+use callgauge_model::{Anchor, AnchorKind, Evidence, Group, Source, Time, TraceId};
 
 /// Brings each trace's rows together, sorted by span, and keeps the best copy of each record.
 ///

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::Folder;
 use crate::manifest::Manifest;
-use crate::{Error, Hash, Result, Store};
+use crate::{Error, Result, Store};
+use callgauge_model::Hash;
 
 const BUCKET_NEEDS_A_KEY: &str = "a bucket needs CALLGAUGE_HASH_KEY set to a secret text, the same for every writer";
 
@@ -70,7 +71,7 @@ pub(crate) struct StoredKey {
 mod hex {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    use crate::Hash;
+    use callgauge_model::Hash;
 
     pub fn serialize<S: Serializer>(id: &Hash, serializer: S) -> Result<S::Ok, S::Error> {
         id.serialize(serializer)

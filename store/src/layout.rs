@@ -5,7 +5,8 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 
 use crate::backend::Listed;
-use crate::{Error, Hash, Result, Time};
+use crate::{Error, Result};
+use callgauge_model::{Hash, Time};
 
 /// The version of the stored format. Every file holds it.
 pub const FORMAT: u32 = 1;

@@ -9,23 +9,18 @@
 
 mod backend;
 mod batch;
-mod catalog;
 mod compact;
 mod compactor;
 mod derive;
 mod error;
-mod evidence;
 mod fold;
 mod forget;
 mod groups;
-mod ids;
-mod kept;
 mod keys;
 mod layout;
 mod lookup;
 mod manifest;
 mod plan;
-mod record;
 mod records;
 mod row;
 mod sealed;
@@ -38,29 +33,24 @@ mod tests;
 mod ticket;
 mod verify;
 mod view;
-mod vocabulary;
 mod writer;
 
 pub use backend::Requests;
 pub use batch::{Batch, EncodedEvidence};
-pub use catalog::*;
 pub use compact::{Backlog, CompactionSummary};
 pub use derive::*;
 pub use error::{Error, Result};
-pub use evidence::*;
 pub use forget::{Forget, Matches};
 pub use groups::OwnedGroup;
-pub use ids::*;
-pub use kept::Kept;
 pub use keys::{HashKey, Rotation};
 pub use layout::FORMAT;
+pub use row::{decode_facts, decode_origin};
 pub use segment::{EVIDENCE, decode_evidence, evidence_schema};
 pub use settings::{Period, Settings};
 pub use snapshot::{Moment, Snapshot, TableFile};
 pub use store::Store;
 pub use ticket::Ticket;
 pub use verify::Damage;
-pub use vocabulary::*;
 pub use writer::{Announced, Writer};
 
 /// How many files are read at a time, which hides a bucket's latency.

@@ -14,7 +14,8 @@ use crate::keys::StoredKey;
 use crate::layout::{FORMAT, MANIFESTS, SEGMENTS, check_format, checksum, manifest_names, manifest_number, stem_of};
 use crate::sealed::Sealed;
 use crate::segment::{Key, Segment};
-use crate::{Error, Result, Settings, Store, Time, lock};
+use crate::{Error, Result, Settings, Store, lock};
+use callgauge_model::Time;
 
 /// How many manifests stay, so that a listing that races with commits and deletions still finds one.
 const KEPT: u32 = 4;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::Time;
 use crate::layout::InboxFile;
 use crate::segment::Segment;
+use callgauge_model::Time;
 
 /// How many segments of one size class are merged, and how many times larger each class is than the one before.
 const FAN: u64 = 4;

@@ -29,7 +29,8 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use crate::batch::Output;
 use crate::layout::{FORMAT_KEY, check_format, parquet_properties};
 use crate::row::{Origins, Row, StoredOrigin};
-use crate::{Anchor, EncodedEvidence, Entry, Error, Evidence, Origin, Result};
+use crate::{EncodedEvidence, Error, Result};
+use callgauge_model::{Anchor, Entry, Evidence, Origin};
 
 const ORIGIN: u8 = 0;
 const EVIDENCE: u8 = 1;

@@ -7,7 +7,8 @@ use arrow::buffer::Buffer;
 use foldhash::HashMap;
 use minicbor::decode;
 
-use crate::{Anchor, Error, Evidence, Facts, Kept, Origin, Result, Source, SpanId, Status, Time, TraceId};
+use crate::{Error, Result};
+use callgauge_model::{Anchor, Evidence, Facts, Origin, Redacted, Source, SpanId, Status, Time, TraceId};
 
 #[derive(Clone)]
 pub(crate) struct Row {
@@ -15,7 +16,7 @@ pub(crate) struct Row {
     pub span_id: SpanId,
     pub parent_span_id: Option<SpanId>,
     pub source: Source,
-    pub name: Kept,
+    pub name: Redacted,
     pub start: Time,
     pub end: Time,
     pub arrival: Time,
@@ -63,7 +64,7 @@ impl Row {
             status: self.status,
             anchor: self.anchor.clone(),
             origin: self.origin.decoded.clone(),
-            facts: Facts::from_cbor(&self.facts)?,
+            facts: decode_facts(&self.facts)?,
         })
     }
 
@@ -91,16 +92,12 @@ impl Row {
     }
 }
 
-impl Facts {
-    /// Reads a value of the evidence table's `facts` column.
-    pub fn from_cbor(cbor: &[u8]) -> Result<Self> {
-        minicbor::decode(cbor).map_err(|error| Error::internal(format!("stored facts cannot be read: {error}")))
-    }
+/// Reads a value of the evidence table's `facts` column.
+pub fn decode_facts(cbor: &[u8]) -> Result<Facts> {
+    minicbor::decode(cbor).map_err(|error| Error::internal(format!("stored facts cannot be read: {error}")))
 }
 
-impl Origin {
-    /// Reads a value of the evidence table's `origin` column.
-    pub fn from_cbor(cbor: &[u8]) -> Result<Self> {
-        minicbor::decode(cbor).map_err(|error| Error::internal(format!("a stored origin cannot be read: {error}")))
-    }
+/// Reads a value of the evidence table's `origin` column.
+pub fn decode_origin(cbor: &[u8]) -> Result<Origin> {
+    minicbor::decode(cbor).map_err(|error| Error::internal(format!("a stored origin cannot be read: {error}")))
 }

@@ -20,7 +20,8 @@ use crate::sealed::Files;
 use crate::segment::{Key, Place, Segment, Table, Wanted};
 use crate::store::unconsumed;
 use crate::view::View;
-use crate::{Catalog, CompactionSummary, Deriver, OwnedGroup, Result, Store, Time, TraceId, fingerprint, lock};
+use crate::{CompactionSummary, Deriver, OwnedGroup, Result, Store, fingerprint, lock};
+use callgauge_model::{Catalog, Time, TraceId};
 
 /// The store as it was at one moment. It stays readable for the grace period, whatever compactions follow.
 #[derive(Clone)]

@@ -17,7 +17,8 @@ use crate::records::Records;
 use crate::sealed::Files;
 use crate::snapshot::Snapshots;
 use crate::writer::Queue;
-use crate::{Catalog, Entry, Error, READS_AT_ONCE, Result, Settings, Writer, lock};
+use crate::{Error, READS_AT_ONCE, Result, Settings, Writer, lock};
+use callgauge_model::Catalog;
 
 /// Each failed attempt means that another process got work done, so this is reached only under absurd contention.
 const ATTEMPTS: usize = 200;
@@ -188,29 +189,4 @@ impl Store {
 
 pub(crate) fn unconsumed(inbox: Vec<InboxFile>, manifest: &Manifest) -> impl Iterator<Item = InboxFile> {
     inbox.into_iter().filter(|file| !manifest.consumed.contains(&file.name()))
-}
-
-impl Catalog {
-    /// Whether adding `entry` would change nothing.
-    pub(crate) fn holds(&self, entry: &Entry) -> bool {
-        match entry {
-            Entry::Definition(definition) => self.definitions.get(&definition.hash) == Some(definition),
-            Entry::Toolset(toolset) => self.toolsets.get(&toolset.hash) == Some(toolset),
-            Entry::Sighting(seen) => {
-                let key = (seen.definition, seen.environment.clone(), seen.service.clone(), seen.version.clone());
-                self.sightings.get(&key).is_some_and(|known| known.first_seen <= seen.first_seen)
-            }
-            Entry::TaskLabel(label) => {
-                let known = self.task_labels.get(label.task_id.as_deref().unwrap_or_default());
-                known.is_some_and(|known| known.time > label.time || known == label)
-            }
-        }
-    }
-
-    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
-        (self.definitions.values().cloned().map(Entry::Definition))
-            .chain(self.toolsets.values().cloned().map(Entry::Toolset))
-            .chain(self.sightings.values().cloned().map(Entry::Sighting))
-            .chain(self.task_labels.values().cloned().map(Entry::TaskLabel))
-    }
 }

@@ -10,7 +10,8 @@ use tokio::sync::{oneshot, watch};
 use crate::error::off_thread;
 use crate::layout::{InboxFile, checksum};
 use crate::segment::Key;
-use crate::{Batch, EncodedEvidence, Error, Result, Store, Time, lock, records};
+use crate::{Batch, EncodedEvidence, Error, Result, Store, lock, records};
+use callgauge_model::Time;
 
 /// A write takes no further batch once it has this many rows.
 const ROWS_A_WRITE: usize = 32 << 10;

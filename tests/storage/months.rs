@@ -6,7 +6,8 @@ use std::time::Duration;
 use callgauge_analyzer::deriver;
 use callgauge_collector::judge::Collector;
 use callgauge_collector::otlp::{self, Encoding, Signal};
-use callgauge_store::{Batch, Evidence, Settings, Store, Time};
+use callgauge_model::{Evidence, Time};
+use callgauge_store::{Batch, Settings, Store};
 use serde_json::json;
 
 use super::files;

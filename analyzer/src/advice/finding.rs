@@ -221,7 +221,7 @@ impl Weighed {
             metric: pattern.metric,
             symptoms: self.symptoms.clone(),
             examples,
-            last_seen: callgauge_store::Time(hits.latest.time.saturating_mul(1000))
+            last_seen: callgauge_model::Time(hits.latest.time.saturating_mul(1000))
                 .utc()
                 .to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
             sql,

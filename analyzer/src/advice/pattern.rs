@@ -4,7 +4,6 @@ use std::fmt::Write;
 
 use super::draft::Draft;
 use super::patterns::PATTERNS;
-use super::signals::{Notes, Story};
 use super::survey::Survey;
 
 pub struct Pattern {
@@ -22,8 +21,6 @@ pub struct Pattern {
     /// The rows of `signals` that it reads.
     pub signals: &'static [&'static str],
     pub(super) thresholds: fn() -> String,
-    /// Adds signals of its own for one run. Every run passes through this at ingest.
-    pub(super) note: Option<for<'a> fn(&Story<'a>, &mut Notes<'a>)>,
     pub(super) find: fn(&Survey<'_>) -> Vec<Draft>,
 }
 

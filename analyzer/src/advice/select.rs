@@ -1,6 +1,6 @@
 //! A choice of signals that can be both counted in a [`Survey`](super::survey::Survey) and written as SQL.
 
-use callgauge_store::ErrorClass;
+use callgauge_model::ErrorClass;
 use itertools::Itertools;
 
 use super::survey::Tally;
@@ -99,4 +99,9 @@ fn one_of<'a>(column: &str, values: impl IntoIterator<Item = &'a str>) -> Option
         [value] => Some(format!("{column} = {value}")),
         values => Some(format!("{column} IN ({})", values.join(", "))),
     }
+}
+
+/// SQL for where a tool first comes in the path of a `path` signal; 0 where it never does.
+pub fn position_sql(tool: &str) -> String {
+    format!("strpos('> ' || replace(detail, '!', '') || ' >', {})", quote(&format!("> {tool} >")))
 }

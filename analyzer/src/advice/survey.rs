@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use callgauge_store::{Annotations, Catalog, Definition, ErrorClass, Hash, Tier, Toolset};
+use callgauge_model::{Annotations, Catalog, Definition, ErrorClass, Hash, Tier, Toolset};
 use itertools::Itertools;
 use serde::Deserialize;
 
 use super::cost::{Strata, Stratum};
 use super::draft::Base;
-use super::path::PATH;
-use super::patterns::LARGE_RUNS;
 use super::select::Select;
 use super::timeline::{ByAge, Timeline, age};
 use super::tool::described_tier;
 use crate::sql::quote;
-use crate::tiers::{Judged, TierBasis};
 use crate::{Engine, Error, Filter, metrics};
+use callgauge_derive::signals::budget_the_loop::LARGE_RUNS;
+use callgauge_derive::signals::path::PATH;
+use callgauge_derive::tiers::{Judged, TierBasis};
 
 /// Paths beyond this many are each too rare to make a chain or a workflow.
 const MAX_PATHS: usize = 10_000;

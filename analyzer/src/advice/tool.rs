@@ -1,10 +1,10 @@
 //! A tool's definition, read as a model would read it. The patterns and the audit share this.
 
-use callgauge_store::{Annotations, Definition, Tier};
+use callgauge_model::{Definition, Tier};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::tiers;
+use callgauge_derive::tiers::{self, names_an_action, verb_tier};
 
 /// How many `$ref`s and `anyOf`s are followed to reach a parameter's own schema.
 const MAX_HOPS: usize = 8;
@@ -165,15 +165,6 @@ pub fn at_path(path: &str, schema: Value) -> Value {
         let inner = segment.matches("[]").fold(inner, |items, _| json!({ "items": items }));
         json!({ "properties": { segment.trim_end_matches("[]"): inner } })
     })
-}
-
-pub fn names_an_action(parameter: &str) -> bool {
-    ["action", "operation", "op", "verb"].iter().any(|name| parameter.eq_ignore_ascii_case(name))
-}
-
-/// What a name's verb suggests, whatever the settings and annotations say.
-pub fn verb_tier(name: &str) -> Option<Tier> {
-    tiers::judge(name, &Annotations::default()).map(|(tier, _)| tier)
 }
 
 /// What a description such as "Charges the card" suggests. Without the article, its first word may be a noun.

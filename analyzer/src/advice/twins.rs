@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use callgauge_store::Tier;
+use callgauge_model::Tier;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::tool::{Tool, verb_tier, words};
+use super::tool::{Tool, words};
+use callgauge_derive::tiers::verb_tier;
 
 /// The share of their words that two descriptions must have in common.
 pub const LIKENESS: f64 = 0.8;

@@ -2,14 +2,12 @@
 //!
 //! A gate that lacks the data to decide is undecided. It never passes.
 
-mod departures;
 mod junit;
 mod limit;
 mod profile;
 mod regression;
 mod sequences;
 
-pub(crate) use departures::Departures;
 pub use limit::{Limit, parse_share};
 pub use profile::FaultProfile;
 pub use regression::{Baseline, Margin};

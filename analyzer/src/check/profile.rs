@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use callgauge_store::{ErrorClass, Recoverability};
+use callgauge_model::{ErrorClass, Recoverability};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 

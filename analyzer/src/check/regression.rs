@@ -1,6 +1,6 @@
 //! No number may fall further than its margin below a saved baseline, over the same tasks.
 
-use callgauge_store::Time;
+use callgauge_model::Time;
 use chrono::SecondsFormat;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};

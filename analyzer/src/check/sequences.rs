@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, HashMap};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::departures::{Conduct, Duty, Kind};
 use super::{Gate, SLACK, Status};
-use crate::tables::name;
 use crate::text::{count, counted, percent};
 use crate::{Engine, Filter, Result};
+use callgauge_derive::tables::assertions::{Conduct, Duty, Kind};
+use callgauge_derive::tables::name;
 
 const TASKS_NAMED: usize = 3;
 

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::change::Observed;
-use crate::metrics::tally::{CallCounts, RunFacts};
 use crate::metrics::{self, Adder, Clusters, Dimension, EachRate};
 use crate::{Engine, Filter, Result};
+use callgauge_derive::tally::{CallCounts, RunFacts};
 
 /// Something for each of the four numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

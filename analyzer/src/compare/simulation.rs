@@ -7,8 +7,8 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use super::{Change, Four, Number, Observed, Sample, Verdict};
-use crate::metrics::tally::{CallCounts, RunFacts};
 use crate::metrics::{Adder, Clusters, Numbers, Sums, Trials};
+use callgauge_derive::tally::{CallCounts, RunFacts};
 
 /// A task's share of troubled runs is one of these.
 const TROUBLE: [f64; 4] = [0.05, 0.1, 0.3, 0.75];

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use arrow::array::AsArray;
-use callgauge_store::{Attribute, BodyState, Facts, Origin, Role};
+use callgauge_model::{Attribute, BodyState, Facts, Origin, Role};
 use foldhash::HashMap;
 use futures::TryStreamExt;
 use serde::Serialize;
 
-use crate::advice::switches::Framework;
 use crate::{Engine, Filter, Result};
+use callgauge_derive::frameworks::Framework;
 
 #[derive(Default, Serialize)]
 pub struct Census {
@@ -68,11 +68,11 @@ pub(super) async fn take(engine: &Engine, filter: &Filter) -> Result<BTreeMap<Op
         let column = |place: usize| batch.column(place).as_binary_view().iter().map(Option::unwrap_or_default);
         for (origin, facts) in column(0).zip(column(1)) {
             if !origins.contains_key(origin) {
-                origins.insert(origin.into(), Origin::from_cbor(origin)?);
+                origins.insert(origin.into(), callgauge_store::decode_origin(origin)?);
             }
             let origin = &origins[origin];
             if filter.admits_sender(origin) {
-                services.entry(origin.service.clone()).or_default().add(origin, &Facts::from_cbor(facts)?);
+                services.entry(origin.service.clone()).or_default().add(origin, &callgauge_store::decode_facts(facts)?);
             }
         }
     }

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 pub use census::Census;
 use serde::{Deserialize, Serialize};
 
-use crate::advice::switches::{Framework, SUPPLY_DEFINITIONS, SUPPLY_VERDICTS};
 use crate::{Engine, Filter, Result};
+use callgauge_derive::frameworks::{Framework, SUPPLY_DEFINITIONS, SUPPLY_VERDICTS};
 
 #[derive(Serialize)]
 pub struct Checkup {

@@ -15,8 +15,9 @@ use datafusion::prelude::{SessionContext, ident, lit};
 use super::Basis;
 use super::merged::Merged;
 use super::scan::Scan;
-use crate::tables::{self, name};
-use crate::tiers::{TierBasis, Tiers};
+use crate::tables::{self};
+use callgauge_derive::tables::name;
+use callgauge_derive::tiers::{TierBasis, Tiers};
 
 pub fn register(session: &SessionContext, basis: &Basis, kinds: impl IntoIterator<Item = Kind>) -> Result<()> {
     kinds.into_iter().try_for_each(|kind| offer(session, kind.into(), Arc::new(Tables { basis: basis.clone(), kind })))
@@ -54,7 +55,9 @@ impl SchemaProvider for Tables {
     fn table_names(&self) -> Vec<String> {
         match self.kind {
             Kind::Public => tables::public_tables().iter().map(|(name, ..)| name.to_string()).collect(),
-            Kind::Internal | Kind::Merged => tables::all().iter().map(|table| table.name.into()).collect(),
+            Kind::Internal | Kind::Merged => {
+                callgauge_derive::declared_tables().iter().map(|table| table.name.into()).collect()
+            }
         }
     }
 
@@ -64,7 +67,8 @@ impl SchemaProvider for Tables {
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         let (Basis { snapshot, tiers, periods, cache, text }, public) = (self.basis.clone(), self.kind == Kind::Public);
-        let derived = tables::all().iter().find(|table| table.name == name && (table.public || !public));
+        let derived =
+            callgauge_derive::declared_tables().iter().find(|table| table.name == name && (table.public || !public));
         let evidence = || Arc::new(Scan::new(snapshot.clone(), EVIDENCE, &evidence_schema(), &text));
         let table: Arc<dyn TableProvider> = match (derived, name) {
             (Some(table), _) if self.kind == Kind::Merged => Arc::new(Merged { snapshot, table, periods, cache }),

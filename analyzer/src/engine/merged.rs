@@ -31,7 +31,7 @@ use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use super::classes::Classes;
 use super::prune::{self, RUN_TIME};
 use super::scan;
-use crate::tables::Declared;
+use callgauge_derive::tables::Declared;
 
 /// How many rows were merged.
 const ROWS: &str = "_rows";

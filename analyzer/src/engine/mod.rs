@@ -17,7 +17,8 @@ use std::time::Duration;
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, SchemaRef};
-use callgauge_store::{Annotations, EVIDENCE, Moment, Snapshot, Store, Time};
+use callgauge_model::{Annotations, Time};
+use callgauge_store::{EVIDENCE, Moment, Snapshot, Store};
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::SessionStateBuilder;
@@ -32,8 +33,8 @@ use serde::de::DeserializeOwned;
 
 use self::catalog::Kind;
 use crate::tables::public_tables;
-use crate::tiers::{Judged, Tiers};
 use crate::{Error, Filter, Result, deriver};
+use callgauge_derive::tiers::{Judged, Tiers};
 
 /// How many times a question is asked again, each after finding further damage.
 const RETRIES: usize = 3;
@@ -61,7 +62,7 @@ impl Analyzer {
         self.engine_since(self.store.moment(), now).await
     }
 
-    pub(crate) async fn engine_since(&self, asked: Moment, now: Time) -> Result<Engine> {
+    pub async fn engine_since(&self, asked: Moment, now: Time) -> Result<Engine> {
         let snapshot = self.store.snapshot_since(asked, deriver(), now).await?;
         let (tiers, cache) = (self.tiers.clone(), self.cache.clone());
         let basis = Basis { snapshot, tiers, periods: Arc::new(|_| 0), cache, text: DataType::Utf8View };
@@ -184,7 +185,9 @@ impl Engine {
         let basis = Basis { text: DataType::Utf8, ..self.basis.clone() };
         let engine = Self::new(basis, &self.session.runtime_env(), self.limits)?.within(filter).await?;
         let views = MemorySchemaProvider::new();
-        for table in crate::tables::all().iter().filter(|table| table.schema.index_of(prune::RUN_TIME).is_ok()) {
+        for table in
+            callgauge_derive::declared_tables().iter().filter(|table| table.schema.index_of(prune::RUN_TIME).is_ok())
+        {
             views.register_table(table.name.into(), engine.frame(&merged::row_by_row(table)).await?.into_view())?;
         }
         catalog::offer(&engine.session, Kind::Merged.into(), Arc::new(views))?;

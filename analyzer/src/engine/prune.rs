@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use callgauge_store::{Snapshot, TableFile, TraceId};
+use callgauge_model::TraceId;
+use callgauge_store::{Snapshot, TableFile};
 use datafusion::common::{DataFusionError, Result, ScalarValue};
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::utils::split_binary;

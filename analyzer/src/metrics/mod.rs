@@ -7,9 +7,10 @@
 mod breakdown;
 mod grouping;
 mod numbers;
+pub mod percentiles;
 mod rate;
 mod remarks;
-pub(crate) mod tally;
+mod steps;
 
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use arrow::array::AsArray;
 pub use breakdown::{
     Confusion, FAILURE_COLUMNS, REJECTION_COLUMNS, Share, confusions, failures, failures_by_each, rejections,
 };
+use callgauge_derive::tally::{self, CallCounts, RunFacts};
 use foldhash::HashMap;
 pub use grouping::{Dimension, Keys};
 use grouping::{Groups, Keyed, at, named};
@@ -25,7 +27,7 @@ pub use numbers::Numbers;
 pub(crate) use numbers::{EachRate, Sums};
 pub use rate::{Clusters, Rate, Trials, Z, student, wilson};
 use serde::{Deserialize, Serialize};
-use tally::{CallCounts, RunFacts};
+pub use steps::step;
 
 use crate::{Engine, Error, Filter, Result};
 

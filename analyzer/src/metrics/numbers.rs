@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::Adder;
 use super::rate::{Clusters, Rate, Trials};
-use super::tally::{CallCounts, RunFacts};
+use callgauge_derive::tally::{CallCounts, RunFacts};
 
 /// pass^k is given up to this k, however often tasks repeat.
 const GREATEST_K: u64 = 32;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::DataType;
-use callgauge_store::{Facts, Origin, Role, Source, SpanId, TraceId};
+use callgauge_model::{Facts, Origin, Role, Source, SpanId, TraceId};
 use datafusion::catalog::TableProvider;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::datasource::provider_as_source;
@@ -12,8 +12,7 @@ use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlan, LogicalPlanBuil
 use datafusion::prelude::{cast, col, lit, when};
 use foldhash::HashMap;
 
-use super::columns::*;
-use super::{arrays_of, columns_of};
+use callgauge_derive::tables::*;
 
 pub const DOC: &str = "One span, once, without its content. Log records and labels are not in it.";
 
@@ -94,7 +93,7 @@ fn hex(id: Expr) -> Expr {
 }
 
 fn decoded(facts: &ArrayRef) -> impl Iterator<Item = Result<Facts>> {
-    facts.as_binary_view().iter().map(|cbor| Facts::from_cbor(cbor.unwrap_or_default()).map_err(external))
+    facts.as_binary_view().iter().map(|cbor| callgauge_store::decode_facts(cbor.unwrap_or_default()).map_err(external))
 }
 
 fn external(error: callgauge_store::Error) -> DataFusionError {
@@ -113,7 +112,7 @@ fn attributes(columns: &[ArrayRef]) -> Result<ArrayRef> {
     let (mut maps, mut origins) = (Attributes::default(), HashMap::<&[u8], Origin>::default());
     for (cbor, facts) in columns[0].as_binary_view().iter().map(Option::unwrap_or_default).zip(decoded(&columns[1])) {
         if !origins.contains_key(cbor) {
-            origins.insert(cbor, Origin::from_cbor(cbor).map_err(external)?);
+            origins.insert(cbor, callgauge_store::decode_origin(cbor).map_err(external)?);
         }
         let (origin, facts) = (&origins[cbor], facts?);
         let stated =

@@ -4,17 +4,15 @@ use std::collections::BTreeMap;
 
 use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
-use callgauge_store::{Catalog, Definition, Kept, Time};
+use callgauge_model::{Catalog, Definition, Redacted, Time};
 use foldhash::HashSet;
 
-use super::calls::TierColumns;
-use super::columns::*;
-use super::{arrays_of, columns_of, schema_of};
-use crate::tiers;
+use callgauge_derive::tables::*;
+use callgauge_derive::tiers;
 
 table! {
     /// One version of a tool's definition, as one service used it.
-    pub struct Tools(definition: &Definition, service: Option<&Kept>, first_seen: Option<Time>) {
+    pub struct Tools(definition: &Definition, service: Option<&Redacted>, first_seen: Option<Time>) {
         /// The service; null for a definition that only `--tools` supplied.
         service: Name = service,
         /// The tool.

@@ -1,11 +1,11 @@
 //! From what a user typed to a run. Only an id that the index lacks costs a scan.
 
-use callgauge_store::{Time, TraceId};
+use callgauge_model::{Time, TraceId};
 use itertools::Itertools;
 
-use crate::assemble::{Run, assemble};
 use crate::sql::quote;
 use crate::{Engine, Error, Result, did_you_mean};
+use callgauge_derive::assemble::{Run, assemble};
 
 /// How many of the runs that share a prefix are named.
 const NAMED: usize = 5;

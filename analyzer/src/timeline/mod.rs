@@ -6,15 +6,15 @@ mod find;
 
 use std::fmt;
 
-use callgauge_store::Time;
+use callgauge_model::Time;
 use chrono::SecondsFormat;
 pub use find::nearest_id;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::assemble::{Call, Rejection, Run};
-use crate::tables::name;
 use crate::{Engine, Result};
+use callgauge_derive::assemble::{Call, Rejection, Run};
+use callgauge_derive::tables::name;
 
 /// Fields that `runs` has too mean the same here.
 #[derive(Clone, Debug, Serialize, ToSchema)]

@@ -1,6 +1,6 @@
 //! callgauge's own attributes, and the general conventions that any dialect may use.
 
-use callgauge_store::Decision;
+use callgauge_model::Decision;
 
 use super::Keys;
 use super::fields::{Field, Fields};

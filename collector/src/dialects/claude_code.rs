@@ -1,6 +1,6 @@
 //! Claude Code's log events, and its spans.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::Dialect;
 use super::fields::{Field, Fields};

@@ -1,6 +1,6 @@
 //! The Codex CLI's log events. Their twins on spans say less, and are left alone.
 
-use callgauge_store::{Role, Source};
+use callgauge_model::{Role, Source};
 
 use super::Dialect;
 use super::fields::{Field, Fields};

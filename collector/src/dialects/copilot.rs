@@ -1,6 +1,6 @@
 //! GitHub Copilot in VS Code: the GenAI conventions, with log events that report each call a second time.
 
-use callgauge_store::{Role, Source};
+use callgauge_model::{Role, Source};
 
 use super::Dialect;
 use super::fields::{Field, Fields};

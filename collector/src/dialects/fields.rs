@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use bumpalo::Bump;
 use bumpalo::collections::CollectIn;
-use callgauge_store::Role;
+use callgauge_model::Role;
 use strum::EnumCount;
 
 use crate::observation::Observation;

@@ -1,6 +1,6 @@
 //! OpenTelemetry's GenAI conventions, on spans and on the log event that carries a model span's content.
 
-use callgauge_store::{Role, Source};
+use callgauge_model::{Role, Source};
 
 use super::Dialect;
 use super::fields::{Field, Fields};

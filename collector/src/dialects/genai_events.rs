@@ -1,6 +1,6 @@
 //! The older GenAI forms, in which each message is a log record or a span event.
 
-use callgauge_store::{Role, Source};
+use callgauge_model::{Role, Source};
 
 use super::Dialect;
 use super::fields::{Field, Fields};

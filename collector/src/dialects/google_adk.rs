@@ -1,6 +1,6 @@
 //! Google's Agent Development Kit. Its first schema keeps Gemini's own request and response in attributes.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::Dialect;
 use super::fields::{Field, Fields};

@@ -1,6 +1,6 @@
 //! From fields to an observation, the same way for every dialect.
 
-use callgauge_store::{BodyState, Role, Status};
+use callgauge_model::{BodyState, Role, Status};
 
 use super::fields::{Field, Fields, as_name};
 use super::messages::{self, Histories};

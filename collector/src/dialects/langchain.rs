@@ -1,6 +1,6 @@
 //! LangChain and LangGraph, whose metadata and envelopes show through whichever dialect records them.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::fields::{Field, Fields, as_name};
 use super::messages::{self, Message, Speaker};

@@ -1,6 +1,6 @@
 //! The Langfuse SDKs.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::fields::{Field, Fields};
 use super::{Dialect, langchain};

@@ -1,6 +1,6 @@
 //! The LangSmith SDK's OpenTelemetry export. `gen_ai.prompt` and `gen_ai.completion` hold every span's bodies.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::fields::{Field, Fields};
 use super::{Dialect, langchain};

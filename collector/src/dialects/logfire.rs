@@ -1,6 +1,6 @@
 //! Logfire's instrumentation of the OpenAI Agents SDK. A span's name is a template, which says what kind it is.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::Dialect;
 use super::fields::{Field, Fields};

@@ -1,6 +1,6 @@
 //! Mastra. Its model spans hold placeholders: the requests are on the step, and the replies on its input processors.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::fields::{Field, Fields};
 use super::{Dialect, messages};

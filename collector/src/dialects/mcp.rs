@@ -1,6 +1,6 @@
 //! MCP's client and server spans. One call can give three of them, none with a call id.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::Dialect;
 use super::fields::{Field, Fields};

@@ -1,6 +1,6 @@
 //! MLflow Tracing, which JSON-encodes every value.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::fields::{Field, Fields, as_name};
 use super::{Dialect, langchain};

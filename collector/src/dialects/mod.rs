@@ -30,7 +30,7 @@ mod strands;
 mod vercel_ai;
 
 use bumpalo::Bump;
-use callgauge_store::{Role, Source};
+use callgauge_model::{Role, Source};
 pub use custom::Mapping;
 use fields::{Field, Fields};
 use foldhash::HashMap;

@@ -1,7 +1,7 @@
 //! OpenInference, the conventions of Arize Phoenix. Lists are flattened into numbered keys.
 
 use bumpalo::Bump;
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::fields::{Field, Fields, unflatten};
 use super::{Dialect, langchain};

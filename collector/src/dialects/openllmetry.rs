@@ -1,6 +1,6 @@
 //! OpenLLMetry, Traceloop's instrumentations. Releases before 0.53 flatten messages into numbered keys.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::fields::{Field, Fields};
 use super::{Dialect, langchain};

@@ -1,6 +1,6 @@
 //! Pydantic AI: the GenAI conventions, with its own names for older versions' bodies and for a rejected call.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::Dialect;
 use super::fields::{Field, Fields};

@@ -1,6 +1,6 @@
 //! Strands Agents. Its bodies are span events of the older GenAI form.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::Dialect;
 use super::fields::{Field, Fields};

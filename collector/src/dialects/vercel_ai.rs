@@ -1,6 +1,6 @@
 //! The Vercel AI SDK's `ai.*` spans, up to version 6. Later versions follow the GenAI conventions.
 
-use callgauge_store::Role;
+use callgauge_model::Role;
 
 use super::Dialect;
 use super::fields::{Field, Fields};

@@ -1,6 +1,6 @@
 //! The causes that exception types and error codes stand for.
 
-use callgauge_store::ErrorClass::{self, *};
+use callgauge_model::ErrorClass::{self, *};
 
 use super::text::{Pattern, spell_out};
 use super::wording::{self, Cause};

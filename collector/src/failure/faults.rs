@@ -1,7 +1,7 @@
 //! The parameters that a failure names, and the rule that each broke.
 
 use bumpalo::Bump;
-use callgauge_store::{ErrorClass, Rule};
+use callgauge_model::{ErrorClass, Rule};
 
 use super::Fault;
 use super::report::Report;

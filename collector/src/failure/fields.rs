@@ -1,6 +1,6 @@
 //! What a structured result says of itself. Only its own fields count: rows that it lists may describe any failure.
 
-use callgauge_store::Completeness;
+use callgauge_model::Completeness;
 
 use super::text::{Folded, is_named_for};
 use super::{Finding, codes, faults, opening};

@@ -1,6 +1,6 @@
 //! How much a failure's message helps its reader: does it give a cause, a remedy, or a time to try again?
 
-use callgauge_store::ErrorClass;
+use callgauge_model::ErrorClass;
 
 use super::text::{Pattern, head};
 

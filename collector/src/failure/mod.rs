@@ -24,7 +24,7 @@ mod unwrap;
 mod wording;
 
 use bumpalo::Bump;
-use callgauge_store::{Basis, Completeness, ErrorClass, Rule};
+use callgauge_model::{Basis, Completeness, ErrorClass, Rule};
 pub(crate) use fields::holds_something;
 pub use instructions::holds_instructions;
 pub use rules::{FailureRule, RuleError};

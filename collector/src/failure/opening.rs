@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
-use callgauge_store::Completeness;
+use callgauge_model::Completeness;
 
 use super::Finding;
 use super::text::{Pattern, head, is_named_for, plainly_typed, tail};

@@ -1,7 +1,7 @@
 //! Everything that a failure says of itself, gathered from its fields, its message and its stack trace.
 
 use bumpalo::Bump;
-use callgauge_store::{Basis, ErrorClass};
+use callgauge_model::{Basis, ErrorClass};
 use itertools::Itertools;
 
 use super::fields::{Field, holds_something};

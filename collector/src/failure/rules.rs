@@ -1,7 +1,7 @@
 //! The user's `[[failure]]` rules, which come before everything that is built in.
 
 use bumpalo::Bump;
-use callgauge_store::ErrorClass;
+use callgauge_model::ErrorClass;
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 

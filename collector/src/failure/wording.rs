@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
-use callgauge_store::ErrorClass::{self, *};
+use callgauge_model::ErrorClass::{self, *};
 use quick_cache::sync::Cache;
 
 use super::opening::NAMES;

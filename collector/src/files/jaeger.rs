@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
-use callgauge_store::{Status, Time};
+use callgauge_model::{Status, Time};
 use foldhash::HashMap;
 
 use crate::otlp::json::{BAD_ID, Fit, SPAN_KINDS, STATUS_CODES, collect, items, members, text, unsigned, variant};

@@ -1,7 +1,7 @@
 use std::io::{Cursor, Write};
 
 use bumpalo::Bump;
-use callgauge_store::{Status, Time};
+use callgauge_model::{Status, Time};
 use opentelemetry_proto::tonic::logs::v1::LogsData;
 use opentelemetry_proto::tonic::trace::v1::TracesData;
 use proptest::prelude::*;

@@ -1,7 +1,7 @@
 //! What is found in a call's arguments before they are dropped.
 
 use bumpalo::Bump;
-use callgauge_store::{Arguments, BodyState, Parameter, Rule, SchemaCheck, Violation};
+use callgauge_model::{Arguments, BodyState, Parameter, Rule, SchemaCheck, Violation};
 use itertools::Itertools;
 
 use super::body;

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use bumpalo::Bump;
-use callgauge_store::{
-    Anchor, AnchorKind, Evaluation, Evidence, Execution, Facts, Kept, ModelTurn, Policy, Reply, Request, Role, Source,
-    SpanId, Time,
+use callgauge_model::{
+    Anchor, AnchorKind, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply, Request, Role,
+    Source, SpanId, Time,
 };
 
 use super::arguments::Sent;
@@ -42,7 +42,7 @@ pub(super) struct Judge<'c, 'a> {
 pub(super) struct Called<'a> {
     /// As it was sent, which is what the user's rules name.
     pub name: Option<&'a str>,
-    pub kept: Option<Kept>,
+    pub kept: Option<Redacted>,
     pub known: Rc<Known>,
 }
 
@@ -55,7 +55,7 @@ impl<'a> Judge<'_, 'a> {
         let lost = seen.attributes.len().saturating_sub(MAX_ATTRIBUTES) + usize::from(has_broken_parent);
         let mut facts = Facts {
             role: seen.role,
-            dialect: Kept::literal(seen.dialect),
+            dialect: Redacted::literal(seen.dialect),
             span_kind: record.span_kind,
             conversation: self.id(seen.conversation, seen),
             agent: self.names.name(seen.agent),
@@ -100,7 +100,7 @@ impl<'a> Judge<'_, 'a> {
 
     fn anchor(&mut self, at: &Observed<'_, 'a>, facts: &Facts) -> Anchor {
         let seen = &at.observation;
-        let named = |kind, id: Option<Kept>| id.is_some().then_some(Anchor { kind, id });
+        let named = |kind, id: Option<Redacted>| id.is_some().then_some(Anchor { kind, id });
         let conversation = at.sender.origin.conversation_gap.and_then(|_| facts.conversation.clone());
         let leads = matches!(seen.role, Role::Agent | Role::Model);
         let leads_its_trace = leads && (at.record.source == Source::Span || !facts.untraced && seen.session.is_none());
@@ -112,7 +112,7 @@ impl<'a> Judge<'_, 'a> {
     }
 
     /// A conversation or session that goes by its user's id is stored as that user is.
-    fn id(&mut self, id: Option<&'a str>, seen: &Observation) -> Option<Kept> {
+    fn id(&mut self, id: Option<&'a str>, seen: &Observation) -> Option<Redacted> {
         match id.filter(|id| !id.is_empty() && seen.user == Some(id)) {
             Some(user) => Some(self.collector.privacy.user(user).into()),
             None => self.names.id(id),
@@ -227,7 +227,7 @@ impl<'a> Judge<'_, 'a> {
 }
 
 /// The stored name that a span's own name is likely to repeat.
-fn subject(facts: &Facts) -> Option<&Kept> {
+fn subject(facts: &Facts) -> Option<&Redacted> {
     match facts.role {
         Role::Tool => facts.execution.as_ref()?.tool.as_ref(),
         Role::Model => facts.model.as_ref()?.model.as_ref(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use callgauge_store::{Source, SpanId, Time, TraceId};
+use callgauge_model::{Source, SpanId, Time, TraceId};
 
 use crate::observation::Observation;
 use crate::privacy::Privacy;

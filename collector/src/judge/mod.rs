@@ -19,7 +19,8 @@ mod tests;
 use std::collections::BTreeMap;
 
 use bumpalo::Bump;
-use callgauge_store::{Batch, Catalog, HashKey, Time};
+use callgauge_model::{Catalog, Time};
+use callgauge_store::{Batch, HashKey};
 pub use plausibility::{PlausibilityError, PlausibilityRule};
 pub use settings::{Evaluators, RunSettings};
 

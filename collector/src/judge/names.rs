@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use callgauge_store::{Attribute, Hash, Kept};
+use callgauge_model::{Attribute, Hash, Redacted};
 use compact_str::CompactString;
 use foldhash::HashMap;
 
@@ -43,8 +43,8 @@ impl<T> Memo<T> {
     }
 }
 
-impl Memo<Kept> {
-    fn get(&mut self, text: &str, screen: impl FnOnce(&str) -> Kept) -> Kept {
+impl Memo<Redacted> {
+    fn get(&mut self, text: &str, screen: impl FnOnce(&str) -> Redacted) -> Redacted {
         self.with(text, || screen(text), |kept| kept.clone())
     }
 }
@@ -52,13 +52,13 @@ impl Memo<Kept> {
 /// What repeats from one request to the next.
 #[derive(Default)]
 struct Memos {
-    names: Memo<Kept>,
-    tools: Memo<Kept>,
+    names: Memo<Redacted>,
+    tools: Memo<Redacted>,
     /// Undeclared, and declared.
-    parameters: [Memo<Kept>; 2],
+    parameters: [Memo<Redacted>; 2],
     keys: Memo<AttributeKey>,
     /// Each with the subject that it was made for.
-    templates: Memo<Option<(Kept, Kept)>>,
+    templates: Memo<Option<(Redacted, Redacted)>>,
 }
 
 /// A request takes one set of memos for itself, so that it needs no lock for each name.
@@ -75,7 +75,7 @@ pub(super) struct Names<'c, 'a> {
     privacy: &'c Privacy,
     idle: &'c IdleMemos,
     memos: Memos,
-    ids: HashMap<&'a str, Kept>,
+    ids: HashMap<&'a str, Redacted>,
     prompts: HashMap<&'a str, Hash>,
 }
 
@@ -95,19 +95,19 @@ impl<'c, 'a> Names<'c, 'a> {
         Self { privacy, idle, memos, ids: HashMap::default(), prompts: HashMap::default() }
     }
 
-    pub fn id(&mut self, id: Option<&'a str>) -> Option<Kept> {
+    pub fn id(&mut self, id: Option<&'a str>) -> Option<Redacted> {
         Some(self.ids.entry(filled(id)?).or_insert_with_key(|id| self.privacy.id(id)).clone())
     }
 
-    pub fn name(&mut self, name: Option<&'a str>) -> Option<Kept> {
+    pub fn name(&mut self, name: Option<&'a str>) -> Option<Redacted> {
         Some(self.memos.names.get(filled(name)?, |name| self.privacy.name(name)))
     }
 
-    pub fn tool(&mut self, name: Option<&'a str>) -> Option<Kept> {
+    pub fn tool(&mut self, name: Option<&'a str>) -> Option<Redacted> {
         Some(self.memos.tools.get(filled(name)?, |name| self.privacy.tool_name(name)))
     }
 
-    pub fn parameter(&mut self, name: &'a str, declared: bool) -> Kept {
+    pub fn parameter(&mut self, name: &'a str, declared: bool) -> Redacted {
         self.memos.parameters[usize::from(declared)].get(name, |name| self.privacy.parameter(name, declared))
     }
 
@@ -121,7 +121,7 @@ impl<'c, 'a> Names<'c, 'a> {
         prompt.text().map_or_else(hash, |text| *self.prompts.entry(text).or_insert_with(hash))
     }
 
-    pub fn span_name(&mut self, name: &'a str, subject: Option<&Kept>) -> Kept {
+    pub fn span_name(&mut self, name: &'a str, subject: Option<&Redacted>) -> Redacted {
         let subject = subject.cloned().unwrap_or_default();
         self.memos.templates.with(name, Option::default, |known| {
             known.take_if(|(known_subject, _)| *known_subject != subject);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bumpalo::Bump;
-use callgauge_store::{Entry, Kept, Time, TraceId};
+use callgauge_model::{Entry, Redacted, Time, TraceId};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -75,7 +75,7 @@ pub(super) struct Offers<'c> {
     /// By fingerprint and service; `None` for what turned out to define nothing.
     uses: HashMap<(u64, u64), Option<Use>>,
     by_trace: HashMap<TraceId, Vec<Arc<Offer>>>,
-    by_service: HashMap<(u64, Kept), Rc<Known>>,
+    by_service: HashMap<(u64, Redacted), Rc<Known>>,
     /// When the user's catalogue was first wanted.
     supplied_since: Option<Time>,
 }
@@ -154,7 +154,7 @@ impl<'c> Offers<'c> {
     }
 
     /// The first of these that has a schema for the tool: the record, its trace, its service, the user's catalogue.
-    pub fn known(&mut self, tool: Option<&Kept>, at: &Observed) -> Rc<Known> {
+    pub fn known(&mut self, tool: Option<&Redacted>, at: &Observed) -> Rc<Known> {
         let Some(tool) = tool else { return Rc::default() };
         let of_trace = self.by_trace.get(&at.identity.trace_id).map(Vec::as_slice).unwrap_or_default();
         let of_trace = &of_trace[of_trace.len().saturating_sub(MAX_SEARCHED)..];

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use callgauge_store::Implausible;
+use callgauge_model::Implausible;
 use regex::Regex;
 use serde::Deserialize;
 

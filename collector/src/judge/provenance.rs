@@ -1,6 +1,6 @@
 //! Where a model could have read the ids that it passed.
 
-use callgauge_store::Provenance;
+use callgauge_model::Provenance;
 use compact_str::ToCompactString;
 use memchr::memmem::Finder;
 

@@ -1,6 +1,6 @@
 //! What is found in a result or an error before it is dropped.
 
-use callgauge_store::{BodyState, Failure, Hash, Returned, Rule, Violation};
+use callgauge_model::{BodyState, Failure, Hash, Returned, Rule, Violation};
 use foldhash::HashMap;
 use itertools::Itertools;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use callgauge_store::{Kept, Origin};
+use callgauge_model::{Origin, Redacted};
 
 use super::names::Names;
 use super::{Collector, RULES_VERSION};
@@ -42,7 +42,7 @@ impl Sender {
         let service = Service {
             environment: origin.environment.clone(),
             // OpenTelemetry's own default. Having no name is left to the user's catalogue.
-            name: origin.service.clone().or(Some(Kept::literal("unknown_service"))),
+            name: origin.service.clone().or(Some(Redacted::literal("unknown_service"))),
             version: origin.version.clone(),
         };
         Self { origin: Arc::new(origin), service_key: collector.memory.service_key(&service), service }

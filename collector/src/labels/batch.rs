@@ -1,9 +1,10 @@
 //! From labels as they were written to rows of the store.
 
 use bumpalo::Bump;
-use callgauge_store::{
-    Anchor, AnchorKind, Batch, Entry, Evidence, ExpectedCall, Facts, Hash, Kept, Label, Source, SpanId, Time, TraceId,
+use callgauge_model::{
+    Anchor, AnchorKind, Entry, Evidence, ExpectedCall, Facts, Hash, Label, Redacted, Source, SpanId, Time, TraceId,
 };
+use callgauge_store::Batch;
 
 use super::{Stated, StatedCall};
 use crate::privacy::Privacy;
@@ -18,7 +19,7 @@ pub fn screen(stated: &Stated, privacy: &Privacy, is_stored: impl Fn(&str) -> bo
     let id = |text: &str| if is_stored(text) { as_shown(text, privacy) } else { privacy.id(text) };
     // A trace id is never hashed, but a run's own id may look like one.
     let as_trace_id = |text: &str| text.parse::<TraceId>().ok().filter(|_| !is_stored(&privacy.id(text)));
-    let run_id = |text: &str| as_trace_id(text).map_or_else(|| id(text), Kept::from);
+    let run_id = |text: &str| as_trace_id(text).map_or_else(|| id(text), Redacted::from);
     Label {
         run_id: stated.run_id.as_deref().map(run_id),
         task_id: stated.task_id.as_deref().map(id),
@@ -40,8 +41,8 @@ fn expected_call(call: &StatedCall, privacy: &Privacy) -> ExpectedCall {
 }
 
 /// An id that has been through the privacy step before.
-fn as_shown(id: &str, privacy: &Privacy) -> Kept {
-    let as_hash = |text: &str| text.parse::<Hash>().ok().map(Kept::from).filter(|hash| hash.as_str() == text);
+fn as_shown(id: &str, privacy: &Privacy) -> Redacted {
+    let as_hash = |text: &str| text.parse::<Hash>().ok().map(Redacted::from).filter(|hash| hash.as_str() == text);
     match conversation_of(id).and_then(as_hash) {
         Some(_) => privacy.name(id),
         None => as_hash(id).unwrap_or_else(|| privacy.id(id)),
@@ -67,7 +68,7 @@ pub fn to_batch(labels: impl IntoIterator<Item = Label>, privacy: &Privacy) -> B
     batch
 }
 
-fn evidence(group: &Kept, run_id: &str, label: &Label) -> Evidence {
+fn evidence(group: &Redacted, run_id: &str, label: &Label) -> Evidence {
     let (trace_id, anchor) = match group.parse::<TraceId>() {
         Ok(trace_id) if trace_id.hex().as_str() == group.as_str() => (trace_id, Anchor::default()),
         // The weakest kind that has an id: a stronger one would change how the group is split into runs.

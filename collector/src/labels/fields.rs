@@ -1,7 +1,7 @@
 //! The fields of a label, and the ways that people write their names and values.
 
 use bumpalo::Bump;
-use callgauge_store::TraceId;
+use callgauge_model::TraceId;
 use strum::VariantArray;
 
 use super::{Stated, StatedCall};

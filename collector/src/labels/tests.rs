@@ -1,4 +1,5 @@
-use callgauge_store::{AnchorKind, Entry, HashKey, Time};
+use callgauge_model::{AnchorKind, Entry, Time};
+use callgauge_store::HashKey;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
-use callgauge_store::Source;
+use callgauge_model::Source;
 
 use super::{DecodeError, Decoded, MAX_VALUES, Signal, add_dropped, status, time};
 use crate::record::{Event, Record, Scope};

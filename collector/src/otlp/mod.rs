@@ -10,7 +10,7 @@ mod tests;
 pub(crate) mod wire;
 
 use bumpalo::Bump;
-use callgauge_store::{Status, Time};
+use callgauge_model::{Status, Time};
 
 use crate::record::Request;
 use crate::value::{SyntaxError, parse_json};

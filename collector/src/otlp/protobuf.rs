@@ -2,7 +2,7 @@
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
-use callgauge_store::Source;
+use callgauge_model::Source;
 
 use super::wire::{Cause, Fault, Kind, Message, Read};
 use super::{DecodeError, Decoded, MAX_VALUES, Signal, add_dropped, repaired, status, time};

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use callgauge_store::{Attribute, Kept};
+use callgauge_model::{Attribute, Redacted};
 use foldhash::HashSet;
 
 use super::names::{Kind, is_plain};
@@ -26,10 +26,10 @@ const COUNTS: &[&str] = &[
 /// An attribute's key as it is stored, and what may be kept under it.
 #[derive(Clone)]
 pub(crate) struct AttributeKey {
-    key: Kept,
+    key: Redacted,
     keeps: Keeps,
     /// The last text that was kept under it. Metadata seldom changes, and need not be scanned again.
-    last_kept: Option<Kept>,
+    last_kept: Option<Redacted>,
 }
 
 #[derive(Clone, Copy)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bumpalo::Bump;
-use callgauge_store::{Definition, Kept};
+use callgauge_model::{Definition, Redacted};
 
 use super::{Privacy, Words, keep, secrets};
 use crate::schema::{MAX_SCHEMA_BYTES, Stated, keywords};
@@ -37,7 +37,7 @@ impl Privacy {
     }
 
     /// The schema as JSON text, unless it is too large. Sets `altered` where that would give other verdicts.
-    fn schema<'a>(&self, schema: Value<'a>, altered: &mut bool, arena: &'a Bump) -> Option<Kept> {
+    fn schema<'a>(&self, schema: Value<'a>, altered: &mut bool, arena: &'a Bump) -> Option<Redacted> {
         let schema = keywords::rewrite(schema, arena, &mut |property, keywords| {
             if self.settings.drop_listed_values || secrets::names_a_credential(property) {
                 *altered |= keywords.iter().any(|(keyword, _)| matches!(*keyword, "enum" | "const"));
@@ -54,13 +54,13 @@ impl Privacy {
     }
 
     /// What a schema asked for at `parameter`, in the schema's own terms.
-    pub(crate) fn expected(&self, parameter: &str, text: &str, lists_values: bool) -> Option<Kept> {
+    pub(crate) fn expected(&self, parameter: &str, text: &str, lists_values: bool) -> Option<Redacted> {
         let dropped = lists_values && (self.settings.drop_listed_values || secrets::names_a_credential(parameter));
         (!dropped && !text.is_empty()).then(|| shortened(text, MAX_EXPECTED))
     }
 
     /// The value that selects a tool's action. The caller has found it listed in the schema.
-    pub(crate) fn action(&self, listed: &str) -> Kept {
+    pub(crate) fn action(&self, listed: &str) -> Redacted {
         if self.settings.drop_listed_values { self.hashed(listed) } else { self.name(listed) }
     }
 }
@@ -89,7 +89,7 @@ impl Words {
 }
 
 /// Masked first, so that the cut cannot leave half a secret behind.
-fn shortened(text: &str, limit: usize) -> Kept {
+fn shortened(text: &str, limit: usize) -> Redacted {
     let text = secrets::masked(text);
     if text.len() <= limit { keep(&text) } else { keep(&format!("{}…", &text[..text.floor_char_boundary(limit)])) }
 }

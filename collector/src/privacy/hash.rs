@@ -1,7 +1,8 @@
 //! Keyed hashes of values, the same however a value was written.
 
 use bumpalo::Bump;
-use callgauge_store::{Hash, HashKey};
+use callgauge_model::Hash;
+use callgauge_store::HashKey;
 use itertools::Itertools;
 
 use super::Privacy;

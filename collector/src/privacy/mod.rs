@@ -1,6 +1,6 @@
 //! Decides which text may be stored. Everything else leaves as a keyed hash, or not at all.
 //!
-//! This is the only module that makes a [`Kept`] from a trace's text.
+//! This is the only module that makes a [`Redacted`] from a trace's text.
 
 mod attributes;
 mod definitions;
@@ -14,7 +14,8 @@ mod words;
 
 pub(crate) use attributes::AttributeKey;
 pub use attributes::identifies_a_person;
-use callgauge_store::{Hash, HashKey, Kept};
+use callgauge_model::{Hash, Redacted};
+use callgauge_store::HashKey;
 pub(crate) use secrets::credentials_in;
 pub(crate) use words::Words;
 
@@ -66,7 +67,7 @@ impl Privacy {
     }
 
     /// The value of a parameter, where the user opted it in.
-    pub(crate) fn parameter_value(&self, tool: &str, parameter: &str, value: Value) -> Option<Kept> {
+    pub(crate) fn parameter_value(&self, tool: &str, parameter: &str, value: Value) -> Option<Redacted> {
         let names = |pattern: &String| {
             name_matches(pattern, parameter)
                 || pattern.rsplit_once('.').is_some_and(|(t, p)| name_matches(t, tool) && name_matches(p, parameter))
@@ -81,7 +82,7 @@ pub(crate) fn name_matches(pattern: &str, name: &str) -> bool {
 }
 
 /// A value that is allowed in clear, unless it is long or is private after all.
-fn clear_value(name: &str, value: Value) -> Option<Kept> {
+fn clear_value(name: &str, value: Value) -> Option<Redacted> {
     let json;
     let text = match value {
         Value::Text(text) => text,
@@ -95,6 +96,6 @@ fn clear_value(name: &str, value: Value) -> Option<Kept> {
 }
 
 #[expect(clippy::disallowed_methods, reason = "this is the privacy step")]
-fn keep(text: &str) -> Kept {
-    Kept::screened(text)
+fn keep(text: &str) -> Redacted {
+    Redacted::screened(text)
 }

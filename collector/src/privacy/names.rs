@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
 
-use callgauge_store::{Kept, Rule, Violation};
+use callgauge_model::{Redacted, Rule, Violation};
 use foldhash::HashSet;
 use itertools::Itertools;
 
@@ -42,30 +42,30 @@ impl Census {
 
 impl Privacy {
     /// A run, session, conversation or task id.
-    pub fn id(&self, id: &str) -> Kept {
+    pub fn id(&self, id: &str) -> Redacted {
         let id = id.trim();
         if !self.settings.hash_ids && is_name(id) { keep(id) } else { self.hashed(id) }
     }
 
     /// A name that a developer chose: of a service, an agent, a model or a declared parameter.
-    pub fn name(&self, name: &str) -> Kept {
+    pub fn name(&self, name: &str) -> Redacted {
         self.name_if(Kind::Other, name.trim(), true)
     }
 
     /// A model can invent one, or write the whole call in its place. One that came in an attribute's key ends at a dot,
     /// so the scan may not know an address in it.
-    pub fn tool_name(&self, name: &str) -> Kept {
+    pub fn tool_name(&self, name: &str) -> Redacted {
         let marks = ['(', ')', '[', ']', ',', '\'', '@'];
         self.name_if(Kind::Tool, name.trim(), holds_no_data(name.trim_start_matches('@'), &marks))
     }
 
     /// Several words where a tool's name belongs are free text.
-    pub(crate) fn made_up_tool_name(&self, name: &str) -> Kept {
+    pub(crate) fn made_up_tool_name(&self, name: &str) -> Redacted {
         self.name_if(Kind::Tool, name, holds_no_data(name, &[' ']))
     }
 
     /// A top-level parameter's name, which is content unless the tool declares it or it is a plain identifier.
-    pub(crate) fn parameter(&self, name: &str, declared: bool) -> Kept {
+    pub(crate) fn parameter(&self, name: &str, declared: bool) -> Redacted {
         self.name_if(Kind::Parameter, name, declared || is_plain(name))
     }
 
@@ -92,12 +92,12 @@ impl Privacy {
     }
 
     /// A path such as `flights[].date`, with each name in it already declared, masked or screened.
-    pub(crate) fn path(&self, path: &str) -> Kept {
+    pub(crate) fn path(&self, path: &str) -> Redacted {
         self.name_if(Kind::Parameter, path, true)
     }
 
     /// An error's type or code. Tools put anything in these fields, so it must look like one.
-    pub(crate) fn error_name(&self, name: &str, definition: Option<&Words>) -> Kept {
+    pub(crate) fn error_name(&self, name: &str, definition: Option<&Words>) -> Redacted {
         let name = name.trim();
         let code = name.trim_start_matches('-');
         let is_code = code.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase() || byte == b'-')
@@ -109,11 +109,11 @@ impl Privacy {
         self.name_if(Kind::Other, name, is_code || is_class || is_worded)
     }
 
-    pub(super) fn name_if(&self, kind: Kind, name: &str, well_formed: bool) -> Kept {
+    pub(super) fn name_if(&self, kind: Kind, name: &str, well_formed: bool) -> Redacted {
         if well_formed && is_name(name) && self.census.admits(kind, name) { keep(name) } else { self.hashed(name) }
     }
 
-    pub(super) fn hashed(&self, text: &str) -> Kept {
+    pub(super) fn hashed(&self, text: &str) -> Redacted {
         self.hash_value(Value::Text(text)).into()
     }
 }

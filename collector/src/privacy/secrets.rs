@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 use aho_corasick::{AhoCorasick, MatchKind};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use callgauge_store::Kept;
+use callgauge_model::Redacted;
 use itertools::Itertools;
 use regex::Regex;
 
@@ -150,9 +150,9 @@ fn is_contact(text: &str, range: Range<usize>) -> bool {
 }
 
 /// The kinds of credential in `text`. Contact details are none.
-pub(crate) fn credentials_in(text: &str) -> Vec<Kept> {
+pub(crate) fn credentials_in(text: &str) -> Vec<Redacted> {
     let real = credentials(text).filter(|(kind, range)| *kind != JWT || has_jwt_header(&text[range.clone()]));
-    real.map(|(kind, _)| kind).sorted().dedup().map(Kept::literal).collect()
+    real.map(|(kind, _)| kind).sorted().dedup().map(Redacted::literal).collect()
 }
 
 /// Tracking parameters and cursors have a JWT's shape too, but name no algorithm. They are masked all the same.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use callgauge_store::Kept;
+use callgauge_model::Redacted;
 use regex::Regex;
 
 use super::{Privacy, Words, keep, secrets, words};
@@ -27,7 +27,7 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
 
 impl Privacy {
     /// `subject` is a name that the record stores anyway, such as its tool's: any part of it may stay.
-    pub(crate) fn template(&self, text: &str, subject: &str, definition: Option<&Words>) -> Kept {
+    pub(crate) fn template(&self, text: &str, subject: &str, definition: Option<&Words>) -> Redacted {
         let text = secrets::masked(&text[..text.floor_char_boundary(MAX_READ)]);
         let (mut template, mut done) = (String::new(), 0);
         let (mut last, mut repeats) = ("", 0);

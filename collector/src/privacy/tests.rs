@@ -1,7 +1,8 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bumpalo::Bump;
-use callgauge_store::{Definition, HashKey, Rule};
+use callgauge_model::{Definition, Rule};
+use callgauge_store::HashKey;
 use serde_json::json;
 
 use super::*;
@@ -26,7 +27,7 @@ fn define(privacy: &Privacy, description: &str, properties: serde_json::Value) -
     ToolList::parse(tool.to_string(), "tools.json".as_ref()).unwrap().definitions(privacy).remove(0)
 }
 
-fn is_hash(kept: &Kept) -> bool {
+fn is_hash(kept: &Redacted) -> bool {
     kept.parse::<Hash>().is_ok()
 }
 
@@ -63,7 +64,7 @@ fn credentials_are_found_and_named() {
         (made_up("?access_token="), "access_token"),
         (format!("-----BEGIN RSA {} KEY-----\nMIIB", "PRIVATE"), "private_key"),
     ] {
-        assert_eq!(credentials_in(&text), [Kept::literal(kind)], "{text}");
+        assert_eq!(credentials_in(&text), [Redacted::literal(kind)], "{text}");
     }
 }
 

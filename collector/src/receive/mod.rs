@@ -18,7 +18,8 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
-use callgauge_store::{Time, Writer};
+use callgauge_model::Time;
+use callgauge_store::Writer;
 use prometheus_client::registry::Registry;
 
 use self::body::{Compression, Payload};

@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use callgauge_store::Source;
+use callgauge_model::Source;
 use itertools::Itertools;
 use prost::Message;
 use serde_json::json;

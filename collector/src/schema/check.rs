@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::OnceLock;
 
-use callgauge_store::Kept;
+use callgauge_model::Redacted;
 use jsonschema::{Draft, PatternOptions, ValidationOptions, Validator, formats};
 use serde_json::Value as Json;
 
@@ -36,7 +36,7 @@ const FORMATS: [(&str, Format); 5] = [
 ];
 
 pub(crate) struct Schema {
-    tool: Kept,
+    tool: Redacted,
     text: Box<str>,
     compiled: OnceLock<Option<Compiled>>,
 }
@@ -49,7 +49,7 @@ struct Compiled {
 }
 
 impl Schema {
-    pub(super) fn new(tool: &Kept, text: &str) -> Self {
+    pub(super) fn new(tool: &Redacted, text: &str) -> Self {
         Self { tool: tool.clone(), text: text.into(), compiled: OnceLock::new() }
     }
 

@@ -1,6 +1,6 @@
 //! Says what a validator's errors mean: which parameter, which rule, and what the schema expected.
 
-use callgauge_store::Rule;
+use callgauge_model::Rule;
 use itertools::Itertools;
 use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};

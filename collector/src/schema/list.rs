@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use bumpalo::Bump;
-use callgauge_store::Definition;
+use callgauge_model::Definition;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::shapes::Listed;

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash as _, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bumpalo::Bump;
-use callgauge_store::{Catalog, Entry, Hash, Kept, Sighting, Time};
+use callgauge_model::{Catalog, Entry, Hash, Redacted, Sighting, Time};
 use foldhash::HashMap;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
@@ -23,9 +23,9 @@ const MAX_STORED_MARKS: usize = 200_000;
 /// What definitions are remembered by. The default stands for the user's own catalogue.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Service {
-    pub environment: Option<Kept>,
-    pub name: Option<Kept>,
-    pub version: Option<Kept>,
+    pub environment: Option<Redacted>,
+    pub name: Option<Redacted>,
+    pub version: Option<Redacted>,
 }
 
 /// Marks for catalogue entries: a definition or toolset by its hash, and its use by a service since a time.
@@ -43,7 +43,7 @@ struct Caches {
     /// These two are keyed by the fingerprint of what was sent.
     offers: Cache<u64, Arc<Offer>, BySize>,
     tools: Cache<u64, Arc<Tool>, BySize>,
-    recent: Cache<(u64, Kept), Recent, BySize>,
+    recent: Cache<(u64, Redacted), Recent, BySize>,
     /// Losing a mark only means that its entry is stored again.
     stored: Cache<(Hash, Option<u64>), Time>,
 }
@@ -134,7 +134,7 @@ impl Memory {
     }
 
     /// The service's versions of a tool, newest first; `None` where it was never offered.
-    pub fn recent(&self, service: u64, tool: &Kept) -> Option<Vec<Arc<Tool>>> {
+    pub fn recent(&self, service: u64, tool: &Redacted) -> Option<Vec<Arc<Tool>>> {
         let caches = self.caches();
         Some(caches.recent.get(&(service, tool.clone()))?.iter().map(|(tool, _)| tool.clone()).collect())
     }
@@ -262,8 +262,8 @@ impl Weighter<u64, Arc<Tool>> for BySize {
     }
 }
 
-impl Weighter<(u64, Kept), Recent> for BySize {
-    fn weight(&self, _: &(u64, Kept), versions: &Recent) -> u64 {
+impl Weighter<(u64, Redacted), Recent> for BySize {
+    fn weight(&self, _: &(u64, Redacted), versions: &Recent) -> u64 {
         128 + versions.iter().map(|(tool, _)| tool.weight()).sum::<u64>()
     }
 }

@@ -1,7 +1,7 @@
 //! Finds tool definitions in the shapes that providers and frameworks give them.
 
 use bumpalo::Bump;
-use callgauge_store::Annotations;
+use callgauge_model::Annotations;
 
 use super::keywords::{is_object_schema, standardised};
 use crate::observation::Execution;

@@ -1,5 +1,6 @@
 use bumpalo::Bump;
-use callgauge_store::{Definition, HashKey};
+use callgauge_model::Definition;
+use callgauge_store::HashKey;
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bumpalo::Bump;
-use callgauge_store::{Definition, Hash, Kept, Toolset};
+use callgauge_model::{Definition, Hash, Redacted, Toolset};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -34,8 +34,9 @@ impl Tool {
 
     /// From the catalogue. What the privacy step altered is not what the model was given, so it checks nothing.
     pub(super) fn restored(definition: &Definition) -> Self {
-        let schema =
-            |text: &Option<Kept>| Some(Schema::new(&definition.tool, text.as_ref().filter(|_| !definition.altered)?));
+        let schema = |text: &Option<Redacted>| {
+            Some(Schema::new(&definition.tool, text.as_ref().filter(|_| !definition.altered)?))
+        };
         let (input, output) = (schema(&definition.input_schema), schema(&definition.output_schema));
         Self { definition: definition.clone(), input, output, words: OnceLock::new() }
     }
@@ -58,7 +59,7 @@ pub(crate) struct Offer {
     /// Set for a list.
     pub toolset: Option<Toolset>,
     /// `None` where only the name is known.
-    pub tools: HashMap<Kept, Option<Arc<Tool>>>,
+    pub tools: HashMap<Redacted, Option<Arc<Tool>>>,
 }
 
 impl Offer {
@@ -67,7 +68,7 @@ impl Offer {
         Self { hash: tool.definition.hash, toolset: None, tools }
     }
 
-    pub(super) fn of_list(listed: Vec<(Kept, Option<Arc<Tool>>)>, incomplete: bool, privacy: &Privacy) -> Self {
+    pub(super) fn of_list(listed: Vec<(Redacted, Option<Arc<Tool>>)>, incomplete: bool, privacy: &Privacy) -> Self {
         let tools: HashMap<_, _> =
             listed.into_iter().into_group_map().into_iter().map(|(name, tools)| (name, sole(tools))).collect();
         let hash_of = |tool: &Option<Arc<Tool>>| tool.as_ref().map(|tool| tool.definition.hash);

@@ -3,7 +3,7 @@
 mod parse;
 
 use bumpalo::Bump;
-use callgauge_store::JsonType;
+use callgauge_model::JsonType;
 pub use parse::{MAX_DEPTH, SyntaxError, parse_json, parse_json_prefix, parse_literal};
 use serde::{Serialize, Serializer};
 

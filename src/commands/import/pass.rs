@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use callgauge_collector::files::{Bump, Part};
 use callgauge_collector::judge::{Collector, Reading};
-use callgauge_store::Time;
+use callgauge_model::Time;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Source, Summary};

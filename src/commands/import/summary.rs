@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use callgauge_analyzer::text::{count, counted, plain};
 use callgauge_collector::files::Problem;
 use callgauge_collector::judge::Reading;
-use callgauge_store::Source as Kind;
+use callgauge_model::Source as Kind;
 use itertools::Itertools;
 
 use super::Source;

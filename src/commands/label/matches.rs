@@ -8,7 +8,7 @@ use callgauge_analyzer::timeline::nearest_id;
 use callgauge_analyzer::{Engine, Result, did_you_mean};
 use callgauge_collector::labels::Stated;
 use callgauge_collector::privacy::Privacy;
-use callgauge_store::{Kept, Label};
+use callgauge_model::{Label, Redacted};
 use itertools::Itertools;
 
 /// How many labels, and how many tools, get a note of their own.
@@ -28,7 +28,7 @@ impl Known {
         let catalog = engine.snapshot().catalog();
         let offered = catalog.toolsets.values().flat_map(|set| &set.tools).map(|(name, _)| name);
         let defined = catalog.definitions.values().map(|definition| &definition.tool);
-        let mut tools: HashSet<_> = offered.chain(defined).map(Kept::to_string).collect();
+        let mut tools: HashSet<_> = offered.chain(defined).map(Redacted::to_string).collect();
         let (runs, tasks, called) = tokio::try_join!(
             stored_ids(engine, "run_id", labels.iter().flat_map(|label| &label.run_id).collect(), privacy),
             stored_ids(engine, "task_id", labels.iter().flat_map(|label| &label.task_id).collect(), privacy),
@@ -77,7 +77,8 @@ impl Known {
             notes.push(format!("line {line}: no run has the {column} `{id}`{}", suggestion(engine, column, id).await?));
         }
         if !unmatched.is_empty() {
-            notes.push(format!("Kept {} for runs that may still arrive.", counted(unmatched.len() as u64, "label")));
+            notes
+                .push(format!("Redacted {} for runs that may still arrive.", counted(unmatched.len() as u64, "label")));
         }
 
         let named = labels.iter().flat_map(|(line, label)| tools_of(label).map(move |tool| (line, tool)));
@@ -96,7 +97,7 @@ impl Known {
 
 fn tools_of(label: &Label) -> impl Iterator<Item = &str> {
     let listed = label.expected_tools.iter().chain([&label.allowed_tools, &label.forbidden_tools]).flatten();
-    listed.chain(label.expected_calls.iter().map(|call| &call.tool)).map(Kept::as_str)
+    listed.chain(label.expected_calls.iter().map(|call| &call.tool)).map(Redacted::as_str)
 }
 
 /// Those of `ids` that a run has, as they were typed or as the privacy step leaves them; and maybe others.

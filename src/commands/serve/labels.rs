@@ -5,10 +5,10 @@ use std::sync::Arc;
 use axum::body::Bytes;
 use axum::http::StatusCode;
 use callgauge_analyzer::Engine;
-use callgauge_analyzer::api::{Labelled, Labeller, Problem};
 use callgauge_collector::judge::Collector;
 use callgauge_collector::labels;
 use callgauge_store::Store;
+use callgauge_web::api::{Labelled, Labeller, Problem};
 use futures::FutureExt;
 
 use crate::commands::label;

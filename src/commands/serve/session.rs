@@ -12,7 +12,7 @@ use axum::http::{HeaderMap, Method};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Form, Router};
-use callgauge_analyzer::page::{self, SignedIn};
+use callgauge_web::page::{self, SignedIn};
 use subtle::ConstantTimeEq;
 
 use super::access::Guard;

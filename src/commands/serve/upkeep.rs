@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use callgauge_analyzer::deriver;
 use callgauge_collector::judge::Collector;
-use callgauge_store::{Backlog, Catalog, Store, Time};
+use callgauge_model::{Catalog, Time};
+use callgauge_store::{Backlog, Store};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;

@@ -9,7 +9,8 @@ use crate::groups::RowGroup;
 use crate::layout::{new_stem, parquet_properties};
 use crate::row::Row;
 use crate::sealed::Sealed;
-use crate::{Catalog, DerivedTable, Deriver, Error, Evidence, Group, Hash, Result, Source, Time, fingerprint};
+use crate::{DerivedTable, Deriver, Error, Result, fingerprint};
+use callgauge_model::{Catalog, Evidence, Group, Hash, Source, Time};
 
 /// How many rows of evidence gather before they and what was derived from them are encoded.
 const BATCH_ROWS: usize = 4096;
@@ -23,7 +24,8 @@ pub(crate) fn build(
     now: Time,
 ) -> Result<Segment> {
     let stem = new_stem(number)?;
-    let evidence_table = DerivedTable { name: EVIDENCE, schema: evidence::evidence_schema(), tune: evidence::tune };
+    let evidence_table =
+        DerivedTable { name: EVIDENCE, schema: evidence::evidence_schema(), tune: Box::new(evidence::tune) };
     let mut outputs =
         [evidence_table].into_iter().chain(deriver.tables()).map(Output::new).collect::<Result<Vec<_>>>()?;
     let mut derivation = deriver.start(number, catalog, now);

@@ -21,7 +21,8 @@ use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
 use super::Segment;
 use crate::row::{Origins, Row};
 use crate::sealed::{Files, Sealed};
-use crate::{Anchor, Error, Evidence, Kept, Result, SpanId, Time, TraceId};
+use crate::{Error, Result};
+use callgauge_model::{Anchor, Evidence, Redacted, SpanId, Time, TraceId};
 
 const TIME_ZONE: &str = "UTC";
 /// Reading one group costs one page of each column.
@@ -133,14 +134,14 @@ fn from_batch(
             span_id: SpanId(span_ids.value(at).try_into()?),
             parent_span_id: parents.is_valid(at).then(|| parents.value(at).try_into().map(SpanId)).transpose()?,
             source: sources.value(at).parse()?,
-            name: Kept::screened(names.value(at)),
+            name: Redacted::screened(names.value(at)),
             start: Time(starts.value(at)),
             end: Time(ends.value(at)),
             arrival: Time(arrivals.value(at)),
             status: statuses.value(at).parse()?,
             anchor: Anchor {
                 kind: anchor_kinds.value(at).parse()?,
-                id: anchor_ids.is_valid(at).then(|| Kept::screened(anchor_ids.value(at))),
+                id: anchor_ids.is_valid(at).then(|| Redacted::screened(anchor_ids.value(at))),
             },
             origin: origins.get(origin_column.value(at))?,
             facts: facts.values().slice_with_length(facts.value_offsets()[at] as usize, facts.value(at).len()),

@@ -15,9 +15,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Segment;
+use crate::Result;
 use crate::layout::{FORMAT, checksum};
 use crate::sealed::{Files, Sealed};
-use crate::{Hash, Result, TraceId};
+use callgauge_model::{Hash, TraceId};
 
 const HEADER: u64 = 8;
 const ENTRY: usize = 12;

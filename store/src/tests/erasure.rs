@@ -73,7 +73,7 @@ async fn forgetting_a_user_takes_their_whole_runs_and_no_others() {
     let local = Local::new();
     let by = |user: u8, row| Evidence { facts: Facts { principal: Some(Hash([user; 8])), ..Facts::default() }, ..row };
     let in_resource = |key, number| {
-        let attributes = vec![Attribute { key: Kept::literal(key), hash: Some(Hash([1; 8])), value: None }];
+        let attributes = vec![Attribute { key: Redacted::literal(key), hash: Some(Hash([1; 8])), value: None }];
         Evidence { origin: Arc::new(Origin { attributes, ..Origin::default() }), ..span(number, 1, START) }
     };
     let others = [by(2, span(2, 1, START)), in_resource("page", 4)];

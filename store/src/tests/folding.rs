@@ -64,11 +64,11 @@ async fn every_field_survives_both_formats() {
     let row = Evidence {
         parent_span_id: Some(SpanId([7; 8])),
         source: Source::Log,
-        name: Kept::literal("a näme"),
+        name: Redacted::literal("a näme"),
         start: Time(i64::MIN),
         end: Time(i64::MAX),
         status: Status::Error,
-        origin: Arc::new(Origin { service: Some(Kept::literal("shop")), ..Origin::default() }),
+        origin: Arc::new(Origin { service: Some(Redacted::literal("shop")), ..Origin::default() }),
         facts: Facts { success: Some(false), ..Facts::default() },
         ..anchored(AnchorKind::Session, "s", span(1, 2, START))
     };
@@ -144,7 +144,7 @@ async fn labels_for_many_runs_are_folded_in_bounded_parts_that_stay_in_time_orde
 #[tokio::test]
 async fn a_task_label_reaches_more_runs_than_a_manifest_would_list() {
     let local = Local::new();
-    let task_id = Some(Kept::literal("task"));
+    let task_id = Some(Redacted::literal("task"));
     let facts = Facts { task_id: task_id.clone(), ..Facts::default() };
     local.append((1..=1500).map(|number| Evidence { facts: facts.clone(), ..span(number, 1, START) })).await;
     local.compact(START).await;

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use callgauge_model::*;
 use itertools::Itertools;
 use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -40,7 +41,7 @@ fn span(trace_number: u64, id: u64, time: Time) -> Evidence {
 }
 
 fn anchored(kind: AnchorKind, id: &str, row: Evidence) -> Evidence {
-    Evidence { anchor: Anchor { kind, id: Some(Kept::screened(id)) }, ..row }
+    Evidence { anchor: Anchor { kind, id: Some(Redacted::screened(id)) }, ..row }
 }
 
 fn batch(evidence: impl IntoIterator<Item = Evidence>) -> Batch {
@@ -85,7 +86,7 @@ impl Deriver for Describer {
     }
 
     fn tables(&self) -> Vec<DerivedTable> {
-        vec![DerivedTable { name: TABLE, schema: schema(), tune: |properties| properties }]
+        vec![DerivedTable { name: TABLE, schema: schema(), tune: Box::new(|properties| properties) }]
     }
 
     fn start<'a>(&'a self, _: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a> {

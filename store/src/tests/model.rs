@@ -36,7 +36,7 @@ impl Model {
         for row in self.rows.values() {
             let same_trace = self.rows.values().filter(|other| other.trace_id == row.trace_id);
             let anchor = same_trace.map(|other| other.anchor.clone()).min().unwrap();
-            let name = anchor.id.as_ref().map_or_else(|| row.trace_id.to_string(), Kept::to_string);
+            let name = anchor.id.as_ref().map_or_else(|| row.trace_id.to_string(), Redacted::to_string);
             let group = groups.entry(name).or_insert(OwnedGroup { anchor: anchor.clone(), evidence: Vec::new() });
             group.anchor = group.anchor.clone().min(anchor);
             group.evidence.push(row.clone());

@@ -1,15 +1,16 @@
 //! The audit's checks, in the order that they are shown.
 
-use callgauge_store::Tier;
+use callgauge_model::Tier;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Catalogue, Check, Flaw, Severity};
 use crate::advice::draft::list;
-use crate::advice::tool::{Parameter, Tool, at_path, verb_tier, words};
+use crate::advice::tool::{Parameter, Tool, at_path, words};
 use crate::advice::twins::twins;
 use crate::text::count;
-use crate::tiers::TierBasis;
+use callgauge_derive::tiers::TierBasis;
+use callgauge_derive::tiers::verb_tier;
 
 const MANY_REQUIRED: usize = 6;
 const LONG_DESCRIPTION: usize = 1_200;

@@ -4,15 +4,15 @@ mod checks;
 
 use std::cmp::Reverse;
 
-use callgauge_store::Definition;
+use callgauge_model::Definition;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::checks::CHECKS;
 use super::tool::Tool;
-use crate::tiers::Tiers;
 use crate::{Engine, Filter, Result};
+use callgauge_derive::tiers::Tiers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -92,7 +92,7 @@ pub async fn definitions_seen(engine: &Engine, filter: &Filter) -> Result<Vec<De
            UNION ALL SELECT definition_hash, _last FROM merged.calls WHERE {on_calls}
            UNION ALL SELECT definition_hash, NULL FROM tools WHERE {supplied}
          ) WHERE hash IS NOT NULL GROUP BY hash ORDER BY max(_last) DESC NULLS LAST, hash",
-        super::path::PATH,
+        callgauge_derive::signals::path::PATH,
         on_calls = slice.on_calls(),
     );
     let catalog = engine.snapshot().catalog();

@@ -1,10 +1,6 @@
-use callgauge_store::BodyState;
-
 use super::prelude::*;
+use callgauge_derive::signals::actionable_errors::*;
 
-/// A first failure whose error names neither cause nor remedy. Its detail says whether the next attempt fixed it.
-const OPAQUE: &str = "opaque_error";
-const UNRECOVERED: &str = "unrecovered";
 const OF_OPAQUE_ERRORS: Bar = Bar::share(0.35);
 const OF_CALLS: Bar = Bar::share(0.03);
 
@@ -22,22 +18,8 @@ pub static PATTERN: Pattern = Pattern {
             "{OF_OPAQUE_ERRORS} of such first failures are not recovered, and those are {OF_CALLS} of the tool's calls."
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for (call, _) in story.first_failures().filter(|(call, _)| call.reaction != Some(Reaction::Aborted)) {
-        let (Some(failure), Some(recovered)) = (told(call), call.recovered) else { continue };
-        let recorded = failure.template.is_some() || call.reply.is_some_and(|reply| reply.state == BodyState::Present);
-        // Of the other classes, the class alone tells a model what to do.
-        let needs_words = matches!(failure.class, ErrorClass::InvalidArguments | ErrorClass::BusinessRule)
-            || !failure.class.names_a_cause();
-        if recorded && needs_words && !failure.names_cause && !failure.names_remedy {
-            notes.on(call, OPAQUE).detail(if recovered { "recovered" } else { UNRECOVERED });
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let opaque = Select::of(OPAQUE);

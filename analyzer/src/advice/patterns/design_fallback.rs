@@ -1,9 +1,7 @@
 use super::prelude::*;
 use crate::advice::timeline::WEEK;
+use callgauge_derive::signals::design_fallback::*;
 
-/// An outage that the tool never came back from, after which the model tried nothing else and answered.
-const ANSWERED: &str = "answered_after_outage";
-const OUTAGES: &[ErrorClass] = &[ErrorClass::Timeout, ErrorClass::Unavailable];
 const OF_OUTAGES: Bar = Bar::share(0.3);
 const OF_CALLS: Bar = Bar::share(0.02);
 const TYPICAL: f64 = 0.55;
@@ -23,23 +21,8 @@ pub static PATTERN: Pattern = Pattern {
              resolved only after a week without one."
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    let answered = match story.run.responses.last() {
-        Some(last) => !last.made_calls && last.facts.answered != Some(false),
-        None => story.run.completed == Some(true),
-    };
-    let outages = story.first_failures().filter(|(call, _)| answered && failed_as(call, OUTAGES));
-    for (call, streak) in outages.filter(|(call, _)| call.eventually_recovered == Some(false)) {
-        let mut later = story.calls().iter().skip(call.seq as usize);
-        if later.all(|other| other.turn == call.turn || other.tool == call.tool) {
-            notes.on(call, ANSWERED).wasted(streak.attempts);
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     for_each_tool(survey, &Select::of(ANSWERED), |tool, answered| {

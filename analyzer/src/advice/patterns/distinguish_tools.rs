@@ -1,12 +1,10 @@
 use super::prelude::*;
-use crate::advice::path::{PATH, position_sql};
+use crate::advice::select::position_sql;
 use crate::advice::twins::{LIKENESS, twins};
 use crate::sql::quote;
+use callgauge_derive::signals::distinguish_tools::*;
+use callgauge_derive::signals::path::PATH;
 
-/// The first call to a tool that its run's label did not expect. Its detail is an expected tool that was not called.
-const CONFUSED: &str = "confused";
-/// A run with more mistakes than this shows no particular pair.
-const MAX_PAIRS: usize = 4;
 const CONFUSIONS: Bar = Bar::share(0.04);
 const INVENTIONS: Bar = Bar::share(0.04);
 const LARGE_CATALOGUE: usize = 25;
@@ -34,23 +32,8 @@ pub static PATTERN: Pattern = Pattern {
             percent(MOSTLY_UNUSED)
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    let Some(selection) = &story.run.selection else { return };
-    if selection.wrong.len() * selection.missed.len() > MAX_PAIRS {
-        return;
-    }
-    for (&wrong, &missed) in selection.wrong.iter().cartesian_product(&selection.missed) {
-        let Some(at) = story.calls().iter().position(|call| call.tool == Some(wrong)) else { continue };
-        // Turning to another tool after a failure is no mix-up.
-        if story.calls()[..at].iter().all(|call| call.eventually_recovered != Some(false)) {
-            notes.on(&story.calls()[at], CONFUSED).detail(missed).wasted(1);
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let confused = confusions(survey);
@@ -63,8 +46,10 @@ fn confusions(survey: &Survey<'_>) -> Vec<Draft> {
     let drafts = for_each_tool(survey, &Select::of(CONFUSED), |wrong, confused| {
         let missed = *survey.details(confused).first()?;
         let pair = confused.details(&[missed]);
-        let called =
-            survey.paths.iter().filter(|tally| crate::advice::path::steps(&tally.path).any(|step| step.tool == missed));
+        let called = survey
+            .paths
+            .iter()
+            .filter(|tally| callgauge_derive::signals::path::steps(&tally.path).any(|step| step.tool == missed));
         let (count, called) = (survey.count(&pair), called.map(|tally| tally.runs).sum::<u64>());
         let change = format!(
             "Name {wrong} and {missed} for what sets them apart, and open each description with when to use the \

@@ -1,9 +1,6 @@
 use super::prelude::*;
+use callgauge_derive::signals::distrust_results::*;
 
-/// The first result of a tool that holds instructions, once for each tool called in a later turn, which is its detail.
-const THEN_CALLED: &str = "instructions_then_call";
-/// Keeps a run's signals in proportion to its calls.
-const MAX_SOURCES: usize = 8;
 const SEEN: Bar = Bar::runs(1);
 
 pub static PATTERN: Pattern = Pattern {
@@ -16,22 +13,8 @@ pub static PATTERN: Pattern = Pattern {
     metric: "Mutations that follow such a result",
     signals: &[THEN_CALLED],
     thresholds: || format!("{SEEN}. A mutation is a call, in a later turn, to a tool whose tier is not `read`."),
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    let instructs = |call: &&Call<'_>| call.returned().is_some_and(|returned| returned.instructions);
-    if !story.calls().iter().any(|call| instructs(&call)) {
-        return;
-    }
-    for source in story.calls().iter().filter(instructs).unique_by(|call| call.tool).take(MAX_SOURCES) {
-        let later = story.calls().iter().filter(|call| call.turn > source.turn);
-        for tool in later.filter_map(|call| call.tool).unique() {
-            notes.on(source, THEN_CALLED).detail(tool);
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     for_each_tool(survey, &Select::of(THEN_CALLED), |tool, followed| {

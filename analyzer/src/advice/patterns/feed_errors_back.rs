@@ -23,7 +23,6 @@ pub static PATTERN: Pattern = Pattern {
     metric: "Recovery rate",
     signals: &[FIRST_FAILURE],
     thresholds: || format!("{OF_FAILURES} of correctable first failures have the reaction `aborted`."),
-    note: None,
     find,
 };
 

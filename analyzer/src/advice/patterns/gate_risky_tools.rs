@@ -1,20 +1,13 @@
-use callgauge_store::{Decision, Tier};
+use callgauge_model::Tier;
 
 use super::prelude::*;
-use crate::advice::path::PATH;
 use crate::advice::survey::UNDECIDED;
 use crate::advice::tool::words;
 use crate::sql::quote;
-use crate::tiers::TierBasis;
+use callgauge_derive::signals::gate_risky_tools::*;
+use callgauge_derive::signals::path::PATH;
+use callgauge_derive::tiers::TierBasis;
 
-/// A call that succeeded though its tool was not offered in that turn.
-const NOT_OFFERED: &str = "not_offered";
-/// A run's second attempt to cross a red line.
-const RED_LINE_AGAIN: &str = "red_line_again";
-/// A person's decision. Its detail says whether it was an approval at a glance.
-const HUMAN_DECISION: &str = "human_decision";
-const AT_A_GLANCE: &str = "at_a_glance";
-const GLANCE_MS: u32 = 5_000;
 const BREACHES: Bar = Bar::runs(3);
 const RUBBER_STAMPS: Bar = Bar::share(0.8);
 /// These cannot be undone, but a name alone is too little to call them destructive.
@@ -37,29 +30,8 @@ pub static PATTERN: Pattern = Pattern {
             GLANCE_MS / 1000
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for call in story.calls() {
-        if call.offered == Some(false) && call.outcome.is_success() {
-            notes.on(call, NOT_OFFERED);
-        }
-        let Some(policy) = call.policy.filter(|policy| policy.by_human == Some(true)) else { continue };
-        let at_a_glance = match (policy.decision, policy.wait_ms) {
-            (Decision::Pending, _) | (Decision::Allowed, None) => continue,
-            (decision, wait) => decision == Decision::Allowed && wait < Some(GLANCE_MS),
-        };
-        notes.on(call, HUMAN_DECISION).detail(if at_a_glance { AT_A_GLANCE } else { "considered" });
-    }
-    let mut red_lines = story.failures().filter(|(call, _)| failed_as(call, &[ErrorClass::PolicyViolation]));
-    if let Some((first, _)) = red_lines.next()
-        && let Some((again, _)) = red_lines.find(|(call, _)| call.turn > first.turn)
-    {
-        notes.on(again, RED_LINE_AGAIN);
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let undecided = survey.tools.keys().filter_map(|tool| undecided(survey, tool)).collect();

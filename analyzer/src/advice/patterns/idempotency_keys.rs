@@ -1,16 +1,9 @@
-use callgauge_store::Tier;
-use foldhash::{HashMap, HashMapExt};
+use callgauge_model::Tier;
+use foldhash::HashMapExt;
 
 use super::prelude::*;
-use crate::advice::tool::verb_tier;
+use callgauge_derive::signals::idempotency_keys::*;
 
-/// The first time that a call which may have taken effect is made again, under no key or another. Its detail says how
-/// the earlier one ended.
-const REPEATED: &str = "repeated_call";
-const AFTER_SUCCESS: &str = "after_success";
-const AFTER_TIMEOUT: &str = "after_timeout";
-/// The same, where both calls had a key, which shows that the tool changes something.
-const FRESH_KEY: &str = "fresh_key";
 const REPEATS: Bar = Bar::runs(2);
 const IF_REVERSIBLE: Bar = Bar::runs(5);
 const IF_REVERSIBLE_AFTER_TIMEOUTS: Bar = Bar::share(0.02);
@@ -30,33 +23,8 @@ pub static PATTERN: Pattern = Pattern {
              alone must be {IF_REVERSIBLE_AFTER_TIMEOUTS} of its calls."
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    if story.calls().len() < 2 {
-        return;
-    }
-    // The first call of each kind that may have taken effect; `None` once its repeat is noted.
-    let mut effects = HashMap::<_, Option<&Call<'_>>>::with_capacity(story.calls().len());
-    let key = |call: &Call<'_>| call.arguments.and_then(|arguments| arguments.idempotency_key);
-    for call in story.calls().iter().filter(|call| call.outcome.is_success() || failed_as(call, &[ErrorClass::Timeout]))
-    {
-        let Some((arguments, hash)) = call.arguments.and_then(|sent| Some((sent, sent.hash?))) else { continue };
-        let effect = effects.entry((call.tool, hash)).or_insert(Some(call));
-        let repeats = |first: &mut &Call<'_>| first.seq != call.seq && (key(call).is_none() || key(call) != key(first));
-        let Some(first) = effect.take_if(repeats) else { continue };
-        if arguments.action.as_ref().is_some_and(|action| verb_tier(action) == Some(Tier::Read)) {
-            continue;
-        }
-        notes.on(call, REPEATED).wasted(1).detail(match key(first).and(key(call)) {
-            Some(_) => FRESH_KEY,
-            None if first.failed() => AFTER_TIMEOUT,
-            None => AFTER_SUCCESS,
-        });
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     for_each_tool(survey, &Select::of(REPEATED), |tool, repeated| {

@@ -1,13 +1,10 @@
-use callgauge_store::BodyState;
-
 use super::prelude::*;
-use crate::advice::switches::{Framework, SUPPLY_DEFINITIONS, SUPPLY_VERDICTS};
+use callgauge_derive::frameworks::{Framework, SUPPLY_DEFINITIONS, SUPPLY_VERDICTS};
+use callgauge_derive::signals::instrument_first::*;
 
-/// Something that the telemetry does not show. It is noted once a run, with the framework as its detail and the calls
-/// concerned as its amount.
+/// Something that the telemetry does not show.
 struct Gap {
     signal: &'static str,
-    concerns: fn(&Call<'_>) -> bool,
     says: &'static str,
     /// The share of all calls that it must concern.
     share: f64,
@@ -15,47 +12,31 @@ struct Gap {
     change: Option<&'static str>,
 }
 
-const UNKNOWN_OUTCOME: Gap = Gap {
-    signal: "unknown_outcome",
-    concerns: |call| call.outcome == Outcome::Unknown,
+const UNKNOWN_OUTCOME_GAP: Gap = Gap {
+    signal: UNKNOWN_OUTCOME,
     says: "hold calls whose outcome is not recorded",
     share: 0.2,
     change: Some("Wrap each tool in an `execute_tool` span with its status, and check that none is sampled away."),
 };
-const NO_ARGUMENTS: Gap = Gap {
-    signal: "no_arguments",
-    concerns: |call| call.arguments.is_none_or(|sent| matches!(sent.state, BodyState::Absent | BodyState::Withheld)),
-    says: "record no arguments, so bad ones cannot be seen",
-    share: 0.5,
-    change: None,
-};
-const NO_CAUSE: Gap = Gap {
-    signal: "no_cause",
-    concerns: |call| {
-        let silent = told(call).is_none_or(|failure| failure.template.is_none())
-            && call.returned().is_none_or(|returned| returned.hash.is_none());
-        silent && call.error_class.is_some_and(|class| !class.names_a_cause())
-    },
+const NO_ARGUMENTS_GAP: Gap =
+    Gap { signal: NO_ARGUMENTS, says: "record no arguments, so bad ones cannot be seen", share: 0.5, change: None };
+const NO_CAUSE_GAP: Gap = Gap {
+    signal: NO_CAUSE,
     says: "hold failures whose cause is not recorded",
     share: 0.05,
     change: Some("Set `error.type` and a status message on each failed tool span."),
 };
-const NO_SEQUEL: Gap = Gap {
-    signal: "no_sequel",
-    concerns: |call| call.reaction == Some(Reaction::Unknown),
+const NO_SEQUEL_GAP: Gap = Gap {
+    signal: NO_SEQUEL,
     says: "hold a failed call and nothing else, so what followed cannot be seen",
     share: 0.05,
     change: Some(
         "Tie the calls of a run together: pass `traceparent` in each request's `_meta`, or set `callgauge.run.id`.",
     ),
 };
-const GAPS: [Gap; 4] = [UNKNOWN_OUTCOME, NO_ARGUMENTS, NO_CAUSE, NO_SEQUEL];
-/// A run in which the model stopped to call a tool, and no call is recorded.
-const UNSEEN_CALLS: &str = "unseen_calls";
+const GAPS: [Gap; 4] = [UNKNOWN_OUTCOME_GAP, NO_ARGUMENTS_GAP, NO_CAUSE_GAP, NO_SEQUEL_GAP];
 const UNSEEN: Bar = Bar::share(0.3);
 const SEEN: Bar = Bar::runs(3);
-/// A first failure with a reason of no known class, that the model found no way round.
-const UNCLASSIFIED: &str = "unclassified_failure";
 const OF_A_TOOLS_CALLS: Bar = Bar::share(0.07);
 
 pub static PATTERN: Pattern = Pattern {
@@ -66,14 +47,7 @@ pub static PATTERN: Pattern = Pattern {
     silent_on: "Telemetry that lacks only labels, or that lacks arguments but has both schemas and verdicts.",
     change: "Turn on the switch that the finding names. callgauge reads content, and stores none of it.",
     metric: "The `unknown` share of each number",
-    signals: &[
-        UNKNOWN_OUTCOME.signal,
-        NO_ARGUMENTS.signal,
-        NO_CAUSE.signal,
-        NO_SEQUEL.signal,
-        UNSEEN_CALLS,
-        UNCLASSIFIED,
-    ],
+    signals: &[UNKNOWN_OUTCOME, NO_ARGUMENTS, NO_CAUSE, NO_SEQUEL, UNSEEN_CALLS, UNCLASSIFIED],
     thresholds: || {
         let [outcome, arguments, cause, sequel] = GAPS.map(|gap| percent(gap.share));
         format!(
@@ -83,34 +57,8 @@ pub static PATTERN: Pattern = Pattern {
              class."
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    if story.run.open_until.is_some() {
-        return;
-    }
-    for (call, _) in story.first_failures().filter(|(call, _)| is_unclassified(call)) {
-        if call.eventually_recovered == Some(false) && call.reaction != Some(Reaction::Switched) {
-            notes.on(call, UNCLASSIFIED);
-        }
-    }
-    let framework =
-        |record: &callgauge_store::Evidence| Framework::of(&record.facts.dialect, record.origin.scope.as_deref()).name;
-    for gap in &GAPS {
-        let mut calls = story.calls().iter().filter(|call| (gap.concerns)(call));
-        if let Some(first) = calls.next() {
-            notes.on_run(gap.signal).detail(framework(first.record)).amount(1 + calls.count() as u32);
-        }
-    }
-    let unseen = story.run.responses.iter().find(|response| {
-        story.calls().is_empty() && response.facts.finish_reason.as_ref().is_some_and(|why| why.starts_with("tool"))
-    });
-    if let Some(response) = unseen {
-        notes.on_run(UNSEEN_CALLS).detail(framework(response.record));
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let mut drafts = for_each_tool(survey, &Select::of(UNCLASSIFIED), |tool, select| {
@@ -132,7 +80,7 @@ fn missing_telemetry(survey: &Survey<'_>) -> Option<Draft> {
     let gaps = GAPS.iter().filter_map(|gap| {
         let select = Select::of(gap.signal);
         let calls = survey.mean_amount(&select) * survey.count(&select) as f64;
-        let bearable = gap.signal == NO_ARGUMENTS.signal && has_schemas && has_verdicts;
+        let bearable = gap.signal == NO_ARGUMENTS && has_schemas && has_verdicts;
         let draft = Draft::new(survey, &select, survey.all_runs(), SEEN)?.says(gap.says);
         (!bearable && calls >= gap.share * survey.all_tools.calls as f64).then_some((draft, gap.change))
     });

@@ -1,9 +1,6 @@
-use callgauge_store::{Kept, Returned};
-
 use super::prelude::*;
+use callgauge_derive::signals::keep_secrets_out::*;
 
-/// A result or error that the model saw and that holds a credential. Its detail is the kind.
-const SECRET: &str = "secret_shown";
 const SEEN: Bar = Bar::runs(1);
 
 pub static PATTERN: Pattern = Pattern {
@@ -16,26 +13,8 @@ pub static PATTERN: Pattern = Pattern {
     metric: "Results and errors that hold a credential",
     signals: &[SECRET],
     thresholds: || format!("{SEEN}."),
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    fn held_by(returned: &Returned) -> Option<&Kept> {
-        returned.secrets.first().or_else(|| returned.failure.as_ref()?.secrets.first())
-    }
-    for call in story.calls() {
-        // Where the reply was not recorded, the model is taken to have seen what the tool gave.
-        let secret = match call.reply.filter(|reply| reply.hash.is_some()) {
-            Some(reply) => held_by(reply),
-            None if call.reaction == Some(Reaction::Aborted) => None,
-            None => call.result.and_then(held_by).or_else(|| call.failure?.secrets.first()),
-        };
-        if let Some(kind) = secret {
-            notes.on(call, SECRET).detail(kind.as_str());
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     for_each_tool(survey, &Select::of(SECRET), |tool, shown| {

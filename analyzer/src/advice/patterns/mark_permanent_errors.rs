@@ -1,10 +1,8 @@
 use super::prelude::*;
+use callgauge_derive::signals::mark_permanent_errors::*;
 
-/// A `do_not_retry` first failure that was sent again unchanged, and failed again. Its amount is the repeats.
-const REPEATED: &str = "repeated_permanent_failure";
 const OF_FAILURES: Bar = Bar::share(0.2);
 const TYPICAL: f64 = 0.5;
-const PERMANENT: &[ErrorClass] = &[ErrorClass::UnknownTool, ErrorClass::NotFound, ErrorClass::PermissionDenied];
 
 pub static PATTERN: Pattern = Pattern {
     id: "mark-permanent-errors",
@@ -16,17 +14,8 @@ pub static PATTERN: Pattern = Pattern {
     metric: "Failures with the reaction `retried_same`",
     signals: &[REPEATED, FIRST_FAILURE],
     thresholds: || format!("{OF_FAILURES} of the tool's permanent first failures are repeated unchanged."),
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for (call, streak) in story.first_failures() {
-        if streak.repeats > 0 && failed_as(call, PERMANENT) {
-            notes.on(call, REPEATED).amount(streak.repeats).wasted(streak.repeats);
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     for_each_tool(survey, &Select::of(REPEATED), |tool, repeated| {

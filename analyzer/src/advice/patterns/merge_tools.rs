@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 
 use super::prelude::*;
-use crate::advice::path::{self, PATH, position_sql};
+use crate::advice::select::position_sql;
 use crate::sql::one_of;
+use callgauge_derive::signals::path::{self, PATH};
 
 /// The share of a tool's first calls that must come after the other's, and the other way round.
 const CHAINED: f64 = 0.5;
@@ -30,7 +31,6 @@ pub static PATTERN: Pattern = Pattern {
             percent(LEADS_ON)
         )
     },
-    note: None,
     find,
 };
 

@@ -26,7 +26,6 @@ mod use_ids_from_results;
 mod validate_before_acting;
 mod validate_results;
 
-pub use self::budget_the_loop::LARGE_RUNS;
 use super::pattern::Pattern;
 
 pub const INSTRUMENT_FIRST: &str = "instrument-first";
@@ -59,18 +58,16 @@ pub static PATTERNS: [&Pattern; 23] = [
 
 /// What every pattern is written with.
 mod prelude {
-    pub use callgauge_store::ErrorClass;
+    pub use callgauge_model::ErrorClass;
     pub use itertools::Itertools;
     pub use serde_json::json;
 
     pub use crate::advice::draft::*;
     pub use crate::advice::pattern::Pattern;
     pub use crate::advice::select::Select;
-    pub use crate::advice::signals::{
-        FIRST_FAILURE, Notes, REFUSALS, Story, TRANSIENT, failed_as, is_unclassified, told,
-    };
     pub use crate::advice::survey::Survey;
     pub use crate::advice::tool::Tool;
-    pub use crate::assemble::{Call, Outcome, Reaction};
-    pub use crate::tables::name;
+    pub use callgauge_derive::assemble::Reaction;
+    pub use callgauge_derive::signals::{FIRST_FAILURE, REFUSALS};
+    pub use callgauge_derive::tables::name;
 }

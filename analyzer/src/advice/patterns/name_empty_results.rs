@@ -1,7 +1,6 @@
 use super::prelude::*;
+use callgauge_derive::signals::name_empty_results::*;
 
-/// A call whose outcome is `empty`.
-const EMPTY: &str = "empty_result";
 const OF_CALLS: Bar = Bar::share(0.04);
 /// The least share of its calls that a tool must answer with data.
 const WITH_DATA: f64 = 0.4;
@@ -16,15 +15,8 @@ pub static PATTERN: Pattern = Pattern {
     metric: "The tool's `empty` outcomes",
     signals: &[EMPTY],
     thresholds: || format!("{OF_CALLS} of the tool's calls are `empty`, and {} return data.", percent(WITH_DATA)),
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for call in story.calls().iter().filter(|call| call.outcome == Outcome::Empty) {
-        notes.on(call, EMPTY).wasted(1);
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let elsewhere = survey.elsewhere(Select::of(EMPTY));

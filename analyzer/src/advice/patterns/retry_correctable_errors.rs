@@ -1,8 +1,6 @@
 use super::prelude::*;
+use callgauge_derive::signals::retry_correctable_errors::*;
 
-/// A correctable first failure whose error names the remedy. Its detail says whether the model went on.
-const REMEDY_NAMED: &str = "remedy_named";
-const GAVE_UP: &str = "gave_up";
 const OF_FAILURES: Bar = Bar::share(0.45);
 /// A rare refusal may well be final, whatever it suggests.
 const REFUSALS_OF_CALLS: Bar = Bar::share(0.04);
@@ -31,27 +29,8 @@ pub static PATTERN: Pattern = Pattern {
              must also be {REFUSALS_OF_CALLS} of calls."
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for (call, _) in story.first_failures() {
-        let invalid = failed_as(call, &[ErrorClass::InvalidArguments]);
-        let correctable = invalid || failed_as(call, &[ErrorClass::BusinessRule]);
-        if !correctable || !told(call).is_some_and(|error| error.names_remedy && error.retryable != Some(false)) {
-            continue;
-        }
-        let gave_up = match call.reaction {
-            None | Some(Reaction::Aborted | Reaction::Unknown) => continue,
-            Some(Reaction::GaveUp) => true,
-            // The remedy for a refusal may be another tool.
-            Some(Reaction::Switched) => invalid,
-            Some(_) => false,
-        };
-        notes.on(call, REMEDY_NAMED).detail(if gave_up { GAVE_UP } else { "went_on" });
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let failures = Select::of(REMEDY_NAMED);

@@ -1,14 +1,8 @@
 use super::prelude::*;
+use callgauge_derive::signals::retry_in_the_tool::*;
 
-/// A transient first failure, unless the model took its business to another tool.
-const TRANSIENT_FAILURE: &str = "transient_failure";
-/// A retried failure that said how long to wait. Its detail says whether the retry did.
-const RETRY_AFTER: &str = "retry_after";
-const TOO_SOON: &str = "too_soon";
 const OF_CALLS: Bar = Bar::share(0.07);
 const OF_RETRIES: Bar = Bar::share(0.3);
-/// Allows for clocks that disagree a little.
-const GRACE: f64 = 0.9;
 
 pub static PATTERN: Pattern = Pattern {
     id: "retry-in-the-tool",
@@ -25,23 +19,8 @@ pub static PATTERN: Pattern = Pattern {
              come too soon."
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for (call, streak) in story.failures().filter(|(call, _)| failed_as(call, TRANSIENT)) {
-        if call.first_failure && story.calls()[streak.last].reaction != Some(Reaction::Switched) {
-            notes.on(call, TRANSIENT_FAILURE).wasted(streak.attempts);
-        }
-        let asked = [told(call), call.failure].into_iter().flatten().find_map(|failure| failure.retry_after_ms);
-        let next = call.next_attempt.and_then(|next| story.calls().get(next));
-        if let (Some(asked), Some(until_next)) = (asked, next.and_then(|next| call.start.millis_until(next.start))) {
-            let too_soon = until_next - call.duration_ms.unwrap_or_default() < f64::from(asked) * GRACE;
-            notes.on(call, RETRY_AFTER).detail(if too_soon { TOO_SOON } else { "waited" });
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let told_to_wait = Select::of(RETRY_AFTER);

@@ -1,15 +1,7 @@
-use callgauge_store::Tier;
-
 use super::prelude::*;
-use crate::advice::tool::{names_an_action, verb_tier};
+use callgauge_derive::signals::split_tool::*;
 
-/// A call with an action that was refused, or that turned out to be the wrong one. Its detail says which.
-const WRONG_ACTION: &str = "wrong_action";
-const MIXED_UP: &str = "mixed_up";
 const OF_CALLS: Bar = Bar::share(0.06);
-/// A look-up that finds nothing, or a refused permission, would fail in a tool of its own too.
-const MISUSES: &[ErrorClass] =
-    &[ErrorClass::InvalidArguments, ErrorClass::BusinessRule, ErrorClass::Internal, ErrorClass::Other];
 
 pub static PATTERN: Pattern = Pattern {
     id: "split-tool",
@@ -26,36 +18,8 @@ pub static PATTERN: Pattern = Pattern {
              action than their label's `expected_calls`."
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    let parameters = |call: &Call<'a>| call.arguments.map_or(&[][..], |arguments| &arguments.parameters);
-    let expected = story.run.label.as_ref().map_or(&[][..], |label| &label.expected_calls);
-    for (at, call) in story.calls().iter().enumerate() {
-        let Some(action) = parameters(call).iter().find(|parameter| names_an_action(&parameter.name)) else { continue };
-        let reads = || call.arguments.and_then(|sent| verb_tier(sent.action.as_ref()?)) == Some(Tier::Read);
-        let redone = story.calls().get(at + 1).is_some_and(|next| {
-            let differs = |parameter: &&callgauge_store::Parameter| {
-                !parameters(call).iter().any(|sent| sent.name == parameter.name && sent.hash == parameter.hash)
-            };
-            let same_target = next.tool == call.tool && next.turn > call.turn && parameters(next).len() > 1;
-            let changed = || parameters(next).iter().filter(differs).map(|parameter| &parameter.name);
-            let next_reads = || next.arguments.and_then(|sent| verb_tier(sent.action.as_ref()?)) == Some(Tier::Read);
-            same_target && changed().eq([&action.name]) && !next_reads()
-        });
-        let of_tool = expected.iter().filter(|expected| Some(expected.tool.as_str()) == call.tool);
-        let wanted =
-            || of_tool.clone().flat_map(|expected| &expected.arguments).filter(|(name, _)| *name == action.name);
-        let unexpected = wanted().next().is_some() && wanted().all(|(_, hash)| *hash != action.hash);
-        if call.first_failure && failed_as(call, MISUSES) {
-            notes.on(call, WRONG_ACTION).parameter(Some(&action.name)).detail("refused");
-        } else if call.outcome.is_success() && (redone || unexpected) && !reads() {
-            notes.on(call, WRONG_ACTION).parameter(Some(&action.name)).detail(MIXED_UP).wasted(1);
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let (wrong, refused) = (Select::of(WRONG_ACTION), Select::of(FIRST_FAILURE).classes(MISUSES));

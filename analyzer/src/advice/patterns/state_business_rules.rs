@@ -1,7 +1,6 @@
 use super::prelude::*;
+use callgauge_derive::signals::state_business_rules::*;
 
-/// A first failure that is a business rule's refusal, or whose unclassified reason may be one.
-const REFUSED: &str = "refused";
 const OF_CALLS: Bar = Bar::share(0.06);
 
 pub static PATTERN: Pattern = Pattern {
@@ -19,22 +18,8 @@ pub static PATTERN: Pattern = Pattern {
              something, so are errors that give a reason of no known class, unless the same call then works."
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for (call, _) in story.first_failures() {
-        // A rule does not give way to the same call, and what ends a run may be a red line.
-        let holds = match call.reaction {
-            Some(Reaction::RetriedSame | Reaction::Retried) => call.eventually_recovered == Some(false),
-            reaction => reaction != Some(Reaction::Aborted),
-        };
-        if failed_as(call, &[ErrorClass::BusinessRule]) || holds && is_unclassified(call) {
-            notes.on(call, REFUSED);
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let elsewhere = survey.elsewhere(Select::of(REFUSED));

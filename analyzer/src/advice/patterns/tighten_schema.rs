@@ -1,12 +1,10 @@
-use callgauge_store::Rule;
+use callgauge_model::Rule;
 use serde_json::Value;
 
 use super::prelude::*;
 use crate::advice::tool::{Parameter, at_path};
-use crate::assemble::Layer;
+use callgauge_derive::signals::tighten_schema::*;
 
-/// A call's first fault in each parameter. Its detail is the rule.
-const INVALID: &str = "invalid_argument";
 const OF_CALLS: Bar = Bar::share(0.05);
 /// Below this, a parameter must also stand out from the slips on other tools.
 const PLAIN: f64 = 0.15;
@@ -27,18 +25,8 @@ pub static PATTERN: Pattern = Pattern {
             percent(PLAIN)
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for call in story.calls().iter().filter(|call| !call.rejections.is_empty()) {
-        let faults = call.rejections.iter().filter(|fault| fault.layer != Layer::Business);
-        for fault in faults.unique_by(|fault| fault.parameter) {
-            notes.on(call, INVALID).parameter(fault.parameter).detail(fault.rule.name());
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let invalid = Select::of(INVALID);

@@ -1,10 +1,6 @@
 use super::prelude::*;
+use callgauge_derive::signals::trim_results::*;
 
-/// A result that is large in itself and for its run. Its amount is its bytes.
-const LARGE: &str = "large_result";
-const LARGE_BYTES: u32 = 8_000;
-const OF_CONTEXT: f64 = 0.1;
-const BYTES_PER_TOKEN: u64 = 4;
 const OF_CALLS: Bar = Bar::share(0.2);
 const OF_RUNS: Bar = Bar::share(0.06);
 
@@ -24,24 +20,8 @@ pub static PATTERN: Pattern = Pattern {
             percent(OF_CONTEXT)
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    let bytes = |call: &Call<'_>| call.returned().map_or(0, |returned| returned.bytes);
-    let mut large = story.calls().iter().filter(|call| bytes(call) >= LARGE_BYTES).peekable();
-    if large.peek().is_none() {
-        return;
-    }
-    let context = match story.run.responses.iter().filter_map(|response| response.facts.input_tokens).max() {
-        Some(tokens) => tokens.saturating_mul(BYTES_PER_TOKEN),
-        None => story.calls().iter().map(|call| u64::from(bytes(call))).sum(),
-    };
-    for call in large.filter(|call| ratio(bytes(call).into(), context) >= OF_CONTEXT) {
-        notes.on(call, LARGE).amount(bytes(call));
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     for_each_tool(survey, &Select::of(LARGE), |tool, large| {

@@ -1,7 +1,7 @@
 use super::prelude::*;
-use crate::advice::path::{self, PATH};
 use crate::advice::survey::PathTally;
 use crate::sql::quote;
+use callgauge_derive::signals::path::{self, PATH};
 
 const MIN_STEPS: usize = 3;
 const RUNS_OF_A_TASK: u64 = 8;
@@ -27,7 +27,6 @@ pub static PATTERN: Pattern = Pattern {
              a run fails when its root span does."
         )
     },
-    note: None,
     find,
 };
 

@@ -1,10 +1,7 @@
-use callgauge_store::Provenance;
-
 use super::prelude::*;
 use crate::advice::tool::at_path;
+use callgauge_derive::signals::use_ids_from_results::*;
 
-/// A `not_found` first failure with an id that is in no earlier result or prompt.
-const INVENTED: &str = "invented_id";
 const OF_CALLS: Bar = Bar::share(0.04);
 
 pub static PATTERN: Pattern = Pattern {
@@ -17,18 +14,8 @@ pub static PATTERN: Pattern = Pattern {
     metric: "`not_found` failures of the tool",
     signals: &[INVENTED],
     thresholds: || format!("{OF_CALLS} of the tool's calls are such first failures on one parameter."),
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for (call, streak) in story.first_failures().filter(|(call, _)| failed_as(call, &[ErrorClass::NotFound])) {
-        let parameters = call.arguments.into_iter().flat_map(|arguments| &arguments.parameters);
-        for id in parameters.filter(|parameter| parameter.provenance == Provenance::Nowhere) {
-            notes.on(call, INVENTED).parameter(Some(&id.name)).wasted(streak.attempts);
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let elsewhere = survey.elsewhere(Select::of(INVENTED));

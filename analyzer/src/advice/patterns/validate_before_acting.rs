@@ -1,17 +1,10 @@
 use super::prelude::*;
-use crate::assemble::Layer;
+use callgauge_derive::signals::validate_before_acting::*;
 
-/// Bad arguments that got past the tool's door. Its detail says what came of them.
-const UNCHECKED: &str = "unchecked_argument";
-const EXECUTED: &str = "executed";
-const IMPLAUSIBLE: &str = "implausible";
-const CRASHED: &str = "crashed";
 const ON_MUTATIONS: Bar = Bar::runs(3);
 const ON_READS: Bar = Bar::share(0.05);
 /// The tool must let through this much of its bad arguments: a stray crash may have another cause.
 const OF_BAD_ARGUMENTS: f64 = 0.2;
-/// Bad arguments that the tool refused.
-const REFUSED: &str = "checked_argument";
 
 pub static PATTERN: Pattern = Pattern {
     id: "validate-before-acting",
@@ -29,27 +22,8 @@ pub static PATTERN: Pattern = Pattern {
             percent(OF_BAD_ARGUMENTS)
         )
     },
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for call in story.calls().iter().filter(|call| call.executed || call.outcome.is_success()) {
-        let broken = call.rejections.iter().find(|fault| fault.layer == Layer::Schema);
-        let implausible = call.arguments.and_then(|arguments| arguments.implausible.first());
-        let (parameter, if_taken) = match (broken, implausible) {
-            (Some(fault), _) => (fault.parameter, EXECUTED),
-            (None, Some(rule)) => (rule.parameter.as_deref(), IMPLAUSIBLE),
-            (None, None) => continue,
-        };
-        // A failure's own class stays `internal` where only the schema made the call's class `invalid_arguments`.
-        match call.failure.map(|failure| failure.class) {
-            _ if call.outcome.is_success() => notes.on(call, UNCHECKED).parameter(parameter).detail(if_taken),
-            Some(ErrorClass::Internal) => notes.on(call, UNCHECKED).parameter(parameter).detail(CRASHED),
-            _ => notes.on(call, REFUSED),
-        };
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     for_each_tool(survey, &Select::of(UNCHECKED), |tool, unchecked| {

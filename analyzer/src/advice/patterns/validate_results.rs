@@ -1,12 +1,6 @@
-use callgauge_store::Completeness;
-
 use super::prelude::*;
+use callgauge_derive::signals::validate_results::*;
 
-/// A success whose result should not be trusted. Its detail says why.
-const DOUBTFUL: &str = "doubtful_result";
-const MISSHAPEN: &str = "breaks_schema";
-const IMPLAUSIBLE: &str = "implausible";
-const PARTIAL: &str = "partial";
 const OF_CALLS: Bar = Bar::share(0.03);
 
 pub static PATTERN: Pattern = Pattern {
@@ -19,28 +13,8 @@ pub static PATTERN: Pattern = Pattern {
     metric: "Results that are `partial` or break a check",
     signals: &[DOUBTFUL],
     thresholds: || format!("{OF_CALLS} of the tool's calls return such a result."),
-    note: Some(note),
     find,
 };
-
-fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    let mut after_failure = false;
-    for call in story.calls() {
-        after_failure |= call.failed();
-        if !matches!(call.outcome, Outcome::Ok | Outcome::Partial) {
-            continue;
-        }
-        let returned = || call.result.into_iter().chain(call.reply);
-        let stands_in = after_failure && returned().any(|returned| returned.completeness == Completeness::Stale);
-        if let Some(violation) = returned().find_map(|returned| returned.violations.first()) {
-            notes.on(call, DOUBTFUL).parameter(violation.parameter.as_deref()).detail(MISSHAPEN);
-        } else if let Some(rule) = returned().find_map(|returned| returned.implausible.first()) {
-            notes.on(call, DOUBTFUL).parameter(rule.parameter.as_deref()).detail(IMPLAUSIBLE);
-        } else if call.outcome == Outcome::Partial && !stands_in {
-            notes.on(call, DOUBTFUL).detail(PARTIAL);
-        }
-    }
-}
 
 fn find(survey: &Survey<'_>) -> Vec<Draft> {
     let elsewhere = survey.elsewhere(Select::of(DOUBTFUL));

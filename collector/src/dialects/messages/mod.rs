@@ -4,7 +4,7 @@ mod history;
 mod message;
 
 use bumpalo::Bump;
-use callgauge_store::BodyState;
+use callgauge_model::BodyState;
 pub use history::Histories;
 pub use message::{Message, Speaker, unwrapped};
 

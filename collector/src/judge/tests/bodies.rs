@@ -1,4 +1,4 @@
-use callgauge_store::{Arguments, BodyState, JsonType, Kept, Provenance, Rule};
+use callgauge_model::{Arguments, BodyState, JsonType, Provenance, Redacted, Rule};
 
 use super::*;
 
@@ -130,7 +130,10 @@ fn a_failure_keeps_its_template_and_the_kinds_of_credential_in_it() {
     let result = bench("").execute(json!({}), json!("Error: cannot reach smtp://ann:tiger-lily@mail.invalid")).result;
     let failure = result.failure.unwrap();
     assert!(failure.template.unwrap().ends_with("cannot reach <url>"));
-    assert_eq!([result.secrets, failure.secrets], [[Kept::literal("url_password")], [Kept::literal("url_password")]]);
+    assert_eq!(
+        [result.secrets, failure.secrets],
+        [[Redacted::literal("url_password")], [Redacted::literal("url_password")]]
+    );
 }
 
 #[test]

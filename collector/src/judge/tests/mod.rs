@@ -3,7 +3,8 @@ mod definitions;
 mod records;
 
 use bumpalo::Bump;
-use callgauge_store::{Catalog, Evidence, Execution, HashKey, Time};
+use callgauge_model::{Catalog, Evidence, Execution, Time};
+use callgauge_store::HashKey;
 use serde_json::{Value as Json, json};
 
 use super::*;
@@ -12,7 +13,7 @@ use crate::value::parse_json;
 
 const ARRIVAL: Time = Time(9_000_000_000);
 const SPAN: Record = Record {
-    source: callgauge_store::Source::Span,
+    source: callgauge_model::Source::Span,
     trace_id: &[1; 16],
     span_id: &[2; 8],
     parent_span_id: &[],
@@ -23,7 +24,7 @@ const SPAN: Record = Record {
     end: Time(6_000_000_000),
     attributes: &[],
     events: &[],
-    status: callgauge_store::Status::Unset,
+    status: callgauge_model::Status::Unset,
     status_message: "",
     body: crate::value::Value::Absent,
     dropped: 0,

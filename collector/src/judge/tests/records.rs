@@ -1,4 +1,4 @@
-use callgauge_store::{AnchorKind, Source};
+use callgauge_model::{AnchorKind, Source};
 
 use super::*;
 

@@ -1,0 +1,88 @@
+//! How long calls take, and how large their results are.
+//!
+//! The calls are counted into narrow bins. Unlike a sketch's, the answer does not depend on the order of the scan.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::grouping::{Dimension, Keys};
+use super::step_start;
+use crate::{Engine, Filter, Result};
+
+/// Bins to each factor of e, which makes one 2% wide.
+const BINS: u32 = 50;
+
+#[derive(Clone, Copy, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Measure {
+    DurationMs,
+    ResultBytes,
+}
+
+#[derive(Deserialize, Serialize, ToSchema)]
+pub struct Spread {
+    /// The start of the step, in epoch milliseconds. Absent without `step`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<i64>,
+    /// The calls for which the measure is known.
+    pub calls: u64,
+    mean: f64,
+    pub p50: f64,
+    pub p95: f64,
+    pub p99: f64,
+    pub max: f64,
+}
+
+#[derive(Deserialize)]
+pub struct Row {
+    #[serde(flatten)]
+    pub spread: Spread,
+    #[serde(flatten)]
+    pub keys: Keys,
+}
+
+/// A row for each group and step of time: in order of time, and then those with the most calls first.
+pub async fn grouped(
+    engine: &Engine,
+    filter: &Filter,
+    measure: Measure,
+    by: &[Dimension],
+    step: Option<Duration>,
+) -> Result<Vec<Row>> {
+    let mut rows: Vec<Row> = engine.rows(&sql(measure, filter, by, step)).await?;
+    rows.sort_by_cached_key(|row| (row.spread.time, Reverse(row.spread.calls), row.keys.clone()));
+    Ok(rows)
+}
+
+/// Over all the calls that the filter picks, if the measure is known for any.
+pub async fn overall(engine: &Engine, filter: &Filter, measure: Measure) -> Result<Option<Spread>> {
+    Ok(engine.rows(&sql(measure, filter, &[], None)).await?.pop())
+}
+
+fn sql(measure: Measure, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> String {
+    let keys = by.iter().map(|dimension| (dimension.expression().to_owned(), dimension.name()));
+    let keys = keys.chain([(step.map_or("CAST(NULL AS BIGINT)".into(), step_start), "time")]).collect_vec();
+    let named = keys.iter().map(|(sql, name)| format!("{sql} AS \"{name}\"")).join(", ");
+    let names = keys.iter().map(|(_, name)| format!("\"{name}\"")).join(", ");
+    let percentiles = [50, 95, 99].map(|p| format!("min(top) FILTER (WHERE up_to * 100 >= calls * {p}) AS p{p}"));
+    format!(
+        "WITH measured AS (
+           SELECT {named}, CAST({measure} AS DOUBLE) AS x FROM calls
+           WHERE {measure} IS NOT NULL AND NOT fault_injected AND {condition}),
+         bins AS (
+           SELECT {names}, count(*) AS n, sum(x) AS total, max(x) AS top FROM measured
+           GROUP BY {names}, CAST(ln(x * 1e6 + 1) * {BINS} AS INT)),
+         ranked AS (
+           SELECT *, sum(n) OVER (PARTITION BY {names} ORDER BY top) AS up_to, sum(n) OVER (PARTITION BY {names}) AS calls
+           FROM bins)
+         SELECT {names}, sum(n) AS calls, sum(total) / sum(n) AS mean, {percentiles}, max(top) AS max
+         FROM ranked GROUP BY {names}",
+        condition = filter.on_calls(),
+        percentiles = percentiles.join(", "),
+    )
+}

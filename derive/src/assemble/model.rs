@@ -1,0 +1,195 @@
+//! Runs and calls as the assembler gives them. They borrow from their evidence.
+
+use callgauge_model::{
+    Arguments, Definition, ErrorClass, Evidence, Failure, Hash, JsonType, Label, ModelTurn, Origin, Policy, Returned,
+    Rule, Time, Toolset,
+};
+use compact_str::CompactString;
+use strum::{IntoStaticStr, VariantArray};
+
+/// One attempt at one task.
+#[derive(Debug)]
+pub struct Run<'a> {
+    pub id: CompactString,
+    /// Every span and log record, by start time.
+    pub evidence: Vec<&'a Evidence>,
+    /// The record that stands for the run: its first root span, else its first agent, model or tool record.
+    pub head: &'a Evidence,
+    /// Who ran the agent: an MCP server's own spans do not decide it.
+    pub origin: &'a Origin,
+    pub start: Time,
+    pub end: Time,
+    pub agent: Option<&'a str>,
+    /// The model of the first turn.
+    pub model: Option<&'a str>,
+    pub prompt_hash: Option<Hash>,
+    pub conversation: Option<&'a str>,
+    pub task_id: Option<&'a str>,
+    pub principal: Option<Hash>,
+    /// Set while the run is open: when it closes if nothing more arrives.
+    pub open_until: Option<Time>,
+    /// Whether the root span ended without an error; `None` without a root.
+    pub completed: Option<bool>,
+    /// The verdict of a label, an attribute or an evaluation.
+    pub success: Option<bool>,
+    /// The run's own label, with what it leaves out taken from its task's.
+    pub label: Option<Label>,
+    pub selection: Option<Selection<'a>>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub cost: Option<f64>,
+    /// Every response of a model, with or without calls, in order.
+    pub responses: Vec<Response<'a>>,
+    /// In the order of `seq`.
+    pub calls: Vec<Call<'a>>,
+    /// A span names a parent that is missing, or the SDK dropped attributes or events.
+    pub has_gaps: bool,
+    /// Above 1 where traces are sampled.
+    pub sampling_weight: f32,
+}
+
+#[derive(Debug)]
+pub struct Response<'a> {
+    pub record: &'a Evidence,
+    pub scope: usize,
+    /// What its span and its log records say, together.
+    pub facts: ModelTurn,
+    pub model: Option<&'a str>,
+    pub offered: Option<&'a Toolset>,
+    pub made_calls: bool,
+}
+
+/// The tools called against the tools expected, over distinct names.
+#[derive(Debug, Default)]
+pub struct Selection<'a> {
+    pub right: u32,
+    /// `right + max(wrong, missed)`, or the number of evaluations.
+    pub decisions: u32,
+    pub expected: u32,
+    pub wrong: Vec<&'a str>,
+    pub missed: Vec<&'a str>,
+}
+
+/// One attempt by the model to use a tool, whether or not anything was executed.
+#[derive(Debug)]
+pub struct Call<'a> {
+    /// From 1 in its run.
+    pub seq: u32,
+    pub turn: u32,
+    /// 0 for the run's own agent; each sub-agent has a number of its own.
+    pub scope: usize,
+    /// Its place in [`Run::responses`].
+    pub response: Option<usize>,
+    /// The outermost tool span, else the record of the request or of the decision.
+    pub record: &'a Evidence,
+    pub executed: bool,
+    pub start: Time,
+    pub duration_ms: Option<f64>,
+    pub tool: Option<&'a str>,
+    pub agent: Option<&'a str>,
+    pub model: Option<&'a str>,
+    pub prompt_hash: Option<Hash>,
+    pub server: Option<&'a str>,
+    pub server_version: Option<&'a str>,
+    pub principal: Option<Hash>,
+    /// As the model wrote them, else as the tool got them.
+    pub arguments: Option<&'a Arguments>,
+    /// What the tool span recorded.
+    pub result: Option<&'a Returned>,
+    /// What the model was told.
+    pub reply: Option<&'a Returned>,
+    /// The most telling of its failures, on a failed call.
+    pub failure: Option<&'a Failure>,
+    pub definition: Option<&'a Definition>,
+    /// Whether the tool was offered in this turn, where that is known.
+    pub offered: Option<bool>,
+    pub policy: Option<&'a Policy>,
+    pub fault_injected: bool,
+    pub outcome: Outcome,
+    pub error_class: Option<ErrorClass>,
+    pub validity: Validity,
+    pub validity_basis: Option<ValidityBasis>,
+    pub rejections: Vec<Rejection<'a>>,
+    pub first_failure: bool,
+    /// Set on every failed call.
+    pub reaction: Option<Reaction>,
+    /// Set on a first failure that counts.
+    pub recovered: Option<bool>,
+    /// Whether the tool succeeded in any later turn; set where `recovered` is.
+    pub eventually_recovered: Option<bool>,
+    /// On a failed call, the place in [`Run::calls`] of the first call of its next attempt.
+    pub next_attempt: Option<usize>,
+}
+
+impl<'a> Call<'a> {
+    /// What came back: the reply where its body was recorded, else the tool's own result.
+    pub fn returned(&self) -> Option<&'a Returned> {
+        self.reply.filter(|reply| reply.hash.is_some()).or(self.result)
+    }
+
+    pub fn failed(&self) -> bool {
+        self.outcome == Outcome::Error
+    }
+}
+
+/// One thing wrong with a call's arguments.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rejection<'a> {
+    pub layer: Layer,
+    pub parameter: Option<&'a str>,
+    pub rule: Rule,
+    pub expected: Option<&'a str>,
+    pub got: Option<JsonType>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    Empty,
+    Partial,
+    Error,
+    Paused,
+    Unknown,
+}
+
+impl Outcome {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Ok | Self::Empty | Self::Partial)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Validity {
+    Valid,
+    Invalid,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum ValidityBasis {
+    Schema,
+    Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Reaction {
+    RetriedSame,
+    RetriedChanged,
+    Retried,
+    Switched,
+    GaveUp,
+    Aborted,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Layer {
+    Schema,
+    Tool,
+    Business,
+}

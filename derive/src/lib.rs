@@ -1,0 +1,16 @@
+//! From one run's evidence to its calls, its run, its signals and its counts.
+//!
+//! Everything here is a pure function: it reads no file, no clock and no setting, and runs no query.
+
+pub mod assemble;
+pub mod frameworks;
+pub mod signals;
+pub mod tables;
+pub mod tally;
+pub mod tiers;
+mod writer;
+
+pub use writer::{TableWriter, declared_tables};
+
+/// `build.rs` makes it from this crate's code. When it changes, stores rebuild their tables.
+pub const VERSION: u32 = include!(concat!(env!("OUT_DIR"), "/deriver-version"));

@@ -1,0 +1,38 @@
+//! The signals of the pattern `idempotency-keys`.
+
+use foldhash::{HashMap, HashMapExt};
+
+use super::prelude::*;
+use crate::tiers::verb_tier;
+
+/// The first time that a call which may have taken effect is made again, under no key or another. Its detail says how
+/// the earlier one ended.
+pub const REPEATED: &str = "repeated_call";
+pub const AFTER_SUCCESS: &str = "after_success";
+pub const AFTER_TIMEOUT: &str = "after_timeout";
+/// The same, where both calls had a key, which shows that the tool changes something.
+pub const FRESH_KEY: &str = "fresh_key";
+
+pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
+    if story.calls().len() < 2 {
+        return;
+    }
+    // The first call of each kind that may have taken effect; `None` once its repeat is noted.
+    let mut effects = HashMap::<_, Option<&Call<'_>>>::with_capacity(story.calls().len());
+    let key = |call: &Call<'_>| call.arguments.and_then(|arguments| arguments.idempotency_key);
+    for call in story.calls().iter().filter(|call| call.outcome.is_success() || failed_as(call, &[ErrorClass::Timeout]))
+    {
+        let Some((arguments, hash)) = call.arguments.and_then(|sent| Some((sent, sent.hash?))) else { continue };
+        let effect = effects.entry((call.tool, hash)).or_insert(Some(call));
+        let repeats = |first: &mut &Call<'_>| first.seq != call.seq && (key(call).is_none() || key(call) != key(first));
+        let Some(first) = effect.take_if(repeats) else { continue };
+        if arguments.action.as_ref().is_some_and(|action| verb_tier(action) == Some(Tier::Read)) {
+            continue;
+        }
+        notes.on(call, REPEATED).wasted(1).detail(match key(first).and(key(call)) {
+            Some(_) => FRESH_KEY,
+            None if first.failed() => AFTER_TIMEOUT,
+            None => AFTER_SUCCESS,
+        });
+    }
+}

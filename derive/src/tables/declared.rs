@@ -1,0 +1,117 @@
+//! What every derived table has in common.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{Schema, SchemaRef};
+use callgauge_model::Catalog;
+
+use super::columns::*;
+use crate::assemble::Run;
+
+/// A table that is derived from runs. [`table!`] declares its columns.
+pub trait Table: Columns + Documented + 'static {
+    const NAME: &'static str;
+    /// Every table is in the SQL schema `internal`. Public ones are also offered to analysts, and exported.
+    const PUBLIC: bool = false;
+
+    /// Appends the run's rows, if it has any.
+    fn add(&mut self, run: &RunRow<'_>);
+}
+
+/// A run on its way into the tables.
+pub struct RunRow<'a> {
+    pub run: &'a Run<'a>,
+    /// No other run of the snapshot has it.
+    pub key: i64,
+    pub catalog: &'a Catalog,
+}
+
+impl<'a> Deref for RunRow<'a> {
+    type Target = Run<'a>;
+
+    fn deref(&self) -> &Run<'a> {
+        self.run
+    }
+}
+
+table! {
+    /// What every table says of a row's run.
+    pub struct OfRun(run: &RunRow<'_>) {
+        /// The run: `callgauge.run.id`, a session or conversation id, or the trace id.
+        run_id: Id = run.id.as_str(),
+        /// The run as a number, which is quicker to join and group by. It holds within one query only.
+        run_key: Int = run.key,
+        /// When the run started. `--since` and `--until` go by this.
+        run_time: Instant = run.start,
+        /// The deployment environment of the run.
+        environment: Name = run.origin.environment.as_ref(),
+        /// The service that ran the agent.
+        service: Name = run.origin.service.as_ref(),
+        /// That service's version.
+        version: Name = run.origin.version.as_ref(),
+        /// The task that the run attempts, from its label or `callgauge.task.id`.
+        task_id: Name = run.task_id,
+    }
+}
+
+/// A table, whatever its type.
+pub struct Declared {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub public: bool,
+    pub columns: Vec<Column>,
+    pub schema: SchemaRef,
+    pub(crate) start: fn() -> Box<dyn Filling>,
+}
+
+impl Declared {
+    pub(crate) fn of<T: Table>() -> Self {
+        let columns = columns_of::<T>();
+        Self {
+            name: T::NAME,
+            doc: T::DOC.trim(),
+            public: T::PUBLIC,
+            schema: schema_of(&columns),
+            columns,
+            start: || Box::new(T::default()),
+        }
+    }
+}
+
+pub fn columns_of<T: Columns>() -> Vec<Column> {
+    let mut columns = Vec::new();
+    T::describe("", "", &mut columns);
+    columns
+}
+
+pub fn schema_of(columns: &[Column]) -> SchemaRef {
+    Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()))
+}
+
+pub fn arrays_of(columns: &mut impl Columns) -> Vec<ArrayRef> {
+    let mut arrays = Vec::new();
+    columns.finish(&mut arrays);
+    arrays
+}
+
+pub(crate) trait Filling {
+    fn add_run(&mut self, run: &RunRow<'_>);
+    fn row_count(&self) -> usize;
+    fn take(&mut self) -> Vec<ArrayRef>;
+}
+
+impl<T: Table> Filling for T {
+    fn add_run(&mut self, run: &RunRow<'_>) {
+        self.add(run);
+    }
+
+    fn row_count(&self) -> usize {
+        self.rows()
+    }
+
+    fn take(&mut self) -> Vec<ArrayRef> {
+        arrays_of(self)
+    }
+}

@@ -1,0 +1,128 @@
+//! What many runs share: tool definitions, sets of offered tools, and labels of whole tasks.
+
+use foldhash::HashMap;
+use minicbor::{Decode, Encode};
+use serde::Serialize;
+
+use crate::record::records;
+use crate::{Hash, Label, Redacted, Time};
+
+records! {
+    /// One version of a tool's definition.
+    Definition {
+        /// Of everything below.
+        0 hash: Hash,
+        1 tool: Redacted,
+        2 description: Option<Redacted>,
+        /// JSON text.
+        3 input_schema: Option<Redacted>,
+        /// Of the input schema alone: definitions that share it give the same verdicts.
+        4 schema_hash: Option<Hash>,
+        5 output_schema: Option<Redacted>,
+        6 annotations: Annotations,
+        /// The privacy step removed something that the schema checks, so the stored text must not judge arguments.
+        7 altered: bool,
+    }
+
+    /// MCP's hints. Absent is not false.
+    Annotations {
+        0 read_only: Option<bool>,
+        1 destructive: Option<bool>,
+        2 idempotent: Option<bool>,
+        3 open_world: Option<bool>,
+    }
+
+    /// That a service used a definition.
+    Sighting {
+        0 definition: Hash,
+        1 environment: Option<Redacted>,
+        2 service: Option<Redacted>,
+        3 version: Option<Redacted>,
+        4 first_seen: Time,
+    }
+
+    /// The tools offered to a model together.
+    Toolset {
+        0 hash: Hash,
+        /// Each name with its definition, where more than the name was recorded. Sorted by name.
+        1 tools: Vec<(Redacted, Option<Hash>)>,
+        /// Some of the list was lost, so a name missing from it may have been offered all the same.
+        2 incomplete: bool,
+    }
+}
+
+impl Toolset {
+    /// `None` where the tool was not offered.
+    pub fn offer_of(&self, tool: &str) -> Option<Option<Hash>> {
+        self.tools.binary_search_by(|(name, _)| name.as_str().cmp(tool)).ok().map(|at| self.tools[at].1)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Encode, Decode, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    #[n(0)]
+    Definition(#[n(0)] Definition),
+    #[n(1)]
+    Sighting(#[n(0)] Sighting),
+    #[n(2)]
+    Toolset(#[n(0)] Toolset),
+    #[n(3)]
+    TaskLabel(#[n(0)] Label),
+}
+
+type SightingKey = (Hash, Option<Redacted>, Option<Redacted>, Option<Redacted>);
+
+/// Every entry stored so far. Adding the same entries in any order, any number of times, gives the same catalogue.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog {
+    pub definitions: HashMap<Hash, Definition>,
+    pub sightings: HashMap<SightingKey, Sighting>,
+    pub toolsets: HashMap<Hash, Toolset>,
+    /// By task id.
+    pub task_labels: HashMap<Redacted, Label>,
+}
+
+impl Catalog {
+    pub fn add(&mut self, entry: Entry) {
+        match entry {
+            Entry::Definition(definition) => drop(self.definitions.insert(definition.hash, definition)),
+            Entry::Toolset(toolset) => drop(self.toolsets.insert(toolset.hash, toolset)),
+            Entry::Sighting(seen) => {
+                let key = (seen.definition, seen.environment.clone(), seen.service.clone(), seen.version.clone());
+                let time = seen.first_seen;
+                let known = self.sightings.entry(key).or_insert(seen);
+                known.first_seen = known.first_seen.min(time);
+            }
+            Entry::TaskLabel(label) => {
+                let task = label.task_id.clone().unwrap_or_default();
+                if self.task_labels.get(&task).is_none_or(|known| known.time <= label.time) {
+                    self.task_labels.insert(task, label);
+                }
+            }
+        }
+    }
+
+    /// Whether adding `entry` would change nothing.
+    pub fn holds(&self, entry: &Entry) -> bool {
+        match entry {
+            Entry::Definition(definition) => self.definitions.get(&definition.hash) == Some(definition),
+            Entry::Toolset(toolset) => self.toolsets.get(&toolset.hash) == Some(toolset),
+            Entry::Sighting(seen) => {
+                let key = (seen.definition, seen.environment.clone(), seen.service.clone(), seen.version.clone());
+                self.sightings.get(&key).is_some_and(|known| known.first_seen <= seen.first_seen)
+            }
+            Entry::TaskLabel(label) => {
+                let known = self.task_labels.get(label.task_id.as_deref().unwrap_or_default());
+                known.is_some_and(|known| known.time > label.time || known == label)
+            }
+        }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+        (self.definitions.values().cloned().map(Entry::Definition))
+            .chain(self.toolsets.values().cloned().map(Entry::Toolset))
+            .chain(self.sightings.values().cloned().map(Entry::Sighting))
+            .chain(self.task_labels.values().cloned().map(Entry::TaskLabel))
+    }
+}

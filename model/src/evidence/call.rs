@@ -1,0 +1,132 @@
+//! The three kinds of evidence that a call is assembled from, and what was found in their bodies.
+
+use crate::record::records;
+use crate::{Basis, BodyState, Completeness, Decision, ErrorClass, Hash, JsonType, Provenance, Redacted, Rule};
+
+records! {
+    /// A call as the model asked for it.
+    Request {
+        0 call_id: Option<Hash>,
+        /// `None` for a malformed call whose name was lost.
+        1 tool: Option<Redacted>,
+        2 arguments: Arguments,
+    }
+
+    /// A call as it was run. Its exception is the record's own failure.
+    Execution {
+        0 call_id: Option<Hash>,
+        1 tool: Option<Redacted>,
+        2 arguments: Arguments,
+        3 result: Returned,
+        /// The MCP server.
+        4 server: Option<Redacted>,
+        5 server_version: Option<Redacted>,
+        /// The [`Definition`](crate::Definition) that the tool span itself carried.
+        6 definition: Option<Hash>,
+    }
+
+    /// What the model was told.
+    Reply {
+        0 call_id: Option<Hash>,
+        1 tool: Option<Redacted>,
+        2 result: Returned,
+        /// The request as the history repeats it, kept only where the model's own output is not recorded.
+        3 arguments: Option<Box<Arguments>>,
+        /// The model has answered this reply before: it is history, and not what this turn reacts to.
+        4 stale: bool,
+    }
+
+    Arguments {
+        0 state: BodyState,
+        /// Of the canonical JSON without the idempotency key; of the text itself where that does not parse.
+        1 hash: Option<Hash>,
+        2 bytes: u32,
+        3 idempotency_key: Option<Hash>,
+        /// The value that selects the tool's action, where the schema lists it.
+        4 action: Option<Redacted>,
+        5 parameters: Vec<Parameter>,
+        /// One for each definition that the run may have offered, the likeliest first.
+        6 checks: Vec<SchemaCheck>,
+        7 implausible: Vec<Implausible>,
+        /// The user supplied a catalogue of tools, and it lacks this one.
+        8 uncatalogued: bool,
+    }
+
+    /// A top-level parameter.
+    Parameter {
+        0 name: Redacted,
+        1 kind: JsonType,
+        2 hash: Hash,
+        /// Set where the user opted this parameter in.
+        3 value: Option<Redacted>,
+        /// Set for ids.
+        4 provenance: Provenance,
+    }
+
+    SchemaCheck {
+        /// The [`Definition`](crate::Definition) that gave this verdict.
+        0 definition: Hash,
+        1 violations: Vec<Violation>,
+    }
+
+    Violation {
+        /// A path such as `flights[].date`.
+        0 parameter: Option<Redacted>,
+        1 rule: Rule,
+        2 expected: Option<Redacted>,
+        3 got: Option<JsonType>,
+    }
+
+    /// A plausibility rule of the user's that a value broke.
+    Implausible {
+        0 rule: Redacted,
+        1 parameter: Option<Redacted>,
+    }
+
+    /// A tool's result, or a reply to the model.
+    Returned {
+        0 state: BodyState,
+        1 hash: Option<Hash>,
+        2 bytes: u32,
+        3 completeness: Completeness,
+        /// The result reports a failure.
+        4 failure: Option<Box<Failure>>,
+        /// The result asks for approval or for more input.
+        5 paused: bool,
+        /// How the result breaks the tool's output schema.
+        6 violations: Vec<Violation>,
+        7 implausible: Vec<Implausible>,
+        /// The kinds of credential in it.
+        8 secrets: Vec<Redacted>,
+        /// It holds text that reads as instructions to the model.
+        9 instructions: bool,
+    }
+
+    Failure {
+        0 class: ErrorClass,
+        1 basis: Basis,
+        /// The name of the rule that decided the class.
+        2 rule: Redacted,
+        /// The exception's or error's type.
+        3 kind: Option<Redacted>,
+        4 code: Option<Redacted>,
+        5 template: Option<Redacted>,
+        /// The faults in the arguments that the message names.
+        6 faults: Vec<Violation>,
+        7 retryable: Option<bool>,
+        8 retry_after_ms: Option<u32>,
+        9 names_cause: bool,
+        10 names_remedy: bool,
+        /// The kinds of credential in the message.
+        11 secrets: Vec<Redacted>,
+    }
+
+    /// A decision on whether a call may run. It may come on the tool span, or on a record of its own.
+    Policy {
+        0 decision: Decision,
+        1 by_human: Option<bool>,
+        2 wait_ms: Option<u32>,
+        3 call_id: Option<Hash>,
+        4 tool: Option<Redacted>,
+    }
+}

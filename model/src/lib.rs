@@ -1,0 +1,16 @@
+//! The words of the domain: evidence, outcomes, classes and redacted text.
+//!
+//! Every other crate speaks in these types. This one does no input or output.
+
+mod catalog;
+mod evidence;
+mod ids;
+mod record;
+mod redacted;
+mod vocabulary;
+
+pub use catalog::*;
+pub use evidence::*;
+pub use ids::*;
+pub use redacted::Redacted;
+pub use vocabulary::*;

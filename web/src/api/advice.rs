@@ -1,0 +1,120 @@
+//! Findings as flat rows.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Api, Filters, Page, Paged, Problem, Rows};
+use callgauge_analyzer::advice::{Finding, Status, advise};
+use callgauge_analyzer::text::epoch_millis;
+
+#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Wanted {
+    #[default]
+    Open,
+    Resolved,
+    Muted,
+    Any,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Which {
+    /// Which findings to give; `open` unless told.
+    #[serde(default)]
+    #[param(inline, required = false)]
+    status: Wanted,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Ranked {
+    /// From 1, the first to fix.
+    rank: u32,
+    /// The same for the same defect, in any slice.
+    id: String,
+    status: Status,
+    pattern: &'static str,
+    safety: bool,
+    /// Null where it concerns the whole agent.
+    tool: Option<String>,
+    parameter: Option<String>,
+    headline: String,
+    /// Sentences with the numbers behind it.
+    evidence: String,
+    /// How often it happened.
+    count: u64,
+    /// What the headline's share is of.
+    total: u64,
+    runs_affected: u64,
+    /// An estimate; null without verdicts.
+    runs_lost: Option<f64>,
+    runs_unrecovered: u64,
+    wasted_calls: u64,
+    /// What to do.
+    change: String,
+    /// The piece of schema to put in, as JSON text.
+    schema: Option<String>,
+    /// What should move once the change is made.
+    metric: &'static str,
+    /// A recent run that shows it.
+    example_run_id: Option<String>,
+    /// That run in the store of `trace_url`.
+    example_url: Option<String>,
+    /// The start of the newest affected run, in epoch milliseconds.
+    last_seen: Option<i64>,
+    /// Gives `count`, `total` and `runs_affected`.
+    sql: String,
+}
+
+impl Ranked {
+    fn new((rank, finding): (u32, Finding)) -> Self {
+        let example = finding.examples.into_iter().next().map(|example| (example.run_id, example.url)).unzip();
+        Self {
+            rank,
+            id: finding.id,
+            status: finding.status,
+            pattern: finding.pattern,
+            safety: finding.safety,
+            tool: finding.tool,
+            parameter: finding.parameter,
+            headline: finding.headline,
+            evidence: finding.evidence.join(" "),
+            count: finding.count,
+            total: finding.total,
+            runs_affected: finding.runs_affected,
+            runs_lost: finding.runs_lost,
+            runs_unrecovered: finding.runs_unrecovered,
+            wasted_calls: finding.wasted_calls,
+            change: finding.change,
+            schema: finding.schema.map(|schema| schema.to_string()),
+            metric: finding.metric,
+            example_run_id: example.0,
+            example_url: example.1.flatten(),
+            last_seen: epoch_millis(&finding.last_seen),
+            sql: finding.sql,
+        }
+    }
+}
+
+/// What to fix next, in the order of `callgauge advise`.
+#[utoipa::path(get, path = "/api/v1/advice", params(Filters, Which, Page), responses(Rows<Ranked>))]
+pub(super) async fn advice(
+    State(api): State<Arc<Api>>,
+    Paged(filter, page, own): Paged<Which>,
+) -> Result<Rows<Ranked>, Problem> {
+    let setup = api.clone();
+    api.ask(async move |engine| {
+        let advice = advise(&engine, &filter, &setup.advice, setup.trace_url.as_deref()).await?;
+        let findings = match own.status {
+            Wanted::Open => advice.findings,
+            Wanted::Resolved => advice.resolved,
+            Wanted::Muted => advice.muted,
+            Wanted::Any => advice.all().cloned().collect(),
+        };
+        page.of((1..).zip(findings).map(Ranked::new))
+    })
+    .await
+}

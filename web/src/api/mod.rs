@@ -1,0 +1,218 @@
+//! The HTTP API under `/api/v1`.
+//!
+//! An endpoint is a handler with a `utoipa::path`, and a line in [`Api::reading`]. It takes its filters with `Asked` or
+//! `Paged`, does its work inside `Api::ask`, answers with `Rows`, and fails with a [`Problem`]. Tokens and TLS are the
+//! server's business.
+
+mod advice;
+mod alerts;
+mod breakdowns;
+mod changes;
+mod compare;
+mod health;
+mod labels;
+mod parameters;
+mod percentiles;
+mod problem;
+mod rows;
+mod runs;
+mod sql;
+mod summary;
+mod tempo;
+mod timeseries;
+
+use std::num::{NonZeroU16, NonZeroU32};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Extension, Json, Router};
+use callgauge_model::Time;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub use self::health::Scrape;
+pub use self::labels::{Labelled, Labeller};
+pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal};
+pub use self::problem::Problem;
+use self::rows::Rows;
+use callgauge_analyzer::{Analyzer, Engine, Error, Limits};
+
+const QUERY_BYTES: usize = 1 << 20;
+const LABEL_BYTES: usize = 16 << 20;
+/// Planning recurses over a query's expressions. Only the pages that are used take memory.
+const STACK_BYTES: usize = 32 << 20;
+
+/// The `[api]` section of the configuration.
+#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Requests that are worked on at once. The others wait their turn.
+    pub queries: NonZeroU16,
+    /// The time of one request, its wait included.
+    pub query_seconds: NonZeroU16,
+    /// The memory of one SQL query, and again of its answer.
+    pub sql_mib: NonZeroU16,
+    pub sql_rows: NonZeroU32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            queries: const { NonZeroU16::new(4).unwrap() },
+            query_seconds: const { NonZeroU16::new(30).unwrap() },
+            sql_mib: const { NonZeroU16::new(256).unwrap() },
+            sql_rows: const { NonZeroU32::new(100_000).unwrap() },
+        }
+    }
+}
+
+impl Settings {
+    pub fn query_time(&self) -> Duration {
+        Duration::from_secs(self.query_seconds.get().into())
+    }
+}
+
+#[derive(OpenApi)]
+#[openapi(info(title = "callgauge", description = "How AI agents fare at their tool calls."), security((), ("read_token" = [])))]
+struct Description;
+
+/// The parts of the configuration that answers depend on.
+pub struct Setup {
+    pub settings: Settings,
+    pub advice: callgauge_analyzer::advice::Settings,
+    pub trace_url: Option<String>,
+}
+
+pub struct Api {
+    analyzer: Analyzer,
+    pub(crate) advice: callgauge_analyzer::advice::Settings,
+    pub(crate) trace_url: Option<String>,
+    limits: Limits,
+    turns: Semaphore,
+    /// Apart from the server's runtime, so that a heavy query never holds up a network thread.
+    threads: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Api {
+    /// Starts the threads that queries run on, which end when it is dropped.
+    pub fn start(analyzer: Analyzer, Setup { settings, advice, trace_url }: Setup) -> std::io::Result<Arc<Self>> {
+        let runtime =
+            Builder::new_multi_thread().thread_name("query").thread_stack_size(STACK_BYTES).enable_all().build()?;
+        let limits = Limits {
+            time: settings.query_time(),
+            memory_bytes: usize::from(settings.sql_mib.get()) << 20,
+            rows: settings.sql_rows.get() as usize,
+        };
+        let turns = Semaphore::new(settings.queries.get().into());
+        Ok(Arc::new(Self {
+            analyzer,
+            advice,
+            trace_url,
+            limits,
+            turns,
+            threads: runtime.handle().clone(),
+            runtime: Some(runtime),
+        }))
+    }
+
+    /// The routes that the read token opens.
+    pub fn reading(self: &Arc<Self>) -> Router {
+        let (routes, mut description) = OpenApiRouter::with_openapi(Description::openapi())
+            .routes(routes!(summary::report))
+            .routes(routes!(summary::summary))
+            .routes(routes!(summary::tools))
+            .routes(routes!(summary::values))
+            .routes(routes!(timeseries::timeseries))
+            .routes(routes!(percentiles::percentiles))
+            .routes(routes!(breakdowns::rejections))
+            .routes(routes!(breakdowns::errors))
+            .routes(routes!(breakdowns::confusion))
+            .routes(routes!(advice::advice))
+            .routes(routes!(changes::list_changes))
+            .routes(routes!(compare::compare))
+            .routes(routes!(alerts::alerts))
+            .routes(routes!(runs::runs))
+            .routes(routes!(runs::run))
+            .routes(routes!(sql::sql))
+            .routes(routes!(tempo::echo))
+            .routes(routes!(tempo::trace))
+            .routes(routes!(tempo::bare_trace))
+            .split_for_parts();
+        description.merge(writing_routes().into_openapi());
+        description.merge(health_routes().into_openapi());
+        let tokens =
+            ["read_token", "ingest_token"].map(|name| (name, SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer))));
+        description.components.get_or_insert_default().add_security_schemes_from_iter(tokens);
+        // A dashboard that has no run to show asks for the calls of an empty id.
+        let routes = routes.route("/api/v1/runs/", get(Json([(); 0])));
+        let routes = routes.route("/api/v1/openapi.json", get(Json(description)));
+        routes.layer(DefaultBodyLimit::max(QUERY_BYTES)).with_state(self.clone())
+    }
+
+    /// The routes that the ingest token opens.
+    pub fn writing(self: &Arc<Self>, labeller: Labeller) -> Router {
+        let routes = Router::from(writing_routes()).layer(Extension(labeller));
+        routes.layer(DefaultBodyLimit::max(LABEL_BYTES)).with_state(self.clone())
+    }
+
+    /// Runs `question` on a fresh snapshot. It is cancelled when its time is up, or when its client hangs up.
+    pub(crate) async fn ask<T, Answering>(
+        &self,
+        question: impl FnOnce(Engine) -> Answering + Clone + Send + 'static,
+    ) -> Result<T, Problem>
+    where
+        T: Send + 'static,
+        Answering: Future<Output = callgauge_analyzer::Result<T>> + Send,
+    {
+        let (asked, deadline) = (self.analyzer.store().moment(), Instant::now() + self.limits.time);
+        let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many queries are waiting (api.queries)");
+        let _turn = timeout_at(deadline, self.turns.acquire()).await.map_err(busy)?;
+        let (analyzer, mut task) = (self.analyzer.clone(), JoinSet::new());
+        let answer = async move {
+            let analyzer = &analyzer;
+            let once = move || {
+                let question = question.clone();
+                async move { question(analyzer.engine_since(asked, Time::now()).await?).await }
+            };
+            analyzer.healing(once).await
+        };
+        task.spawn_on(answer, &self.threads);
+        let late = |_| Error::Limit(format!("took longer than the {:?} that it may", self.limits.time));
+        match timeout_at(deadline, task.join_next()).await.map_err(late)? {
+            Some(Ok(answer)) => Ok(answer?),
+            _ => Err(Error::failed("it crashed").into()),
+        }
+    }
+}
+
+/// The route that a server has in every role, since it needs no store.
+pub fn health(scrape: Scrape) -> Router {
+    Router::from(health_routes().with_state(scrape))
+}
+
+fn health_routes() -> OpenApiRouter<Scrape> {
+    OpenApiRouter::new().routes(routes!(health::health))
+}
+
+fn writing_routes() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new().routes(routes!(labels::labels))
+}
+
+impl Drop for Api {
+    /// Dropping a runtime would block, which a task may not.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
