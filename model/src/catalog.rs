@@ -51,6 +51,11 @@ records! {
     }
 }
 
+impl Sighting {
+    /// The service of traces that name none, as in OpenTelemetry. Only what the user supplied has no service.
+    pub const UNNAMED_SERVICE: &str = "unknown_service";
+}
+
 impl Toolset {
     /// `None` where the tool was not offered.
     pub fn offer_of(&self, tool: &str) -> Option<Option<Hash>> {
@@ -69,6 +74,9 @@ pub enum Entry {
     Toolset(#[n(0)] Toolset),
     #[n(3)]
     TaskLabel(#[n(0)] Label),
+    /// The hash of a pruned definition, and that of its schema.
+    #[n(4)]
+    SchemaOf(#[n(0)] Hash, #[n(1)] Hash),
 }
 
 type SightingKey = (Hash, Option<Redacted>, Option<Redacted>, Option<Redacted>);
@@ -81,12 +89,25 @@ pub struct Catalog {
     pub toolsets: HashMap<Hash, Toolset>,
     /// By task id.
     pub task_labels: HashMap<Redacted, Label>,
+    /// The schema's hash for each definition that was pruned after it gave a verdict on some other run's call.
+    pruned_schemas: HashMap<Hash, Hash>,
 }
 
 impl Catalog {
+    /// The hash of a definition's input schema, which may outlast the definition.
+    pub fn schema_of(&self, definition: Hash) -> Option<Hash> {
+        let known = self.definitions.get(&definition);
+        known.map_or_else(|| self.pruned_schemas.get(&definition).copied(), |known| known.schema_hash)
+    }
+
     pub fn add(&mut self, entry: Entry) {
         match entry {
-            Entry::Definition(definition) => drop(self.definitions.insert(definition.hash, definition)),
+            Entry::Definition(definition) => {
+                self.pruned_schemas.remove(&definition.hash);
+                self.definitions.insert(definition.hash, definition);
+            }
+            Entry::SchemaOf(definition, _) if self.definitions.contains_key(&definition) => {}
+            Entry::SchemaOf(definition, schema) => drop(self.pruned_schemas.insert(definition, schema)),
             Entry::Toolset(toolset) => drop(self.toolsets.insert(toolset.hash, toolset)),
             Entry::Sighting(seen) => {
                 let key = (seen.definition, seen.environment.clone(), seen.service.clone(), seen.version.clone());
@@ -107,6 +128,7 @@ impl Catalog {
     pub fn holds(&self, entry: &Entry) -> bool {
         match entry {
             Entry::Definition(definition) => self.definitions.get(&definition.hash) == Some(definition),
+            Entry::SchemaOf(definition, _) => self.schema_of(*definition).is_some(),
             Entry::Toolset(toolset) => self.toolsets.get(&toolset.hash) == Some(toolset),
             Entry::Sighting(seen) => {
                 let key = (seen.definition, seen.environment.clone(), seen.service.clone(), seen.version.clone());
@@ -124,5 +146,6 @@ impl Catalog {
             .chain(self.toolsets.values().cloned().map(Entry::Toolset))
             .chain(self.sightings.values().cloned().map(Entry::Sighting))
             .chain(self.task_labels.values().cloned().map(Entry::TaskLabel))
+            .chain(self.pruned_schemas.iter().map(|(definition, schema)| Entry::SchemaOf(*definition, *schema)))
     }
 }

@@ -52,10 +52,7 @@ async fn repair(store: &Store, may_discard: bool) -> anyhow::Result<()> {
             counted(lost, "file")
         );
         store.discard(&damage).await?;
-        terminal::note(format_args!(
-            "Discarded {}. Restart any server that writes to this store.",
-            counted(lost, "file")
-        ));
+        terminal::note(format_args!("Discarded {}.", counted(lost, "file")));
     } else if damage.is_empty() {
         terminal::note("No file is damaged.");
     }

@@ -94,6 +94,8 @@ fn scratch_context(folder: &Path) -> anyhow::Result<Context> {
 
 async fn load_bundle(context: &Context) -> anyhow::Result<()> {
     let traces = Cursor::new(bundle::requests(SystemTime::now())?.concat());
+    // Made here, the scratch key comes without the advice to keep it.
+    context.store().await?.hash_key(None).await?;
     import::store(vec![Source::stream("the sample traces", traces)], &[], context).await?.outcome()?;
 
     let analyzer = context.analyzer().await?;

@@ -19,7 +19,7 @@ pub use summary::Summary;
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
-use crate::context::Context;
+use crate::context::{Context, tool_lists};
 use crate::terminal;
 
 /// Read traces and logs from files
@@ -110,7 +110,7 @@ impl Sink for Batches<'_> {
 
 async fn dry_run(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -> anyhow::Result<Summary> {
     let store = context.store().await?;
-    let collector = context.collector_with(&store, tools, &key_at_hand(&store, context).await?).await?;
+    let collector = context.collector_with(&store, &tool_lists(tools)?, &key_at_hand(&store, context).await?).await?;
     // One thread keeps the files' order.
     block_in_place(|| pass::read_all(sources, &collector, 1, || Printer(&collector)))
 }

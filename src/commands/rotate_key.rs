@@ -17,11 +17,15 @@ pub struct Args {}
 
 pub async fn run(_: Args, context: Context) -> anyhow::Result<ExitCode> {
     let rotation = context.store().await?.rotate_key(context.hash_key.as_deref(), old_key()?.as_deref()).await?;
-    let place = rotation.file.map_or("from CALLGAUGE_HASH_KEY".into(), |file| format!("saved in {}", file.display()));
+    let place =
+        rotation.file.as_ref().map_or("from CALLGAUGE_HASH_KEY".into(), |file| format!("saved in {}", file.display()));
     terminal::print(format_args!("The hash key is now {}, {place}.\n", rotation.id))?;
+    terminal::note(match rotation.file {
+        Some(_) => "Keep a backup of that file. Running servers take up the new key within seconds.",
+        None => "Restart the servers with the new key: until then they tell senders to retry.",
+    });
     terminal::note(
-        "Restart any server that writes to this store: it uses the old key until then.\n\
-         Equal values hash differently from now on, so store labels with `expected_calls` again for new runs.",
+        "Equal values hash differently from now on, so store labels with `expected_calls` again for new runs.",
     );
     if let Some(id) = rotation.unreachable {
         terminal::note(format_args!(

@@ -1,6 +1,7 @@
 //! `callgauge serve`: the collector and the API, on three ports.
 
 mod access;
+mod collectors;
 mod health;
 mod labels;
 mod listener;
@@ -11,7 +12,6 @@ mod upkeep;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
@@ -30,6 +30,7 @@ use tower_http::set_header::SetResponseHeaderLayer;
 use tower_http::timeout::TimeoutLayer;
 
 use self::access::{Guard, INGEST_TOKEN, READ_TOKEN};
+use self::collectors::Collectors;
 use self::listener::Connections;
 use self::own_traces::OwnTraces;
 use self::upkeep::Upkeep;
@@ -142,7 +143,8 @@ async fn serve_until_stopped(
     let mut how_to_send = String::new();
     let (mut writing, mut _upkeep) = (Router::new(), None);
     if let Some(senders) = senders {
-        let collector = Arc::new(context.collector(&store, &tools).await?);
+        let collectors = Collectors::start(context, &store, &tools).await?;
+        let collector = collectors.current();
         let receiver = Receiver::start(collector.clone(), store.writer(), limits, &mut registry)?;
         let routes = traces.around_otlp(receiver.router());
         let routes = senders.protect(routes, move |request, refusal| receiver.refuse(request, refusal));
@@ -151,9 +153,9 @@ async fn serve_until_stopped(
         // A shared write runs on the threads of its first caller, so labels get a writer of their own.
         let labelled = context.store().await?;
         stores.push(labelled.clone());
-        let routes = traces.around_api(api.writing(labels::labeller(collector.clone(), labelled)));
+        let routes = traces.around_api(api.writing(labels::labeller(collector, labelled)));
         writing = senders.at(listening.api, &listening.access).protect(routes, refuse_on_api);
-        _upkeep = Some(Upkeep::start(store, collector, traces.clone(), &mut registry)?);
+        _upkeep = Some(Upkeep::start(store, collectors, traces.clone(), &mut registry)?);
         banner += &format!("OTLP/gRPC  {grpc}\nOTLP/HTTP  {http}\n");
         how_to_send = sender_settings(&http, senders.has_token());
     } else {

@@ -8,16 +8,33 @@ use callgauge_collector::schema::ToolList;
 use callgauge_store::{HashKey, Store};
 
 use super::Context;
+use crate::terminal;
+
+pub fn tool_lists(files: &[PathBuf]) -> Result<Vec<ToolList>> {
+    Ok(files.iter().map(|path| ToolList::read(path)).collect::<Result<_, _>>()?)
+}
 
 impl Context {
+    /// The store's hash key. The first call on a store makes it, and tells the user.
+    pub async fn key(&self, store: &Store) -> Result<HashKey> {
+        let key = store.hash_key(self.hash_key.as_deref()).await?;
+        if let Some(file) = store.take_new_key_file() {
+            terminal::note(format_args!(
+                "This store's hash key is saved in {}. Keep a backup of it, apart from the data: without it nothing \
+                 can be added under the same hashes, and `forget --user` cannot find what is stored.\n",
+                file.display()
+            ));
+        }
+        Ok(key)
+    }
+
     /// A collector with the store's key and definitions. `tools` are the files of the user's catalogue.
     pub async fn collector(&self, store: &Store, tools: &[PathBuf]) -> Result<Collector> {
-        self.collector_with(store, tools, &store.hash_key(self.hash_key.as_deref()).await?).await
+        self.collector_with(store, &tool_lists(tools)?, &self.key(store).await?).await
     }
 
     /// The same with a given key. It writes nothing.
-    pub async fn collector_with(&self, store: &Store, tools: &[PathBuf], key: &HashKey) -> Result<Collector> {
-        let tools = tools.iter().map(|path| ToolList::read(path)).collect::<Result<Vec<_>, _>>()?;
+    pub async fn collector_with(&self, store: &Store, tools: &[ToolList], key: &HashKey) -> Result<Collector> {
         let config = &self.config;
         Ok(Collector::new(Setup {
             privacy: &config.privacy,
@@ -28,7 +45,7 @@ impl Context {
             mapping: &config.mapping,
             key,
             catalog: &*store.catalog().await?,
-            tools: &tools,
+            tools,
         })?)
     }
 }

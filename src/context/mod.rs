@@ -9,6 +9,7 @@ use anyhow::Context as _;
 use callgauge_analyzer::{Analyzer, Engine};
 use callgauge_model::Time;
 use callgauge_store::Store;
+pub use collector::tool_lists;
 use tokio::sync::OnceCell;
 
 use crate::config::Config;

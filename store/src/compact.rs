@@ -1,7 +1,7 @@
 //! Compaction: the fold, committed, and then the deletion of whatever no reader can need.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -11,7 +11,7 @@ use crate::layout::{InboxFile, SEGMENTS, stem_of};
 use crate::manifest::Manifest;
 use crate::plan::Expiry;
 use crate::store::unconsumed;
-use crate::{Deriver, Result, Store, lock};
+use crate::{Deriver, Error, Result, Store, lock};
 use callgauge_model::Time;
 
 /// How long work may wait, so that one compaction does more of it.
@@ -62,6 +62,7 @@ impl Store {
             let broken = lock(&store.0.files.broken).clone();
             let mut rebuildable = manifest.segments.iter().flat_map(|segment| segment.rebuildable());
             let urgent = files >= MOST_FILES
+                || manifest.needs_pruning()
                 || rows >= store.0.sizes.urgent_rows()
                 || manifest.segments.iter().any(|segment| segment.stale || segment.tainted)
                 || rebuildable.any(|file| broken.contains(&file.name));
@@ -81,22 +82,61 @@ impl Store {
     /// Folds all that was acknowledged before the call, applies retention and deletes replaced files whose grace period
     /// is over. Any number of processes may do so at once, and be killed at any point.
     pub async fn compact(&self, deriver: Arc<dyn Deriver>, now: Time) -> Result<CompactionSummary> {
-        let store = self.clone();
-        self.0.compactor.run(move || store.compact_here(&*deriver, now)).await
+        self.compact_since(deriver, now, Instant::now()).await
     }
 
-    fn compact_here(&self, deriver: &dyn Deriver, now: Time) -> Result<CompactionSummary> {
-        let (mut summary, mut horizon) = (CompactionSummary::default(), None::<Vec<InboxFile>>);
-        self.persist(async move |store| {
-            let (inbox, mut fold) = store.start_fold(deriver, now, &mut summary).await?;
-            // Leaving later files to the next compaction lets this one end, however busy the writers are.
-            let horizon = horizon.get_or_insert_with(|| inbox.clone());
-            fold.run(&inbox.into_iter().filter(|file| horizon.binary_search(file).is_ok()).collect_vec()).await?;
-            if fold.manifest.retired.iter().any(|retired| retired.until(&store.0.settings) <= now) {
-                fold.finish_step(&[]).await?;
+    /// The same, where it was `now` at `started`.
+    pub(crate) async fn compact_since(
+        &self,
+        deriver: Arc<dyn Deriver>,
+        now: Time,
+        started: Instant,
+    ) -> Result<CompactionSummary> {
+        let store = self.clone();
+        let compact = move || {
+            let mut summary = CompactionSummary::default();
+            let mut pass = |takes_inbox| store.compaction_pass(&*deriver, now, started, takes_inbox, &mut summary);
+            match pass(true) {
+                // The failed pass has deleted what it could. Retention may free more, and the inbox may fit then.
+                Err(Error::Full { .. }) => {
+                    let _ = pass(false);
+                    pass(true)
+                }
+                result => result,
             }
+        };
+        self.0.compactor.run(compact).await
+    }
+
+    fn compaction_pass(
+        &self,
+        deriver: &dyn Deriver,
+        now: Time,
+        started: Instant,
+        takes_inbox: bool,
+        summary: &mut CompactionSummary,
+    ) -> Result<CompactionSummary> {
+        // Leaving later files to the next compaction lets this one end, however busy the writers are.
+        let mut horizon = (!takes_inbox).then(Vec::new);
+        self.persist(async move |store| {
+            let (inbox, mut fold) = store.start_fold(deriver, now, started, summary).await?;
+            let horizon = horizon.get_or_insert_with(|| inbox.clone());
+            let result = async {
+                fold.run(&inbox.into_iter().filter(|file| horizon.binary_search(file).is_ok()).collect_vec()).await?;
+                fold.prune_catalog().await?;
+                if fold.manifest.retired.iter().any(|retired| retired.until(&store.0.settings) <= now) {
+                    fold.finish_step(&[]).await?;
+                }
+                Ok(())
+            }
+            .await;
+            // Deleting needs no commit, so it frees room also where nothing can be written.
+            if let Err(Error::Full { .. } | Error::Io { .. }) = result {
+                let _ = store.sweep(&store.last_seen_manifest(), now).await;
+            }
+            result?;
             let manifest = fold.manifest;
-            store.sweep(&manifest).await?;
+            store.sweep(&manifest, now).await?;
             Ok(CompactionSummary {
                 segments: manifest.segments.len() as u64,
                 rows: manifest.segments.iter().map(|segment| segment.evidence().live_rows()).sum(),
@@ -116,6 +156,7 @@ impl Store {
         &'a self,
         deriver: &'a dyn Deriver,
         now: Time,
+        started: Instant,
         summary: &'a mut CompactionSummary,
     ) -> Result<(Vec<InboxFile>, Fold<'a>)> {
         let (inbox, latest) = self.look().await?;
@@ -124,15 +165,17 @@ impl Store {
         // Left by a compactor that stopped after its commit.
         self.delete(inbox.iter().map(InboxFile::name).filter(|name| latest.consumed.contains(name))).await?;
         let catalog = self.stored_catalog(&manifest).await?;
-        let fold = Fold { store: self, deriver, now, mode: Mode::Commit, manifest, catalog, summary };
+        let (mode, arrived) = (Mode::Commit, HashSet::default());
+        let fold = Fold { store: self, deriver, now, started, mode, manifest, catalog, arrived, summary };
         Ok((unconsumed(inbox, &latest).collect(), fold))
     }
 
     /// Deletes the segment files that `manifest`, which was once the latest, has no use for. A file is published by the
-    /// manifest in its name or never, so this needs no clock, and spares the work of a compactor that is still running.
-    async fn sweep(&self, manifest: &Manifest) -> Result<()> {
+    /// manifest in its name or never, so this spares the work of a compactor that is still running.
+    async fn sweep(&self, manifest: &Manifest, now: Time) -> Result<()> {
         let live = manifest.files().filter_map(|file| stem_of(&file.name)).map(|(stem, _)| stem);
-        let kept: HashSet<&str> = live.chain(manifest.retired.iter().map(|retired| retired.stem.as_str())).collect();
+        let in_grace = manifest.retired.iter().filter(|retired| retired.until(&self.0.settings) > now);
+        let kept: HashSet<&str> = live.chain(in_grace.map(|retired| retired.stem.as_str())).collect();
         let useless = |name: &String| {
             stem_of(name).is_some_and(|(stem, number)| number <= manifest.number && !kept.contains(stem))
         };

@@ -35,9 +35,12 @@ pub trait Deriver: Send + Sync {
     fn start<'a>(&'a self, segment: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a>;
 }
 
-/// Changes with the deriver's version, and by itself with its tables' columns.
+/// Raise this when the index gains a kind of key, so that older segments are rebuilt.
+const INDEX_KEYS: u32 = 2;
+
+/// Changes with the deriver's version, with its tables' columns and with the keys of the index.
 pub(crate) fn fingerprint(deriver: &dyn Deriver) -> u64 {
-    let mut description = deriver.version().to_string();
+    let mut description = format!("{INDEX_KEYS} {}", deriver.version());
     for table in deriver.tables() {
         description.push_str(table.name);
         description

@@ -14,6 +14,9 @@ pub enum Error {
     #[error("could not {action} {file}: {reason}")]
     Io { action: &'static str, file: String, reason: String },
 
+    #[error("could not write {file}: the disk is full; free some room, or set a shorter `retention` under [store]")]
+    Full { file: String },
+
     #[error("{file} is missing; if running this again does not help, run `callgauge compact --repair`")]
     Missing { file: String },
 

@@ -4,19 +4,23 @@
 //! something twice changes nothing, which is what makes every retry and every crash safe.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use futures::future::try_join_all;
+use foldhash::HashSet;
+use futures::future::join_all;
 use itertools::Itertools;
 
 use crate::groups::{RowGroup, group, keep_each_once};
-use crate::layout::{InboxFile, new_stem, stem_of};
+use crate::layout::{InboxFile, new_stem};
 use crate::lookup::{Places, cut_by_stored_group, find_live, read_groups};
 use crate::manifest::{Manifest, Retired};
 use crate::plan::Expiry;
+use crate::references::{key_of, pruned};
 use crate::row::Row;
 use crate::sealed::Sealed;
 use crate::segment::{Key, Place, Segment, Wanted, build};
-use crate::{CompactionSummary, Deriver, Result, Store, fingerprint, records};
+use crate::store::unconsumed;
+use crate::{CompactionSummary, Deriver, Error, Result, Store, fingerprint, records};
 use callgauge_model::{Catalog, Entry, Source, Time};
 
 /// With more groups than this to derive again, a segment is marked as a whole, to keep the manifest small.
@@ -41,9 +45,13 @@ pub(crate) struct Fold<'a> {
     pub store: &'a Store,
     pub deriver: &'a dyn Deriver,
     pub now: Time,
+    /// When it was `now`.
+    pub started: Instant,
     pub mode: Mode,
     pub manifest: Manifest,
     pub catalog: Arc<Catalog>,
+    /// The keys of the catalogue entries in the inbox files that were taken in.
+    pub arrived: HashSet<Key>,
     pub summary: &'a mut CompactionSummary,
 }
 
@@ -153,6 +161,7 @@ impl Fold<'_> {
     async fn learn(&mut self, entries: Vec<Entry>) -> Result<()> {
         let (mut keys, mut changed) = (Vec::new(), false);
         for entry in entries {
+            self.arrived.extend(key_of(&entry));
             if self.catalog.holds(&entry) {
                 continue;
             }
@@ -160,12 +169,18 @@ impl Fold<'_> {
                 Entry::Definition(definition) => Some(Key::awaited(definition.hash)),
                 Entry::Toolset(toolset) => Some(Key::awaited(toolset.hash)),
                 Entry::TaskLabel(label) => label.task_id.as_deref().map(Key::task),
-                Entry::Sighting(_) => None,
+                Entry::Sighting(_) | Entry::SchemaOf(..) => None,
             });
             Arc::make_mut(&mut self.catalog).add(entry);
             changed = true;
         }
-        for (at, places) in find_live(&self.store.0.files, &self.manifest, &Wanted::new(keys)).await? {
+        self.derive_again(&Wanted::new(keys)).await?;
+        if changed { self.replace_catalog_file() } else { Ok(()) }
+    }
+
+    /// Marks the groups that have any of `keys` as due.
+    pub async fn derive_again(&mut self, keys: &Wanted) -> Result<()> {
+        for (at, places) in find_live(&self.store.0.files, &self.manifest, keys).await? {
             let segment = &mut self.manifest.segments[at];
             if segment.due.len() + places.len() > MOST_DUE_GROUPS {
                 segment.stale = true;
@@ -173,14 +188,45 @@ impl Fold<'_> {
                 segment.due.extend(places.iter().map(|place| (place.group, i64::MIN)));
             }
         }
-        if changed && self.mode == Mode::Commit {
+        Ok(())
+    }
+
+    fn replace_catalog_file(&mut self) -> Result<()> {
+        self.manifest.catalog_pruned = false;
+        if self.mode == Mode::Commit {
             let content = records::encode([], &self.catalog.entries().collect_vec())?;
-            let file = Sealed::whole(format!("{}.catalog.parquet", new_stem(self.manifest.number + 1)?), content);
-            if let Some(old) = self.manifest.catalog.replace(file) {
-                self.retire(stem_of(&old.name).map_or("", |(stem, _)| stem).into());
-            }
+            let name = format!("{}.catalog.parquet", new_stem(self.manifest.number + 1)?);
+            self.manifest.catalog = Some(Sealed::whole(name, content));
         }
         Ok(())
+    }
+
+    /// Drops the catalogue entries that no stored row refers to.
+    ///
+    /// A writer may be relying on one of them, for as long as its lease lasts. So this waits until those leases are
+    /// over, takes in what was written meanwhile, and spares the entries that were sent again.
+    pub async fn prune_catalog(&mut self) -> Result<()> {
+        let (files, none) = (&self.store.0.files, &HashSet::default());
+        if !self.manifest.needs_pruning() {
+            return Ok(());
+        }
+        let mut is_clean = pruned(files, &self.manifest, &self.catalog, none).await?.is_none();
+        if !is_clean {
+            self.arrived.clear();
+            std::thread::sleep(self.store.0.sizes.pruning_wait);
+            let (inbox, latest) = self.store.look().await?;
+            if latest.number != self.manifest.number {
+                return Err(Error::Superseded);
+            }
+            self.run(&unconsumed(inbox, &latest).collect_vec()).await?;
+            if let Some(catalog) = pruned(files, &self.manifest, &self.catalog, &self.arrived).await? {
+                self.catalog = Arc::new(catalog);
+                self.replace_catalog_file()?;
+            }
+            is_clean = self.arrived.is_empty() || pruned(files, &self.manifest, &self.catalog, none).await?.is_none();
+        }
+        self.manifest.catalog_pruned = is_clean;
+        self.finish_step(&[]).await
     }
 
     /// Adds to `rows` every stored group that they belong with.
@@ -248,7 +294,9 @@ impl Fold<'_> {
 
         let cutoff = self.expiry().cutoff;
         let expired = groups.extract_if(.., |group| cutoff.0 > i64::MIN && group.last_active() < cutoff);
-        self.summary.rows_expired += expired.map(|group| group.rows().count() as u64).sum::<u64>();
+        let expired: u64 = expired.map(|group| group.rows().count() as u64).sum();
+        self.summary.rows_expired += expired;
+        self.manifest.catalog_pruned &= expired == 0;
         if !groups.is_empty() {
             self.manifest.segments.push(build(
                 &groups,
@@ -261,10 +309,6 @@ impl Fold<'_> {
         Ok(())
     }
 
-    fn retire(&mut self, stem: String) {
-        self.manifest.retired.push(Retired { stem, since: self.now.0 });
-    }
-
     /// Moves on to the next manifest. In a compaction, it is durable on return and `consumed` is deleted.
     pub async fn finish_step(&mut self, consumed: &[InboxFile]) -> Result<()> {
         let emptied =
@@ -273,16 +317,33 @@ impl Fold<'_> {
         if self.mode == Mode::InMemory {
             return Ok(());
         }
-        emptied.into_iter().filter(|segment| !segment.tainted).for_each(|segment| self.retire(segment.stem));
-        self.manifest.retired.retain(|retired| retired.until(&self.store.0.settings) > self.now);
+        let (store, expiry) = (self.store, self.expiry());
+        // Even a masked row keeps its catalogue entries, until its segment goes.
+        self.manifest.catalog_pruned &= !emptied.iter().any(|segment| segment.tainted || expiry.takes_some_of(segment));
         self.manifest.consumed = consumed.iter().map(InboxFile::name).collect();
 
-        let (backend, Manifest { segments, catalog, .. }) = (self.store.backend(), &mut self.manifest);
+        let Manifest { segments, catalog, .. } = &mut self.manifest;
         let written = segments.iter().filter(|segment| segment.is_in_memory()).count() as u64;
         let files = segments.iter_mut().flat_map(Segment::files_mut).chain(catalog);
-        let unpublished = files.filter_map(|file| Some((file.held.take()?, file.name.as_str())));
-        try_join_all(unpublished.map(|(content, name)| backend.publish_unique(name, content))).await?;
-        self.store.commit(&self.manifest).await?;
+        let unpublished = files.filter_map(|file| Some((file.held.take()?, file.name.clone()))).collect_vec();
+        let committed = async {
+            let writes =
+                unpublished.iter().map(|(content, name)| store.backend().publish_unique(name, content.clone()));
+            join_all(writes).await.into_iter().collect::<Result<()>>()?;
+            // A query may start on the replaced files up to the commit, so their grace period counts from here.
+            let (settings, since) = (&store.0.settings, self.now.plus(self.started.elapsed()).0);
+            let replaced = emptied.into_iter().filter(|segment| !segment.tainted && !settings.grace.0.is_zero());
+            self.manifest.retired.retain(|retired| retired.until(settings) > self.now);
+            self.manifest.retired.extend(replaced.map(|segment| Retired { stem: segment.stem, since }));
+            store.commit(&self.manifest).await
+        }
+        .await;
+        // No sweep takes these files before a later commit, for which they may leave no room.
+        if matches!(committed, Err(Error::Full { .. })) && store.latest_manifest().await?.number < self.manifest.number
+        {
+            store.delete(unpublished.into_iter().map(|(_, name)| name)).await?;
+        }
+        committed?;
         self.summary.segments_written += written;
         self.summary.files_folded += consumed.len() as u64;
         self.summary.rows_folded += consumed.iter().map(|file| file.rows as u64).sum::<u64>();

@@ -110,6 +110,7 @@ impl Store {
     /// On return no file of the store holds anything of these runs, and sending them again stores nothing. Replaced
     /// files get no grace period here, so a query that is running may fail, and must be run again.
     pub async fn erase(&self, matches: &Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
+        let started = std::time::Instant::now();
         // This rebuilds any index that is lost, and finishes an erasure that was cut short.
         self.compact(deriver.clone(), now).await?;
         if self.last_seen_manifest().number == 0 {
@@ -118,7 +119,7 @@ impl Store {
         let (marking, matches) = (deriver.clone(), matches.clone());
         self.attempt(async move |store| {
             let summary = &mut CompactionSummary::default();
-            let (_, mut fold) = store.start_fold(&*marking, now, summary).await?;
+            let (_, mut fold) = store.start_fold(&*marking, now, started, summary).await?;
             for (at, places) in find(&store.0.files, &fold.manifest, &Wanted::new(matches.keys.iter().copied())).await?
             {
                 fold.manifest.segments[at].mask(&places);
@@ -129,7 +130,7 @@ impl Store {
             fold.finish_step(&[]).await
         })
         .await?;
-        self.compact(deriver, now).await?;
+        self.compact_since(deriver, now, started).await?;
         self.backend().clear_unfinished(Duration::ZERO).await
     }
 }

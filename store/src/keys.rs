@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::Folder;
 use crate::manifest::Manifest;
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, lock};
 use callgauge_model::Hash;
 
 const BUCKET_NEEDS_A_KEY: &str = "a bucket needs CALLGAUGE_HASH_KEY set to a secret text, the same for every writer";
@@ -110,9 +110,35 @@ impl Store {
             let mut manifest = Manifest::clone(&latest);
             store.survey(&mut manifest).await?;
             let key = store.next_key(supplied.as_ref(), &mut made)?;
-            store.add_key(manifest, &key).await.map(|()| key)
+            store.add_key(manifest, &key).await?;
+            *lock(&store.0.new_key_file) = supplied.is_none().then(|| store.key_file(key.id)).transpose()?;
+            Ok(key)
         })
         .await
+    }
+
+    /// Where [`hash_key`](Self::hash_key) saved the key, if it made one. Only the first call tells.
+    pub fn take_new_key_file(&self) -> Option<PathBuf> {
+        lock(&self.0.new_key_file).take()
+    }
+
+    /// The store's key, if it was no longer `in_use` when this handle last looked at the store.
+    pub fn rotated_key(&self, in_use: Hash, supplied: Option<&str>) -> Result<Option<HashKey>> {
+        let manifest = self.last_seen_manifest();
+        let Some((current, earlier)) = manifest.keys.split_last().filter(|(current, _)| current.id != in_use) else {
+            return Ok(None);
+        };
+        let key = match supplied_key(supplied).filter(|key| key.id == current.id) {
+            None => self.saved_key(current.id)?,
+            supplied => supplied,
+        };
+        let key = key.ok_or_else(|| {
+            Error::NoKey(format!(
+                "this store's key was changed to another (id {}); restart with that key in CALLGAUGE_HASH_KEY",
+                current.id
+            ))
+        })?;
+        Ok(Some(key.with_first_of(earlier)))
     }
 
     /// Every key of this store that can be had, from the supplied ones and the key folder. It writes nothing.

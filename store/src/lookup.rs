@@ -16,7 +16,7 @@ use crate::{READS_AT_ONCE, Result};
 pub(crate) type Places = BTreeMap<usize, Vec<Place>>;
 
 /// For each segment, the groups, masked or not, that have each of `keys`.
-async fn search(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Vec<Vec<(Key, u32)>>> {
+pub(crate) async fn search(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Vec<Vec<(Key, u32)>>> {
     let searches = stream::iter(&manifest.segments).map(|segment| segment.find(files, keys));
     searches.buffered(READS_AT_ONCE).try_collect().await
 }

@@ -27,7 +27,11 @@ pub(crate) struct Manifest {
     /// The hash keys so far, the current one last.
     pub keys: Vec<StoredKey>,
     pub segments: Vec<Segment>,
+    /// It needs no grace period when it is replaced, because a snapshot reads it whole at the start.
     pub catalog: Option<Sealed>,
+    /// Whether the catalogue is known to hold only entries that are in use.
+    #[serde(default)]
+    pub catalog_pruned: bool,
     /// Inbox files that are in the segments, and may not be deleted yet.
     pub consumed: BTreeSet<String>,
     pub retired: Vec<Retired>,
@@ -67,6 +71,10 @@ impl Manifest {
     /// The number alone would not tell it from that of a store that was deleted and made again.
     pub fn identity(&self) -> (u32, Option<SystemTime>) {
         (self.number, self.written)
+    }
+
+    pub fn needs_pruning(&self) -> bool {
+        self.catalog.is_some() && !self.catalog_pruned
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Sealed> {
@@ -139,15 +147,30 @@ impl Store {
     pub(crate) async fn commit(&self, manifest: &Manifest) -> Result<()> {
         let content = Bytes::from(manifest.encode().map_err(Error::internal)?);
         let [name, copy] = manifest_names(manifest.number);
-        if !self.backend().publish(&name, content.clone()).await? {
+        if !self.making_room(manifest.number, || self.backend().publish(&name, content.clone())).await? {
             return Err(Error::Superseded);
         }
         let mut numbers = self.manifest_numbers().await?;
         let (_, written) = numbers.pop_last().filter(|(last, _)| *last == manifest.number).ok_or(Error::Superseded)?;
-        self.backend().create(&copy, content).await?;
+        self.making_room(manifest.number, || self.backend().create(&copy, content.clone())).await?;
         *lock(&self.0.manifest) = Arc::new(Manifest { written: Some(written), ..manifest.clone() });
         self.delete(numbers.into_keys().filter(|number| manifest.number - number >= KEPT).flat_map(manifest_names))
             .await
+    }
+
+    /// Runs a write of the manifest `number`. On a full disk the oldest manifests give up their room to it, so that
+    /// retention can always commit what it has expired.
+    async fn making_room<Write>(&self, number: u32, write: impl Fn() -> Write) -> Result<bool>
+    where
+        Write: Future<Output = Result<bool>>,
+    {
+        loop {
+            let written = write().await;
+            let Err(Error::Full { .. }) = written else { return written };
+            let oldest = self.manifest_numbers().await?.into_keys().next();
+            let Some(oldest) = oldest.filter(|oldest| oldest + 1 < number) else { return written };
+            self.delete(manifest_names(oldest).into_iter()).await?;
+        }
     }
 
     /// Compares `manifest` with the files that are there. Segments that have lost a file that can be rebuilt are

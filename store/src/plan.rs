@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use crate::ENTRY_LEASE;
 use crate::layout::InboxFile;
 use crate::segment::Segment;
 use callgauge_model::Time;
@@ -16,16 +17,18 @@ const CHUNK_BYTES: u64 = 24 << 20;
 /// It bounds the list of consumed files in a manifest.
 const CHUNK_FILES: usize = 2048;
 
-/// The one size that the others follow from. Tests shrink it.
+/// The limits that tests shrink.
 #[derive(Clone, Copy)]
 pub(crate) struct Sizes {
     /// How many rows are folded at once. It bounds memory, and the size of a segment.
     pub chunk_rows: usize,
+    /// How long pruning waits for the writes that rely on an [`ENTRY_LEASE`].
+    pub pruning_wait: Duration,
 }
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { chunk_rows: 80_000 }
+        Self { chunk_rows: 80_000, pruning_wait: if cfg!(test) { Duration::ZERO } else { 2 * ENTRY_LEASE } }
     }
 }
 
@@ -108,6 +111,10 @@ impl Expiry {
 
     pub fn takes_all_of(self, segment: &Segment) -> bool {
         segment.last_active.is_some_and(|times| times.1 < self.cutoff.0)
+    }
+
+    pub fn takes_some_of(self, segment: &Segment) -> bool {
+        segment.last_active.is_some_and(|times| times.0 < self.cutoff.0)
     }
 
     /// Whether the segment's files hold so much that should be gone that it is written again.

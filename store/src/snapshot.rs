@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use object_store::ObjectStore;
 use object_store::path::Path;
@@ -16,6 +17,7 @@ use crate::groups::{group, keep_each_once};
 use crate::layout::InboxFile;
 use crate::lookup::{Places, find_live, read_groups};
 use crate::manifest::Manifest;
+use crate::references::pruned;
 use crate::sealed::Files;
 use crate::segment::{Key, Place, Segment, Table, Wanted};
 use crate::store::unconsumed;
@@ -30,6 +32,9 @@ pub struct Snapshot(Arc<Contents>);
 struct Contents {
     version: u64,
     manifest: Manifest,
+    /// Every entry that was read, for the next snapshot to build on.
+    all_entries: Arc<Catalog>,
+    /// The same, without the entries that only erased runs used.
     catalog: Arc<Catalog>,
     files: Arc<Files>,
     view: Arc<View>,
@@ -130,7 +135,7 @@ impl Store {
                 Some(earlier) if new.is_empty() && !earlier.is_outdated(now) => earlier,
                 earlier => {
                     let (manifest, catalog) = match earlier {
-                        Some(Snapshot(earlier)) => (earlier.manifest.clone(), earlier.catalog.clone()),
+                        Some(Snapshot(earlier)) => (earlier.manifest.clone(), earlier.all_entries.clone()),
                         None => {
                             let mut manifest = Manifest::clone(&latest);
                             store.survey(&mut manifest).await?;
@@ -138,11 +143,18 @@ impl Store {
                         }
                     };
                     let (deriver, summary) = (&*deriver, &mut CompactionSummary::default());
-                    let mut fold = Fold { store, deriver, now, mode: Mode::InMemory, manifest, catalog, summary };
+                    let (started, mode, arrived) = (Instant::now(), Mode::InMemory, HashSet::default());
+                    let mut fold = Fold { store, deriver, now, started, mode, manifest, catalog, arrived, summary };
                     fold.run(&new).await?;
                     let (Fold { manifest, catalog, .. }, files) = (fold, store.0.files.clone());
                     let view = Arc::new(View::new(files.clone(), manifest.files()));
-                    Snapshot(Arc::new(Contents { version: look, manifest, catalog, files, view }))
+                    // A resend of an erased run brings its definitions back, until a compaction prunes them.
+                    let shown = match manifest.forgotten.is_empty() || manifest.catalog_pruned {
+                        true => None,
+                        false => pruned(&files, &manifest, &catalog, &HashSet::default()).await?,
+                    };
+                    let (all_entries, catalog) = (catalog.clone(), shown.map_or(catalog, Arc::new));
+                    Snapshot(Arc::new(Contents { version: look, manifest, all_entries, catalog, files, view }))
                 }
             };
             *last = Some(Last { snapshot: snapshot.clone(), look, basis, folded: inbox });

@@ -37,8 +37,19 @@ pub(crate) struct Shared {
     pub manifest: Mutex<Arc<Manifest>>,
     /// The last catalogue file read, by name.
     catalog: Mutex<(String, Arc<Catalog>)>,
+    latest_catalog: Mutex<LatestCatalog>,
+    /// Where this process saved the store's first key, until someone asks.
+    pub new_key_file: Mutex<Option<PathBuf>>,
     pub snapshots: Snapshots,
     pub compactor: Compactor,
+}
+
+/// The last answer of [`Store::catalog`], with the files that it was read from.
+#[derive(Clone, Default)]
+struct LatestCatalog {
+    file: Option<String>,
+    inbox: Vec<InboxFile>,
+    catalog: Arc<Catalog>,
 }
 
 impl Store {
@@ -70,6 +81,8 @@ impl Store {
             queue: Mutex::default(),
             manifest: Mutex::default(),
             catalog: Mutex::default(),
+            latest_catalog: Mutex::default(),
+            new_key_file: Mutex::default(),
             snapshots: Snapshots::default(),
             compactor: Compactor::default(),
         }))
@@ -89,19 +102,26 @@ impl Store {
         Writer(self.clone())
     }
 
-    /// Every entry that any writer has stored. It reads no evidence but that which shares a file with a new entry.
+    /// Every entry that the store holds. It reads each inbox file that has entries once, and no other evidence.
     pub async fn catalog(&self) -> Result<Arc<Catalog>> {
         self.attempt(async |store| {
             let (inbox, manifest) = store.look().await?;
-            let mut catalog = store.stored_catalog(&manifest).await?;
-            let telling = unconsumed(inbox, &manifest).filter(|file| file.entries > 0).collect_vec();
-            for chunk in store.0.sizes.chunks(&telling) {
+            let file = manifest.catalog.as_ref().map(|file| file.name.clone());
+            let inbox = unconsumed(inbox, &manifest).filter(|file| file.entries > 0).collect_vec();
+            let last = lock(&store.0.latest_catalog).clone();
+            let (mut catalog, read) = match last.file == file {
+                true => (last.catalog, last.inbox),
+                false => (store.stored_catalog(&manifest).await?, Vec::new()),
+            };
+            let unread = inbox.iter().filter(|file| read.binary_search(file).is_err()).cloned().collect_vec();
+            for chunk in store.0.sizes.chunks(&unread) {
                 for entry in store.read_inbox(chunk).await?.entries {
                     if !catalog.holds(&entry) {
                         Arc::make_mut(&mut catalog).add(entry);
                     }
                 }
             }
+            *lock(&store.0.latest_catalog) = LatestCatalog { file, inbox, catalog: catalog.clone() };
             Ok(catalog)
         })
         .await
@@ -172,7 +192,9 @@ impl Store {
         let (name, mut catalog) = lock(&self.0.catalog).clone();
         if name != file.name {
             let mut records = Records::default();
-            records.add_file(self.backend().locate(&file.name), self.0.files.read(file, 0..file.size).await?)?;
+            // The shared reader would cache its bytes, and take a file that was just replaced for a lost one.
+            let content = Files::new(self.0.files.backend.clone()).read(file, 0..file.size).await?;
+            records.add_file(self.backend().locate(&file.name), content)?;
             let mut read = Catalog::default();
             records.entries.into_iter().for_each(|entry| read.add(entry));
             catalog = Arc::new(read);

@@ -79,6 +79,7 @@ impl Store {
             let is_lost = |file: &Sealed| lost.contains(&file.name);
             manifest.segments.retain(|segment| !segment.evidence().file.iter().any(is_lost));
             manifest.catalog.take_if(|file| is_lost(file));
+            manifest.catalog_pruned = false;
             manifest.number += 1;
             store.commit(&manifest).await?;
             store.delete(lost.iter().cloned().sorted()).await

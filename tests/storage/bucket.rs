@@ -5,7 +5,7 @@
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
-use axum::http::{Method, Uri};
+use axum::http::{Method, StatusCode, Uri};
 use itertools::Itertools;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use prost::Message;
@@ -99,6 +99,36 @@ pub fn share(request: &ExportTraceServiceRequest, part: usize, parts: usize) -> 
     request
 }
 
+fn serve(listener: TcpListener, routes: axum::Router) -> tokio::runtime::Runtime {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    listener.set_nonblocking(true).unwrap();
+    runtime.spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), routes).await });
+    runtime
+}
+
+#[test]
+fn a_conflict_is_retried_and_not_taken_for_a_name_in_use() {
+    let (bucket, listener) = Bucket::on_a_free_port();
+    let (written, writes) = std::sync::mpsc::channel();
+    let replies = [StatusCode::CONFLICT, StatusCode::OK, StatusCode::CONFLICT, StatusCode::PRECONDITION_FAILED];
+    let replies = std::sync::Arc::new(std::sync::Mutex::new(replies.into_iter()));
+    let contended = axum::Router::new().fallback(async move |method: Method, uri: Uri| {
+        let status = match method {
+            Method::PUT => {
+                written.send(uri.path().rsplit('/').next().unwrap().to_owned()).unwrap();
+                replies.lock().unwrap().next().unwrap_or(StatusCode::CONFLICT)
+            }
+            _ => StatusCode::OK,
+        };
+        (status, [("etag", "\"1\"")], "<ListBucketResult></ListBucketResult>")
+    });
+    let _serving = serve(listener, contended);
+
+    assert_refused(&mut bucket.command(&["import", &file_of(&bucket.scratch, &[("ann", 1)])]), "409 Conflict");
+    let writes = writes.try_iter().dedup_with_count().collect_vec();
+    assert_eq!(writes, [(4, "probe".into()), (5, "0000000001.json".into())]);
+}
+
 #[test]
 fn a_server_that_ignores_create_only_writes_is_refused_before_any_data_goes_in() {
     let (bucket, listener) = Bucket::on_a_free_port();
@@ -109,9 +139,7 @@ fn a_server_that_ignores_create_only_writes_is_refused_before_any_data_goes_in()
         }
         ([("etag", "\"1\"")], "<ListBucketResult></ListBucketResult>")
     });
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    listener.set_nonblocking(true).unwrap();
-    runtime.spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), careless).await });
+    let _serving = serve(listener, careless);
 
     assert_refused(&mut bucket.command(&["import", &file_of(&bucket.scratch, &[("ann", 1)])]), "create-only");
     assert_eq!(writes.try_iter().dedup().collect_vec(), ["/traces/agents/probe"]);

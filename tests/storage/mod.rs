@@ -2,7 +2,9 @@
 
 pub mod bucket;
 mod damage;
+mod definitions;
 mod erasure;
+mod keys;
 mod months;
 mod upkeep;
 

@@ -98,7 +98,7 @@ impl Collector {
             ..Self::with_defaults(setup.key)
         };
         collector.supplied = collector.memory.read_files(setup.tools, &collector.privacy);
-        collector.remember(setup.catalog);
+        collector.remember(setup.catalog, Time::default());
         Ok(collector)
     }
 
@@ -121,9 +121,9 @@ impl Collector {
         &self.privacy
     }
 
-    /// Takes in the definitions that the store holds, which other collectors may have seen.
-    pub fn remember(&self, catalog: &Catalog) {
-        self.memory.remember(catalog);
+    /// Takes in the definitions that the store held at `read_at`, which other collectors may have seen.
+    pub fn remember(&self, catalog: &Catalog, read_at: Time) {
+        self.memory.remember(catalog, read_at);
     }
 
     /// Takes in a request's definitions, for calls that are read before it.
@@ -165,7 +165,7 @@ impl Collector {
         }
         let mut judge = Judge { collector: self, arena, names, offers, results: Default::default() };
         reading.batch.evidence = observed.iter().map(|observed| judge.evidence(observed, arrival)).collect();
-        judge.offers.unstored(&mut reading.receipt.0, &mut reading.batch.entries);
+        judge.offers.unstored(arrival, &mut reading.receipt.0, &mut reading.batch.entries);
         reading
     }
 

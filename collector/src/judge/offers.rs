@@ -179,14 +179,14 @@ impl<'c> Offers<'c> {
         known.clone()
     }
 
-    /// Adds the catalogue entries that this request needs and the store lacks.
-    pub fn unstored(&self, pending: &mut Stored, entries: &mut Vec<Entry>) {
+    /// Adds the catalogue entries that this request needs and the store may lack.
+    pub fn unstored(&self, now: Time, pending: &mut Stored, entries: &mut Vec<Entry>) {
         let Collector { memory, supplied, .. } = self.collector;
         for used in self.uses.values().flatten().sorted_by_key(|used| (used.since, used.offer.hash)) {
-            memory.unstored(&used.offer, &used.service, used.since, pending, entries);
+            memory.unstored(&used.offer, &used.service, (used.since, now), pending, entries);
         }
         if let Some((supplied, since)) = supplied.as_ref().zip(self.supplied_since) {
-            memory.unstored(supplied, &Service::default(), since, pending, entries);
+            memory.unstored(supplied, &Service::default(), (since, now), pending, entries);
         }
         memory.unstored_definitions(self.by_service.values().flat_map(|known| &known.versions), pending, entries);
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use callgauge_model::{Origin, Redacted};
+use callgauge_model::{Origin, Redacted, Sighting};
 
 use super::names::Names;
 use super::{Collector, RULES_VERSION};
@@ -41,8 +41,7 @@ impl Sender {
         };
         let service = Service {
             environment: origin.environment.clone(),
-            // OpenTelemetry's own default. Having no name is left to the user's catalogue.
-            name: origin.service.clone().or(Some(Redacted::literal("unknown_service"))),
+            name: origin.service.clone().or(Some(Redacted::literal(Sighting::UNNAMED_SERVICE))),
             version: origin.version.clone(),
         };
         Self { origin: Arc::new(origin), service_key: collector.memory.service_key(&service), service }

@@ -21,6 +21,7 @@ use axum::response::Response;
 use callgauge_model::Time;
 use callgauge_store::Writer;
 use prometheus_client::registry::Registry;
+use tokio::sync::watch;
 
 use self::body::{Compression, Payload};
 pub use self::http::presented_token;
@@ -35,8 +36,11 @@ use crate::otlp::{self, Encoding, Signal};
 /// The instrumentation scope of callgauge's own traces.
 pub const OWN_SCOPE: &str = "callgauge.server";
 
+/// The collector for the store's current hash key, or the reason why this process has none.
+pub type CurrentCollector = watch::Receiver<callgauge_store::Result<Arc<Collector>>>;
+
 pub struct Receiver {
-    collector: Arc<Collector>,
+    collector: CurrentCollector,
     writer: Writer,
     limits: Limits,
     capacity: Capacity,
@@ -58,7 +62,7 @@ struct Envelope {
 impl Receiver {
     /// Starts the worker threads, which end when the receiver is dropped.
     pub fn start(
-        collector: Arc<Collector>,
+        collector: CurrentCollector,
         writer: Writer,
         limits: &Limits,
         registry: &mut Registry,
@@ -106,9 +110,10 @@ impl Receiver {
         payload: Payload,
         mut ticket: Ticket,
     ) -> Result<Accepted, Refusal> {
-        let (receiver, write) = (self.clone(), self.writer.announce());
+        let collector = self.collector.borrow().clone().map_err(Refusal::StoreFailing)?;
+        let (receiver, judge, write) = (self.clone(), collector.clone(), self.writer.announce());
         let judging =
-            self.workers.run(move |scratch| (receiver.judge(envelope, payload, &mut ticket, scratch), ticket));
+            self.workers.run(move |scratch| (receiver.judge(&judge, envelope, payload, &mut ticket, scratch), ticket));
         // The ticket is held through the write, which bounds the evidence that waits for a slow disk.
         let (judged, _ticket) = judging.await.ok_or(Refusal::Crashed)?;
         let (accepted, Reading { batch, receipt, .. }) = judged?;
@@ -117,7 +122,7 @@ impl Receiver {
             self.metrics.count_records(&accepted.refused_whole(&refusal));
             return Err(refusal);
         }
-        self.collector.stored(receipt);
+        collector.stored(receipt);
         self.metrics.count_records(&accepted);
         Ok(accepted)
     }
@@ -125,6 +130,7 @@ impl Receiver {
     /// All the CPU work of a request.
     fn judge(
         &self,
+        collector: &Collector,
         envelope: Envelope,
         payload: Payload,
         ticket: &mut Ticket,
@@ -134,7 +140,7 @@ impl Receiver {
         let bytes = payload.inflate(inflated, &self.limits)?;
         ticket.grow_to(bytes.len())?;
         let decoded = otlp::decode_any(bytes, envelope.signal, envelope.encoding, arena)?;
-        let reading = self.collector.read(&decoded.request, arena, Time::now());
+        let reading = collector.read(&decoded.request, arena, Time::now());
         Ok((Accepted::new(&decoded, &reading), reading))
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bumpalo::Bump;
 use callgauge_model::{Catalog, Entry, Hash, Redacted, Sighting, Time};
+use callgauge_store::ENTRY_LEASE;
 use foldhash::HashMap;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
@@ -31,6 +32,15 @@ pub(crate) struct Service {
 /// Marks for catalogue entries: a definition or toolset by its hash, and its use by a service since a time.
 pub(crate) type Stored = HashMap<(Hash, Option<u64>), Time>;
 
+/// That an entry was stored.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    /// For a service's use of a definition, when that use began.
+    since: Time,
+    /// When this process last stored the entry. It is the epoch for an entry that was read from the store.
+    written: Time,
+}
+
 /// The versions of one tool, newest first, each with when it was first seen if that is all that is known of it.
 type Recent = Vec<(Arc<Tool>, Option<Time>)>;
 
@@ -45,7 +55,7 @@ struct Caches {
     tools: Cache<u64, Arc<Tool>, BySize>,
     recent: Cache<(u64, Redacted), Recent, BySize>,
     /// Losing a mark only means that its entry is stored again.
-    stored: Cache<(Hash, Option<u64>), Time>,
+    stored: Cache<(Hash, Option<u64>), Mark>,
 }
 
 impl Default for Memory {
@@ -139,35 +149,59 @@ impl Memory {
         Some(caches.recent.get(&(service, tool.clone()))?.iter().map(|(tool, _)| tool.clone()).collect())
     }
 
-    /// Takes in what the store holds. What it no longer holds is stored again when it is next used.
-    pub fn remember(&self, catalog: &Catalog) {
+    /// Takes in what the store held at `read_at`, and forgets the definitions that it had pruned by then.
+    pub fn remember(&self, catalog: &Catalog, read_at: Time) {
         let caches = &mut *self.caches();
-        caches.stored.clear();
-        for hash in catalog.definitions.keys().chain(catalog.toolsets.keys()) {
-            caches.stored.insert((*hash, None), Time::default());
+        let is_pruned = |hash: &Hash, mark: &Mark| mark.written < read_at && !catalog.definitions.contains_key(hash);
+        let is_gone = |(tool, _): &(Arc<Tool>, _)| {
+            let hash = tool.definition.hash;
+            caches.stored.peek(&(hash, None)).is_some_and(|mark| is_pruned(&hash, mark))
+        };
+        let outdated = caches.recent.iter().filter(|(_, versions)| versions.iter().any(is_gone));
+        let left = |versions: &Recent| versions.iter().filter(|version| !is_gone(version)).cloned().collect();
+        for (key, versions) in Vec::from_iter(outdated.map(|(key, versions)| (key.clone(), left(versions)))) {
+            caches.recent.insert(key, versions);
         }
+        caches.stored.retain(|(hash, _), mark| !is_pruned(hash, mark) || catalog.toolsets.contains_key(hash));
+
         for Sighting { definition, environment, service, version, first_seen } in catalog.sightings.values() {
             let Some(definition) = catalog.definitions.get(definition) else { continue };
             let service = Service { environment: environment.clone(), name: service.clone(), version: version.clone() };
             let key = (self.service_key(&service), definition.tool.clone());
-            caches.stored.insert((definition.hash, Some(key.0)), *first_seen);
+            if !caches.stored.contains_key(&(definition.hash, None)) {
+                caches.stored.insert((definition.hash, None), Mark::default());
+            }
             let mut versions = caches.recent.peek(&key).cloned().unwrap_or_default();
             let is_new = versions.iter().all(|(tool, _)| tool.definition.hash != definition.hash);
+            let at = versions.partition_point(|(_, seen)| seen.is_none_or(|seen| seen > *first_seen));
+            let is_shadowed = at > MAX_RECENT
+                || versions[..at].iter().any(|(newer, _)| newer.definition.schema_hash == definition.schema_hash);
             // A catalogue that the user supplied once must not outlast the file.
-            if is_new && service != Service::default() {
-                let at = versions.partition_point(|(_, seen)| seen.is_none_or(|seen| seen > *first_seen));
+            if is_new && !is_shadowed && service != Service::default() {
                 versions.insert(at, (Arc::new(Tool::restored(definition)), Some(*first_seen)));
                 caches.recent.insert(key, distinct(versions));
             }
         }
     }
 
-    /// Adds the entries that the store still lacks about a service's use of an offer, and marks them in `pending`.
-    pub fn unstored(&self, offer: &Offer, service: &Service, time: Time, pending: &mut Stored, out: &mut Vec<Entry>) {
+    /// Adds the entries about a service's use of an offer since `time` that the store may lack `now`, and marks them in
+    /// `pending`.
+    pub fn unstored(
+        &self,
+        offer: &Offer,
+        service: &Service,
+        (time, now): (Time, Time),
+        pending: &mut Stored,
+        out: &mut Vec<Entry>,
+    ) {
         let (caches, user) = (self.caches(), Some(self.service_key(service)));
+        let is_supplied = *service == Service::default();
         let mut is_news = |key: (Hash, Option<u64>)| {
             let time = if key.1.is_some() { time } else { Time::default() };
-            let is_news = [caches.stored.get(&key), pending.get(&key)].iter().flatten().all(|known| **known > time);
+            // The store never prunes what it knows that the user supplied.
+            let holds = |mark: &&Mark| (is_supplied && key.1.is_some()) || now < mark.written.plus(ENTRY_LEASE);
+            let stored = caches.stored.get(&key).filter(holds).map(|mark| &mark.since);
+            let is_news = [stored, pending.get(&key)].iter().flatten().all(|known| **known > time);
             pending.extend(is_news.then_some((key, time)));
             is_news
         };
@@ -175,20 +209,20 @@ impl Memory {
             if !is_news((toolset.hash, user)) {
                 return;
             }
-            out.extend(is_news((toolset.hash, None)).then(|| Entry::Toolset(toolset.clone())));
+            out.extend((!is_supplied && is_news((toolset.hash, None))).then(|| Entry::Toolset(toolset.clone())));
         }
         for definition in offer.defined().map(|tool| &tool.definition) {
             if is_news((definition.hash, user)) {
+                out.extend(is_news((definition.hash, None)).then(|| Entry::Definition(definition.clone())));
                 let Service { environment, name: service, version } = service.clone();
                 let definition = definition.hash;
                 out.push(Entry::Sighting(Sighting { definition, environment, service, version, first_seen: time }));
             }
         }
-        drop(caches);
-        self.unstored_definitions(offer.defined(), pending, out);
     }
 
-    /// Adds the definitions that the store lacks: a call may be judged by one whose own batch was lost or is yet to come.
+    /// Adds the definitions that were never stored: a call may be judged by one whose own batch was lost or is yet to
+    /// come. One that the store has pruned does not come back this way.
     pub fn unstored_definitions<'t>(
         &self,
         tools: impl Iterator<Item = &'t Arc<Tool>>,
@@ -206,8 +240,8 @@ impl Memory {
 
     pub fn mark_stored(&self, marks: Stored) {
         if !marks.is_empty() {
-            let stored = &mut self.caches().stored;
-            marks.into_iter().for_each(|(key, time)| stored.insert(key, time));
+            let (stored, written) = (&mut self.caches().stored, Time::now());
+            marks.into_iter().for_each(|(key, since)| stored.insert(key, Mark { since, written }));
         }
     }
 }

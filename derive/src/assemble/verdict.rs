@@ -115,7 +115,7 @@ impl<'a> Case<'_, 'a> {
 
         // Another copy's verdict says nothing of arguments that the model left unparsable.
         call.arguments.filter(|arguments| arguments.state != BodyState::Unparsable)?;
-        let schema = |check: &SchemaCheck| self.definition(Some(check.definition))?.schema_hash;
+        let schema = |check: &SchemaCheck| self.catalog.schema_of(check.definition);
         let check = match own.and_then(|own| own.schema_hash) {
             Some(own) => {
                 all_arguments(self.draft).flat_map(|copy| &copy.checks).find(|check| schema(check) == Some(own))?

@@ -5,28 +5,35 @@ use std::sync::Arc;
 use axum::body::Bytes;
 use axum::http::StatusCode;
 use callgauge_analyzer::Engine;
-use callgauge_collector::judge::Collector;
 use callgauge_collector::labels;
+use callgauge_collector::receive::CurrentCollector;
 use callgauge_store::Store;
 use callgauge_web::api::{Labelled, Labeller, Problem};
 use futures::FutureExt;
 
 use crate::commands::label;
 
-pub fn labeller(collector: Arc<Collector>, store: Store) -> Labeller {
+pub fn labeller(collector: CurrentCollector, store: Store) -> Labeller {
     Arc::new(move |file, engine| store_file(file, engine, collector.clone(), store.clone()).boxed())
 }
 
-async fn store_file(file: Bytes, engine: Engine, collector: Arc<Collector>, store: Store) -> Result<Labelled, Problem> {
+async fn store_file(
+    file: Bytes,
+    engine: Engine,
+    collector: CurrentCollector,
+    store: Store,
+) -> Result<Labelled, Problem> {
     let refuse = |cause| Problem::new(StatusCode::BAD_REQUEST, format!("no label was stored: {cause}"));
     let file = labels::parse(&file).map_err(|error| refuse(error.to_string()))?;
     let passed_over = label::passed_over(&file);
     if file.labels.is_empty() {
         return Err(refuse(passed_over.unwrap_or_else(|| "the body holds none".into())));
     }
-    let stored = label::store(file.labels, &store, &engine, collector.privacy()).await.map_err(|error| {
-        tracing::error!("cannot store labels: {error:#}");
-        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the labels cannot be stored now: send them again shortly")
-    })?;
+    let collector = collector.borrow().clone();
+    let stored =
+        async { label::store(file.labels, &store, &engine, collector?.privacy()).await }.await.map_err(|error| {
+            tracing::error!("cannot store labels: {error:#}");
+            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the labels cannot be stored now: send them again shortly")
+        })?;
     Ok(Labelled { labels: stored.labels, notes: passed_over.into_iter().chain(stored.notes).collect() })
 }

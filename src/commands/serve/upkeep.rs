@@ -1,12 +1,10 @@
-//! What a collector does in the background: it compacts the store, and learns the definitions that others have seen.
+//! What a collector does in the background: it compacts the store, and follows its key and its definitions.
 
 use std::error::Error;
-use std::sync::Arc;
 use std::time::Duration;
 
 use callgauge_analyzer::deriver;
-use callgauge_collector::judge::Collector;
-use callgauge_model::{Catalog, Time};
+use callgauge_model::Time;
 use callgauge_store::{Backlog, Store};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
@@ -14,6 +12,7 @@ use prometheus_client::registry::Registry;
 use tokio::time::sleep;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::collectors::Collectors;
 use super::own_traces::OwnTraces;
 use crate::allocator::Thrift;
 
@@ -22,7 +21,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Upkeep {
     store: Store,
-    collector: Arc<Collector>,
     traces: OwnTraces,
     backlog_files: Gauge,
     backlog_bytes: Gauge,
@@ -35,29 +33,33 @@ impl Upkeep {
     /// when it exits: one may be cut off at any point.
     pub fn start(
         store: Store,
-        collector: Arc<Collector>,
+        collectors: Collectors,
         traces: OwnTraces,
         registry: &mut Registry,
     ) -> std::io::Result<DropGuard> {
         let (backlog_files, backlog_bytes, compactions, failures) = Default::default();
-        let upkeep = Self { store, collector, traces, backlog_files, backlog_bytes, compactions, failures };
+        let upkeep = Self { store, traces, backlog_files, backlog_bytes, compactions, failures };
         registry.register("compaction_backlog_files", "Files that wait for compaction", upkeep.backlog_files.clone());
         registry.register("compaction_backlog_bytes", "The size of those files", upkeep.backlog_bytes.clone());
         registry.register("compactions", "Compactions that this process finished", upkeep.compactions.clone());
-        registry.register("upkeep_failures", "Failures to compact or to read definitions", upkeep.failures.clone());
+        registry.register(
+            "upkeep_failures",
+            "Failures to compact or to follow the key and the definitions",
+            upkeep.failures.clone(),
+        );
 
         let runtime = tokio::runtime::Builder::new_current_thread().thread_name("upkeep").enable_all().build()?;
         let stop = CancellationToken::new();
         let guard = stop.clone().drop_guard();
         std::thread::Builder::new().name("upkeep".into()).spawn(move || {
-            runtime.block_on(stop.run_until_cancelled(upkeep.run()));
+            runtime.block_on(stop.run_until_cancelled(upkeep.run(collectors)));
             // A store's thread may still wait on one of its timers, and would panic if those were shut down.
             std::mem::forget(runtime);
         })?;
         Ok(guard)
     }
 
-    async fn run(self) {
+    async fn run(self, mut collectors: Collectors) {
         // Each look at a bucket is paid for.
         let (backlog_pause, catalog_pause) = if self.store.is_bucket() { (5, 15) } else { (1, 3) };
         // The backlog cannot tell that an upgrade has outdated the derived tables, so the first round always compacts.
@@ -69,24 +71,12 @@ impl Upkeep {
             }
             Ok(())
         });
-        let mut known = Arc::<Catalog>::default();
-        let learning = self.repeat("read the store's definitions", Duration::from_secs(catalog_pause), async || {
-            let catalog = self.store.catalog().await?;
-            if !Arc::ptr_eq(&catalog, &known) {
-                self.collector.remember(&catalog);
-                known = catalog;
-            }
-            Ok(())
-        });
+        let what = "follow the store's key and definitions";
+        let learning = self.repeat(what, Duration::from_secs(catalog_pause), async || collectors.refresh().await);
         tokio::join!(compacting, learning);
     }
 
-    async fn repeat(
-        &self,
-        what: &str,
-        usual_pause: Duration,
-        mut work: impl AsyncFnMut() -> callgauge_store::Result<()>,
-    ) {
+    async fn repeat(&self, what: &str, usual_pause: Duration, mut work: impl AsyncFnMut() -> anyhow::Result<()>) {
         let mut pause = usual_pause;
         loop {
             match work().await {
@@ -94,7 +84,7 @@ impl Upkeep {
                 Err(error) => {
                     pause = LONGEST_PAUSE.min(pause * 2);
                     self.failures.inc();
-                    tracing::error!(cause = &error as &dyn Error, "cannot {what}; trying again in {pause:?}");
+                    tracing::error!(cause = &*error as &dyn Error, "cannot {what}; trying again in {pause:?}");
                 }
             }
             sleep(pause).await;

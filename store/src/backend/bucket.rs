@@ -27,6 +27,9 @@ const PAGE: usize = 1000;
 /// Deleting a file may take as long as moving this much.
 const DELETION_BYTES: usize = 8 << 10;
 const RETRIES: usize = 2;
+/// The pauses before a write that met another one to the same name is sent again.
+const CONFLICT_PAUSES: [Duration; 4] =
+    [Duration::from_millis(50), Duration::from_millis(200), Duration::from_millis(800), Duration::from_secs(2)];
 
 /// What the bucket's replies mean to the user, by the words in them.
 const CAUSES: [(&[&str], &str); 7] = [
@@ -102,6 +105,9 @@ impl Bucket {
             None if action == "read" && matches!(error, object_store::Error::NotFound { .. }) => {
                 Error::Missing { file }
             }
+            None if is_conflict(error) => {
+                Error::Io { action, file, reason: "the bucket kept answering 409 Conflict; try again".into() }
+            }
             None => Error::Io { action, file, reason: text },
         }
     }
@@ -126,11 +132,20 @@ impl Bucket {
         let put = || {
             lock(&self.requests).writes += 1;
             self.client.put_opts(&path, content.clone().into(), PutMode::Create.into()).map(|reply| match reply {
-                Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+                Err(error @ object_store::Error::AlreadyExists { .. }) if !is_conflict(&error) => Ok(false),
                 reply => reply.map(|_| true),
             })
         };
-        self.within(("write", name), bytes, repeated(put)).await
+        let past_conflicts = async {
+            for pause in CONFLICT_PAUSES {
+                match repeated(put).await {
+                    Err(error) if is_conflict(&error) => tokio::time::sleep(pause).await,
+                    reply => return reply,
+                }
+            }
+            repeated(put).await
+        };
+        self.within(("write", name), bytes, past_conflicts).await
     }
 
     /// Some servers ignore the condition on a write. There, two compactors would both believe that they had won.
@@ -142,6 +157,12 @@ impl Bucket {
         }
         Ok(())
     }
+}
+
+/// Whether the reply was 409, which says that another write was under way and not that the name is taken. The client
+/// gives `AlreadyExists` for both, but for a taken name its source is the client's own error about the condition.
+fn is_conflict(error: &object_store::Error) -> bool {
+    matches!(error, object_store::Error::AlreadyExists { source, .. } if !source.is::<object_store::Error>())
 }
 
 /// The client does not repeat a write whose connection broke, as MinIO's does after each refused one. Ours are safe to.

@@ -64,6 +64,7 @@ fn explain(action: &'static str, path: &Path, error: io::Error) -> Error {
     let file = path.display().to_string();
     match error.kind() {
         ErrorKind::NotFound if action == "read" => Error::Missing { file },
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded if action == "write" => Error::Full { file },
         ErrorKind::UnexpectedEof => Error::Damaged { file, reason: "it is cut short".into() },
         _ => Error::Io { action, file, reason: error.to_string() },
     }

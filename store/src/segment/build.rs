@@ -7,6 +7,7 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use super::{Bounds, EVIDENCE, Index, Key, Segment, Table, evidence};
 use crate::groups::RowGroup;
 use crate::layout::{new_stem, parquet_properties};
+use crate::references::{References, checks};
 use crate::row::Row;
 use crate::sealed::Sealed;
 use crate::{DerivedTable, Deriver, Error, Result, fingerprint};
@@ -32,6 +33,7 @@ pub(crate) fn build(
     let (mut run_times, mut span_times, mut last_active) = (None, None, None);
     let (mut keys, mut due, mut first_rows) = (Vec::new(), Vec::new(), vec![0; outputs.len()]);
     let (mut gathered, mut decoded): (Vec<&Row>, _) = (Vec::new(), Vec::new());
+    let mut references = References::default();
 
     for (place, group) in (0u32..).zip(groups) {
         decoded.clear();
@@ -43,6 +45,7 @@ pub(crate) fn build(
             gathered.push(row);
         }
         let derived = derivation.add(Group { anchor: group.anchor, evidence: &decoded });
+        references.add(&decoded, catalog);
 
         let tasks = derived.tasks.iter().map(|task| Key::task(task));
         let awaited = decoded.iter().flat_map(|row| absent_entries(row, catalog)).map(Key::awaited);
@@ -66,6 +69,8 @@ pub(crate) fn build(
             gathered.clear();
         }
     }
+    // These keys speak of the whole segment, so any group will do.
+    keys.extend(references.keys().map(|key| (key, 0)));
     Ok(Segment {
         tables: outputs.into_iter().map(|output| output.finish(&stem)).collect::<Result<_>>()?,
         index: Index::new(format!("{stem}.index"), keys, &first_rows),
@@ -84,10 +89,7 @@ pub(crate) fn build(
 /// needs it, but a listing may show the later of two new files alone, and two collectors' clocks may differ.
 fn absent_entries(row: &Evidence, catalog: &Catalog) -> impl Iterator<Item = Hash> {
     let facts = &row.facts;
-    let arguments = (facts.requests.iter().map(|request| &request.arguments))
-        .chain(facts.execution.iter().map(|execution| &execution.arguments))
-        .chain(facts.replies.iter().filter_map(|reply| reply.arguments.as_deref()));
-    let checked = arguments.flat_map(|arguments| &arguments.checks).map(|check| check.definition);
+    let checked = checks(facts).flatten().map(|check| check.definition);
     let definitions = checked.chain(facts.execution.as_ref().and_then(|execution| execution.definition));
     let toolset = facts.offered.filter(|hash| !catalog.toolsets.contains_key(hash));
     definitions.filter(|hash| !catalog.definitions.contains_key(hash)).chain(toolset)

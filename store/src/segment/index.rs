@@ -47,6 +47,26 @@ impl Key {
         Self::name(&format!("\0awaited:{hash}"))
     }
 
+    /// A definition or tool list that some row of the segment uses.
+    pub fn used(hash: Hash) -> Self {
+        Self::name(&format!("\0used:{hash}"))
+    }
+
+    /// The same, where the row is of this [`service`](Self::service).
+    pub fn usage(hash: Hash, service: Self) -> Self {
+        Self::name(&format!("\0usage:{hash}:{}", service.0))
+    }
+
+    /// An environment, a service and a version.
+    pub fn service(names: [Option<&str>; 3]) -> Self {
+        Self::name(&names.map(Option::unwrap_or_default).join("\0"))
+    }
+
+    /// A definition that gave some row of the segment a verdict, and that the row does not use.
+    pub fn compared(hash: Hash) -> Self {
+        Self::name(&format!("\0compared:{hash}"))
+    }
+
     /// Where it would lie among `count` evenly spread keys.
     fn expected_position(self, count: u64) -> u64 {
         ((u128::from(self.0) * u128::from(count)) >> 64) as u64

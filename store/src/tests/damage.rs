@@ -53,7 +53,7 @@ async fn no_flipped_bit_changes_an_answer_and_each_is_found() {
 #[tokio::test]
 async fn the_copy_of_a_manifest_makes_up_for_it() {
     let (local, expected) = filled(5).await;
-    let [copy, manifest] = local.files("manifests").try_into().unwrap();
+    let [copy, manifest] = local.files("manifests").last_chunk().cloned().unwrap();
     flip(&manifest, |length| length / 2);
     assert_eq!(query(&local.open()).await.unwrap(), expected);
     flip(&copy, |length| length / 2);

@@ -126,7 +126,7 @@ async fn labels_for_a_sample_of_runs_leave_no_masks_behind() {
 
 #[tokio::test]
 async fn labels_for_many_runs_are_folded_in_bounded_parts_that_stay_in_time_order() {
-    let local = Local { sizes: Sizes { chunk_rows: 200 }, ..Local::new() };
+    let local = Local { sizes: Sizes { chunk_rows: 200, pruning_wait: Duration::ZERO }, ..Local::new() };
     let shuffled = |day: u64| day * 37 % 101;
     for first in (1..=100).step_by(20) {
         let rows = (first..first + 20).cartesian_product(1..=10);
@@ -194,10 +194,10 @@ async fn tables_of_another_deriver_are_rebuilt() {
 }
 
 #[tokio::test]
-async fn retention_expires_whole_runs_and_keeps_the_catalogue() {
+async fn retention_expires_whole_runs() {
     let mut local = Local::new();
-    let (later, entries) = (START.plus(10 * DAY), vec![Entry::Definition(Definition::default())]);
-    local.open().writer().append(Batch { entries, ..batch([span(1, 1, START)]) }).await.unwrap();
+    let later = START.plus(10 * DAY);
+    local.append([span(1, 1, START)]).await;
     local.compact(START).await;
     let label = Evidence { source: Source::Label, ..span(2, 9, later) };
     local.append([span(2, 1, START), label, span(3, 1, START), span(3, 2, later)]).await;
@@ -207,7 +207,6 @@ async fn retention_expires_whole_runs_and_keeps_the_catalogue() {
     assert!(local.open().backlog().await.unwrap().is_due(later));
     assert_eq!(local.compact(later).await.rows_expired, 3);
     assert_eq!(local.rows().await, [span(3, 1, START), span(3, 2, later)]);
-    assert_eq!(local.snapshot().await.catalog().definitions.len(), 1);
     local.compact(later.plus(DAY)).await;
     assert_eq!(local.files(".evidence").len(), 1);
     assert!(!local.open().backlog().await.unwrap().is_due(later.plus(DAY)));
@@ -218,7 +217,12 @@ async fn retention_expires_whole_runs_and_keeps_the_catalogue() {
 async fn files_stay_few_and_in_time_order_over_a_month() {
     const REQUESTS: u32 = 1500;
     let disk = Disk::default();
-    let store = Store::on(Memory::new(disk.clone()), None, Settings::default(), Sizes { chunk_rows: 500 });
+    let store = Store::on(
+        Memory::new(disk.clone()),
+        None,
+        Settings::default(),
+        Sizes { chunk_rows: 500, pruning_wait: Duration::ZERO },
+    );
     let (mut most_files, mut rewritten) = (0, 0);
     for number in 1..=REQUESTS {
         let now = START.plus(30 * DAY / REQUESTS * number);

@@ -59,3 +59,13 @@ async fn the_newest_key_unlocks_those_that_were_at_hand_when_replaced() {
     assert_eq!(Vec::from_iter(unlocked.iter().map(|key| key.secret)), [last.secret, saved.secret, second.secret]);
     assert_eq!(store.known_keys(&[None, Some("lost")]).await.unwrap(), [lost]);
 }
+
+#[tokio::test]
+async fn only_the_handle_that_made_the_key_tells_where_it_is() {
+    let local = Local::new();
+    let (first, second) = (local.open(), local.open());
+    first.hash_key(None).await.unwrap();
+    second.hash_key(None).await.unwrap();
+    assert!(first.take_new_key_file().unwrap().is_file());
+    assert_eq!([first.take_new_key_file(), second.take_new_key_file()], [None, None]);
+}

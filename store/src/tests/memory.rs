@@ -26,11 +26,17 @@ pub struct Memory {
     /// What happens after this many more passes.
     pub script: Mutex<Option<(u32, Event)>>,
     pub requests: Mutex<Requests>,
+    /// How many bytes the disk can hold.
+    pub capacity: Mutex<usize>,
 }
 
 impl Memory {
     pub fn new(disk: Disk) -> Arc<Self> {
-        Arc::new(Self { disk, script: Mutex::default(), requests: Mutex::default() })
+        Arc::new(Self { disk, script: Mutex::default(), requests: Mutex::default(), capacity: Mutex::new(usize::MAX) })
+    }
+
+    pub fn used(&self) -> usize {
+        lock(&self.disk).values().map(Bytes::len).sum()
     }
 
     fn gate(&self) -> Result<()> {
@@ -65,6 +71,9 @@ impl Backend for Memory {
 
     async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
         lock(&self.requests).writes += 1;
+        if self.used() + content.len() > *lock(&self.capacity) {
+            return Err(Error::Full { file: name.into() });
+        }
         self.operate(|disk| !disk.contains_key(name) && disk.insert(name.into(), content).is_none())
     }
 

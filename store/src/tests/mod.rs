@@ -2,9 +2,11 @@
 
 #![allow(clippy::disallowed_methods, reason = "tests make up their own text")]
 
+mod catalog;
 mod damage;
 mod erasure;
 mod folding;
+mod full_disk;
 mod keys;
 mod memory;
 mod model;
@@ -46,6 +48,10 @@ fn anchored(kind: AnchorKind, id: &str, row: Evidence) -> Evidence {
 
 fn batch(evidence: impl IntoIterator<Item = Evidence>) -> Batch {
     Batch { evidence: evidence.into_iter().collect(), entries: Vec::new() }
+}
+
+fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
 }
 
 /// A line for each span, which depends on its whole group, on the catalogue and on the time.

@@ -26,6 +26,18 @@ impl Model {
         }
     }
 
+    /// The tool lists that some row names.
+    pub fn used_lists(&self) -> BTreeSet<Hash> {
+        self.rows.values().filter_map(|row| row.facts.offered).collect()
+    }
+
+    /// `entry`, and the known tool lists that `evidence` needs and that a compaction may have pruned.
+    pub fn entries_to_send(&self, evidence: &[Evidence], entry: Option<Entry>) -> Vec<Entry> {
+        let used = self.used_lists();
+        let unused = evidence.iter().filter_map(|row| row.facts.offered).filter(|hash| !used.contains(hash));
+        unused.filter_map(|hash| self.catalog.toolsets.get(&hash)).cloned().map(Entry::Toolset).chain(entry).collect()
+    }
+
     pub fn forget(&mut self, group: &OwnedGroup) {
         self.forgotten.extend(group.evidence.iter().map(|row| row.trace_id));
         self.rows.retain(|(trace, _), _| !self.forgotten.contains(trace));

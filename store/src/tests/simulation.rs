@@ -12,7 +12,7 @@ use super::*;
 const STEPS: usize = 50;
 const PROCESSES: usize = 3;
 /// Small, so that chunks, splits and merges all happen.
-const SIZES: Sizes = Sizes { chunk_rows: 32 };
+const SIZES: Sizes = Sizes { chunk_rows: 32, pruning_wait: Duration::ZERO };
 
 #[derive(Clone)]
 struct Process {
@@ -41,10 +41,6 @@ struct World {
     seed: u64,
     disk: Disk,
     state: Arc<Mutex<State>>,
-}
-
-fn block_on<T>(future: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
 }
 
 async fn contents(snapshot: &Snapshot) -> Result<Contents, String> {
@@ -133,7 +129,8 @@ impl World {
 
     fn write(&self, process: usize, with_trouble: bool) {
         let evidence = (0..self.below(24)).map(|_| self.row()).collect_vec();
-        let entries = Vec::from_iter(self.entry());
+        let entry = self.entry();
+        let entries = lock(&self.state).model.entries_to_send(&evidence, entry);
         let batch = || Batch { evidence: evidence.iter().cloned().collect(), entries: entries.clone() };
         let send = async |store: Store| store.writer().append(batch()).await;
         if !with_trouble || self.troubled(process, 3, World::compact, send).is_none() {
@@ -207,12 +204,8 @@ impl World {
         let grace = Settings::default().grace.0;
         let over = lock(&self.state).held.extract_if(.., |held| held.0.plus(grace - OPEN / 3) < now).next();
         if let Some((_, snapshot, expected)) = over.filter(|held| held.0.plus(grace) > now) {
-            assert!(
-                snapshot
-                    .manifest()
-                    .files()
-                    .all(|file| file.held.is_some() || lock(&self.disk).contains_key(&file.name))
-            );
+            let mut files = snapshot.manifest().segments.iter().flat_map(|segment| segment.files());
+            assert!(files.all(|file| file.held.is_some() || lock(&self.disk).contains_key(&file.name)));
             assert_eq!(block_on(contents(&snapshot)).unwrap(), expected);
         }
     }

@@ -62,17 +62,32 @@ fn a_verdict_never_names_a_definition_that_was_not_stored() {
 }
 
 #[test]
-fn entries_go_out_until_they_are_stored_and_again_once_the_store_has_lost_them() {
+fn entries_go_out_until_they_are_stored_and_again_once_the_store_may_have_lost_them() {
     let mut bench = Bench::new("");
     let records = [(SPAN, offering(amount_is("string"))), (OTHER_TRACE, offering(amount_is("string")))];
-    let entries = |bench: &Bench| bench.read(&records).batch.entries.len();
-    assert_eq!([entries(&bench), entries(&bench)], [3, 3]);
+    let entries = |bench: &Bench, arrival| {
+        let arena = Bump::new();
+        bench.collector.read(&bench.request(&records, &arena), &arena, arrival).batch.entries.len()
+    };
+    assert_eq!([entries(&bench, ARRIVAL), entries(&bench, ARRIVAL)], [3, 3]);
     bench.store(&records);
-    assert_eq!(entries(&bench), 0);
-    bench.collector.remember(&bench.catalog);
-    assert_eq!(entries(&bench), 0);
-    bench.collector.remember(&Catalog::default());
-    assert_eq!(entries(&bench), 3);
+    assert_eq!(entries(&bench, ARRIVAL), 0);
+    assert_eq!(entries(&bench, Time::now().plus(callgauge_store::ENTRY_LEASE)), 3);
+    bench.collector.remember(&bench.catalog, Time(i64::MAX));
+    assert_eq!(entries(&bench, ARRIVAL), 0);
+    bench.collector.remember(&Catalog::default(), Time(i64::MAX));
+    assert_eq!(entries(&bench, ARRIVAL), 3);
+}
+
+#[test]
+fn a_pruned_definition_judges_no_more_calls() {
+    let mut bench = Bench::new("");
+    bench.span(offering(amount_is("string")));
+    // This catalogue was read before the definition was stored.
+    bench.collector.remember(&Catalog::default(), ARRIVAL);
+    assert_eq!(verdicts(&bench.span(call())), [false]);
+    bench.collector.remember(&Catalog::default(), Time(i64::MAX));
+    assert!(verdicts(&bench.span(call())).is_empty());
 }
 
 #[test]

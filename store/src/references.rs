@@ -1,0 +1,121 @@
+//! Which catalogue entries the stored evidence refers to. An entry that nothing refers to is pruned.
+//!
+//! A segment's index has a key for each entry that its rows refer to, so pruning reads no evidence.
+
+use std::cell::LazyCell;
+use std::sync::Arc;
+
+use callgauge_model::{Catalog, Entry, Evidence, Facts, Hash, Origin, SchemaCheck, Sighting};
+use foldhash::{HashMap, HashSet};
+
+use crate::manifest::Manifest;
+use crate::sealed::Files;
+use crate::segment::{Key, Wanted};
+use crate::{Result, lookup};
+
+/// The references of one segment, gathered group by group.
+#[derive(Default)]
+pub(crate) struct References {
+    /// Each definition and tool list that is used, with the service that uses it.
+    used: HashSet<(Hash, Key)>,
+    /// The definitions that only gave a verdict. Of those, only the hash of the schema is needed.
+    compared: HashSet<Hash>,
+    services: HashMap<*const Origin, Key>,
+}
+
+impl References {
+    pub fn add(&mut self, group: &[Evidence], catalog: &Catalog) {
+        let members = |list: Hash| catalog.toolsets.get(&list).into_iter().flat_map(|list| &list.tools);
+        let carried = |row: &Evidence| row.facts.execution.as_ref()?.definition;
+        for row in group {
+            for hash in row.facts.offered.into_iter().chain(carried(row)) {
+                let service = self.service(&row.origin);
+                if self.used.insert((hash, service)) {
+                    self.used.extend(members(hash).filter_map(|(_, member)| Some(((*member)?, service))));
+                }
+            }
+        }
+
+        // A call is also checked against the definitions of other runs. It uses the likeliest of them only where its
+        // own group has no schema for the tool.
+        let has_own_schema = LazyCell::new(|| {
+            let lists: HashSet<Hash> = group.iter().filter_map(|row| row.facts.offered).collect();
+            let listed = lists.into_iter().flat_map(members).filter_map(|(_, member)| *member);
+            let own = listed.chain(group.iter().filter_map(carried)).filter_map(|hash| catalog.definitions.get(&hash));
+            own.filter(|own| own.schema_hash.is_some()).map(|own| &own.tool).collect::<HashSet<_>>()
+        });
+        for row in group {
+            for (rank, check) in checks(&row.facts).flat_map(|checks| checks.iter().enumerate()) {
+                let usage = (check.definition, self.service(&row.origin));
+                if self.used.contains(&usage) {
+                    continue;
+                }
+                let definition = catalog.definitions.get(&check.definition);
+                if rank == 0 && definition.is_some_and(|definition| !has_own_schema.contains(&definition.tool)) {
+                    self.used.insert(usage);
+                } else {
+                    self.compared.insert(check.definition);
+                }
+            }
+        }
+    }
+
+    fn service(&mut self, origin: &Arc<Origin>) -> Key {
+        let name = origin.service.as_deref().or(Some(Sighting::UNNAMED_SERVICE));
+        let key = || Key::service([origin.environment.as_deref(), name, origin.version.as_deref()]);
+        *self.services.entry(Arc::as_ptr(origin)).or_insert_with(key)
+    }
+
+    pub fn keys(self) -> impl Iterator<Item = Key> {
+        let used = self.used.into_iter().flat_map(|(hash, service)| [Key::used(hash), Key::usage(hash, service)]);
+        used.chain(self.compared.into_iter().map(Key::compared))
+    }
+}
+
+/// The checks of each copy of a call's arguments in a record.
+pub(crate) fn checks(facts: &Facts) -> impl Iterator<Item = &[SchemaCheck]> {
+    (facts.requests.iter().map(|request| &request.arguments))
+        .chain(facts.execution.iter().map(|execution| &execution.arguments))
+        .chain(facts.replies.iter().filter_map(|reply| reply.arguments.as_deref()))
+        .map(|arguments| arguments.checks.as_slice())
+}
+
+/// The key that a segment has if it refers to `entry`. It is `None` for what the user gave, which stays for good.
+pub(crate) fn key_of(entry: &Entry) -> Option<Key> {
+    match entry {
+        Entry::Definition(definition) => Some(Key::used(definition.hash)),
+        Entry::Toolset(list) => Some(Key::used(list.hash)),
+        Entry::Sighting(seen) => {
+            let service = [seen.environment.as_deref(), Some(seen.service.as_deref()?), seen.version.as_deref()];
+            Some(Key::usage(seen.definition, Key::service(service)))
+        }
+        Entry::SchemaOf(definition, _) => Some(Key::compared(*definition)),
+        Entry::TaskLabel(_) => None,
+    }
+}
+
+/// The catalogue without the entries that neither `manifest` nor `spared` refers to, or `None` if it has no such
+/// entry. No segment may be stale, since an older index lacks these keys.
+pub(crate) async fn pruned(
+    files: &Files,
+    manifest: &Manifest,
+    catalog: &Catalog,
+    spared: &HashSet<Key>,
+) -> Result<Option<Catalog>> {
+    let compared = catalog.definitions.keys().map(|hash| Key::compared(*hash));
+    let wanted = Wanted::new(catalog.entries().filter_map(|entry| key_of(&entry)).chain(compared));
+    let found = lookup::search(files, manifest, &wanted).await?.into_iter().flatten().map(|(key, _)| key);
+    let supplied = catalog.sightings.values().filter(|seen| seen.service.is_none());
+    let mut kept: HashSet<Key> = found.chain(supplied.map(|seen| Key::used(seen.definition))).collect();
+    kept.extend(spared);
+
+    let stays = |entry: &Entry| key_of(entry).is_none_or(|key| kept.contains(&key));
+    if catalog.entries().all(|entry| stays(&entry)) {
+        return Ok(None);
+    }
+    let schemas =
+        catalog.definitions.values().filter_map(|known| Some(Entry::SchemaOf(known.hash, known.schema_hash?)));
+    let mut pruned = Catalog::default();
+    catalog.entries().chain(schemas).filter(stays).for_each(|entry| pruned.add(entry));
+    Ok(Some(pruned))
+}
