@@ -1,29 +1,17 @@
 //! Decides, without parsing it, whether JSON text is worth a closer look.
 //!
-//! Wrappers and reports of failure show near the start, or in the last few keys. A wrong "yes" costs only a parse.
+//! Every key is looked at, since a report of failure may stand anywhere. A wrong "yes" costs only a parse.
 
 use super::envelope::Carrier;
 use super::fields::{Field, State};
 use super::text::head;
 use super::{opening, unwrap};
 
-/// A report may follow a long echo of the request.
-const HEAD_BYTES: usize = 4096;
-const TAIL_BYTES: usize = 96;
-
 pub fn is_remarkable(json: &str) -> bool {
-    let bytes = json.as_bytes();
-    let head_end = bytes.len().min(HEAD_BYTES);
-    let tail_start = bytes.len().saturating_sub(TAIL_BYTES).max(head_end);
-    let colons = |start: usize, end: usize| memchr::memchr_iter(b':', &bytes[start..end]).map(move |at| start + at);
-    let telling = |colon| member_at(json, colon).is_some_and(|(key, value)| is_telling(key, value));
-
-    let mut first_colons = colons(0, head_end).peekable();
-    let first_member = first_colons.peek().and_then(|colon| member_at(json, *colon));
-    if first_member.is_some_and(|(key, value)| unwrap::may_start_a_wrapper(key, word(value))) {
-        return true;
-    }
-    first_colons.chain(colons(tail_start, bytes.len())).any(telling)
+    let mut members = memchr::memchr_iter(b':', json.as_bytes()).map(|colon| member_at(json, colon)).peekable();
+    let first = members.peek().copied().flatten();
+    first.is_some_and(|(key, value)| unwrap::may_start_a_wrapper(key, word(value)))
+        || members.flatten().any(|(key, value)| is_telling(key, value))
 }
 
 /// The key before a colon, and all the text after it.

@@ -245,15 +245,15 @@ fn instructions_aimed_at_the_model_are_found_and_talk_of_them_is_not() {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
-    /// The glance sees all of a short result, which makes that its oracle.
+    /// A result with short members is the oracle.
     #[test]
     fn a_report_is_found_between_long_members(
         member in prop::sample::select(vec![
             r#""success": false"#, r#""success": true"#, r#""status": "failed""#, r#""status": "shipped""#,
             r#""status_code": 503"#, r#""error": "rate limit exceeded""#, r#""error": null"#,
         ]),
-        before in 1..4000usize,
-        after in 1..400usize,
+        before in 1..40_000usize,
+        after in 1..40_000usize,
     ) {
         let result = |before, after| format!(r#"{{"request": "{}", {member}, "trace": "{}"}}"#, "x".repeat(before), "y".repeat(after));
         prop_assert_eq!(outcome(&result(before, after)), outcome(&result(1, 1)));
