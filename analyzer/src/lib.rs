@@ -17,6 +17,7 @@ mod nearest;
 mod output;
 pub mod report;
 pub mod runs;
+pub mod sandbox;
 pub mod sql;
 pub mod tables;
 pub mod text;
@@ -24,7 +25,7 @@ pub mod timeline;
 
 pub use condition::parse_condition;
 pub use deriver::deriver;
-pub use engine::{Analyzer, Answer, Engine, Limits, Streamed};
+pub use engine::{Analyzer, Answer, Engine, Streamed};
 pub use error::{Error, Result};
 pub use filter::{Filter, parse_duration, parse_time};
 pub use nearest::{did_you_mean, nearest};

@@ -1,9 +1,10 @@
 //! A query's result as a file, a batch at a time.
 
+use std::collections::HashSet;
 use std::io::Write;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{JsonArray, JsonFormat, LineDelimited};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -62,9 +63,12 @@ impl Encoding {
 impl Streamed {
     /// Returns the number of rows written.
     pub async fn write(mut self, encoding: Encoding, out: &mut impl Write) -> Result<usize> {
-        let (mut encoder, mut rows) = (encoding.encoder(&self.schema)?, 0);
+        let schema = if encoding == Encoding::Csv { self.schema } else { with_distinct_names(&self.schema) };
+        let (mut encoder, mut rows) = (encoding.encoder(&schema)?, 0);
         while let Some(batch) = self.batches.try_next().await? {
             rows += batch.num_rows();
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            let batch = RecordBatch::try_new_with_options(schema.clone(), batch.columns().to_vec(), &options)?;
             out.write_all(&encoder.encode(&batch)?).map_err(Error::Output)?;
         }
         let mut last = encoder.end()?;
@@ -85,9 +89,22 @@ impl Streamed {
     }
 }
 
+/// Readers of JSON and Parquet keep one column of each name, so a second `tool` becomes `tool_1`.
+fn with_distinct_names(schema: &Schema) -> SchemaRef {
+    let mut taken: HashSet<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
+    let mut seen = HashSet::new();
+    let rename = |field: &FieldRef| {
+        let name = field.name();
+        let mut numbered = (1..).map(|number| format!("{name}_{number}"));
+        let free = if seen.insert(name.clone()) { None } else { numbered.find(|name| taken.insert(name.clone())) };
+        field.as_ref().clone().with_name(free.unwrap_or_else(|| name.clone()))
+    };
+    Schema::new(schema.fields().iter().map(rename).collect_vec()).into()
+}
+
 impl Answer {
     /// An array of objects, with nulls written out.
-    pub fn json(&self) -> Result<Vec<u8>> {
+    pub(crate) fn json(&self) -> Result<Vec<u8>> {
         let mut encoder = Encoding::Json.encoder(&self.schema)?;
         let parts: Vec<_> = self.batches.iter().map(|batch| encoder.encode(batch)).try_collect()?;
         Ok([parts.concat(), encoder.end()?].concat())

@@ -17,7 +17,7 @@ pub enum TierBasis {
 pub type Judged = (Tier, TierBasis);
 
 /// The setting `[tiers]`: a tier for each tool that it names.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(transparent)]
 pub struct Tiers(pub BTreeMap<String, Tier>);
 

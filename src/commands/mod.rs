@@ -20,6 +20,7 @@ mod rotate_key;
 mod serve;
 mod show;
 mod sql;
+mod sql_worker;
 
 use std::process::ExitCode;
 
@@ -48,6 +49,8 @@ pub enum Command {
     RotateKey(rotate_key::Args),
     Cluster(cluster::Args),
     Completions(completions::Args),
+    #[command(name = sql_worker::NAME, hide = true)]
+    SqlWorker,
 }
 
 impl Command {
@@ -81,6 +84,7 @@ impl Command {
             Self::RotateKey(args) => rotate_key::run(args, context?).await,
             Self::Cluster(args) => cluster::run(args, context?).await,
             Self::Completions(args) => completions::run(args),
+            Self::SqlWorker => sql_worker::run().await,
         }
     }
 }

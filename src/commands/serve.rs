@@ -20,6 +20,7 @@ use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use callgauge_analyzer::Analyzer;
+use callgauge_analyzer::sandbox::{self, Sandbox};
 use callgauge_collector::receive::{Receiver, Refusal};
 use callgauge_web::api::{Api, Problem, Setup};
 use callgauge_web::page;
@@ -136,7 +137,13 @@ async fn serve_until_stopped(
     let queried = if store.is_bucket() { context.store().await? } else { store.clone() };
     let mut stores = vec![store.clone(), queried.clone()];
     let config = &context.config;
-    let setup = Setup { settings: config.api, advice: config.advice.clone(), trace_url: config.trace_url.clone() };
+    let (location, timeout, tiers) = (context.data.clone(), config.store.timeout.0, config.tiers.clone());
+    let sandbox = Sandbox::new(
+        super::sql_worker::NAME,
+        sandbox::Setup { location, timeout, tiers, limits: config.api.sql_limits() },
+    );
+    let setup =
+        Setup { settings: config.api, advice: config.advice.clone(), trace_url: config.trace_url.clone(), sandbox };
     let api = Api::start(Analyzer::new(queried, config.tiers.clone()), setup)?;
 
     let mut banner = format!("Store      {}\n", context.data);

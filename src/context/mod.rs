@@ -32,7 +32,7 @@ pub struct Context {
     pub config: Config,
     /// From `CALLGAUGE_HASH_KEY`.
     pub hash_key: Option<String>,
-    /// Redacted, since it remembers which files it has found damaged.
+    /// It is shared, since it remembers which files it has found damaged.
     pub analyzer: Arc<OnceCell<Analyzer>>,
 }
 

@@ -125,40 +125,47 @@ fn a_query_past_a_limit_fails_and_the_server_goes_on() {
 }
 
 #[test]
-fn a_query_that_would_inflate_a_value_is_refused_and_everyday_text_work_is_not() {
+fn a_query_that_inflates_a_value_is_stopped_and_modest_uses_of_the_same_functions_are_not() {
     let scratch = Scratch::new();
-    let server = Server::start(&scratch);
+    let server = Server::with_config(&scratch, "api.sql_mib = 16");
     server.export(&calls(1..2));
-    let nested = |layer: &str| (0..12).fold("tool".to_owned(), |inner, _| layer.replace('_', &inner));
-    let doubled = (0..12).fold("calls".to_owned(), |inner, _| format!("(SELECT tool || tool AS tool FROM {inner})"));
     for query in [
-        format!("SELECT {} FROM calls", nested("replace(_, 'a', 'aaaa')")),
-        format!("SELECT 1 FROM calls WHERE length({}) > 0", nested("replace(_, 'a', tool)")),
-        format!("SELECT (SELECT max(tool) FROM {doubled})"),
-        format!("SELECT tool || '{}' FROM calls", "a".repeat(100_000)),
-        "SELECT repeat(tool, 2) FROM calls".into(),
-        "SELECT array_agg(tool) OVER (ORDER BY seq) FROM calls".into(),
-        "SELECT CAST(NULL AS INT[1000])".into(),
-        "WITH RECURSIVE t AS (SELECT 'a' AS a UNION ALL SELECT a || a FROM t WHERE length(a) < 9) SELECT * FROM t"
-            .into(),
+        "SELECT length(repeat(tool, 200000000)) FROM calls",
+        "WITH RECURSIVE t AS (SELECT 'a' AS a UNION ALL SELECT a || a FROM t) SELECT max(length(a)) FROM t",
     ] {
-        server.sql(&query).reply().assert_refused(400, "is not offered here");
+        server.sql(query).reply().assert_refused(400, "memory");
     }
-    let everyday = "SELECT upper(replace(replace(c.tool, 'sea', 'A'), 'h', '')) || ':' || CAST(seq AS TEXT) AS name \
-        FROM calls c JOIN (SELECT * FROM spans) s USING (span_id) WHERE coalesce(s.attributes['a'], '') NOT LIKE 'b%'";
-    assert_eq!(server.sql(everyday).reply().json(), json!([{ "name": "ARC:1" }]));
+    server.sql("SELECT repeat(tool, 3000000) FROM calls").reply().assert_refused(400, "more data");
+    let modest = "SELECT string_agg(repeat(tool, 2), ',') AS names FROM calls";
+    assert_eq!(server.sql(modest).reply().json(), json!([{ "names": "searchsearch" }]));
 }
 
 #[test]
-fn no_query_is_deep_enough_to_overflow_the_stack() {
+fn a_query_that_is_costly_to_plan_is_stopped() {
     let scratch = Scratch::new();
-    let server = Server::with_config(&scratch, "api.query_seconds = 3600");
-    let sum = |terms| server.sql(&format!("SELECT 0{} AS n", "+1".repeat(terms))).reply();
-    assert_eq!(sum(997).json(), json!([{ "n": 997 }]));
-    sum(100_000).assert_refused(400, "more than 1000 words");
+    let server = Server::with_config(&scratch, "api = { queries = 1, sql_planning_seconds = 2 }");
+    server.export(&calls(1..2));
+    // Each step names the last one's column three times, so the plan triples with each.
+    let step = |n| format!(", c{n} AS (SELECT CASE WHEN a > {n} THEN a - 1 ELSE a END AS a FROM c{})", n - 1);
+    let steps: String = (1..=20).map(step).collect();
+    let tripling = format!("WITH c0 AS (SELECT seq AS a FROM calls){steps} SELECT count(*) FROM c20 WHERE a > 3");
+    let deep = format!("SELECT 0{} AS n", "+1".repeat(300_000));
+    for query in [tripling, deep] {
+        server.sql(&query).reply().assert_refused(400, "the query ");
+    }
     assert_eq!(server.sql(&format!("SELECT {}1", "(".repeat(999))).reply().status, 400);
-    let long_list = format!("SELECT tool FROM calls WHERE tool IN ('a'{})", ", 'b'".repeat(3000));
-    assert_eq!(server.sql(&long_list).reply().json(), json!([]));
+    eventually(|| server.sql("SELECT 1").reply().status == 200);
+}
+
+#[test]
+fn two_columns_of_one_name_both_reach_a_reader_of_json() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    server.export(&calls(1..2));
+    let query = "SELECT a.tool, b.tool, 1 AS tool_1 FROM calls a JOIN calls b ON a.run_id = b.run_id";
+    let rows = json!([{ "tool": "search", "tool_2": "search", "tool_1": 1 }]);
+    assert_eq!(server.sql(query).reply().json(), rows);
+    assert_eq!(scratch.json(&["sql", query]), rows);
 }
 
 #[test]

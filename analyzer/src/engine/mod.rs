@@ -5,7 +5,6 @@
 
 mod catalog;
 mod classes;
-mod growth;
 mod interruptible;
 mod merged;
 mod prune;
@@ -13,7 +12,6 @@ pub(crate) mod scan;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, SchemaRef};
@@ -89,20 +87,12 @@ impl Analyzer {
     }
 }
 
-/// What one query of a stranger's may cost.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub time: Duration,
-    /// For the work, and again for the answer.
-    pub memory_bytes: usize,
-    pub rows: usize,
-}
-
 #[derive(Clone)]
 pub struct Engine {
     basis: Basis,
     pub(crate) session: SessionContext,
-    limits: Option<Limits>,
+    /// The bytes that a query's operators may hold. It is set for queries that are not trusted.
+    memory_limit: Option<usize>,
 }
 
 /// What an engine's tables are made from.
@@ -122,23 +112,23 @@ pub struct Answer {
     pub batches: Vec<RecordBatch>,
 }
 
-/// A result that is still being computed. It is not subject to [`Limits`] on time and rows.
+/// A result that is still being computed.
 pub struct Streamed {
     pub schema: SchemaRef,
     pub batches: BoxStream<'static, Result<RecordBatch>>,
 }
 
 impl Engine {
-    fn new(basis: Basis, shared: &RuntimeEnv, limits: Option<Limits>) -> Result<Self> {
+    fn new(basis: Basis, shared: &RuntimeEnv, memory_limit: Option<usize>) -> Result<Self> {
         let stores: Arc<dyn ObjectStoreRegistry> = Arc::new(scan::OnlyStore(basis.snapshot.object_store()));
         let mut runtime = RuntimeEnvBuilder::from_runtime_env(shared).with_object_store_registry(stores);
-        if let Some(limits) = limits {
+        if let Some(bytes) = memory_limit {
             runtime.disk_manager = None;
             let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
-            runtime = runtime.with_memory_limit(limits.memory_bytes, 1.0).with_disk_manager_builder(no_disk);
+            runtime = runtime.with_memory_limit(bytes, 1.0).with_disk_manager_builder(no_disk);
         }
         // The information schema also lists settings.
-        let mut config = SessionConfig::new().with_information_schema(limits.is_none());
+        let mut config = SessionConfig::new().with_information_schema(memory_limit.is_none());
         // It serves columns of structs, of which there are none, and it fails on `attributes[..]` in the view `spans`.
         config.options_mut().optimizer.enable_leaf_expression_pushdown = false;
         let state = SessionStateBuilder::new_with_default_features()
@@ -148,25 +138,29 @@ impl Engine {
             .build();
         let session = SessionContext::new_with_state(state);
         // Merging takes memory that no limit covers.
-        let merged = limits.is_none().then_some(Kind::Merged);
+        let merged = memory_limit.is_none().then_some(Kind::Merged);
         catalog::register(&session, &basis, [Kind::Public, Kind::Internal].into_iter().chain(merged))?;
-        Ok(Self { basis, session, limits })
+        Ok(Self { basis, session, memory_limit })
     }
 
     /// The same snapshot, where `_period` in the schema `merged` is what `period` makes of a run's start, in
     /// microseconds. It must never rise, or never fall.
     pub(crate) fn with_periods(&self, period: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Self> {
-        Self::new(Basis { periods: Arc::new(period), ..self.basis.clone() }, &self.session.runtime_env(), self.limits)
+        Self::new(
+            Basis { periods: Arc::new(period), ..self.basis.clone() },
+            &self.session.runtime_env(),
+            self.memory_limit,
+        )
     }
 
     /// The same snapshot, for queries that are not trusted. Functions added with [`Self::define`] are left behind.
-    pub fn limited(&self, limits: Limits) -> Result<Self> {
-        Self::new(self.basis.clone(), &self.session.runtime_env(), Some(limits))
+    pub(crate) fn limited(&self, memory_bytes: usize) -> Result<Self> {
+        Self::new(self.basis.clone(), &self.session.runtime_env(), Some(memory_bytes))
     }
 
     /// The same snapshot, where the analysts' tables hold only what `filter` picks.
     pub async fn within(&self, filter: &Filter) -> Result<Self> {
-        let within = Self::new(self.basis.clone(), &self.session.runtime_env(), self.limits)?;
+        let within = Self::new(self.basis.clone(), &self.session.runtime_env(), self.memory_limit)?;
         if *filter != Filter::default() {
             let views = MemorySchemaProvider::new();
             for (table, ..) in public_tables() {
@@ -183,7 +177,7 @@ impl Engine {
     pub(crate) async fn shareable(&self, filter: &Filter) -> Result<Self> {
         // Each batch of views would take along, between processes, all the text that any of them points into.
         let basis = Basis { text: DataType::Utf8, ..self.basis.clone() };
-        let engine = Self::new(basis, &self.session.runtime_env(), self.limits)?.within(filter).await?;
+        let engine = Self::new(basis, &self.session.runtime_env(), self.memory_limit)?.within(filter).await?;
         let views = MemorySchemaProvider::new();
         for table in
             callgauge_derive::declared_tables().iter().filter(|table| table.schema.index_of(prune::RUN_TIME).is_ok())
@@ -220,11 +214,7 @@ impl Engine {
 
     async fn frame(&self, sql: &str) -> Result<DataFrame> {
         let read_only = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-        let frame = self.session.sql_with_options(sql, read_only).await?;
-        if self.limits.is_some() {
-            growth::check(frame.logical_plan())?;
-        }
-        Ok(frame)
+        Ok(self.session.sql_with_options(sql, read_only).await?)
     }
 
     pub async fn stream(&self, sql: &str) -> Result<Streamed> {
@@ -235,34 +225,11 @@ impl Engine {
     /// Runs as a task of its own, so that queries awaited together are also planned in parallel.
     pub async fn query(&self, sql: &str) -> Result<Answer> {
         let (engine, sql) = (self.clone(), sql.to_owned());
-        let task = SpawnedTask::spawn(async move { engine.collect(&sql).await });
-        let done = match self.limits {
-            None => task.await,
-            Some(Limits { time, .. }) => {
-                let late = |_| Error::Limit(format!("took longer than the {time:?} that it may"));
-                tokio::time::timeout(time, task).await.map_err(late)?
-            }
+        let collect = async move {
+            let Streamed { schema, batches } = engine.stream(&sql).await?;
+            Ok(Answer { schema, batches: batches.try_collect().await? })
         };
-        done.map_err(Error::failed)?
-    }
-
-    async fn collect(&self, sql: &str) -> Result<Answer> {
-        let Streamed { schema, batches: mut stream } = self.stream(sql).await?;
-        let (mut batches, mut rows, mut bytes) = (Vec::new(), 0, 0);
-        while let Some(batch) = stream.try_next().await? {
-            if let Some(limits) = self.limits {
-                rows += batch.num_rows();
-                bytes += batch.get_array_memory_size();
-                if rows > limits.rows {
-                    return Err(Error::Limit(format!("gives more than {} rows; add a LIMIT", limits.rows)));
-                }
-                if bytes > limits.memory_bytes {
-                    return Err(Error::Limit("gives more data than it may; select less".into()));
-                }
-            }
-            batches.push(batch);
-        }
-        Ok(Answer { schema, batches })
+        SpawnedTask::spawn(collect).await.map_err(Error::failed)?
     }
 
     /// The values of a result with one column of text, without its nulls.

@@ -44,7 +44,8 @@ pub use self::labels::{Labelled, Labeller};
 pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal};
 pub use self::problem::Problem;
 use self::rows::Rows;
-use callgauge_analyzer::{Analyzer, Engine, Error, Limits};
+use callgauge_analyzer::sandbox::{Limits, Sandbox};
+use callgauge_analyzer::{Analyzer, Engine, Error};
 
 const QUERY_BYTES: usize = 1 << 20;
 const LABEL_BYTES: usize = 16 << 20;
@@ -59,6 +60,8 @@ pub struct Settings {
     pub queries: NonZeroU16,
     /// The time of one request, its wait included.
     pub query_seconds: NonZeroU16,
+    /// The time that planning one SQL query may take.
+    pub sql_planning_seconds: NonZeroU16,
     /// The memory of one SQL query, and again of its answer.
     pub sql_mib: NonZeroU16,
     pub sql_rows: NonZeroU32,
@@ -69,6 +72,7 @@ impl Default for Settings {
         Self {
             queries: const { NonZeroU16::new(4).unwrap() },
             query_seconds: const { NonZeroU16::new(30).unwrap() },
+            sql_planning_seconds: const { NonZeroU16::new(5).unwrap() },
             sql_mib: const { NonZeroU16::new(256).unwrap() },
             sql_rows: const { NonZeroU32::new(100_000).unwrap() },
         }
@@ -78,6 +82,14 @@ impl Default for Settings {
 impl Settings {
     pub fn query_time(&self) -> Duration {
         Duration::from_secs(self.query_seconds.get().into())
+    }
+
+    pub fn sql_limits(&self) -> Limits {
+        Limits {
+            planning_time: Duration::from_secs(self.sql_planning_seconds.get().into()),
+            memory_bytes: usize::from(self.sql_mib.get()) << 20,
+            rows: self.sql_rows.get() as usize,
+        }
     }
 }
 
@@ -90,13 +102,15 @@ pub struct Setup {
     pub settings: Settings,
     pub advice: callgauge_analyzer::advice::Settings,
     pub trace_url: Option<String>,
+    pub sandbox: Sandbox,
 }
 
 pub struct Api {
     analyzer: Analyzer,
     pub(crate) advice: callgauge_analyzer::advice::Settings,
     pub(crate) trace_url: Option<String>,
-    limits: Limits,
+    sandbox: Sandbox,
+    query_time: Duration,
     turns: Semaphore,
     /// Apart from the server's runtime, so that a heavy query never holds up a network thread.
     threads: Handle,
@@ -105,20 +119,19 @@ pub struct Api {
 
 impl Api {
     /// Starts the threads that queries run on, which end when it is dropped.
-    pub fn start(analyzer: Analyzer, Setup { settings, advice, trace_url }: Setup) -> std::io::Result<Arc<Self>> {
+    pub fn start(
+        analyzer: Analyzer,
+        Setup { settings, advice, trace_url, sandbox }: Setup,
+    ) -> std::io::Result<Arc<Self>> {
         let runtime =
             Builder::new_multi_thread().thread_name("query").thread_stack_size(STACK_BYTES).enable_all().build()?;
-        let limits = Limits {
-            time: settings.query_time(),
-            memory_bytes: usize::from(settings.sql_mib.get()) << 20,
-            rows: settings.sql_rows.get() as usize,
-        };
         let turns = Semaphore::new(settings.queries.get().into());
         Ok(Arc::new(Self {
             analyzer,
             advice,
             trace_url,
-            limits,
+            sandbox,
+            query_time: settings.query_time(),
             turns,
             threads: runtime.handle().clone(),
             runtime: Some(runtime),
@@ -174,10 +187,7 @@ impl Api {
         T: Send + 'static,
         Answering: Future<Output = callgauge_analyzer::Result<T>> + Send,
     {
-        let (asked, deadline) = (self.analyzer.store().moment(), Instant::now() + self.limits.time);
-        let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many queries are waiting (api.queries)");
-        let _turn = timeout_at(deadline, self.turns.acquire()).await.map_err(busy)?;
-        let (analyzer, mut task) = (self.analyzer.clone(), JoinSet::new());
+        let (asked, analyzer) = (self.analyzer.store().moment(), self.analyzer.clone());
         let answer = async move {
             let analyzer = &analyzer;
             let once = move || {
@@ -186,12 +196,21 @@ impl Api {
             };
             analyzer.healing(once).await
         };
-        task.spawn_on(answer, &self.threads);
-        let late = |_| Error::Limit(format!("took longer than the {:?} that it may", self.limits.time));
-        match timeout_at(deadline, task.join_next()).await.map_err(late)? {
-            Some(Ok(answer)) => Ok(answer?),
-            _ => Err(Error::failed("it crashed").into()),
-        }
+        self.in_turn(async {
+            let mut task = JoinSet::new();
+            task.spawn_on(answer, &self.threads);
+            task.join_next().await.and_then(Result::ok).unwrap_or_else(|| Err(Error::failed("it crashed")))
+        })
+        .await
+    }
+
+    /// Waits until fewer than `api.queries` others are worked on, and gives up after `api.query_seconds` in all.
+    async fn in_turn<T>(&self, work: impl Future<Output = callgauge_analyzer::Result<T>>) -> Result<T, Problem> {
+        let deadline = Instant::now() + self.query_time;
+        let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many queries are waiting (api.queries)");
+        let _turn = timeout_at(deadline, self.turns.acquire()).await.map_err(busy)?;
+        let late = |_| Error::Limit(format!("took longer than the {:?} that it may", self.query_time));
+        Ok(timeout_at(deadline, work).await.map_err(late)??)
     }
 }
 

@@ -5,14 +5,9 @@ use axum::extract::rejection::BytesRejection;
 use axum::extract::{RawQuery, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::{Api, Problem};
 use callgauge_analyzer::Error;
-
-/// Planning cannot be interrupted, and its time and stack grow with a query's depth, which this bounds.
-const MOST_TERMS: usize = 1000;
 
 #[derive(serde::Deserialize, utoipa::ToSchema)]
 pub(super) struct Statement {
@@ -40,24 +35,6 @@ pub(super) async fn sql(
     }
     let Statement { sql } = serde_json::from_slice(&body)
         .map_err(|error| Error::parameter("sql", format!(r#"the body must be {{"sql": "SELECT …"}} ({error})"#)))?;
-    let limits = api.limits;
-    let rows = api
-        .ask(async move |engine| {
-            check_length(&sql)?;
-            engine.limited(limits)?.query(&sql).await?.json()
-        })
-        .await?;
+    let rows = api.in_turn(api.sandbox.query(&sql)).await?;
     Ok(([(CONTENT_TYPE, "application/json")], rows))
-}
-
-/// A list of literals adds no depth, so it may be long.
-fn check_length(sql: &str) -> Result<(), Error> {
-    let tokens = Tokenizer::new(&GenericDialect, sql).tokenize().map_err(|error| Error::Sql(error.to_string()))?;
-    let is_term = |token: &&Token| {
-        !matches!(token, Token::Whitespace(_) | Token::Comma | Token::Number(..) | Token::SingleQuotedString(_))
-    };
-    if tokens.iter().filter(is_term).count() > MOST_TERMS {
-        return Err(Error::Limit(format!("has more than {MOST_TERMS} words and operators")));
-    }
-    Ok(())
 }

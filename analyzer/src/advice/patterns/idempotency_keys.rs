@@ -1,5 +1,4 @@
 use callgauge_model::Tier;
-use foldhash::HashMapExt;
 
 use super::prelude::*;
 use callgauge_derive::signals::idempotency_keys::*;
