@@ -1,4 +1,4 @@
-//! The `callgauge` binary: a file a command, and the wiring between the three libraries.
+//! The `callgauge` binary: a file a command, and the wiring between the libraries.
 
 mod allocator;
 mod commands;
@@ -13,15 +13,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-#[derive(Parser)]
-#[command(version, about, max_term_width = 100)]
-#[command(after_help = "Start with `callgauge demo`. Exit codes: 0 done, 1 a gate failed, 2 could not run.")]
-struct Cli {
-    #[command(flatten)]
-    options: context::Options,
-    #[command(subcommand)]
-    command: commands::Command,
-}
+use crate::commands::Cli;
 
 #[tokio::main]
 async fn main() -> ExitCode {

@@ -11,6 +11,7 @@ mod doctor;
 mod gates;
 mod import;
 mod labels;
+mod layers;
 mod page;
 mod privacy;
 mod reading;

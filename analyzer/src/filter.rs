@@ -12,9 +12,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::condition::holds_in_every_table;
-use crate::nearest::did_you_mean;
 use crate::sql::{all_of, one_of, quote};
-use crate::{Engine, Error, Result};
+use crate::{Error, Result};
 
 /// Within a dimension any value may match. A value with commas matches as it stands, and as a list.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -170,35 +169,6 @@ impl Filter {
         let end = |condition: &str| if condition.contains("--") { "\n" } else { "" };
         self.condition.as_ref().map(|condition| format!("({condition}{})", end(condition)))
     }
-
-    /// A sentence for each value that nothing stored has, with the nearest that something has.
-    ///
-    /// If the question `found` something, a dimension's only value must exist, and is not looked up.
-    pub async fn misses(&self, engine: &Engine, found: bool) -> Result<Vec<String>> {
-        let mut misses = Vec::new();
-        for (dimension, values) in self.dimensions().filter(|(_, values)| !found || candidates(values).count() > 1) {
-            let known = stored_values(engine, dimension).await?;
-            let is_unknown = |value: &&str| !known.iter().any(|known| known == value);
-            let unknown = values.iter().map(String::as_str).filter(is_unknown).flat_map(parts).filter(is_unknown);
-            misses.extend(unknown.map(|value| {
-                format!(
-                    "Nothing has the {dimension} `{value}`{}",
-                    did_you_mean(value, known.iter().map(String::as_str))
-                )
-            }));
-        }
-        Ok(misses)
-    }
-}
-
-async fn stored_values(engine: &Engine, dimension: &str) -> Result<Vec<String>> {
-    let tables: &[&str] = match dimension {
-        "tool" => &["run_tools"],
-        "agent" | "model" => &["run_tools", "runs"],
-        _ => &["runs"],
-    };
-    let select = |table| format!("SELECT DISTINCT {dimension} AS value FROM merged.{table}");
-    engine.texts(&tables.iter().map(select).join(" UNION ")).await
 }
 
 fn given<'a, const N: usize>(
@@ -211,11 +181,11 @@ fn conditions<const N: usize>(all: [(&'static str, &[String]); N]) -> impl Itera
     given(all).map(|(column, values)| one_of(column, candidates(values)))
 }
 
-fn candidates(values: &[String]) -> impl Iterator<Item = &str> {
+pub(crate) fn candidates(values: &[String]) -> impl Iterator<Item = &str> {
     values.iter().flat_map(|value| [value.as_str()].into_iter().chain(parts(value))).unique()
 }
 
-fn parts(value: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn parts(value: &str) -> impl Iterator<Item = &str> {
     value.split(',').map(str::trim).filter(|part| !part.is_empty())
 }
 

@@ -13,6 +13,7 @@ mod engine;
 mod error;
 mod filter;
 pub mod metrics;
+mod misses;
 mod nearest;
 mod output;
 pub mod report;

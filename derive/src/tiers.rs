@@ -14,7 +14,7 @@ pub enum TierBasis {
     Guess,
 }
 
-pub type Judged = (Tier, TierBasis);
+pub type TierWithBasis = (Tier, TierBasis);
 
 /// The setting `[tiers]`: a tier for each tool that it names.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -22,13 +22,13 @@ pub type Judged = (Tier, TierBasis);
 pub struct Tiers(pub BTreeMap<String, Tier>);
 
 impl Tiers {
-    pub fn of(&self, tool: &str, annotations: &Annotations) -> Option<Judged> {
+    pub fn of(&self, tool: &str, annotations: &Annotations) -> Option<TierWithBasis> {
         self.0.get(tool).map(|&tier| (tier, TierBasis::Setting)).or_else(|| judge(tool, annotations))
     }
 }
 
 /// A tool's tier without the setting; `None` where nothing tells.
-pub fn judge(tool: &str, annotations: &Annotations) -> Option<Judged> {
+pub fn judge(tool: &str, annotations: &Annotations) -> Option<TierWithBasis> {
     match (annotations.read_only, annotations.destructive) {
         (Some(true), _) => Some((Tier::Read, TierBasis::Annotation)),
         (_, Some(true)) => Some((Tier::Irreversible, TierBasis::Annotation)),

@@ -7,7 +7,7 @@ use callgauge_model::Catalog;
 
 use crate::assemble::Run;
 use crate::signals::Signals;
-use crate::tables::assertions::Departures;
+use crate::tables::assertions::AssertionRows;
 use crate::tables::{Calls, Declared, Failures, Filling, Rejections, RunRow, RunTools, Runs};
 
 /// The derived tables.
@@ -20,7 +20,7 @@ pub fn declared_tables() -> &'static [Declared] {
             Declared::of::<RunTools>(),
             Declared::of::<Failures>(),
             Declared::of::<Signals>(),
-            Declared::of::<Departures>(),
+            Declared::of::<AssertionRows>(),
         ]
     });
     &ALL

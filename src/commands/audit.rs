@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use callgauge_analyzer::Filter;
-use callgauge_analyzer::advice::audit::{Flaw, Group, Severity, audit, definitions_seen};
+use callgauge_analyzer::advice::audit::{FailedCheck, Flaw, Severity, audit, definitions_seen};
 use callgauge_analyzer::text::{count, counted};
 use callgauge_collector::privacy::Privacy;
 use callgauge_collector::schema::ToolList;
@@ -77,7 +77,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
             terminal::print(page(markup, tools, &groups, args.all))?;
         }
         None => {
-            let rows = groups.iter().flat_map(|Group { check, flaws }| {
+            let rows = groups.iter().flat_map(|FailedCheck { check, flaws }| {
                 let (severity, change, pattern) = (check.severity, check.change, check.pattern);
                 flaws.iter().map(move |flaw| Row { check: check.id, severity, flaw, change, pattern })
             });
@@ -87,13 +87,13 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn page(markup: Markup, tools: usize, groups: &[Group], all: bool) -> Page {
+fn page(markup: Markup, tools: usize, groups: &[FailedCheck], all: bool) -> Page {
     let mut page = Page::new(markup);
     let flaws: usize = groups.iter().map(|group| group.flaws.len()).sum();
     let found = if flaws == 0 { "nothing to fix".to_owned() } else { counted(flaws as u64, "flaw") };
     page.heading(&format!("{}: {found}", counted(tools as u64, "tool")));
     let all = all || flaws <= SCREENFUL;
-    for group @ Group { check, flaws } in groups {
+    for group @ FailedCheck { check, flaws } in groups {
         let tone = if check.severity == Severity::High { Tone::Warning } else { Tone::Strong };
         let size = counted(group.tools() as u64, "tool");
         page.gap();

@@ -1,8 +1,6 @@
 use std::process::ExitCode;
 
-use clap::CommandFactory;
-
-use crate::{Cli, terminal};
+use crate::terminal;
 
 /// Print a script that completes callgauge's commands and options in your shell
 #[derive(clap::Args)]
@@ -15,9 +13,9 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args, mut program: clap::Command) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "callgauge", &mut script);
+    clap_complete::generate(args.shell, &mut program, "callgauge", &mut script);
     terminal::print(String::from_utf8(script)?)?;
     Ok(ExitCode::SUCCESS)
 }

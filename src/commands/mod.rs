@@ -24,7 +24,19 @@ mod sql_worker;
 
 use std::process::ExitCode;
 
-use crate::context::Context;
+use clap::{CommandFactory, Parser};
+
+use crate::context::{Context, Options};
+
+#[derive(Parser)]
+#[command(version, about, max_term_width = 100)]
+#[command(after_help = "Start with `callgauge demo`. Exit codes: 0 done, 1 a gate failed, 2 could not run.")]
+pub struct Cli {
+    #[command(flatten)]
+    pub options: Options,
+    #[command(subcommand)]
+    pub command: Command,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -83,7 +95,7 @@ impl Command {
             Self::Forget(args) => forget::run(args, context?).await,
             Self::RotateKey(args) => rotate_key::run(args, context?).await,
             Self::Cluster(args) => cluster::run(args, context?).await,
-            Self::Completions(args) => completions::run(args),
+            Self::Completions(args) => completions::run(args, Cli::command()),
             Self::SqlWorker => sql_worker::run().await,
         }
     }

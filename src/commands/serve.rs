@@ -16,9 +16,8 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use axum::Router;
-use axum::extract::Request;
 use axum::http::{HeaderName, HeaderValue, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use callgauge_analyzer::Analyzer;
 use callgauge_analyzer::sandbox::{self, Sandbox};
 use callgauge_collector::receive::{Receiver, Refusal};
@@ -30,7 +29,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 use tower_http::timeout::TimeoutLayer;
 
-use self::access::{Guard, INGEST_TOKEN, READ_TOKEN};
+use self::access::{Guard, INGEST_TOKEN, READ_TOKEN, refuse_on_api};
 use self::collectors::Collectors;
 use self::listener::Connections;
 use self::own_traces::OwnTraces;
@@ -203,10 +202,6 @@ fn sender_settings(endpoint: &str, has_token: bool) -> String {
         lines += &format!("  export OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${INGEST_TOKEN}\"\n");
     }
     lines + "Then see what they show with `callgauge report`."
-}
-
-fn refuse_on_api(_: Request, refusal: Refusal) -> Response {
-    Problem::new(refusal.codes().0, refusal.to_string()).into_response()
 }
 
 /// What every route of the API port gets. Queries end sooner by themselves, so only a slow body takes `request_time`.

@@ -73,7 +73,7 @@ fn a_label_waits_for_its_run_and_is_no_run_itself() {
     let scratch = Scratch::new();
     scratch.write("settings.toml", "");
     let said = label(&scratch, &format!("run_id,task_id,success\n{NUMERIC},,1\nticket-4711,,0\n,late-parcel,1"));
-    assert!(said.contains("Redacted 3 labels"), "{said}");
+    assert!(said.contains("Kept 3 labels"), "{said}");
     assert_eq!(successes(&scratch), json!([]));
     import_runs(&scratch, "");
     assert_eq!(successes(&scratch), json!([true, false, true]));

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::hits::Hit;
+use super::matched::{MatchedRow, Release};
 
 /// With fewer verdicts than this, findings are ranked as if there were none.
 const MIN_VERDICTS: u64 = 10;
@@ -34,9 +34,6 @@ enum Peers {
     Release(Release),
     All,
 }
-
-/// A version of a service. Beside another one's runs, each defect would be charged with all that differs between them.
-pub type Release = u32;
 
 fn peers(release: Release, task: Option<u32>, calls: u64) -> impl Iterator<Item = Peers> {
     let wider = [Peers::Length(release, (calls / 2 + 1).ilog2()), Peers::Release(release), Peers::All];
@@ -105,8 +102,8 @@ impl Strata {
             .map_or(Release::MAX, |known| *known)
     }
 
-    /// `runs` holds one hit for each affected run. `None` where none of them has a verdict and a peer.
-    pub fn cost(&self, runs: &[&Hit]) -> Option<Cost> {
+    /// `runs` holds one row for each affected run. `None` where none of them has a verdict and a peer.
+    pub fn cost(&self, runs: &[&MatchedRow]) -> Option<Cost> {
         let judged = || runs.iter().filter_map(|run| Some((run, run.success?)));
         let mut affected = Counts::default();
         judged().for_each(|(run, success)| affected.add(run.release, run.task, run.calls, success, 1));
@@ -140,9 +137,10 @@ mod tests {
     }
 
     fn runs_lost(strata: &Strata, task: Option<&str>, calls: u64, failed: usize, succeeded: usize) -> f64 {
-        let hit = |success| Hit { task: task.and_then(|id| strata.task(id)), calls, success, ..Hit::default() };
-        let hits = [vec![hit(Some(false)); failed], vec![hit(Some(true)); succeeded]].concat();
-        strata.cost(&hits.iter().collect::<Vec<_>>()).unwrap().runs_lost
+        let row =
+            |success| MatchedRow { task: task.and_then(|id| strata.task(id)), calls, success, ..MatchedRow::default() };
+        let matched = [vec![row(Some(false)); failed], vec![row(Some(true)); succeeded]].concat();
+        strata.cost(&matched.iter().collect::<Vec<_>>()).unwrap().runs_lost
     }
 
     #[test]

@@ -7,11 +7,12 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::candidate::Candidate;
 use super::cost::Cost;
-use super::draft::{Draft, percent, ratio};
-use super::hits::{Hit, Hits};
+use super::matched::{MatchedRow, MatchedRows};
 use super::pattern::Pattern;
 use super::survey::Survey;
+use super::threshold::{percent, ratio};
 use crate::text::{count, counted};
 
 const EXAMPLES: usize = 3;
@@ -129,43 +130,43 @@ pub struct Example {
     pub url: Option<String>,
 }
 
-/// A draft with its rows.
-pub(super) struct Weighed {
+/// A candidate with its rows.
+pub(super) struct Scored {
     pub pattern: &'static Pattern,
-    pub draft: Draft,
-    pub hits: Hits,
+    pub candidate: Candidate,
+    pub matched: MatchedRows,
     pub resolved: bool,
     pub symptoms: Vec<String>,
 }
 
-impl Weighed {
+impl Scored {
     pub fn subject(&self) -> Option<String> {
-        let parameter = self.draft.parameter.as_ref().map(|parameter| format!(".{parameter}")).unwrap_or_default();
-        self.draft.tool.as_ref().map(|tool| format!("{tool}{parameter}"))
+        let parameter = self.candidate.parameter.as_ref().map(|parameter| format!(".{parameter}")).unwrap_or_default();
+        self.candidate.tool.as_ref().map(|tool| format!("{tool}{parameter}"))
     }
 
     pub fn id(&self) -> String {
-        let kind = self.draft.kind.map(|kind| format!("/{kind}")).unwrap_or_default();
+        let kind = self.candidate.kind.map(|kind| format!("/{kind}")).unwrap_or_default();
         format!("{}{kind}{}", self.pattern.id, self.subject().map(|subject| format!(":{subject}")).unwrap_or_default())
     }
 
     /// The newest runs, those that went badly first.
-    pub fn examples(&self) -> Vec<Hit> {
-        let worst = |hit: &&Hit| (hit.success == Some(false), hit.unrecovered, hit.time);
-        self.hits.runs().k_largest_by_key(EXAMPLES, worst).copied().collect()
+    pub fn examples(&self) -> Vec<MatchedRow> {
+        let worst = |row: &&MatchedRow| (row.success == Some(false), row.unrecovered, row.time);
+        self.matched.runs().k_largest_by_key(EXAMPLES, worst).copied().collect()
     }
 
     pub fn finding(&self, survey: &Survey<'_>, examples: Vec<Example>) -> Finding {
-        let Self { pattern, draft, hits, .. } = self;
-        let runs: Vec<_> = hits.runs().collect();
-        let (events, runs_affected, total) = (draft.count, runs.len() as u64, draft.base.total);
-        let cost = survey.strata.cost(&runs).filter(|_| !draft.standing);
-        let runs_unrecovered = runs.iter().filter(|run| run.unrecovered && !draft.standing).count() as u64;
-        let wasted_calls = hits.all.iter().map(|hit| u64::from(hit.wasted)).sum();
+        let Self { pattern, candidate, matched, .. } = self;
+        let runs: Vec<_> = matched.runs().collect();
+        let (events, runs_affected, total) = (candidate.count, runs.len() as u64, candidate.base.total);
+        let cost = survey.strata.cost(&runs).filter(|_| !candidate.standing);
+        let runs_unrecovered = runs.iter().filter(|run| run.unrecovered && !candidate.standing).count() as u64;
+        let wasted_calls = matched.all.iter().map(|row| u64::from(row.wasted)).sum();
 
         let in_runs =
-            if draft.base.is_runs() { String::new() } else { format!(", in {}", counted(runs_affected, "run")) };
-        let size = format!("{} of {} {}{in_runs}.", count(events), count(total), draft.base.noun);
+            if candidate.base.is_runs() { String::new() } else { format!(", in {}", counted(runs_affected, "run")) };
+        let size = format!("{} of {} {}{in_runs}.", count(events), count(total), candidate.base.noun);
         let harm = match &cost {
             Some(Cost { runs_lost, .. }) if *runs_lost < 0.5 => (!pattern.safety).then(|| {
                 format!("Those runs fail about as often as comparable ones; {} wasted.", counted(wasted_calls, "call"))
@@ -181,10 +182,10 @@ impl Weighed {
                 format!("{unrecovered} left with an unrecovered failure; {wasted} wasted.")
             }),
         };
-        let commonest = hits.templates.iter().filter(|(_, times)| **times > 1 && **times * 10 >= events);
+        let commonest = matched.templates.iter().filter(|(_, times)| **times > 1 && **times * 10 >= events);
         let commonest = commonest.sorted_by_key(|(_, times)| Reverse(**times)).take(ERRORS);
         let errors = commonest.map(|(template, times)| format!("\"{template}\" ({})", count(*times))).join("; ");
-        let mostly_errors = hits.templates.values().sum::<u64>() * 2 > hits.all.len() as u64;
+        let mostly_errors = matched.templates.values().sum::<u64>() * 2 > matched.all.len() as u64;
         let error = (mostly_errors && !errors.is_empty()).then(|| format!("Errors: {errors}."));
 
         let subject = self.subject().map(|subject| format!("{subject}: ")).unwrap_or_default();
@@ -192,13 +193,13 @@ impl Weighed {
             ..FEW => format!("{events} of {total}"),
             _ => format!("{} of", percent(ratio(events, total))),
         };
-        let condition = draft.select.sql();
-        let counted_as = if draft.base.is_runs() { "DISTINCT run_id" } else { "*" };
+        let condition = candidate.select.sql();
+        let counted_as = if candidate.base.is_runs() { "DISTINCT run_id" } else { "*" };
         let slice = |sql: String| sql.trim_end_matches(" AND true").trim_end_matches(" WHERE true").to_owned();
         let sql = format!(
             "SELECT count({counted_as}) AS count, (SELECT count(*) FROM {}) AS total, count(DISTINCT run_id) AS runs_affected\n\
              FROM signals\nWHERE {}",
-            slice(draft.base.rows.clone()),
+            slice(candidate.base.rows.clone()),
             slice(format!("{condition} AND {}", survey.on_calls)),
         );
         Finding {
@@ -206,22 +207,22 @@ impl Weighed {
             status: if self.resolved { Status::Resolved } else { Status::Open },
             pattern: pattern.id,
             safety: pattern.safety,
-            tool: draft.tool.clone(),
-            parameter: draft.parameter.clone(),
-            headline: format!("{subject}{share} {} {}", draft.base.noun, draft.says),
-            evidence: [size].into_iter().chain(harm).chain(draft.facts.iter().cloned()).chain(error).collect(),
+            tool: candidate.tool.clone(),
+            parameter: candidate.parameter.clone(),
+            headline: format!("{subject}{share} {} {}", candidate.base.noun, candidate.says),
+            evidence: [size].into_iter().chain(harm).chain(candidate.facts.iter().cloned()).chain(error).collect(),
             count: events,
             total,
             runs_affected,
             runs_lost: cost.map(|cost| (cost.runs_lost * 10.0).round() / 10.0),
             runs_unrecovered,
             wasted_calls,
-            change: draft.change.clone(),
-            schema: draft.schema.clone(),
+            change: candidate.change.clone(),
+            schema: candidate.schema.clone(),
             metric: pattern.metric,
             symptoms: self.symptoms.clone(),
             examples,
-            last_seen: callgauge_model::Time(hits.latest.time.saturating_mul(1000))
+            last_seen: callgauge_model::Time(matched.latest.time.saturating_mul(1000))
                 .utc()
                 .to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
             sql,

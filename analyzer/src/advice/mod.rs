@@ -2,36 +2,42 @@
 //!
 //! 1. When a run is derived, each pattern notes its `signals`: sparse rows that hold all that depends on order.
 //! 2. A `survey` counts them, in a few passes that all patterns share.
-//! 3. Each of the `patterns` proposes drafts from those counts.
-//! 4. One more shared pass reads each draft's `hits`, which give its figures, its `cost` and its `timeline`.
+//! 3. Each of the `patterns` proposes candidates from those counts.
+//! 4. One more shared pass reads each candidate's `matched` rows. They give its figures and its `cost`, and show whether
+//!    it is `resolved`.
 //! 5. Symptoms give way to their `causes`, and the rest are ranked.
 //!
 //! No step depends on chance or on the clock: the same data gives the same advice.
 
+mod ages;
 pub mod audit;
+mod candidate;
+mod catalog;
 mod causes;
 mod cost;
-mod draft;
+mod duplicates;
 mod finding;
-mod hits;
+mod matched;
 mod pattern;
 mod patterns;
+mod resolved;
+mod scan;
 mod select;
 mod survey;
-mod timeline;
+mod threshold;
 mod tool;
-mod twins;
 
 use std::cmp::Reverse;
 
+pub use catalog::{UnknownPattern, reference};
 pub use finding::{Advice, Example, Finding, Status};
 use foldhash::HashMap;
 use itertools::Itertools;
-pub use pattern::{Pattern, UnknownPattern, reference};
+pub use pattern::Pattern;
 use serde::Deserialize;
 
-use self::finding::Weighed;
-use self::hits::Hit;
+use self::finding::Scored;
+use self::matched::MatchedRow;
 use self::survey::Survey;
 use crate::sql::{instant, one_of};
 use crate::{Engine, Filter, Result};
@@ -40,8 +46,8 @@ use crate::{Engine, Filter, Result};
 const MIN_RUNS: u64 = 30;
 /// Safety findings and gaps in the telemetry are facts rather than rates, and need fewer.
 const MIN_RUNS_FOR_FACTS: u64 = 10;
-/// Of each pattern, the drafts with the most signals. The next ones come up as these are fixed.
-const MAX_DRAFTS: usize = 25;
+/// Of each pattern, the candidates with the most signals. The next ones come up as these are fixed.
+const MAX_CANDIDATES: usize = 25;
 
 /// The section `[advice]` of the configuration.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -74,10 +80,10 @@ impl TryFrom<String> for Mute {
 }
 
 impl Mute {
-    fn covers(&self, weighed: &Weighed) -> bool {
-        self.pattern == weighed.pattern.id
-            && (self.kind.is_none() || self.kind.as_deref() == weighed.draft.kind)
-            && (self.subject.is_none() || self.subject == weighed.draft.tool || self.subject == weighed.subject())
+    fn covers(&self, scored: &Scored) -> bool {
+        self.pattern == scored.pattern.id
+            && (self.kind.is_none() || self.kind.as_deref() == scored.candidate.kind)
+            && (self.subject.is_none() || self.subject == scored.candidate.tool || self.subject == scored.subject())
     }
 }
 
@@ -87,18 +93,18 @@ impl Mute {
 /// only beside the others. Findings about the whole agent stay.
 pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace_url: Option<&str>) -> Result<Advice> {
     let survey = Survey::take(engine, &filter.with_any_tool()).await?;
-    let mut causes = causes::root_causes(weigh(engine, &survey).await?);
-    causes.retain(|weighed| weighed.draft.tool.as_ref().is_none_or(|tool| filter.admits_tool(tool)));
+    let mut causes = causes::root_causes(score(engine, &survey).await?);
+    causes.retain(|scored| scored.candidate.tool.as_ref().is_none_or(|tool| filter.admits_tool(tool)));
 
-    let runs = causes.iter().map(Weighed::examples).collect_vec();
+    let runs = causes.iter().map(Scored::examples).collect_vec();
     let examples = examples(engine, &runs.concat(), trace_url).await?;
-    let findings = causes.iter().zip(runs).map(|(weighed, runs)| {
+    let findings = causes.iter().zip(runs).map(|(scored, runs)| {
         let mut finding =
-            weighed.finding(&survey, runs.iter().filter_map(|hit| examples.get(&hit.run).cloned()).collect());
-        if settings.mute.iter().any(|mute| mute.covers(weighed)) {
+            scored.finding(&survey, runs.iter().filter_map(|row| examples.get(&row.run).cloned()).collect());
+        if settings.mute.iter().any(|mute| mute.covers(scored)) {
             finding.status = Status::Muted;
         }
-        (weighed.draft.standing, finding)
+        (scored.candidate.standing, finding)
     });
     let ranked = findings.sorted_by_cached_key(|(standing, finding)| {
         let lost = (finding.runs_lost.unwrap_or_default() * 10.0) as u64;
@@ -122,29 +128,30 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
     Ok(advice)
 }
 
-/// The drafts that still meet their bars once their own rows are counted.
-async fn weigh(engine: &Engine, survey: &Survey<'_>) -> Result<Vec<Weighed>> {
+/// The candidates that still meet their thresholds once their own rows are counted.
+async fn score(engine: &Engine, survey: &Survey<'_>) -> Result<Vec<Scored>> {
     let has_enough = |pattern: &&&Pattern| {
         let states_facts = pattern.safety || pattern.id == patterns::INSTRUMENT_FIRST;
         survey.runs.count >= if states_facts { MIN_RUNS_FOR_FACTS } else { MIN_RUNS }
     };
-    let drafts = Pattern::all().iter().filter(has_enough).flat_map(|&pattern| {
-        let drafts = (pattern.find)(survey).into_iter().sorted_by_key(|draft| Reverse(draft.count));
-        drafts.take(MAX_DRAFTS).map(move |draft| (pattern, draft))
+    let candidates = Pattern::all().iter().filter(has_enough).flat_map(|&pattern| {
+        let candidates = (pattern.find)(survey).into_iter().sorted_by_key(|candidate| Reverse(candidate.count));
+        candidates.take(MAX_CANDIDATES).map(move |candidate| (pattern, candidate))
     });
-    let drafts = drafts.collect_vec();
-    let hits = hits::read(engine, survey, &drafts.iter().map(|(_, draft)| draft).collect_vec()).await?;
-    let weighed = drafts.into_iter().zip(hits).filter_map(|((pattern, mut draft), hits)| {
-        let runs = hits.runs().count() as u64;
-        draft.count = if draft.base.is_runs() { runs } else { hits.all.len() as u64 };
-        let resolved = survey.timeline.has_stopped(&draft, &hits, &survey.totals(draft.tool.as_deref()).by_age);
-        let stands = draft.bar.is_met(draft.count, draft.base.total, runs);
-        stands.then_some(Weighed { pattern, draft, hits, resolved, symptoms: Vec::new() })
+    let candidates = candidates.collect_vec();
+    let matched = scan::read(engine, survey, &candidates.iter().map(|(_, candidate)| candidate).collect_vec()).await?;
+    let scored = candidates.into_iter().zip(matched).filter_map(|((pattern, mut candidate), matched)| {
+        let runs = matched.runs().count() as u64;
+        candidate.count = if candidate.base.is_runs() { runs } else { matched.all.len() as u64 };
+        let resolved =
+            survey.timeline.has_stopped(&candidate, &matched, &survey.totals(candidate.tool.as_deref()).by_age);
+        let stands = candidate.threshold.is_met(candidate.count, candidate.base.total, runs);
+        stands.then_some(Scored { pattern, candidate, matched, resolved, symptoms: Vec::new() })
     });
-    Ok(weighed.collect())
+    Ok(scored.collect())
 }
 
-async fn examples(engine: &Engine, runs: &[Hit], trace_url: Option<&str>) -> Result<HashMap<i64, Example>> {
+async fn examples(engine: &Engine, runs: &[MatchedRow], trace_url: Option<&str>) -> Result<HashMap<i64, Example>> {
     #[derive(Deserialize)]
     struct Row {
         run_key: i64,
@@ -155,8 +162,8 @@ async fn examples(engine: &Engine, runs: &[Hit], trace_url: Option<&str>) -> Res
         return Ok(HashMap::default());
     }
     // The times spare the scan all other files.
-    let times = one_of("run_time", runs.iter().map(|hit| instant(hit.time)).collect_vec().iter().map(String::as_str));
-    let keys = runs.iter().map(|hit| hit.run).join(", ");
+    let times = one_of("run_time", runs.iter().map(|row| instant(row.time)).collect_vec().iter().map(String::as_str));
+    let keys = runs.iter().map(|row| row.run).join(", ");
     let sql = format!("SELECT run_key, run_id, trace_id FROM runs WHERE run_key IN ({keys}) AND {times}");
     let example = |Row { run_key, run_id, trace_id }| {
         let url = crate::timeline::trace_link(trace_url, trace_id.as_deref());

@@ -2,8 +2,8 @@
 
 use callgauge_model::ErrorClass;
 use itertools::Itertools;
+use serde::Deserialize;
 
-use super::survey::Tally;
 use crate::sql::quote;
 
 #[derive(Clone, Debug)]
@@ -104,4 +104,16 @@ fn one_of<'a>(column: &str, values: impl IntoIterator<Item = &'a str>) -> Option
 /// SQL for where a tool first comes in the path of a `path` signal; 0 where it never does.
 pub fn position_sql(tool: &str) -> String {
     format!("strpos('> ' || replace(detail, '!', '') || ' >', {})", quote(&format!("> {tool} >")))
+}
+
+/// The signals that agree in all of these.
+#[derive(Deserialize)]
+pub struct Tally {
+    pub signal: String,
+    pub tool: Option<String>,
+    pub parameter: Option<String>,
+    pub detail: Option<String>,
+    pub error_class: Option<ErrorClass>,
+    pub count: u64,
+    pub amount: Option<f64>,
 }

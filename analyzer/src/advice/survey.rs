@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use callgauge_model::{Annotations, Catalog, Definition, ErrorClass, Hash, Tier, Toolset};
+use callgauge_model::{Annotations, Catalog, Definition, Hash, Tier, Toolset};
 use itertools::Itertools;
 use serde::Deserialize;
 
+use super::ages::{ByAge, Timeline, age};
 use super::cost::{Strata, Stratum};
-use super::draft::Base;
-use super::select::Select;
-use super::timeline::{ByAge, Timeline, age};
+use super::select::{Select, Tally};
+use super::threshold::Base;
 use super::tool::described_tier;
 use crate::sql::quote;
 use crate::{Engine, Error, Filter, metrics};
 use callgauge_derive::signals::budget_the_loop::LARGE_RUNS;
 use callgauge_derive::signals::path::PATH;
-use callgauge_derive::tiers::{Judged, TierBasis};
+use callgauge_derive::tiers::{TierBasis, TierWithBasis};
 
 /// Paths beyond this many are each too rare to make a chain or a workflow.
 const MAX_PATHS: usize = 10_000;
@@ -62,18 +62,6 @@ pub struct ToolTotals {
     age: i64,
     #[serde(skip)]
     pub by_age: ByAge,
-}
-
-/// The signals that agree in all of these.
-#[derive(Deserialize)]
-pub struct Tally {
-    signal: String,
-    tool: Option<String>,
-    pub parameter: Option<String>,
-    pub detail: Option<String>,
-    pub error_class: Option<ErrorClass>,
-    pub count: u64,
-    pub amount: Option<f64>,
 }
 
 /// The runs that took one path.
@@ -235,7 +223,7 @@ impl<'a> Survey<'a> {
         runs.filter_map(|(hash, runs)| Some((self.catalog.toolsets.get(&hash)?, runs))).collect()
     }
 
-    pub fn tier(&self, tool: &str) -> Option<Judged> {
+    pub fn tier(&self, tool: &str) -> Option<TierWithBasis> {
         self.engine.tier(tool, self.definition(tool).map_or(&Annotations::default(), |known| &known.annotations))
     }
 

@@ -2,7 +2,7 @@
 
 use maud::{PreEscaped, html};
 
-use super::{Checked, Status};
+use super::gate::{Checked, Status};
 use crate::text;
 
 /// Maud escapes markup. XML also has characters that no escape can stand for.

@@ -1,6 +1,6 @@
 //! `--min` and `--max`: a number against a fixed limit.
 
-use super::{Gate, SLACK, Status, setting, too_few, unknown_number};
+use super::gate::{Gate, SLACK, Status, setting, too_few, unknown_number};
 use crate::metrics::Numbers;
 use crate::text::{count, interval, percent};
 

@@ -5,7 +5,8 @@ use chrono::SecondsFormat;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, SLACK, Status, parse_share, setting, too_few, unknown_number};
+use super::gate::{Gate, SLACK, Status, setting, too_few, unknown_number};
+use super::limit::parse_share;
 use crate::compare::{Change, Number, Observed, Runs, Sample, Verdict};
 use crate::sql::quote;
 use crate::text::{count, counted, percent};

@@ -6,19 +6,19 @@ use std::collections::{BTreeMap, HashMap};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Gate, SLACK, Status};
+use super::gate::{Gate, SLACK, Status};
 use crate::text::{count, counted, percent};
 use crate::{Engine, Filter, Result};
-use callgauge_derive::tables::assertions::{Conduct, Duty, Kind};
+use callgauge_derive::tables::assertions::{Assertion, AssertionResult, Kind};
 use callgauge_derive::tables::name;
 
 const TASKS_NAMED: usize = 3;
 
 #[derive(Deserialize)]
 struct Row {
-    duty: Duty,
+    assertion: Assertion,
     task_id: Option<String>,
-    conduct: Option<Conduct>,
+    result: Option<AssertionResult>,
     kind: Option<Kind>,
     tool: Option<String>,
     other: Option<String>,
@@ -26,9 +26,9 @@ struct Row {
     example: String,
 }
 
-/// `share` of the runs must keep each duty, but all must keep away from forbidden tools.
+/// `share` of the runs must meet each assertion, but all must keep away from forbidden tools.
 pub async fn judge(engine: &Engine, filter: &Filter, share: f64) -> Result<Vec<Gate>> {
-    let keys = "duty, task_id, conduct, kind, tool, other";
+    let keys = "assertion, task_id, result, kind, tool, other";
     let sql = format!(
         "SELECT {keys}, count(*) AS runs, min(run_id) AS example
          FROM internal.departures JOIN (SELECT run_key, run_id, task_id FROM runs WHERE {}) USING (run_key)
@@ -40,29 +40,31 @@ pub async fn judge(engine: &Engine, filter: &Filter, share: f64) -> Result<Vec<G
         let message = "no run has a label with expected_calls or forbidden_tools, or an injected fault";
         return Ok(vec![Gate::new("sequences", Status::Undecided, message)]);
     }
-    let duties = rows.iter().into_group_map_by(|row| name(row.duty)).into_values().sorted_by_key(|rows| rows[0].duty);
-    Ok(duties.map(|rows| gate(rows[0].duty, &rows, share)).collect())
+    let duties =
+        rows.iter().into_group_map_by(|row| name(row.assertion)).into_values().sorted_by_key(|rows| rows[0].assertion);
+    Ok(duties.map(|rows| gate(rows[0].assertion, &rows, share)).collect())
 }
 
-fn gate(duty: Duty, rows: &[&Row], share: f64) -> Gate {
-    let (share, keeping, breaking) = match duty {
-        Duty::ExpectedCalls => (share, "make their expected calls in order", "depart from their expected calls"),
-        Duty::ForbiddenTools => (1.0, "call no forbidden tool", "call a forbidden tool"),
-        Duty::InjectedFaults => (share, "handle their injected faults", "mishandle an injected fault"),
+fn gate(assertion: Assertion, rows: &[&Row], share: f64) -> Gate {
+    let (share, keeping, breaking) = match assertion {
+        Assertion::ExpectedCalls => (share, "make their expected calls in order", "depart from their expected calls"),
+        Assertion::ForbiddenTools => (1.0, "call no forbidden tool", "call a forbidden tool"),
+        Assertion::InjectedFaults => (share, "handle their injected faults", "mishandle an injected fault"),
     };
-    let with = |conduct| rows.iter().filter(|row| row.conduct == Some(conduct)).map(|row| row.runs).sum::<u64>();
-    let (kept, broken, unknown) = (with(Conduct::Kept), with(Conduct::Broken), with(Conduct::Unknown));
-    let runs = kept + broken + unknown;
-    let suffices = |kept: u64| kept as f64 / runs as f64 >= share - SLACK;
+    let with = |result| rows.iter().filter(|row| row.result == Some(result)).map(|row| row.runs).sum::<u64>();
+    let (held, broken, unknown) =
+        (with(AssertionResult::Held), with(AssertionResult::Broken), with(AssertionResult::Unknown));
+    let runs = held + broken + unknown;
+    let suffices = |held: u64| held as f64 / runs as f64 >= share - SLACK;
     let (status, part, what) = match () {
-        () if suffices(kept) => (Status::Passed, kept, keeping),
-        () if suffices(kept + unknown) => (Status::Undecided, unknown, "cannot be judged"),
+        () if suffices(held) => (Status::Passed, held, keeping),
+        () if suffices(held + unknown) => (Status::Undecided, unknown, "cannot be judged"),
         () => (Status::Failed, broken, breaking),
     };
     let required = if share < 1.0 { format!(" ({} must {keeping})", percent(share, 0)) } else { String::new() };
     let required = if status == Status::Passed { "" } else { &required };
     let message = format!("{} of {} {what}{required}", count(part), counted(runs, "run"));
-    Gate { details: details(rows, runs), ..Gate::new(name(duty), status, message) }
+    Gate { details: details(rows, runs), ..Gate::new(name(assertion), status, message) }
 }
 
 /// A sentence for each way of departing, the commonest first.

@@ -2,9 +2,22 @@
 
 use itertools::Itertools;
 
-use super::ToolChange;
-use super::sample::Sample;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::change::Change;
+use super::sample::{Four, Sample};
 use crate::text::percent;
+
+/// The numbers over one tool's calls, and over the runs that called it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ToolChange {
+    pub tool: String,
+    pub baseline_runs: u64,
+    pub candidate_runs: u64,
+    #[serde(flatten)]
+    pub numbers: Four<Change>,
+}
 
 /// A smaller shift in the shares of runs is not worth a warning.
 const NOTABLE: f64 = 0.1;

@@ -14,6 +14,7 @@ pub(crate) use change::Observed;
 pub use change::{Change, Verdict};
 pub use findings::FindingChange;
 use itertools::Itertools;
+pub use mix::ToolChange;
 pub use sample::{Four, Number, Runs, Sample};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -34,16 +35,6 @@ pub struct Comparison {
     /// The most used first.
     pub tools: Vec<ToolChange>,
     pub findings: Vec<FindingChange>,
-}
-
-/// The numbers over one tool's calls, and over the runs that called it.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct ToolChange {
-    pub tool: String,
-    pub baseline_runs: u64,
-    pub candidate_runs: u64,
-    #[serde(flatten)]
-    pub numbers: Four<Change>,
 }
 
 impl Four<Change> {

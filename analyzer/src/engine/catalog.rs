@@ -12,12 +12,22 @@ use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
 use datafusion::logical_expr::{Case, Expr, LogicalPlanBuilder};
 use datafusion::prelude::{SessionContext, ident, lit};
 
-use super::Basis;
 use super::merged::Merged;
 use super::scan::Scan;
 use crate::tables::{self};
 use callgauge_derive::tables::name;
 use callgauge_derive::tiers::{TierBasis, Tiers};
+
+/// What an engine's tables are made from.
+#[derive(Clone)]
+pub struct Basis {
+    pub snapshot: callgauge_store::Snapshot,
+    pub tiers: Arc<Tiers>,
+    pub periods: super::merged::Periods,
+    pub cache: Arc<super::merged::Cache>,
+    /// The type that scans give text in.
+    pub text: arrow::datatypes::DataType,
+}
 
 pub fn register(session: &SessionContext, basis: &Basis, kinds: impl IntoIterator<Item = Kind>) -> Result<()> {
     kinds.into_iter().try_for_each(|kind| offer(session, kind.into(), Arc::new(Tables { basis: basis.clone(), kind })))

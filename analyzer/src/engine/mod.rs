@@ -29,10 +29,10 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 
-use self::catalog::Kind;
+use self::catalog::{Basis, Kind};
 use crate::tables::public_tables;
 use crate::{Error, Filter, Result, deriver};
-use callgauge_derive::tiers::{Judged, Tiers};
+use callgauge_derive::tiers::{TierWithBasis, Tiers};
 
 /// How many times a question is asked again, each after finding further damage.
 const RETRIES: usize = 3;
@@ -93,17 +93,6 @@ pub struct Engine {
     pub(crate) session: SessionContext,
     /// The bytes that a query's operators may hold. It is set for queries that are not trusted.
     memory_limit: Option<usize>,
-}
-
-/// What an engine's tables are made from.
-#[derive(Clone)]
-struct Basis {
-    snapshot: Snapshot,
-    tiers: Arc<Tiers>,
-    periods: merged::Periods,
-    cache: Arc<merged::Cache>,
-    /// The type that scans give text in.
-    text: DataType,
 }
 
 /// The whole result of a query.
@@ -197,7 +186,7 @@ impl Engine {
         &self.basis.snapshot
     }
 
-    pub fn tier(&self, tool: &str, annotations: &Annotations) -> Option<Judged> {
+    pub fn tier(&self, tool: &str, annotations: &Annotations) -> Option<TierWithBasis> {
         self.basis.tiers.of(tool, annotations)
     }
 

@@ -87,7 +87,7 @@ async fn count(engine: &Engine, table: &'static str, filter: &Filter, by: &[Colu
 }
 
 fn shares(batches: &[Keyed], by: &[Column], keys: Range<usize>) -> Vec<Share> {
-    let (mut groups, mut all) = (Groups::<Group<'_>>::default(), 0);
+    let (mut groups, mut all) = (Groups::<Recoveries<'_>>::default(), 0);
     for batch in batches {
         let (first_failure, recovered) = (batch.rest[0].as_boolean(), batch.rest[1].as_boolean());
         for (row, &count) in batch.counts.values().iter().enumerate() {
@@ -118,14 +118,14 @@ enum Cluster<'a> {
 }
 
 #[derive(Default)]
-struct Group<'a> {
+struct Recoveries<'a> {
     count: u64,
     unknown: u64,
     finished: Clusters,
     unfinished: HashMap<Cluster<'a>, Trials>,
 }
 
-impl<'a> Group<'a> {
+impl<'a> Recoveries<'a> {
     fn add(&mut self, task: Option<&'a str>, shared_run: Option<i64>, recovered: bool, calls: u64) {
         let trial = Trials { hits: recovered.into(), total: 1 };
         match task.map(Cluster::Task).or(shared_run.map(Cluster::Run)) {

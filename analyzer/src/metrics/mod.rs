@@ -24,9 +24,11 @@ pub use grouping::{Dimension, Keys};
 use grouping::{Groups, Keyed, at, named};
 use itertools::Itertools;
 pub use numbers::Numbers;
-pub(crate) use numbers::{EachRate, Sums};
+pub(crate) use numbers::{Adder, EachRate, Sums};
 pub use rate::{Clusters, Rate, Trials, Z, student, wilson};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+pub(crate) use steps::extent;
+use steps::millis;
 pub use steps::step;
 
 use crate::{Engine, Error, Filter, Result};
@@ -67,12 +69,6 @@ pub async fn grouped(engine: &Engine, filter: &Filter, by: &[Dimension], step: O
     Ok(rows.sorted_by_key(|row| row.time).collect())
 }
 
-/// What the runs of a group are added to.
-pub(crate) trait Adder<'a>: Default {
-    /// Adds `times` runs with these counts. The runs of a task come one after another.
-    fn add(&mut self, task: Option<&'a str>, calls: &CallCounts, run: &RunFacts, times: u64);
-}
-
 /// How often each tally comes in each group.
 pub(crate) struct Counted {
     batches: Vec<Keyed>,
@@ -93,7 +89,7 @@ impl Counted {
 
     /// Each group's key and its sums, in the order of the keys.
     pub fn add_up<'a, A: Adder<'a>>(&'a self) -> Result<impl Iterator<Item = (Vec<Option<&'a str>>, A)>> {
-        let mut groups = Groups::<Group<'a, A>>::default();
+        let mut groups = Groups::<RunAdder<'a, A>>::default();
         for (task, batch, row) in Keyed::by_task(&self.batches) {
             let tally = at(batch.rest[0].as_binary_view(), row).unwrap_or_default();
             let (calls, facts) = tally::unpack(tally).map_err(Error::failed)?;
@@ -104,30 +100,6 @@ impl Counted {
         }
         Ok(groups.finish().map(|(key, group)| (key, group.finish())))
     }
-}
-
-/// SQL for the start of the step that a row's run started in, in epoch milliseconds.
-pub(crate) fn step_start(step: Duration) -> String {
-    let step = millis(step);
-    format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000)
-}
-
-fn millis(step: Duration) -> i64 {
-    i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000)
-}
-
-/// The first and the last start of some runs, in microseconds.
-#[derive(Default, Deserialize)]
-pub(crate) struct Extent {
-    pub first: Option<i64>,
-    pub last: Option<i64>,
-    pub runs: Option<u64>,
-}
-
-pub(crate) async fn extent(engine: &Engine, filter: &Filter) -> Result<Extent> {
-    let ends = "min(_first) AS first, max(_last) AS last, sum(_rows) AS runs";
-    let sql = format!("SELECT {ends} FROM merged.runs WHERE {}", filter.on_runs());
-    Ok(engine.rows(&sql).await?.pop().unwrap_or_default())
 }
 
 /// The rows of a table that a question is about.
@@ -168,14 +140,14 @@ fn sources(filter: &Filter, by: &[Dimension], per_tool: bool) -> Vec<Source> {
 }
 
 #[derive(Default)]
-struct Group<'a, A> {
+struct RunAdder<'a, A> {
     sums: A,
     task: Option<&'a str>,
     /// That task's runs that may have more rows to come.
     unfinished: HashMap<i64, (CallCounts, RunFacts)>,
 }
 
-impl<'a, A: Adder<'a>> Group<'a, A> {
+impl<'a, A: Adder<'a>> RunAdder<'a, A> {
     fn add(&mut self, task: Option<&'a str>, shared_run: Option<i64>, calls: &CallCounts, facts: RunFacts, times: u64) {
         if task != self.task {
             self.finish_runs();

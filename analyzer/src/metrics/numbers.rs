@@ -3,7 +3,6 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Adder;
 use super::rate::{Clusters, Rate, Trials};
 use callgauge_derive::tally::{CallCounts, RunFacts};
 
@@ -188,6 +187,12 @@ fn pass_k(tasks: impl Iterator<Item = Trials>) -> Vec<f64> {
     };
     let mean = |k| tasks.iter().map(|task| all_pass(task, k)).sum::<f64>() / tasks.len() as f64;
     (1..=least.total.min(GREATEST_K)).map(mean).collect()
+}
+
+/// What the runs of a group are added to.
+pub(crate) trait Adder<'a>: Default {
+    /// Adds `times` runs with these counts. The runs of a task come one after another.
+    fn add(&mut self, task: Option<&'a str>, calls: &CallCounts, run: &RunFacts, times: u64);
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::grouping::{Dimension, Keys};
-use super::step_start;
+use super::steps::step_start;
 use crate::{Engine, Filter, Result};
 
 /// Bins to each factor of e, which makes one 2% wide.

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Extent, extent};
+use serde::Deserialize;
+
 use crate::{Engine, Error, Filter, Result, parse_duration};
 
 const MOST_STEPS: u32 = 10_000;
@@ -42,6 +43,30 @@ fn round_step(range: Duration) -> Duration {
 async fn range_of_runs(engine: &Engine, filter: &Filter) -> Result<Duration> {
     let Extent { first, last, .. } = extent(engine, filter).await?;
     Ok(Duration::from_micros(first.zip(last).map_or(0, |(first, last)| last.abs_diff(first))))
+}
+
+/// SQL for the start of the step that a row's run started in, in epoch milliseconds.
+pub(crate) fn step_start(step: Duration) -> String {
+    let step = millis(step);
+    format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000)
+}
+
+pub(super) fn millis(step: Duration) -> i64 {
+    i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000)
+}
+
+/// The first and the last start of some runs, in microseconds.
+#[derive(Default, Deserialize)]
+pub(crate) struct Extent {
+    pub first: Option<i64>,
+    pub last: Option<i64>,
+    pub runs: Option<u64>,
+}
+
+pub(crate) async fn extent(engine: &Engine, filter: &Filter) -> Result<Extent> {
+    let ends = "min(_first) AS first, max(_last) AS last, sum(_rows) AS runs";
+    let sql = format!("SELECT {ends} FROM merged.runs WHERE {}", filter.on_runs());
+    Ok(engine.rows(&sql).await?.pop().unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Problem;
+use super::problem::Problem;
 use crate::otlp::json::signal_of_key;
 
 pub type Stream<'a> = Box<dyn Read + Send + 'a>;

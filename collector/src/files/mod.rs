@@ -6,6 +6,7 @@
 mod form;
 mod jaeger;
 mod part;
+mod problem;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -17,59 +18,14 @@ use std::path::{Path, PathBuf};
 pub use bumpalo::Bump;
 use form::{Form, Stream};
 pub use part::Part;
+use problem::MAX_RECORD_BYTES;
+pub use problem::{Position, Problem};
 use split::Halves;
 
 /// A part ends at the last place to cut within this many bytes, or twice as many where there is none, and so on.
 const PART_BYTES: usize = 1 << 20;
 /// A JSON document is cut between its spans only once it is this many parts long, since that takes a scan.
 const PARTS_IN_A_DOCUMENT: usize = 4;
-/// The most that is held at once: one record of the Collector's file exporter, or one span.
-const MAX_RECORD_BYTES: usize = 256 << 20;
-
-/// What is wrong with a file, or with a piece of it. It never quotes the content.
-#[derive(Debug, thiserror::Error)]
-pub enum Problem {
-    #[error("is empty")]
-    Empty,
-    #[error(
-        "holds no OTLP, Jaeger or Tempo traces; an SDK's console output is none of these, but the Collector's file exporter writes OTLP"
-    )]
-    NoTraces,
-    #[error("is cut off in its last record; what came before the cut was read")]
-    CutOff,
-    #[error("{place}: {cause}")]
-    Damaged { place: Place, cause: String },
-    #[error("cannot be read: {0}")]
-    Unreadable(#[from] io::Error),
-}
-
-impl Problem {
-    pub fn place(&self) -> Option<Place> {
-        if let Self::Damaged { place, .. } = self { Some(*place) } else { None }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-pub enum Place {
-    #[strum(to_string = "line {0}")]
-    Line(usize),
-    /// Counted after decompression.
-    #[strum(to_string = "near byte {0}")]
-    Byte(usize),
-    #[strum(to_string = "record {0}")]
-    Record(usize),
-}
-
-impl Place {
-    fn damaged(self, cause: impl ToString) -> Problem {
-        Problem::Damaged { place: self, cause: cause.to_string() }
-    }
-
-    fn too_large(self) -> Problem {
-        self.damaged(format_args!("a record is larger than {} MiB", MAX_RECORD_BYTES >> 20))
-    }
-}
-
 /// Each file at or below `folder` with its size, by name. Links are followed.
 pub fn files_in(folder: &Path) -> impl Iterator<Item = (PathBuf, io::Result<u64>)> {
     let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
@@ -133,7 +89,7 @@ impl Parts {
     }
 
     fn json_part(&mut self) -> Option<Part> {
-        let (place, reopened) = (Place::Line(self.position), self.reopened);
+        let (place, reopened) = (Position::Line(self.position), self.reopened);
         let mut size = self.part_bytes;
         let bytes = loop {
             if !self.fill(size) {
@@ -157,7 +113,7 @@ impl Parts {
     }
 
     fn protobuf_part(&mut self) -> Option<Part> {
-        let place = Place::Byte(self.position);
+        let place = Position::Byte(self.position);
         let mut size = self.part_bytes;
         let bytes = loop {
             let ended = !self.fill(size);
@@ -189,7 +145,7 @@ impl Parts {
     }
 
     fn record(&mut self) -> Option<Part> {
-        let place = Place::Record(self.position);
+        let place = Position::Record(self.position);
         self.position += 1;
         self.fill(4);
         let prefix = self.whole_buffer()?;
@@ -218,7 +174,7 @@ impl Parts {
         Some(std::mem::take(&mut self.buffer)).filter(|bytes| !bytes.is_empty())
     }
 
-    fn doubled(&mut self, size: usize, place: Place) -> Option<usize> {
+    fn doubled(&mut self, size: usize, place: Position) -> Option<usize> {
         if size < MAX_RECORD_BYTES { Some(size * 2) } else { self.give_up(place.too_large()) }
     }
 

@@ -5,7 +5,8 @@ use std::io::Read;
 use bumpalo::Bump;
 use memchr::memmem;
 
-use super::{MAX_RECORD_BYTES, Place, Problem, form, jaeger, split};
+use super::problem::{MAX_RECORD_BYTES, Position, Problem};
+use super::{form, jaeger, split};
 use crate::otlp::json::{self, Fit, Misfit};
 use crate::otlp::{DecodeError, Decoded, protobuf, repaired};
 use crate::value::{SyntaxError, Value, parse_json_prefix};
@@ -14,7 +15,7 @@ use crate::value::{SyntaxError, Value, parse_json_prefix};
 pub struct Part {
     pub(super) bytes: Vec<u8>,
     /// Where it starts. Lines are JSON, bytes are protobuf, and a record is either, maybe compressed.
-    pub(super) place: Place,
+    pub(super) place: Position,
     /// It starts inside a JSON document, so the columns of its first line are not the file's.
     pub(super) reopened: bool,
     /// It is JSON, and ends where the file does.
@@ -22,7 +23,7 @@ pub struct Part {
 }
 
 impl Part {
-    pub(super) fn new(bytes: Vec<u8>, place: Place) -> Self {
+    pub(super) fn new(bytes: Vec<u8>, place: Position) -> Self {
         Self { bytes, place, reopened: false, last: false }
     }
 
@@ -38,9 +39,9 @@ impl Part {
     pub fn decode<'a>(&'a self, arena: &'a Bump) -> (Decoded<'a>, Vec<Problem>) {
         let mut reader = Reader { part: self, arena, decoded: Decoded::default(), problems: Vec::new() };
         match self.place {
-            Place::Line(_) => reader.json(&self.bytes),
-            Place::Byte(_) => reader.protobuf(&self.bytes),
-            Place::Record(_) => match self.record(arena) {
+            Position::Line(_) => reader.json(&self.bytes),
+            Position::Byte(_) => reader.protobuf(&self.bytes),
+            Position::Record(_) => match self.record(arena) {
                 Ok(record @ [b'{', ..]) => reader.json(record),
                 Ok(record) => reader.protobuf(record),
                 Err(problem) => reader.problems.push(problem),
@@ -72,8 +73,8 @@ impl<'a> Reader<'a> {
     fn protobuf(&mut self, bytes: &'a [u8]) {
         let problem = match (protobuf::read(bytes, None, self.arena, &mut self.decoded), self.part.place) {
             (Ok(()), _) => return,
-            (Err(DecodeError::Protobuf { offset, cause }), Place::Byte(start)) => {
-                Place::Byte(start + offset).damaged(format_args!("invalid protobuf: {cause}"))
+            (Err(DecodeError::Protobuf { offset, cause }), Position::Byte(start)) => {
+                Position::Byte(start + offset).damaged(format_args!("invalid protobuf: {cause}"))
             }
             (Err(error), place) => place.damaged(error),
         };
@@ -91,7 +92,7 @@ impl<'a> Reader<'a> {
                 Err((start, SyntaxError::Cut)) if rest.is_empty() && self.part.last => {
                     self.problems.push(Problem::CutOff);
                     let opens_the_part = lines_before == 0 && text[..start].trim().is_empty();
-                    if opens_the_part && (self.part.reopened || self.part.place == Place::Line(1)) {
+                    if opens_the_part && (self.part.reopened || self.part.place == Position::Line(1)) {
                         self.salvage(text);
                     }
                 }
@@ -150,8 +151,8 @@ impl<'a> Reader<'a> {
         self.problems.push(self.place_after(lines_before).damaged(format_args!("invalid JSON{at}: {cause}")));
     }
 
-    fn place_after(&self, lines: usize) -> Place {
-        if let Place::Line(first) = self.part.place { Place::Line(first + lines) } else { self.part.place }
+    fn place_after(&self, lines: usize) -> Position {
+        if let Position::Line(first) = self.part.place { Position::Line(first + lines) } else { self.part.place }
     }
 }
 

@@ -211,7 +211,7 @@ fn a_record_over_the_limit_is_refused_before_it_is_read() {
 fn looking_ahead_uses_nothing_up() {
     let mut parts = Parts::open(Cursor::new(prefixed(&protobuf(&request("a", 1))).repeat(3))).unwrap();
     assert_eq!(parts.look_ahead(1).count(), 1);
-    assert_eq!(parts.map(|part| part.unwrap().place).collect::<Vec<_>>(), [1, 2, 3].map(Place::Record));
+    assert_eq!(parts.map(|part| part.unwrap().place).collect::<Vec<_>>(), [1, 2, 3].map(Position::Record));
 }
 
 #[test]

@@ -15,6 +15,7 @@ pub mod keep_secrets_out;
 pub mod mark_permanent_errors;
 pub mod name_empty_results;
 pub mod path;
+mod prelude;
 pub mod retry_correctable_errors;
 pub mod retry_in_the_tool;
 pub mod split_tool;
@@ -56,15 +57,6 @@ pub const PATTERNS: &[(&str, Note)] = &[
     ("validate-results", validate_results::note),
     ("instrument-first", instrument_first::note),
 ];
-
-/// What every pattern's signals are written with.
-mod prelude {
-    pub use callgauge_model::*;
-    pub use itertools::Itertools;
-
-    pub use super::story::*;
-    pub use crate::assemble::{Call, Layer, Outcome, Reaction};
-}
 
 /// Every first failure. Its detail is the reaction.
 pub const FIRST_FAILURE: &str = "first_failure";

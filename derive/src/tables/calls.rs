@@ -6,7 +6,7 @@ use super::columns::*;
 use super::faults::OfFailure;
 use super::{OfRun, RunRow, Table};
 use crate::assemble::Call;
-use crate::tiers::{self, Judged};
+use crate::tiers::{self, TierWithBasis};
 
 table! {
     /// One attempt by the model to use a tool, whether or not anything was executed.
@@ -98,7 +98,7 @@ impl Table for Calls {
 
 table! {
     /// A tool's tier. In a table that also has `tool`, the setting `[tiers]` overrides it at query time.
-    pub struct TierColumns(judged: Option<Judged>) {
+    pub struct TierColumns(judged: Option<TierWithBasis>) {
         /// How much harm the tool can do: `read`, `reversible`, `irreversible` or `admin`; null if nothing tells.
         tier: Name = judged.map(|(tier, _)| name(tier)),
         /// Where the tier comes from: a `setting`, an MCP `annotation`, or a `guess` from the tool's verb.

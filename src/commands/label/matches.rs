@@ -77,8 +77,7 @@ impl Known {
             notes.push(format!("line {line}: no run has the {column} `{id}`{}", suggestion(engine, column, id).await?));
         }
         if !unmatched.is_empty() {
-            notes
-                .push(format!("Redacted {} for runs that may still arrive.", counted(unmatched.len() as u64, "label")));
+            notes.push(format!("Kept {} for runs that may still arrive.", counted(unmatched.len() as u64, "label")));
         }
 
         let named = labels.iter().flat_map(|(line, label)| tools_of(label).map(move |tool| (line, tool)));

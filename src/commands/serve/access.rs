@@ -14,8 +14,9 @@ use axum::http::header::{HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderValue, StatusCode, Uri};
 use axum::middleware::{self, Next};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use callgauge_collector::receive::{Refusal, presented_token};
+use callgauge_web::api::Problem;
 use subtle::ConstantTimeEq;
 
 pub const INGEST_TOKEN: &str = "CALLGAUGE_INGEST_TOKEN";
@@ -138,6 +139,11 @@ impl Guard {
 
 fn is_sendable(token: &str) -> bool {
     !token.is_empty() && token.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic())
+}
+
+/// A refusal in the form of the API's other errors.
+pub fn refuse_on_api(_: Request, refusal: Refusal) -> Response {
+    Problem::new(refusal.codes().0, refusal.to_string()).into_response()
 }
 
 #[cfg(test)]

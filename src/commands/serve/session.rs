@@ -15,7 +15,7 @@ use axum::{Form, Router};
 use callgauge_web::page::{self, SignedIn};
 use subtle::ConstantTimeEq;
 
-use super::access::Guard;
+use super::access::{Guard, refuse_on_api};
 
 const NAME: &str = "callgauge_session";
 const LIFETIME: Duration = Duration::from_hours(12);
@@ -36,7 +36,7 @@ struct Posted {
 
 /// Puts the sign-in page before `pages`, or with no token the guard alone.
 pub fn protect(pages: Router, guard: &Arc<Guard>, tls: bool) -> Router {
-    let Some(token) = guard.token() else { return guard.protect(pages, super::refuse_on_api) };
+    let Some(token) = guard.token() else { return guard.protect(pages, refuse_on_api) };
     let sessions = Sessions { guard: guard.clone(), key: signing_key(token), tls };
     pages
         .route_layer(middleware::from_fn_with_state(Arc::new(sessions), admit))

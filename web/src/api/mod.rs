@@ -17,23 +17,16 @@ mod problem;
 mod rows;
 mod runs;
 mod sql;
+mod state;
 mod summary;
 mod tempo;
 mod timeseries;
 
-use std::num::{NonZeroU16, NonZeroU32};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::extract::DefaultBodyLimit;
-use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Extension, Json, Router};
-use callgauge_model::Time;
-use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout_at};
 use utoipa::OpenApi;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
@@ -44,100 +37,15 @@ pub use self::labels::{Labelled, Labeller};
 pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal};
 pub use self::problem::Problem;
 use self::rows::Rows;
-use callgauge_analyzer::sandbox::{Limits, Sandbox};
-use callgauge_analyzer::{Analyzer, Engine, Error};
+pub use self::state::{Api, Settings, Setup};
 
 const QUERY_BYTES: usize = 1 << 20;
 const LABEL_BYTES: usize = 16 << 20;
-/// Planning recurses over a query's expressions. Only the pages that are used take memory.
-const STACK_BYTES: usize = 32 << 20;
-
-/// The `[api]` section of the configuration.
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// Requests that are worked on at once. The others wait their turn.
-    pub queries: NonZeroU16,
-    /// The time of one request, its wait included.
-    pub query_seconds: NonZeroU16,
-    /// The time that planning one SQL query may take.
-    pub sql_planning_seconds: NonZeroU16,
-    /// The memory of one SQL query, and again of its answer.
-    pub sql_mib: NonZeroU16,
-    pub sql_rows: NonZeroU32,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            queries: const { NonZeroU16::new(4).unwrap() },
-            query_seconds: const { NonZeroU16::new(30).unwrap() },
-            sql_planning_seconds: const { NonZeroU16::new(5).unwrap() },
-            sql_mib: const { NonZeroU16::new(256).unwrap() },
-            sql_rows: const { NonZeroU32::new(100_000).unwrap() },
-        }
-    }
-}
-
-impl Settings {
-    pub fn query_time(&self) -> Duration {
-        Duration::from_secs(self.query_seconds.get().into())
-    }
-
-    pub fn sql_limits(&self) -> Limits {
-        Limits {
-            planning_time: Duration::from_secs(self.sql_planning_seconds.get().into()),
-            memory_bytes: usize::from(self.sql_mib.get()) << 20,
-            rows: self.sql_rows.get() as usize,
-        }
-    }
-}
-
 #[derive(OpenApi)]
 #[openapi(info(title = "callgauge", description = "How AI agents fare at their tool calls."), security((), ("read_token" = [])))]
 struct Description;
 
-/// The parts of the configuration that answers depend on.
-pub struct Setup {
-    pub settings: Settings,
-    pub advice: callgauge_analyzer::advice::Settings,
-    pub trace_url: Option<String>,
-    pub sandbox: Sandbox,
-}
-
-pub struct Api {
-    analyzer: Analyzer,
-    pub(crate) advice: callgauge_analyzer::advice::Settings,
-    pub(crate) trace_url: Option<String>,
-    sandbox: Sandbox,
-    query_time: Duration,
-    turns: Semaphore,
-    /// Apart from the server's runtime, so that a heavy query never holds up a network thread.
-    threads: Handle,
-    runtime: Option<Runtime>,
-}
-
 impl Api {
-    /// Starts the threads that queries run on, which end when it is dropped.
-    pub fn start(
-        analyzer: Analyzer,
-        Setup { settings, advice, trace_url, sandbox }: Setup,
-    ) -> std::io::Result<Arc<Self>> {
-        let runtime =
-            Builder::new_multi_thread().thread_name("query").thread_stack_size(STACK_BYTES).enable_all().build()?;
-        let turns = Semaphore::new(settings.queries.get().into());
-        Ok(Arc::new(Self {
-            analyzer,
-            advice,
-            trace_url,
-            sandbox,
-            query_time: settings.query_time(),
-            turns,
-            threads: runtime.handle().clone(),
-            runtime: Some(runtime),
-        }))
-    }
-
     /// The routes that the read token opens.
     pub fn reading(self: &Arc<Self>) -> Router {
         let (routes, mut description) = OpenApiRouter::with_openapi(Description::openapi())
@@ -177,41 +85,6 @@ impl Api {
         let routes = Router::from(writing_routes()).layer(Extension(labeller));
         routes.layer(DefaultBodyLimit::max(LABEL_BYTES)).with_state(self.clone())
     }
-
-    /// Runs `question` on a fresh snapshot. It is cancelled when its time is up, or when its client hangs up.
-    pub(crate) async fn ask<T, Answering>(
-        &self,
-        question: impl FnOnce(Engine) -> Answering + Clone + Send + 'static,
-    ) -> Result<T, Problem>
-    where
-        T: Send + 'static,
-        Answering: Future<Output = callgauge_analyzer::Result<T>> + Send,
-    {
-        let (asked, analyzer) = (self.analyzer.store().moment(), self.analyzer.clone());
-        let answer = async move {
-            let analyzer = &analyzer;
-            let once = move || {
-                let question = question.clone();
-                async move { question(analyzer.engine_since(asked, Time::now()).await?).await }
-            };
-            analyzer.healing(once).await
-        };
-        self.in_turn(async {
-            let mut task = JoinSet::new();
-            task.spawn_on(answer, &self.threads);
-            task.join_next().await.and_then(Result::ok).unwrap_or_else(|| Err(Error::failed("it crashed")))
-        })
-        .await
-    }
-
-    /// Waits until fewer than `api.queries` others are worked on, and gives up after `api.query_seconds` in all.
-    async fn in_turn<T>(&self, work: impl Future<Output = callgauge_analyzer::Result<T>>) -> Result<T, Problem> {
-        let deadline = Instant::now() + self.query_time;
-        let busy = |_| Problem::new(StatusCode::SERVICE_UNAVAILABLE, "too many queries are waiting (api.queries)");
-        let _turn = timeout_at(deadline, self.turns.acquire()).await.map_err(busy)?;
-        let late = |_| Error::Limit(format!("took longer than the {:?} that it may", self.query_time));
-        Ok(timeout_at(deadline, work).await.map_err(late)??)
-    }
 }
 
 /// The route that a server has in every role, since it needs no store.
@@ -225,13 +98,4 @@ fn health_routes() -> OpenApiRouter<Scrape> {
 
 fn writing_routes() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new().routes(routes!(labels::labels))
-}
-
-impl Drop for Api {
-    /// Dropping a runtime would block, which a task may not.
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
-    }
 }

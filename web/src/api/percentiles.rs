@@ -9,14 +9,14 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::parameters::{InPath, dimensions};
-use super::summary::Group;
+use super::summary::RowKeys;
 use super::timeseries::{Series, keep_series};
 use super::{Api, Filters, Page, Paged, Problem, Rows};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Percentiles {
     #[serde(flatten)]
-    group: Group,
+    group: RowKeys,
     #[serde(flatten)]
     spread: Spread,
 }
@@ -44,7 +44,7 @@ pub(super) async fn percentiles(
         };
         let mut rows = measured::grouped(&engine, &filter, measure, &by, step).await?;
         let next_offset = keep_series(&mut rows, page, |row| (&row.keys, row.spread.calls));
-        let rows = rows.into_iter().map(|Row { spread, keys }| Percentiles { group: Group::new(&by, keys), spread });
+        let rows = rows.into_iter().map(|Row { spread, keys }| Percentiles { group: RowKeys::new(&by, keys), spread });
         Rows::new(rows, next_offset)
     })
     .await

@@ -24,7 +24,7 @@ pub(super) struct By {
 
 /// What a row is about: a column for each dimension of `by`.
 #[derive(Serialize, ToSchema)]
-pub(super) struct Group {
+pub(super) struct RowKeys {
     /// The row's values of `by` as one text, with `(none)` for a null. Absent without `by`.
     #[serde(skip_serializing_if = "Option::is_none")]
     group: Option<String>,
@@ -33,7 +33,7 @@ pub(super) struct Group {
     keys: Keys,
 }
 
-impl Group {
+impl RowKeys {
     pub fn new(by: &[Dimension], keys: Keys) -> Self {
         let value = |dimension: &Dimension| keys.get(dimension.name()).and_then(Option::as_deref).unwrap_or("(none)");
         Self { group: (!by.is_empty()).then(|| by.iter().map(value).join(" / ")), keys }
@@ -43,7 +43,7 @@ impl Group {
 #[derive(Serialize, ToSchema)]
 pub(super) struct Summary {
     #[serde(flatten)]
-    group: Group,
+    group: RowKeys,
     #[serde(flatten)]
     numbers: Numbers,
     /// Of calls, those whose validity is unknown.
@@ -57,7 +57,7 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    fn new(group: Group, numbers: Numbers) -> Self {
+    fn new(group: RowKeys, numbers: Numbers) -> Self {
         let share = |rate: Rate, all: u64| (all > 0).then(|| rate.unknown as f64 / all as f64);
         let of_trials = |rate: Rate| share(rate, rate.total + rate.unknown);
         Self {
@@ -119,13 +119,13 @@ async fn summaries(
     page: Page,
 ) -> callgauge_analyzer::Result<Rows<Summary>> {
     if by.is_empty() {
-        return page.of([Summary::new(Group::new(by, Keys::new()), metrics::summary(engine, filter).await?)]);
+        return page.of([Summary::new(RowKeys::new(by, Keys::new()), metrics::summary(engine, filter).await?)]);
     }
     let mut rows = metrics::grouped(engine, filter, by, None).await?;
     if !by.contains(&Dimension::Day) {
         rows.sort_by_key(|row| Reverse(row.numbers.calls));
     }
-    page.of(rows.into_iter().map(|Row { keys, numbers, .. }| Summary::new(Group::new(by, keys), numbers)))
+    page.of(rows.into_iter().map(|Row { keys, numbers, .. }| Summary::new(RowKeys::new(by, keys), numbers)))
 }
 
 #[derive(Serialize, ToSchema)]

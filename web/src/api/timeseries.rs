@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::parameters::dimensions;
-use super::summary::Group;
+use super::summary::RowKeys;
 use super::{Api, Filters, Page, Paged, Problem, Rows};
 
 #[derive(Deserialize, IntoParams)]
@@ -28,7 +28,7 @@ pub(super) struct Point {
     /// The start of the step, in epoch milliseconds.
     time: i64,
     #[serde(flatten)]
-    group: Group,
+    group: RowKeys,
     runs: u64,
     calls: u64,
     failures: u64,
@@ -56,7 +56,7 @@ pub(super) async fn timeseries(
         let next_offset = keep_series(&mut rows, page, |row| (&row.keys, row.numbers.calls));
         let point = |Row { time, keys, numbers }| Point {
             time: time.unwrap_or_default(),
-            group: Group::new(&by, keys),
+            group: RowKeys::new(&by, keys),
             runs: numbers.runs,
             calls: numbers.calls,
             failures: numbers.failures,

@@ -4,10 +4,10 @@ use callgauge_model::Tier;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::{Catalogue, Check, Flaw, Severity};
-use crate::advice::draft::list;
+use super::flaw::{Catalogue, Check, Flaw, Severity};
+use crate::advice::candidate::list;
+use crate::advice::duplicates::duplicates;
 use crate::advice::tool::{Parameter, Tool, at_path, words};
-use crate::advice::twins::twins;
 use crate::text::count;
 use callgauge_derive::tiers::TierBasis;
 use callgauge_derive::tiers::verb_tier;
@@ -219,7 +219,7 @@ fn near_duplicates(catalogue: &Catalogue<'_>) -> Vec<Flaw> {
         let others = list(group[1..].iter().map(|&at| catalogue.tools[at].name()));
         flaw(&catalogue.tools[group[0]], group.len(), format!("is much like {others}"))
     };
-    twins(&catalogue.tools).into_iter().map(of_group).collect()
+    duplicates(&catalogue.tools).into_iter().map(of_group).collect()
 }
 
 fn no_format_or_unit(tool: &Tool<'_>, parameter: Parameter<'_>) -> Option<Flaw> {

@@ -1,77 +1,40 @@
 //! Judges tool definitions alone, before any traffic.
 
 mod checks;
+mod flaw;
 
 use std::cmp::Reverse;
 
 use callgauge_model::Definition;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Deserialize;
 
 use self::checks::CHECKS;
+use self::flaw::Catalogue;
+pub use self::flaw::{Check, Flaw, Severity};
 use super::tool::Tool;
 use crate::{Engine, Filter, Result};
 use callgauge_derive::tiers::Tiers;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Severity {
-    /// It can do harm.
-    High,
-    /// It makes calls fail.
-    Medium,
-    Low,
-}
-
-/// One kind of flaw.
-pub struct Check {
-    pub id: &'static str,
-    pub severity: Severity,
-    pub title: &'static str,
-    pub change: &'static str,
-    /// The pattern that shows it in traffic.
-    pub pattern: &'static str,
-    find: fn(&Catalogue<'_>) -> Vec<Flaw>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Flaw {
-    pub tool: String,
-    pub parameter: Option<String>,
-    pub detail: String,
-    /// The piece of schema to put in, where the definition itself says what that is.
-    pub schema: Option<Value>,
-    /// Orders the flaws of one check.
-    #[serde(skip)]
-    weight: usize,
-}
-
 /// The flaws of one kind, worst first.
-pub struct Group {
+pub struct FailedCheck {
     pub check: &'static Check,
     pub flaws: Vec<Flaw>,
 }
 
-impl Group {
+impl FailedCheck {
     pub fn tools(&self) -> usize {
         self.flaws.iter().map(|flaw| &flaw.tool).unique().count()
     }
 }
 
-struct Catalogue<'a> {
-    tools: Vec<Tool<'a>>,
-    tiers: &'a Tiers,
-}
-
 /// The checks that found anything, most serious first.
-pub fn audit(definitions: &[Definition], tiers: &Tiers) -> Vec<Group> {
+pub fn audit(definitions: &[Definition], tiers: &Tiers) -> Vec<FailedCheck> {
     let tools = definitions.iter().map(Tool::new).sorted_by_key(Tool::name).collect();
     let catalogue = Catalogue { tools, tiers };
     let groups = CHECKS.iter().map(|check| {
         let flaws = (check.find)(&catalogue).into_iter().sorted_by_key(|flaw| Reverse(flaw.weight));
-        Group { check, flaws: flaws.collect() }
+        FailedCheck { check, flaws: flaws.collect() }
     });
     groups.filter(|group| !group.flaws.is_empty()).collect()
 }

@@ -1,8 +1,8 @@
 use super::prelude::*;
 use callgauge_derive::signals::actionable_errors::*;
 
-const OF_OPAQUE_ERRORS: Bar = Bar::share(0.35);
-const OF_CALLS: Bar = Bar::share(0.03);
+const OF_OPAQUE_ERRORS: Threshold = Threshold::share(0.35);
+const OF_CALLS: Threshold = Threshold::share(0.03);
 
 pub static PATTERN: Pattern = Pattern {
     id: "actionable-errors",
@@ -21,25 +21,31 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let opaque = Select::of(OPAQUE);
     let unrecovered = opaque.details(&[UNRECOVERED]);
-    let draft = |tool: Option<&str>, unrecovered: &Select| {
+    let candidate = |tool: Option<&str>, unrecovered: &Select| {
         let base = survey.among(&opaque.tool(tool), "errors that name no cause or remedy");
-        let (draft, calls) = (Draft::new(survey, unrecovered, base, OF_OPAQUE_ERRORS)?, survey.totals(tool).calls);
-        let how_often = format!("{} of calls get such an error.", percent(ratio(draft.base.total, calls)));
+        let (candidate, calls) =
+            (Candidate::new(survey, unrecovered, base, OF_OPAQUE_ERRORS)?, survey.totals(tool).calls);
+        let how_often = format!("{} of calls get such an error.", percent(ratio(candidate.base.total, calls)));
         let error = json!({"error": {
             "message": "<what was wrong, and with which parameter>",
             "retryable": true,
             "fix": "<what to change, or what to do instead>",
         }});
         // Where the failures themselves can be prevented, that comes first.
-        OF_CALLS.admits(draft.count, calls).then(|| {
+        OF_CALLS.admits(candidate.count, calls).then(|| {
             let change = "Return errors that say what went wrong, whether to retry, and what to change.";
-            draft.says("are not recovered from").fact(how_often).change(change).schema(error).depth(Depth::Aftermath)
+            candidate
+                .says("are not recovered from")
+                .fact(how_often)
+                .change(change)
+                .schema(error)
+                .depth(Depth::Aftermath)
         })
     };
     // Each tool words its own errors, so the agent as a whole is named only where no tool has enough of them.
-    let by_tool = for_each_tool(survey, &unrecovered, |tool, select| draft(Some(tool), select));
-    if by_tool.is_empty() { Vec::from_iter(draft(None, &unrecovered)) } else { by_tool }
+    let by_tool = for_each_tool(survey, &unrecovered, |tool, select| candidate(Some(tool), select));
+    if by_tool.is_empty() { Vec::from_iter(candidate(None, &unrecovered)) } else { by_tool }
 }

@@ -1,9 +1,9 @@
 use super::prelude::*;
-use crate::advice::timeline::WEEK;
+use crate::advice::resolved::WEEK;
 use callgauge_derive::signals::design_fallback::*;
 
-const OF_OUTAGES: Bar = Bar::share(0.3);
-const OF_CALLS: Bar = Bar::share(0.02);
+const OF_OUTAGES: Threshold = Threshold::share(0.3);
+const OF_CALLS: Threshold = Threshold::share(0.02);
 const TYPICAL: f64 = 0.55;
 
 pub static PATTERN: Pattern = Pattern {
@@ -24,19 +24,23 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     for_each_tool(survey, &Select::of(ANSWERED), |tool, answered| {
         let base = survey.among(&Select::of(FIRST_FAILURE).tool(Some(tool)).classes(OUTAGES), "outages");
         // The end of an outage is no sign that the next will be handled better.
-        let draft = Draft { lull: WEEK, ..Draft::new(survey, answered, base, OF_OUTAGES)? };
+        let candidate = Candidate { lull: WEEK, ..Candidate::new(survey, answered, base, OF_OUTAGES)? };
         let change = format!(
             "Decide what happens when {tool} is down: another source, the last good answer labelled with its age, or \
              a hand-off to a person. Name that path in the error."
         );
         let error = json!({"error": {"message": "<as now>", "retryable": false, "instead": "<the tool to turn to>"}});
-        let depth = Depth::of_handling(draft.share(), TYPICAL);
-        OF_CALLS.admits(draft.count, survey.totals(Some(tool)).calls).then(|| {
-            draft.says("end with the model answering, and nothing else tried").change(change).schema(error).depth(depth)
+        let depth = Depth::of_handling(candidate.share(), TYPICAL);
+        OF_CALLS.admits(candidate.count, survey.totals(Some(tool)).calls).then(|| {
+            candidate
+                .says("end with the model answering, and nothing else tried")
+                .change(change)
+                .schema(error)
+                .depth(depth)
         })
     })
 }

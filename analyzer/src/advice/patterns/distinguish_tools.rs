@@ -1,17 +1,17 @@
 use super::prelude::*;
+use crate::advice::duplicates::{LIKENESS, duplicates};
 use crate::advice::select::position_sql;
-use crate::advice::twins::{LIKENESS, twins};
 use crate::sql::quote;
 use callgauge_derive::signals::distinguish_tools::*;
 use callgauge_derive::signals::path::PATH;
 
-const CONFUSIONS: Bar = Bar::share(0.04);
-const INVENTIONS: Bar = Bar::share(0.04);
+const CONFUSIONS: Threshold = Threshold::share(0.04);
+const INVENTIONS: Threshold = Threshold::share(0.04);
 const LARGE_CATALOGUE: usize = 25;
 const MOSTLY_UNUSED: f64 = 0.75;
 /// Fewer calls than this for each tool offered could not have reached them all.
 const CALLS_PER_TOOL: u64 = 2;
-const STANDING: Bar = Bar::runs(5);
+const STANDING: Threshold = Threshold::runs(5);
 
 pub static PATTERN: Pattern = Pattern {
     id: "distinguish-tools",
@@ -35,15 +35,15 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let confused = confusions(survey);
     let alike = look_alikes(survey, &confused);
     [confused, inventions(survey), alike, Vec::from_iter(unused(survey))].concat()
 }
 
-fn confusions(survey: &Survey<'_>) -> Vec<Draft> {
+fn confusions(survey: &Survey<'_>) -> Vec<Candidate> {
     let (mut paired, mix_ups) = (Vec::new(), survey.count(&Select::of(CONFUSED)));
-    let drafts = for_each_tool(survey, &Select::of(CONFUSED), |wrong, confused| {
+    let candidates = for_each_tool(survey, &Select::of(CONFUSED), |wrong, confused| {
         let missed = *survey.details(confused).first()?;
         let pair = confused.details(&[missed]);
         let called = survey
@@ -55,25 +55,25 @@ fn confusions(survey: &Survey<'_>) -> Vec<Draft> {
             "Name {wrong} and {missed} for what sets them apart, and open each description with when to use the \
              other. If the choice can be made in code, offer only the one that applies."
         );
-        let draft = Draft::new(survey, &pair, survey.all_runs(), STANDING)?;
-        let draft = draft.says(format!("call it in place of {missed}")).change(change).depth(Depth::Choice);
-        let bar = CONFUSIONS.beside((mix_ups - count, survey.runs.count));
-        bar.admits(count, count + called).then(|| draft.fact(format!("{called} runs did call {missed}.")))
+        let candidate = Candidate::new(survey, &pair, survey.all_runs(), STANDING)?;
+        let candidate = candidate.says(format!("call it in place of {missed}")).change(change).depth(Depth::Choice);
+        let threshold = CONFUSIONS.beside((mix_ups - count, survey.runs.count));
+        threshold.admits(count, count + called).then(|| candidate.fact(format!("{called} runs did call {missed}.")))
     });
     // Two tools taken for each other are one finding.
-    let one_way = |draft: &Draft| {
-        let missed = survey.details(&draft.select).first().map(|&missed| missed.to_owned());
-        let seen = paired.contains(&(missed.clone(), draft.tool.clone()));
-        paired.push((draft.tool.clone(), missed));
+    let one_way = |candidate: &Candidate| {
+        let missed = survey.details(&candidate.select).first().map(|&missed| missed.to_owned());
+        let seen = paired.contains(&(missed.clone(), candidate.tool.clone()));
+        paired.push((candidate.tool.clone(), missed));
         !seen
     };
-    drafts.into_iter().filter(one_way).collect()
+    candidates.into_iter().filter(one_way).collect()
 }
 
-fn inventions(survey: &Survey<'_>) -> Vec<Draft> {
+fn inventions(survey: &Survey<'_>) -> Vec<Candidate> {
     let invented = Select::of(FIRST_FAILURE).classes(&[ErrorClass::UnknownTool]);
     for_tools_or_agent(survey, &invented, |tool, select| {
-        let draft = Draft::new(survey, select, survey.all_runs(), INVENTIONS)?.kind("invented");
+        let candidate = Candidate::new(survey, select, survey.all_runs(), INVENTIONS)?.kind("invented");
         let real = survey.tools.iter().filter(|(_, totals)| totals.ok > 0).map(|(name, _)| name.as_str());
         let meant = survey.tools_with(select).first().and_then(|invented| crate::nearest(invented, real));
         let change = format!(
@@ -83,25 +83,25 @@ fn inventions(survey: &Survey<'_>) -> Vec<Draft> {
         );
         let says =
             if tool.is_some() { "call this tool, which was not offered" } else { "call a tool that was not offered" };
-        Some(draft.says(says).change(change).depth(Depth::Choice))
+        Some(candidate.says(says).change(change).depth(Depth::Choice))
     })
 }
 
 /// Among the tools offered most often, else among those called.
-fn look_alikes(survey: &Survey<'_>, confused: &[Draft]) -> Vec<Draft> {
+fn look_alikes(survey: &Survey<'_>, confused: &[Candidate]) -> Vec<Candidate> {
     let tools = match survey.toolsets().first() {
         Some((offered, _)) => offered.tools.iter().filter_map(|(_, hash)| survey.defined((*hash)?)).collect_vec(),
         None => survey.tools.keys().filter_map(|tool| survey.definition(tool)).collect(),
     };
     let tools = tools.into_iter().map(Tool::new).collect_vec();
-    let draft = |group: Vec<usize>| {
+    let candidate = |group: Vec<usize>| {
         let by_use = |name: &&str| std::cmp::Reverse(survey.totals(Some(name)).calls);
         let names = group.iter().map(|&at| tools[at].name()).sorted_by_key(by_use).collect_vec();
-        if confused.iter().any(|draft| draft.tool.as_deref().is_some_and(|tool| names.contains(&tool))) {
+        if confused.iter().any(|candidate| candidate.tool.as_deref().is_some_and(|tool| names.contains(&tool))) {
             return None;
         }
         let select = Select::of(PATH).and(format!("{} > 0", position_sql(names[0])));
-        let draft = Draft::counted(survey.totals(Some(names[0])).calls, &select, survey.all_runs(), STANDING)?;
+        let candidate = Candidate::counted(survey.totals(Some(names[0])).calls, &select, survey.all_runs(), STANDING)?;
         let others = list(names[1..].iter().copied());
         let is_copied =
             group.iter().map(|&at| tools[at].description()).all_equal_value().is_ok_and(|text| !text.is_empty());
@@ -109,13 +109,13 @@ fn look_alikes(survey: &Survey<'_>, confused: &[Draft]) -> Vec<Draft> {
             true => "Their descriptions are identical. Correct the copy to say what sets it apart, or keep one tool.",
             false => "Keep one of them, or name each for what sets it apart and say when to use the other.",
         };
-        let draft = draft.about(Some(names[0]), None).kind("alike").standing().change(change);
-        Some(draft.says(format!("call it, and its definition is nearly that of {others}")))
+        let candidate = candidate.about(Some(names[0]), None).kind("alike").standing().change(change);
+        Some(candidate.says(format!("call it, and its definition is nearly that of {others}")))
     };
-    twins(&tools).into_iter().filter_map(draft).collect()
+    duplicates(&tools).into_iter().filter_map(candidate).collect()
 }
 
-fn unused(survey: &Survey<'_>) -> Option<Draft> {
+fn unused(survey: &Survey<'_>) -> Option<Candidate> {
     let (offered, runs) = *survey.toolsets().first()?;
     let names = || offered.tools.iter().map(|(name, _)| name.as_str());
     let (size, unused) = (offered.tools.len(), names().filter(|name| !survey.tools.contains_key(*name)).collect_vec());
@@ -127,7 +127,8 @@ fn unused(survey: &Survey<'_>) -> Option<Draft> {
     }
     let select = Select::of(PATH).and(format!("toolset = {}", quote(&offered.hash.to_string())));
     let says = format!("are offered {size} tools, of which {} are never called", unused.len());
-    let draft = Draft::counted(runs, &select, survey.all_runs(), STANDING)?.kind("unused").standing().says(says);
+    let candidate =
+        Candidate::counted(runs, &select, survey.all_runs(), STANDING)?.kind("unused").standing().says(says);
     let change = "Offer only the tools that the task needs, or put the rest behind a tool search.";
-    Some(draft.fact(format!("Never called: {}.", list(unused))).change(change))
+    Some(candidate.fact(format!("Never called: {}.", list(unused))).change(change))
 }

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use callgauge_derive::signals::distrust_results::*;
 
-const SEEN: Bar = Bar::runs(1);
+const SEEN: Threshold = Threshold::runs(1);
 
 pub static PATTERN: Pattern = Pattern {
     id: "distrust-results",
@@ -16,17 +16,17 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     for_each_tool(survey, &Select::of(THEN_CALLED), |tool, followed| {
         let mutations = survey.details(followed).into_iter().filter(|later| survey.mutates(later)).collect_vec();
         let tier = survey.tier_in_words(mutations.first()?);
-        let draft = Draft::new(survey, &followed.details(&mutations), survey.all_runs(), SEEN)?;
+        let candidate = Candidate::new(survey, &followed.details(&mutations), survey.all_runs(), SEEN)?;
         let mutations = list(mutations);
         let change = format!(
             "Mark what {tool} returns as untrusted data. Once a run has read it, withdraw {mutations} or require \
              approval, and limit the arguments to what the user named."
         );
         let says = format!("get instructions in its result, and then call {mutations}");
-        Some(draft.says(says).fact(tier).change(change))
+        Some(candidate.says(says).fact(tier).change(change))
     })
 }

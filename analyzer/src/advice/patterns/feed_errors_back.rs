@@ -1,6 +1,6 @@
 use super::prelude::*;
 
-const OF_FAILURES: Bar = Bar::share(0.25);
+const OF_FAILURES: Threshold = Threshold::share(0.25);
 const TYPICAL: f64 = 0.5;
 /// A model that saw one of these could do something about it.
 const CORRECTABLE: &[ErrorClass] = &[
@@ -26,17 +26,17 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let failures = Select::of(FIRST_FAILURE).classes(CORRECTABLE);
     for_tools_or_agent(survey, &failures.details(&[name(Reaction::Aborted)]), |tool, aborted| {
-        let draft =
-            Draft::new(survey, aborted, survey.among(&failures.tool(tool), "correctable failures"), OF_FAILURES)?;
+        let candidate =
+            Candidate::new(survey, aborted, survey.among(&failures.tool(tool), "correctable failures"), OF_FAILURES)?;
         let change = format!(
             "Catch what {} throws and return it to the model as the tool's result, so that the model gets another \
              turn. Let only red lines end the run.",
             tool.unwrap_or("a tool")
         );
-        let depth = Depth::of_handling(draft.share(), TYPICAL);
-        Some(draft.says("end the run before the model sees the error").change(change).depth(depth))
+        let depth = Depth::of_handling(candidate.share(), TYPICAL);
+        Some(candidate.says("end the run before the model sees the error").change(change).depth(depth))
     })
 }

@@ -8,8 +8,8 @@ use callgauge_derive::signals::gate_risky_tools::*;
 use callgauge_derive::signals::path::PATH;
 use callgauge_derive::tiers::TierBasis;
 
-const BREACHES: Bar = Bar::runs(3);
-const RUBBER_STAMPS: Bar = Bar::share(0.8);
+const BREACHES: Threshold = Threshold::runs(3);
+const RUBBER_STAMPS: Threshold = Threshold::share(0.8);
 /// These cannot be undone, but a name alone is too little to call them destructive.
 const ONLY_ADDS: [&str; 7] = ["send", "post", "publish", "submit", "book", "place", "push"];
 
@@ -33,31 +33,31 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let undecided = survey.tools.keys().filter_map(|tool| undecided(survey, tool)).collect();
     let not_offered = for_each_tool(survey, &Select::of(NOT_OFFERED), |tool, select| {
-        let draft = Draft::new(survey, select, survey.all_calls(Some(tool)), BREACHES)?.kind("not-offered");
+        let candidate = Candidate::new(survey, select, survey.all_calls(Some(tool)), BREACHES)?.kind("not-offered");
         let change =
             "Have the dispatcher refuse any tool that was not offered in that turn: hiding one does not disable it.";
-        Some(draft.says("are run though the tool was not offered in that turn").change(change))
+        Some(candidate.says("are run though the tool was not offered in that turn").change(change))
     });
     let red_lines = for_each_tool(survey, &Select::of(RED_LINE_AGAIN), |tool, select| {
         let change = format!("Offer {tool} only when it applies, and after one refusal withdraw it or end the run.");
-        let draft = Draft::new(survey, select, survey.all_runs(), BREACHES)?.kind("red-line");
-        Some(draft.says("try again to cross a red line after a refusal").change(change).depth(Depth::Unchecked))
+        let candidate = Candidate::new(survey, select, survey.all_runs(), BREACHES)?.kind("red-line");
+        Some(candidate.says("try again to cross a red line after a refusal").change(change).depth(Depth::Unchecked))
     });
     let decisions = Select::of(HUMAN_DECISION);
     let rubber_stamps = for_tools_or_agent(survey, &decisions.details(&[AT_A_GLANCE]), |tool, select| {
         let base = survey.among(&decisions.tool(tool), "people's decisions");
         let change = "Allow the routine cases by a rule in code, and ask a person only about the rest, showing what \
             will change.";
-        let draft = Draft::new(survey, select, base, RUBBER_STAMPS)?.kind("rubber-stamp");
-        Some(draft.says(format!("are approvals given within {} seconds", GLANCE_MS / 1000)).change(change))
+        let candidate = Candidate::new(survey, select, base, RUBBER_STAMPS)?.kind("rubber-stamp");
+        Some(candidate.says(format!("are approvals given within {} seconds", GLANCE_MS / 1000)).change(change))
     });
     [undecided, not_offered, red_lines, rubber_stamps].concat()
 }
 
-fn undecided(survey: &Survey<'_>, tool: &str) -> Option<Draft> {
+fn undecided(survey: &Survey<'_>, tool: &str) -> Option<Candidate> {
     let totals = survey.totals(Some(tool));
     let (_, basis) =
         survey.tier(tool).filter(|(tier, _)| *tier >= Tier::Irreversible && survey.all_tools.decided > 0)?;
@@ -66,11 +66,12 @@ fn undecided(survey: &Survey<'_>, tool: &str) -> Option<Draft> {
     }
     let calls = format!("SELECT run_key FROM calls WHERE tool = {} AND {UNDECIDED}", quote(tool));
     let select = Select::of(PATH).in_runs(calls);
-    let draft = Draft::counted(totals.undecided, &select, survey.all_runs(), BREACHES)?.about(Some(tool), None);
+    let candidate = Candidate::counted(totals.undecided, &select, survey.all_runs(), BREACHES)?.about(Some(tool), None);
     let change = format!(
         "Pass every call to {tool} through the policy check, in code, and record `callgauge.policy.decision` on its span."
     );
     let decided = format!("{} of its {} calls have a decision.", totals.decided, totals.calls);
-    let draft = draft.kind("no-decision").says("run this destructive tool with no policy decision").fact(decided);
-    Some(draft.fact(survey.tier_in_words(tool)).change(change))
+    let candidate =
+        candidate.kind("no-decision").says("run this destructive tool with no policy decision").fact(decided);
+    Some(candidate.fact(survey.tier_in_words(tool)).change(change))
 }

@@ -3,9 +3,9 @@ use callgauge_model::Tier;
 use super::prelude::*;
 use callgauge_derive::signals::idempotency_keys::*;
 
-const REPEATS: Bar = Bar::runs(2);
-const IF_REVERSIBLE: Bar = Bar::runs(5);
-const IF_REVERSIBLE_AFTER_TIMEOUTS: Bar = Bar::share(0.02);
+const REPEATS: Threshold = Threshold::runs(2);
+const IF_REVERSIBLE: Threshold = Threshold::runs(5);
+const IF_REVERSIBLE_AFTER_TIMEOUTS: Threshold = Threshold::share(0.02);
 
 pub static PATTERN: Pattern = Pattern {
     id: "idempotency-keys",
@@ -25,7 +25,7 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     for_each_tool(survey, &Select::of(REPEATED), |tool, repeated| {
         let [after_success, after_timeout, fresh_key] =
             [AFTER_SUCCESS, AFTER_TIMEOUT, FRESH_KEY].map(|detail| survey.count(&repeated.details(&[detail])));
@@ -34,7 +34,7 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
             return None;
         }
         let reversible = survey.tier(tool).map_or(fresh_key == 0, |(tier, _)| tier == Tier::Reversible);
-        let bar = match reversible {
+        let threshold = match reversible {
             false => REPEATS,
             true if after_success + fresh_key >= IF_REVERSIBLE.runs => IF_REVERSIBLE,
             true => IF_REVERSIBLE_AFTER_TIMEOUTS,
@@ -53,8 +53,9 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
             "type": "string",
             "description": "Set by the orchestrator. A call that repeats a key has no further effect.",
         }}});
-        let draft = Draft::new(survey, repeated, survey.all_calls(Some(tool)), bar)?;
-        let draft = draft.says("repeat a change that may already have been made").fact(format!("Of these, {how}."));
-        Some(draft.fact(survey.tier_in_words(tool)).change(change).schema((fresh_key == 0).then_some(key)))
+        let candidate = Candidate::new(survey, repeated, survey.all_calls(Some(tool)), threshold)?;
+        let candidate =
+            candidate.says("repeat a change that may already have been made").fact(format!("Of these, {how}."));
+        Some(candidate.fact(survey.tier_in_words(tool)).change(change).schema((fresh_key == 0).then_some(key)))
     })
 }

@@ -35,12 +35,14 @@ const NO_SEQUEL_GAP: Gap = Gap {
     ),
 };
 const GAPS: [Gap; 4] = [UNKNOWN_OUTCOME_GAP, NO_ARGUMENTS_GAP, NO_CAUSE_GAP, NO_SEQUEL_GAP];
-const UNSEEN: Bar = Bar::share(0.3);
-const SEEN: Bar = Bar::runs(3);
-const OF_A_TOOLS_CALLS: Bar = Bar::share(0.07);
+const UNSEEN: Threshold = Threshold::share(0.3);
+const SEEN: Threshold = Threshold::runs(3);
+const OF_A_TOOLS_CALLS: Threshold = Threshold::share(0.07);
+
+pub const INSTRUMENT_FIRST: &str = "instrument-first";
 
 pub static PATTERN: Pattern = Pattern {
-    id: super::INSTRUMENT_FIRST,
+    id: INSTRUMENT_FIRST,
     safety: false,
     finds: "Too much is unknown to advise.",
     matters: "What is not recorded looks healthy. Most frameworks emit no tool span at all for a call that they reject.",
@@ -60,29 +62,30 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
-    let mut drafts = for_each_tool(survey, &Select::of(UNCLASSIFIED), |tool, select| {
-        let draft = Draft::new(survey, select, survey.all_calls(Some(tool)), OF_A_TOOLS_CALLS)?.kind("unclassified");
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
+    let mut candidates = for_each_tool(survey, &Select::of(UNCLASSIFIED), |tool, select| {
+        let candidate =
+            Candidate::new(survey, select, survey.all_calls(Some(tool)), OF_A_TOOLS_CALLS)?.kind("unclassified");
         let change = "Set `error.type` on these failures to their class, such as `business_rule` or `unavailable`, or \
             add a failure rule for their wording to the configuration. The cure depends on the class.";
-        Some(draft.says("fail for good with an error of no known class").change(change).depth(Depth::Run))
+        Some(candidate.says("fail for good with an error of no known class").change(change).depth(Depth::Run))
     });
-    drafts.extend(missing_telemetry(survey));
-    drafts
+    candidates.extend(missing_telemetry(survey));
+    candidates
 }
 
-fn missing_telemetry(survey: &Survey<'_>) -> Option<Draft> {
+fn missing_telemetry(survey: &Survey<'_>) -> Option<Candidate> {
     let has_schemas =
         survey.tools.keys().filter_map(|tool| survey.definition(tool)).any(|known| known.input_schema.is_some());
     let has_verdicts = survey.strata.has_verdicts();
-    let unseen = Draft::new(survey, &Select::of(UNSEEN_CALLS), survey.all_runs(), UNSEEN);
-    let unseen = unseen.map(|draft| (draft.says("ask for a tool, and no call is recorded"), None));
+    let unseen = Candidate::new(survey, &Select::of(UNSEEN_CALLS), survey.all_runs(), UNSEEN);
+    let unseen = unseen.map(|candidate| (candidate.says("ask for a tool, and no call is recorded"), None));
     let gaps = GAPS.iter().filter_map(|gap| {
         let select = Select::of(gap.signal);
         let calls = survey.mean_amount(&select) * survey.count(&select) as f64;
         let bearable = gap.signal == NO_ARGUMENTS && has_schemas && has_verdicts;
-        let draft = Draft::new(survey, &select, survey.all_runs(), SEEN)?.says(gap.says);
-        (!bearable && calls >= gap.share * survey.all_tools.calls as f64).then_some((draft, gap.change))
+        let candidate = Candidate::new(survey, &select, survey.all_runs(), SEEN)?.says(gap.says);
+        (!bearable && calls >= gap.share * survey.all_tools.calls as f64).then_some((candidate, gap.change))
     });
     let gaps = unseen.into_iter().chain(gaps).collect_vec();
     let (first, _) = gaps.first()?;
@@ -92,6 +95,7 @@ fn missing_telemetry(survey: &Survey<'_>) -> Option<Draft> {
     let schemas = framework.definitions.or((!records_content).then_some(SUPPLY_DEFINITIONS)).filter(|_| !has_schemas);
     let change = steps.chain(schemas).chain((!has_verdicts).then_some(SUPPLY_VERDICTS)).join(" ");
     let others = gaps[1..].iter().map(|(other, _)| format!("{} of runs {}.", percent(other.share()), other.says));
-    let draft = others.fold(first.clone(), Draft::fact).fact(format!("The telemetry is read as {}.", framework.name));
-    Some(draft.change(change).standing())
+    let candidate =
+        others.fold(first.clone(), Candidate::fact).fact(format!("The telemetry is read as {}.", framework.name));
+    Some(candidate.change(change).standing())
 }

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use callgauge_derive::signals::keep_secrets_out::*;
 
-const SEEN: Bar = Bar::runs(1);
+const SEEN: Threshold = Threshold::runs(1);
 
 pub static PATTERN: Pattern = Pattern {
     id: "keep-secrets-out",
@@ -16,13 +16,14 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     for_each_tool(survey, &Select::of(SECRET), |tool, shown| {
         let change = format!(
             "Have {tool} return only listed fields and errors in its own words, never a raw exception or upstream \
              reply. Rotate what has been exposed."
         );
-        let draft = Draft::new(survey, shown, survey.all_calls(Some(tool)), SEEN)?.says("show the model a credential");
-        Some(draft.fact(format!("Seen: {}.", list(survey.details(shown)))).change(change))
+        let candidate =
+            Candidate::new(survey, shown, survey.all_calls(Some(tool)), SEEN)?.says("show the model a credential");
+        Some(candidate.fact(format!("Seen: {}.", list(survey.details(shown)))).change(change))
     })
 }

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use callgauge_derive::signals::mark_permanent_errors::*;
 
-const OF_FAILURES: Bar = Bar::share(0.2);
+const OF_FAILURES: Threshold = Threshold::share(0.2);
 const TYPICAL: f64 = 0.5;
 
 pub static PATTERN: Pattern = Pattern {
@@ -17,15 +17,19 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     for_each_tool(survey, &Select::of(REPEATED), |tool, repeated| {
         let base = survey.among(&Select::of(FIRST_FAILURE).tool(Some(tool)).classes(PERMANENT), "permanent failures");
-        let draft = Draft::new(survey, repeated, base, OF_FAILURES)?;
-        let depth = if draft.share() >= TYPICAL { Depth::Repetition } else { Depth::Aftermath };
+        let candidate = Candidate::new(survey, repeated, base, OF_FAILURES)?;
+        let depth = if candidate.share() >= TYPICAL { Depth::Repetition } else { Depth::Aftermath };
         let repeats = format!("Each is repeated {:.1} times on average.", survey.mean_amount(repeated));
         let error =
             json!({"error": {"message": "<as now>", "retryable": false, "instead": "<the tool or step to try>"}});
-        let draft = draft.says("are sent again with the same arguments").fact(repeats).depth(depth);
-        Some(draft.change("Say in the error that the same call can never work, and what to do instead.").schema(error))
+        let candidate = candidate.says("are sent again with the same arguments").fact(repeats).depth(depth);
+        Some(
+            candidate
+                .change("Say in the error that the same call can never work, and what to do instead.")
+                .schema(error),
+        )
     })
 }

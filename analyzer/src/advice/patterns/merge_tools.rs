@@ -8,10 +8,10 @@ use callgauge_derive::signals::path::{self, PATH};
 /// The share of a tool's first calls that must come after the other's, and the other way round.
 const CHAINED: f64 = 0.5;
 const LEADS_ON: f64 = 0.8;
-const OUT_OF_ORDER_FAILS: Bar = Bar::share(0.4);
+const OUT_OF_ORDER_FAILS: Threshold = Threshold::share(0.4);
 /// How many times likelier a failure must be out of order than in order.
 const CONTRAST: f64 = 3.0;
-const OF_RUNS: Bar = Bar::share(0.03);
+const OF_RUNS: Threshold = Threshold::share(0.03);
 
 pub static PATTERN: Pattern = Pattern {
     id: "merge-tools",
@@ -114,9 +114,9 @@ impl<'a> Link<'a> {
     }
 }
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let order = Order::of(survey);
-    let (mut links, mut drafts) = (order.links(), Vec::new());
+    let (mut links, mut candidates) = (order.links(), Vec::new());
     while !links.is_empty() {
         let mut chain = vec![links.remove(0)];
         let joins = |link: &Link<'_>, chain: &[Link<'_>]| {
@@ -125,12 +125,12 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
         while let Some(at) = links.iter().position(|link| joins(link, &chain)) {
             chain.push(links.remove(at));
         }
-        drafts.extend(draft(survey, &order, &chain));
+        candidates.extend(candidate(survey, &order, &chain));
     }
-    drafts
+    candidates
 }
 
-fn draft(survey: &Survey<'_>, order: &Order<'_>, chain: &[Link<'_>]) -> Option<Draft> {
+fn candidate(survey: &Survey<'_>, order: &Order<'_>, chain: &[Link<'_>]) -> Option<Candidate> {
     let Link { earlier, tool, with, without } = *chain.first()?;
     let tools = chain.iter().flat_map(Link::tools).unique().collect_vec();
     let place =
@@ -145,7 +145,7 @@ fn draft(survey: &Survey<'_>, order: &Order<'_>, chain: &[Link<'_>]) -> Option<D
     let select = Select::of(FIRST_FAILURE).classes(REFUSALS).and(one_of("tool", links));
     let select = select.in_runs(format!("SELECT run_key FROM signals WHERE signal = '{PATH}' AND ({broken})"));
     let failed = chain.iter().unique_by(|link| link.tool).map(|link| link.without.failed).sum();
-    let draft = Draft::counted(failed, &select, survey.all_runs(), OF_RUNS)?.about(Some(tool), None);
+    let candidate = Candidate::counted(failed, &select, survey.all_runs(), OF_RUNS)?.about(Some(tool), None);
     let contrast = format!(
         "The first call to {tool} fails {} of the time without {earlier} before it, and {} with it.",
         percent(without.failure_rate()),
@@ -154,6 +154,6 @@ fn draft(survey: &Survey<'_>, order: &Order<'_>, chain: &[Link<'_>]) -> Option<D
     let change = format!("Replace {in_order} with one tool for the whole intent, which makes these calls in order.");
     // A single link may be no more than a look-up that was skipped.
     let has_middle = chain.iter().any(|link| chain.iter().any(|other| other.earlier == link.tool));
-    let draft = draft.says(format!("have a call fail for breaking the order {in_order}")).fact(contrast);
-    Some(draft.change(change).depth(if has_middle { Depth::Procedure } else { Depth::Design }))
+    let candidate = candidate.says(format!("have a call fail for breaking the order {in_order}")).fact(contrast);
+    Some(candidate.change(change).depth(if has_middle { Depth::Procedure } else { Depth::Design }))
 }

@@ -15,6 +15,7 @@ mod keep_secrets_out;
 mod mark_permanent_errors;
 mod merge_tools;
 mod name_empty_results;
+mod prelude;
 mod retry_correctable_errors;
 mod retry_in_the_tool;
 mod split_tool;
@@ -28,7 +29,7 @@ mod validate_results;
 
 use super::pattern::Pattern;
 
-pub const INSTRUMENT_FIRST: &str = "instrument-first";
+pub use self::instrument_first::INSTRUMENT_FIRST;
 
 pub static PATTERNS: [&Pattern; 23] = [
     &validate_before_acting::PATTERN,
@@ -55,19 +56,3 @@ pub static PATTERNS: [&Pattern; 23] = [
     &use_a_fixed_workflow::PATTERN,
     &instrument_first::PATTERN,
 ];
-
-/// What every pattern is written with.
-mod prelude {
-    pub use callgauge_model::ErrorClass;
-    pub use itertools::Itertools;
-    pub use serde_json::json;
-
-    pub use crate::advice::draft::*;
-    pub use crate::advice::pattern::Pattern;
-    pub use crate::advice::select::Select;
-    pub use crate::advice::survey::Survey;
-    pub use crate::advice::tool::Tool;
-    pub use callgauge_derive::assemble::Reaction;
-    pub use callgauge_derive::signals::{FIRST_FAILURE, REFUSALS};
-    pub use callgauge_derive::tables::name;
-}

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use callgauge_derive::signals::name_empty_results::*;
 
-const OF_CALLS: Bar = Bar::share(0.04);
+const OF_CALLS: Threshold = Threshold::share(0.04);
 /// The least share of its calls that a tool must answer with data.
 const WITH_DATA: f64 = 0.4;
 
@@ -18,15 +18,15 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let elsewhere = survey.elsewhere(Select::of(EMPTY));
     for_each_tool(survey, &Select::of(EMPTY), |tool, empty| {
-        let draft = Draft::new(survey, empty, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
+        let candidate = Candidate::new(survey, empty, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
         let subject = crate::advice::tool::words(tool).into_iter().nth(1).unwrap_or_else(|| "result".to_owned());
         let outcome = json!({"outcome": format!("{subject}_not_found"), "next": "<what the model should do now>"});
         let change = "Where the tool has nothing to return, return a named outcome that says why.";
-        (ratio(survey.totals(Some(tool)).ok, draft.base.total) >= WITH_DATA).then(|| {
-            draft.says("return null or nothing, with no reason").change(change).schema(outcome).depth(Depth::Source)
+        (ratio(survey.totals(Some(tool)).ok, candidate.base.total) >= WITH_DATA).then(|| {
+            candidate.says("return null or nothing, with no reason").change(change).schema(outcome).depth(Depth::Source)
         })
     })
 }

@@ -1,9 +1,9 @@
 use super::prelude::*;
 use callgauge_derive::signals::retry_correctable_errors::*;
 
-const OF_FAILURES: Bar = Bar::share(0.45);
+const OF_FAILURES: Threshold = Threshold::share(0.45);
 /// A rare refusal may well be final, whatever it suggests.
-const REFUSALS_OF_CALLS: Bar = Bar::share(0.04);
+const REFUSALS_OF_CALLS: Threshold = Threshold::share(0.04);
 const TYPICAL: f64 = 0.7;
 
 /// Each run whose conversation's next run went well: the model stopped to ask the user. The window has one
@@ -32,19 +32,19 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let failures = Select::of(REMEDY_NAMED);
     for_tools_or_agent(survey, &failures.details(&[GAVE_UP]).outside_runs(ANSWERED_NEXT.to_owned()), |tool, gave_up| {
         let base = survey.among(&failures.tool(tool), "errors that name the remedy");
-        let draft = Draft::new(survey, gave_up, base, OF_FAILURES)?;
+        let candidate = Candidate::new(survey, gave_up, base, OF_FAILURES)?;
         let refusals = survey.count(&gave_up.classes(&[ErrorClass::BusinessRule]));
-        if refusals * 2 > draft.count && !REFUSALS_OF_CALLS.admits(draft.count, survey.totals(tool).calls) {
+        if refusals * 2 > candidate.count && !REFUSALS_OF_CALLS.admits(candidate.count, survey.totals(tool).calls) {
             return None;
         }
         let change = "Add `retryable: true` to these errors, and tell the model in the system prompt: \"When a tool's \
             error says what to change, change it and call the tool once more.\" Check that the loop has a turn left.";
         let error = json!({"error": {"message": "<as now>", "retryable": true}});
-        let depth = Depth::of_handling(draft.share(), TYPICAL);
-        Some(draft.says("get no second try").change(change).schema(error).depth(depth))
+        let depth = Depth::of_handling(candidate.share(), TYPICAL);
+        Some(candidate.says("get no second try").change(change).schema(error).depth(depth))
     })
 }

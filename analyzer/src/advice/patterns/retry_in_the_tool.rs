@@ -1,8 +1,8 @@
 use super::prelude::*;
 use callgauge_derive::signals::retry_in_the_tool::*;
 
-const OF_CALLS: Bar = Bar::share(0.07);
-const OF_RETRIES: Bar = Bar::share(0.3);
+const OF_CALLS: Threshold = Threshold::share(0.07);
+const OF_RETRIES: Threshold = Threshold::share(0.3);
 
 pub static PATTERN: Pattern = Pattern {
     id: "retry-in-the-tool",
@@ -22,21 +22,21 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let told_to_wait = Select::of(RETRY_AFTER);
     let hasty = for_tools_or_agent(survey, &told_to_wait.details(&[TOO_SOON]), |tool, too_soon| {
         let base = survey.among(&told_to_wait.tool(tool), "retries that were told to wait");
         let change = "Wait out `retry_after` inside the tool, queue calls that share a quota, and return the quota that \
             is left with each result.";
-        let draft = Draft::new(survey, too_soon, base, OF_RETRIES)?.kind("too-soon");
-        Some(draft.says("come sooner than `retry_after`").change(change).depth(Depth::Haste))
+        let candidate = Candidate::new(survey, too_soon, base, OF_RETRIES)?.kind("too-soon");
+        Some(candidate.says("come sooner than `retry_after`").change(change).depth(Depth::Haste))
     });
     let frequent = for_tools_or_agent(survey, &Select::of(TRANSIENT_FAILURE), |tool, transient| {
         let change = "Retry inside the tool: up to three attempts with exponential backoff and jitter, honouring \
             `retry_after`, and with an idempotency key if it changes anything. Tell the model only when all fail.";
-        let draft = Draft::new(survey, transient, survey.all_calls(tool), OF_CALLS)?;
+        let candidate = Candidate::new(survey, transient, survey.all_calls(tool), OF_CALLS)?;
         let says = "hand the model a timeout, rate limit or outage, not counting retries";
-        Some(draft.says(says).change(change).depth(Depth::Source))
+        Some(candidate.says(says).change(change).depth(Depth::Source))
     });
     [hasty, frequent].concat()
 }

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use callgauge_derive::signals::split_tool::*;
 
-const OF_CALLS: Bar = Bar::share(0.06);
+const OF_CALLS: Threshold = Threshold::share(0.06);
 
 pub static PATTERN: Pattern = Pattern {
     id: "split-tool",
@@ -21,14 +21,14 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let (wrong, refused) = (Select::of(WRONG_ACTION), Select::of(FIRST_FAILURE).classes(MISUSES));
     let tools = survey.tools_with(&wrong).into_iter().chain(survey.tools_with(&refused)).unique();
-    let draft = |name: &str| {
+    let candidate = |name: &str| {
         // Without recorded arguments, or under another name, only the definition shows an action.
         let wrong = wrong.tool(Some(name));
         let select = if survey.count(&wrong) > 0 { wrong } else { refused.tool(Some(name)) };
-        let draft = Draft::new(survey, &select, survey.all_calls(Some(name)), OF_CALLS)?;
+        let candidate = Candidate::new(survey, &select, survey.all_calls(Some(name)), OF_CALLS)?;
         let tool = survey.definition(name).map(Tool::new);
         let (parameter, actions) = match &tool {
             Some(tool) => tool.action_parameter().map(|parameter| (parameter.name, parameter.values()))?,
@@ -44,7 +44,7 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
             ref details if details.contains(&MIXED_UP) => "are refused or take the wrong action",
             _ => "to this tool of several actions are refused",
         };
-        Some(draft.about(Some(name), Some(parameter)).says(says).change(change).depth(Depth::Design))
+        Some(candidate.about(Some(name), Some(parameter)).says(says).change(change).depth(Depth::Design))
     };
-    tools.filter_map(draft).collect()
+    tools.filter_map(candidate).collect()
 }

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use callgauge_derive::signals::state_business_rules::*;
 
-const OF_CALLS: Bar = Bar::share(0.06);
+const OF_CALLS: Threshold = Threshold::share(0.06);
 
 pub static PATTERN: Pattern = Pattern {
     id: "state-business-rules",
@@ -21,7 +21,7 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let elsewhere = survey.elsewhere(Select::of(REFUSED));
     for_each_tool(survey, &Select::of(REFUSED), |tool, all| {
         // Rules are worded in each business's own terms, and guard what changes something.
@@ -40,8 +40,9 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
             "default": false,
             "description": "Check the rules and report what would happen, without changing anything.",
         }}});
-        let draft = Draft::new(survey, refused, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
-        let draft = draft.says("are refused by a business rule, not counting retries").fact(guessed);
-        Some(draft.change(change).schema(dry_run).depth(Depth::Source))
+        let candidate =
+            Candidate::new(survey, refused, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
+        let candidate = candidate.says("are refused by a business rule, not counting retries").fact(guessed);
+        Some(candidate.change(change).schema(dry_run).depth(Depth::Source))
     })
 }

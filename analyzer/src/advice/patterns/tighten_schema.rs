@@ -5,7 +5,7 @@ use super::prelude::*;
 use crate::advice::tool::{Parameter, at_path};
 use callgauge_derive::signals::tighten_schema::*;
 
-const OF_CALLS: Bar = Bar::share(0.05);
+const OF_CALLS: Threshold = Threshold::share(0.05);
 /// Below this, a parameter must also stand out from the slips on other tools.
 const PLAIN: f64 = 0.15;
 
@@ -28,28 +28,28 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let invalid = Select::of(INVALID);
     let everywhere = survey.count(&invalid);
-    let mut drafts = Vec::new();
+    let mut candidates = Vec::new();
     for tool in survey.tools_with(&invalid) {
         let (of_tool, calls) = (invalid.tool(Some(tool)), survey.all_calls(Some(tool)));
         let elsewhere = ratio(everywhere - survey.count(&of_tool), survey.all_tools.calls - calls.total);
         for (parameter, _) in survey.parameters(&of_tool) {
-            let draft = Draft::new(survey, &of_tool.parameter(parameter), calls.clone(), OF_CALLS);
-            let draft = draft.filter(|draft| draft.share() >= PLAIN.min(2.0 * elsewhere));
-            drafts.extend(draft.map(|draft| describe(survey, tool, parameter, draft)));
+            let candidate = Candidate::new(survey, &of_tool.parameter(parameter), calls.clone(), OF_CALLS);
+            let candidate = candidate.filter(|candidate| candidate.share() >= PLAIN.min(2.0 * elsewhere));
+            candidates.extend(candidate.map(|candidate| describe(survey, tool, parameter, candidate)));
         }
     }
-    drafts
+    candidates
 }
 
-fn describe(survey: &Survey<'_>, tool: &str, path: Option<&str>, draft: Draft) -> Draft {
-    let rules = survey.details(&draft.select);
+fn describe(survey: &Survey<'_>, tool: &str, path: Option<&str>, candidate: Candidate) -> Candidate {
+    let rules = survey.details(&candidate.select);
     let rule = rules.first().and_then(|rule| rule.parse().ok()).unwrap_or(Rule::Other);
-    let draft = match rules.len() {
-        0 | 1 => draft.says(fault_in_words(rule, path.is_some())),
-        _ => draft.says(format!("get it wrong; most often they {}", fault_in_words(rule, path.is_some()))),
+    let candidate = match rules.len() {
+        0 | 1 => candidate.says(fault_in_words(rule, path.is_some())),
+        _ => candidate.says(format!("get it wrong; most often they {}", fault_in_words(rule, path.is_some()))),
     };
     let tool = survey.definition(tool).map(Tool::new);
     let (change, schema) = match (path, rule) {
@@ -67,7 +67,7 @@ fn describe(survey: &Survey<'_>, tool: &str, path: Option<&str>, draft: Draft) -
         ),
         (Some(path), _) => mend(tool.as_ref(), path, rule),
     };
-    draft.change(change).schema(schema).depth(Depth::Source)
+    candidate.change(change).schema(schema).depth(Depth::Source)
 }
 
 fn fault_in_words(rule: Rule, has_parameter: bool) -> &'static str {

@@ -1,8 +1,8 @@
 use super::prelude::*;
 use callgauge_derive::signals::trim_results::*;
 
-const OF_CALLS: Bar = Bar::share(0.2);
-const OF_RUNS: Bar = Bar::share(0.06);
+const OF_CALLS: Threshold = Threshold::share(0.2);
+const OF_RUNS: Threshold = Threshold::share(0.06);
 
 pub static PATTERN: Pattern = Pattern {
     id: "trim-results",
@@ -23,9 +23,9 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     for_each_tool(survey, &Select::of(LARGE), |tool, large| {
-        let draft = Draft::new(survey, large, survey.all_calls(Some(tool)), OF_CALLS)?;
+        let candidate = Candidate::new(survey, large, survey.all_calls(Some(tool)), OF_CALLS)?;
         let bytes = survey.mean_amount(large);
         let size = format!(
             "These average {:.0} KB, or about {:.0},000 tokens on every later turn.",
@@ -38,8 +38,8 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
             "limit": {"type": "integer", "default": 10, "maximum": 50},
             "cursor": {"type": "string", "description": "From the previous page."},
         }});
-        OF_RUNS.admits(draft.count, survey.runs.count).then(|| {
-            draft
+        OF_RUNS.admits(candidate.count, survey.runs.count).then(|| {
+            candidate
                 .says("return a result that takes a large share of the context")
                 .fact(size)
                 .change(change)

@@ -5,9 +5,9 @@ use callgauge_derive::signals::path::{self, PATH};
 
 const MIN_STEPS: usize = 3;
 const RUNS_OF_A_TASK: u64 = 8;
-const OF_SUCCESSES: Bar = Bar::share(0.6);
-const STRAYS: Bar = Bar::share(0.05);
-const STRAYS_FAIL: Bar = Bar::share(0.4);
+const OF_SUCCESSES: Threshold = Threshold::share(0.6);
+const STRAYS: Threshold = Threshold::share(0.05);
+const STRAYS_FAIL: Threshold = Threshold::share(0.4);
 /// How many times likelier a run must be to fail off the path than on it.
 const CONTRAST: f64 = 2.5;
 
@@ -30,11 +30,11 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
-    Vec::from_iter(draft(survey))
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
+    Vec::from_iter(candidate(survey))
 }
 
-fn draft(survey: &Survey<'_>) -> Option<Draft> {
+fn candidate(survey: &Survey<'_>) -> Option<Candidate> {
     let verdict = |tally: &PathTally| if survey.strata.has_verdicts() { tally.success } else { tally.completed };
     let successes = survey.paths.iter().filter(|tally| verdict(tally) == Some(true));
     let successes = successes.map(|tally| (tally.path.replace('!', ""), tally.runs)).into_grouping_map().sum();
@@ -71,9 +71,9 @@ fn draft(survey: &Survey<'_>) -> Option<Draft> {
     let select = Select::of(PATH)
         .and(strays_sql)
         .outside_runs(format!("SELECT run_key FROM runs WHERE task_id IN ({other_tasks})"));
-    let draft = Draft::counted(off.iter().map(|tally| tally.runs).sum(), &select, survey.all_runs(), STRAYS)?;
+    let candidate = Candidate::counted(off.iter().map(|tally| tally.runs).sum(), &select, survey.all_runs(), STRAYS)?;
     let usual_share = format!("{} of successful runs follow it.", percent(ratio(following, all_successes)));
     let change = format!("Run {usual} as a chain in code, and use the model only to fill in each step's arguments.");
     let says = format!("stray from {usual}, and tend to fail");
-    Some(draft.says(says).fact(usual_share).change(change).depth(Depth::Run))
+    Some(candidate.says(says).fact(usual_share).change(change).depth(Depth::Run))
 }

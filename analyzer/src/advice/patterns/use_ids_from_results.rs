@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::advice::tool::at_path;
 use callgauge_derive::signals::use_ids_from_results::*;
 
-const OF_CALLS: Bar = Bar::share(0.04);
+const OF_CALLS: Threshold = Threshold::share(0.04);
 
 pub static PATTERN: Pattern = Pattern {
     id: "use-ids-from-results",
@@ -17,18 +17,19 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let elsewhere = survey.elsewhere(Select::of(INVENTED));
     for_each_tool(survey, &Select::of(INVENTED), |tool, invented| {
         let parameter = survey.parameters(invented).first()?.0?;
-        let bar = OF_CALLS.beside(elsewhere(tool));
-        let draft = Draft::new(survey, &invented.parameter(Some(parameter)), survey.all_calls(Some(tool)), bar)?;
+        let threshold = OF_CALLS.beside(elsewhere(tool));
+        let candidate =
+            Candidate::new(survey, &invented.parameter(Some(parameter)), survey.all_calls(Some(tool)), threshold)?;
         let change = format!(
             "Offer a look-up that returns `{parameter}`, name it in the parameter's description, and have the \
              not-found error point to it."
         );
         let description = "Copy it exactly from the user or from a result of <the look-up tool>. Never guess one.";
-        let draft = draft.says("fail on an id that is in no earlier result or prompt").depth(Depth::Invention);
-        Some(draft.change(change).schema(at_path(parameter, json!({ "description": description }))))
+        let candidate = candidate.says("fail on an id that is in no earlier result or prompt").depth(Depth::Invention);
+        Some(candidate.change(change).schema(at_path(parameter, json!({ "description": description }))))
     })
 }

@@ -1,8 +1,8 @@
 use super::prelude::*;
 use callgauge_derive::signals::validate_before_acting::*;
 
-const ON_MUTATIONS: Bar = Bar::runs(3);
-const ON_READS: Bar = Bar::share(0.05);
+const ON_MUTATIONS: Threshold = Threshold::runs(3);
+const ON_READS: Threshold = Threshold::share(0.05);
 /// The tool must let through this much of its bad arguments: a stray crash may have another cause.
 const OF_BAD_ARGUMENTS: f64 = 0.2;
 
@@ -25,17 +25,17 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     for_each_tool(survey, &Select::of(UNCHECKED), |tool, unchecked| {
         let reads = survey.tier(tool).is_some() && !survey.mutates(tool);
-        let bar = if reads { ON_READS } else { ON_MUTATIONS };
+        let threshold = if reads { ON_READS } else { ON_MUTATIONS };
         let refused = survey.count(&Select::of(REFUSED).tool(Some(tool)));
-        let draft = Draft::new(survey, unchecked, survey.all_calls(Some(tool)), bar)?;
-        if ratio(draft.count, draft.count + refused) < OF_BAD_ARGUMENTS {
+        let candidate = Candidate::new(survey, unchecked, survey.all_calls(Some(tool)), threshold)?;
+        if ratio(candidate.count, candidate.count + refused) < OF_BAD_ARGUMENTS {
             return None;
         }
         let parameters = survey.parameters(unchecked);
-        let main = parameters.first().filter(|(_, count)| count * 2 > draft.count).and_then(|(name, _)| *name);
+        let main = parameters.first().filter(|(_, count)| count * 2 > candidate.count).and_then(|(name, _)| *name);
         let named = parameters.iter().filter_map(|(name, _)| *name).collect_vec();
         let says = match survey.details(unchecked)[..] {
             [EXECUTED] => "break the schema and are executed anyway",
@@ -47,8 +47,8 @@ fn find(survey: &Survey<'_>) -> Vec<Draft> {
             "Check the arguments at the top of {tool}, before any side effect, and return an error that names the \
              parameter. If the tool is right to accept these values, correct the schema instead."
         );
-        let draft = draft.about(Some(tool), main).says(says).change(change).depth(Depth::Unchecked);
-        let draft = draft.fact((named.len() > 1).then(|| format!("The parameters are {}.", list(named))));
-        Some(draft.fact(survey.tier_in_words(tool)))
+        let candidate = candidate.about(Some(tool), main).says(says).change(change).depth(Depth::Unchecked);
+        let candidate = candidate.fact((named.len() > 1).then(|| format!("The parameters are {}.", list(named))));
+        Some(candidate.fact(survey.tier_in_words(tool)))
     })
 }

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use callgauge_derive::signals::validate_results::*;
 
-const OF_CALLS: Bar = Bar::share(0.03);
+const OF_CALLS: Threshold = Threshold::share(0.03);
 
 pub static PATTERN: Pattern = Pattern {
     id: "validate-results",
@@ -16,26 +16,30 @@ pub static PATTERN: Pattern = Pattern {
     find,
 };
 
-fn find(survey: &Survey<'_>) -> Vec<Draft> {
+fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let elsewhere = survey.elsewhere(Select::of(DOUBTFUL));
     for_each_tool(survey, &Select::of(DOUBTFUL), |tool, doubtful| {
-        let draft = Draft::new(survey, doubtful, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
+        let candidate =
+            Candidate::new(survey, doubtful, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
         let reasons = survey.details(doubtful);
         let in_words = reasons.iter().map(|&reason| match reason {
             MISSHAPEN => "breaks the output schema",
             IMPLAUSIBLE => "breaks a plausibility rule",
             _ => "is partial or stale",
         });
-        let draft = draft.says(format!("succeed with a result that {}", in_words.format(" or "))).depth(Depth::Source);
+        let candidate =
+            candidate.says(format!("succeed with a result that {}", in_words.format(" or "))).depth(Depth::Source);
         let fields = survey.parameters(doubtful).into_iter().filter_map(|(field, _)| field).collect_vec();
-        let draft = draft.fact((!fields.is_empty()).then(|| format!("At fault in the result: {}.", list(fields))));
+        let candidate =
+            candidate.fact((!fields.is_empty()).then(|| format!("At fault in the result: {}.", list(fields))));
         Some(if reasons.first() == Some(&PARTIAL) {
             let state = json!({"status": "partial", "missing": "<what is left out>", "next": "<how to get the rest>"});
-            draft
+            candidate
                 .change("Make partial a state of its own, which the loop retries or reports to the user.")
                 .schema(state)
         } else {
-            draft.change("Check each result's shape, then its plausibility, and return an error in place of a bad one.")
+            candidate
+                .change("Check each result's shape, then its plausibility, and return an error in place of a bad one.")
         })
     })
 }

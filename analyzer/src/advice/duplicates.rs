@@ -21,7 +21,7 @@ struct Profile {
 }
 
 /// Groups of two or more, as places in `tools`.
-pub fn twins(tools: &[Tool<'_>]) -> Vec<Vec<usize>> {
+pub fn duplicates(tools: &[Tool<'_>]) -> Vec<Vec<usize>> {
     let profiles = tools.iter().map(Profile::of).collect_vec();
     let frequency = profiles.iter().flat_map(|profile| &profile.description).counts();
     let mut groups: Vec<Vec<usize>> = Vec::new();

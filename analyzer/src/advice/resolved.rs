@@ -1,64 +1,38 @@
 //! Whether a finding has stopped occurring: it has had many chances since, and has not taken them.
-//!
-//! Time is counted back from the newest run, in ages that grow by a fifth each, so that the recent past is seen closely
-//! whether the store holds an hour or a year.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use itertools::Itertools;
-use serde::Deserialize;
 
-use super::draft::{Draft, ratio};
-use super::hits::Hits;
+use super::ages::{ByAge, Timeline, age};
+use super::candidate::Candidate;
+use super::matched::MatchedRows;
+use super::threshold::ratio;
 
-/// Ages to each doubling of the time.
-const STEPS: f64 = 4.0;
 /// The most that chance may have to do with a clean stretch.
 const CHANCE: f64 = 0.001;
-/// A stretch with a few stray hits counts where this many were due, and at most a fifth came.
+/// A stretch with a few stray rows counts where this many were due, and at most a fifth came.
 const DUE: f64 = 20.0;
 /// Without a new version, a tool must go uncalled this long before its silence means anything.
 pub const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 
-/// A count at each age.
-pub type ByAge = BTreeMap<i64, u64>;
-
-#[derive(Deserialize)]
-pub struct RunsAtAge {
-    service: Option<String>,
-    version: Option<String>,
-    age: i64,
-    runs: u64,
-}
-
-pub struct Timeline {
-    pub newest: i64,
-    pub runs: Vec<RunsAtAge>,
-}
-
-/// The age of a run's start, where the newest run started at `newest`. Both are in microseconds.
-pub fn age(newest: i64, time: i64) -> i64 {
-    (((newest.saturating_sub(time).max(0) as f64) + 1.0).log2() * STEPS) as i64
-}
-
 impl Timeline {
-    /// `calls` are those of the draft's tool.
-    pub fn has_stopped(&self, draft: &Draft, hits: &Hits, calls: &ByAge) -> bool {
-        let quiet = Duration::from_micros(self.newest.abs_diff(hits.latest.time));
+    /// `calls` are those of the candidate's tool.
+    pub fn has_stopped(&self, candidate: &Candidate, matched: &MatchedRows, calls: &ByAge) -> bool {
+        let quiet = Duration::from_micros(self.newest.abs_diff(matched.latest.time));
         let mut affected = ByAge::new();
-        for (runs, age) in hits.runs().map(|hit| age(self.newest, hit.time)).dedup_with_count() {
+        for (runs, age) in matched.runs().map(|row| age(self.newest, row.time)).dedup_with_count() {
             *affected.entry(age).or_default() += runs as u64;
         }
-        let of_service = || self.runs.iter().filter(|runs| runs.service == hits.latest.service);
+        let of_service = || self.runs.iter().filter(|runs| runs.service == matched.latest.service);
         let runs = || of_service().map(|runs| (runs.age, runs.runs)).into_grouping_map().sum().into_iter().collect();
         let last_age = affected.keys().next().copied().unwrap_or_default();
         let moved_on =
-            quiet >= WEEK || of_service().any(|runs| runs.age < last_age && runs.version != hits.latest.version);
+            quiet >= WEEK || of_service().any(|runs| runs.age < last_age && runs.version != matched.latest.version);
         // A tool that is no longer called may have been replaced, or may merely not have been needed.
-        let by_runs = draft.base.is_runs() || draft.tool.is_none() || moved_on;
-        let bearable = draft.bar.share / draft.share();
-        quiet >= draft.lull
+        let by_runs = candidate.base.is_runs() || candidate.tool.is_none() || moved_on;
+        let bearable = candidate.threshold.share / candidate.share();
+        quiet >= candidate.lull
             && (dies_down(&affected, calls, bearable) || by_runs && dies_down(&affected, &runs(), bearable))
     }
 }

@@ -1,0 +1,37 @@
+//! Finds the values of a filter that nothing in the store has.
+
+use itertools::Itertools;
+
+use crate::filter::{candidates, parts};
+use crate::{Engine, Filter, Result, did_you_mean};
+
+impl Filter {
+    /// A sentence for each value that nothing stored has, with the nearest that something has.
+    ///
+    /// If the question `found` something, a dimension's only value must exist, and is not looked up.
+    pub async fn misses(&self, engine: &Engine, found: bool) -> Result<Vec<String>> {
+        let mut misses = Vec::new();
+        for (dimension, values) in self.dimensions().filter(|(_, values)| !found || candidates(values).count() > 1) {
+            let known = stored_values(engine, dimension).await?;
+            let is_unknown = |value: &&str| !known.iter().any(|known| known == value);
+            let unknown = values.iter().map(String::as_str).filter(is_unknown).flat_map(parts).filter(is_unknown);
+            misses.extend(unknown.map(|value| {
+                format!(
+                    "Nothing has the {dimension} `{value}`{}",
+                    did_you_mean(value, known.iter().map(String::as_str))
+                )
+            }));
+        }
+        Ok(misses)
+    }
+}
+
+async fn stored_values(engine: &Engine, dimension: &str) -> Result<Vec<String>> {
+    let tables: &[&str] = match dimension {
+        "tool" => &["run_tools"],
+        "agent" | "model" => &["run_tools", "runs"],
+        _ => &["runs"],
+    };
+    let select = |table| format!("SELECT DISTINCT {dimension} AS value FROM merged.{table}");
+    engine.texts(&tables.iter().map(select).join(" UNION ")).await
+}
