@@ -87,7 +87,7 @@ fn what_matches_nothing_is_reported_with_the_nearest_match() {
         "line 2: no run has the run_id `ticket-4171`; did you mean `ticket-4711`?
 line 3: no run has the task_id `late-parcels`; did you mean `late-parcel`?
 line 4: no run has the run_id `{:032x}`; that is a trace of the run `ticket-4711`
-Redacted 3 labels for runs that may still arrive.
+Kept 3 labels for runs that may still arrive.
 line 2: the tool `refund_ordr` was never called or offered; did you mean `refund_order`?
 Stored 3 labels.\n",
         2
