@@ -15,3 +15,4 @@ pub mod receive;
 pub mod record;
 pub mod schema;
 pub mod value;
+mod wildcard;

@@ -66,6 +66,12 @@ hex_id!(
     8
 );
 
+impl From<[u8; 32]> for Hash {
+    fn from([a, b, c, d, e, f, g, h, ..]: [u8; 32]) -> Self {
+        Self([a, b, c, d, e, f, g, h])
+    }
+}
+
 /// Nanoseconds since the Unix epoch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 #[cbor(transparent)]

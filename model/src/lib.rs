@@ -8,6 +8,7 @@ mod ids;
 mod record;
 mod redacted;
 mod vocabulary;
+pub mod words;
 
 pub use catalog::*;
 pub use evidence::*;

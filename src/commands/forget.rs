@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use callgauge_analyzer::deriver;
 use callgauge_analyzer::text::{counted, plain};
-use callgauge_collector::privacy::{self, Privacy, identifies_a_person};
-use callgauge_model::{Time, TraceId};
-use callgauge_store::{Forget, Matches};
+use callgauge_collector::privacy::{Privacy, identifies_a_person};
+use callgauge_model::Time;
+use callgauge_store::{Forget, Matches, StoredIds};
 use itertools::Itertools;
 
 use super::rotate_key::old_key;
@@ -37,17 +37,12 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     ensure!(args.runs.iter().chain(&args.user).all(|id| !id.trim().is_empty()), "an id is empty");
     let store = context.store().await?;
     let keys = store.known_keys(&[context.hash_key.as_deref(), old_key()?.as_deref()]).await?;
-    // Whatever the setting is now, ids may have been hashed when they were stored.
-    let hashing = privacy::Settings { hash_ids: true, ..context.config.privacy.clone() };
-    let hashers = keys.iter().map(|key| Privacy::new(&hashing, key)).collect_vec();
-    let spellings = |id: &String| {
-        let as_trace = id.trim().parse::<TraceId>().map(|trace| trace.to_string());
-        hashers.iter().map(|hasher| hasher.id(id).to_string()).chain([id.trim().into()]).chain(as_trace).collect_vec()
-    };
-    let users = args.user.iter().flat_map(|user| [user, user.trim()]).cartesian_product(&hashers);
+    let stored_ids = StoredIds::new(&keys);
+    let spellings = |id: &String| stored_ids.of(id);
+    let hashers = keys.iter().map(|key| Privacy::new(&context.config.privacy, key));
     let wanted = Forget {
         ids: args.runs.iter().flat_map(spellings).unique().collect(),
-        users: users.map(|(user, hasher)| hasher.user(user)).collect(),
+        users: hashers.flat_map(|hasher| args.user.iter().flat_map(move |user| hasher.user_hashes(user))).collect(),
         names_a_user: Some(identifies_a_person),
     };
     ensure!(

@@ -60,7 +60,7 @@ pub async fn store(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -
     let (threads, runtime) = (pass::threads_for(&sources), Handle::current());
     let sink = || Batches::new(&collector, store.writer(), runtime.clone());
     let mut summary = block_in_place(|| pass::read_all(sources, &collector, threads, sink))?;
-    if summary.stored() > 0 {
+    if summary.stored() + summary.forgotten() > 0 {
         let _spinner = pass::spinner("Assembling runs");
         let compacted = store.compact(callgauge_analyzer::deriver(), Time::now()).await;
         summary.expired = compacted.context("the spans are stored, but could not be compacted")?.rows_expired;
@@ -88,6 +88,10 @@ impl<'a> Batches<'a> {
 }
 
 impl Sink for Batches<'_> {
+    fn writer(&self) -> &Writer {
+        &self.writer
+    }
+
     fn take(&mut self, Reading { batch, receipt, .. }: Reading) -> anyhow::Result<()> {
         self.receipts.extend((!batch.entries.is_empty()).then_some(receipt));
         self.batch.evidence.append(batch.evidence);
@@ -112,7 +116,7 @@ async fn dry_run(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -> 
     let store = context.store().await?;
     let collector = context.collector_with(&store, &tool_lists(tools)?, &key_at_hand(&store, context).await?).await?;
     // One thread keeps the files' order.
-    block_in_place(|| pass::read_all(sources, &collector, 1, || Printer(&collector)))
+    block_in_place(|| pass::read_all(sources, &collector, 1, || Printer(&collector, store.writer())))
 }
 
 /// The key that an import would use, or one for this run alone where an import would make it.
@@ -125,9 +129,13 @@ async fn key_at_hand(store: &Store, context: &Context) -> anyhow::Result<HashKey
     }))
 }
 
-struct Printer<'a>(&'a Collector);
+struct Printer<'a>(&'a Collector, Writer);
 
 impl Sink for Printer<'_> {
+    fn writer(&self) -> &Writer {
+        &self.1
+    }
+
     fn take(&mut self, Reading { batch, receipt, .. }: Reading) -> anyhow::Result<()> {
         let entries = batch.entries.iter().map(serde_json::to_string);
         let mut out = io::BufWriter::new(io::stdout().lock());

@@ -111,12 +111,18 @@ pub async fn store(
     engine: &Engine,
     privacy: &Privacy,
 ) -> anyhow::Result<Stored> {
-    let (known, now) = (Known::of(&stated, engine, privacy).await?, Time::now());
+    let (known, now) = (Known::of(&stated, engine).await?, Time::now());
     let mut notes = known.mend_letter_case(&mut stated);
-    let screen = |stated: Stated| (stated.line, labels::screen(&stated, privacy, |id| known.has_id(id), now));
+    let screen = |stated: Stated| {
+        (stated.line, labels::screen(&stated, privacy, |id, of_task| known.stored_id(id, of_task), now))
+    };
     let screened: Vec<(usize, Label)> = stated.into_iter().map(screen).collect();
     let count = screened.len();
     notes.extend(known.notes_on(&screened, engine).await?);
-    store.writer().append(labels::to_batch(screened.into_iter().map(|(_, label)| label), privacy)).await?;
+    let labels = screened.into_iter().flat_map(|(_, label)| {
+        let is_early = label.run_id.as_ref().is_some_and(|id| known.stored_id(id, false).is_none());
+        is_early.then(|| labels::under_hashed_id(&label, privacy)).flatten().into_iter().chain([label])
+    });
+    store.writer().append(labels::to_batch(labels, privacy)).await?;
     Ok(Stored { labels: count, notes })
 }

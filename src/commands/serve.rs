@@ -143,7 +143,7 @@ async fn serve_until_stopped(
     );
     let setup =
         Setup { settings: config.api, advice: config.advice.clone(), trace_url: config.trace_url.clone(), sandbox };
-    let api = Api::start(Analyzer::new(queried, config.tiers.clone()), setup)?;
+    let api = Api::start(Analyzer::new(queried, config.tiers.clone()).with_hash_key(context.hash_key.clone()), setup)?;
 
     let mut banner = format!("Store      {}\n", context.data);
     let mut how_to_send = String::new();

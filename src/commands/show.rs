@@ -1,9 +1,7 @@
 use std::process::ExitCode;
 
-use callgauge_analyzer::Error;
 use callgauge_analyzer::text::{count, counted, duration, shortened};
 use callgauge_analyzer::timeline::{Step, Timeline};
-use callgauge_collector::privacy::Privacy;
 use callgauge_model::Time;
 use itertools::Itertools;
 
@@ -23,7 +21,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
-    let timeline = find(&args.run_id, &context).await?;
+    let (engine, trace_url) = (context.engine().await?, context.config.trace_url.as_deref());
+    let timeline = Timeline::of(&engine, &args.run_id, trace_url, Time::now()).await?;
     let Some(markup) = args.format.markup() else {
         terminal::print_json(&timeline)?;
         return Ok(ExitCode::SUCCESS);
@@ -41,19 +40,6 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     }
     terminal::print(page)?;
     Ok(ExitCode::SUCCESS)
-}
-
-async fn find(id: &str, context: &Context) -> anyhow::Result<Timeline> {
-    let (engine, settings) = (context.engine().await?, &context.config);
-    let find = async |id: &str| Timeline::of(&engine, id, settings.trace_url.as_deref(), Time::now()).await;
-    match find(id).await {
-        // Reading needs no key, unless the id is given as the agent sent it and was stored as a hash.
-        Err(unknown @ Error::NotFound(_)) if settings.privacy.hash_ids && !engine.is_empty() => {
-            let key = context.store().await?.hash_key(context.hash_key.as_deref()).await?;
-            Ok(find(&Privacy::new(&settings.privacy, &key).id(id.trim())).await.map_err(|_| unknown)?)
-        }
-        found => Ok(found?),
-    }
 }
 
 fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {

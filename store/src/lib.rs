@@ -29,6 +29,7 @@ mod segment;
 mod settings;
 mod snapshot;
 mod store;
+mod stored_ids;
 #[cfg(test)]
 mod tests;
 mod ticket;
@@ -50,6 +51,7 @@ pub use segment::{EVIDENCE, decode_evidence, evidence_schema};
 pub use settings::{Period, Settings};
 pub use snapshot::{Moment, Snapshot, TableFile};
 pub use store::Store;
+pub use stored_ids::StoredIds;
 pub use ticket::Ticket;
 pub use verify::Damage;
 pub use writer::{Announced, Writer};

@@ -4,14 +4,15 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use tokio::sync::{oneshot, watch};
 
 use crate::error::off_thread;
 use crate::layout::{InboxFile, checksum};
 use crate::segment::Key;
 use crate::{Batch, EncodedEvidence, Error, Result, Store, lock, records};
-use callgauge_model::Time;
+use callgauge_model::{Source, Time};
 
 /// A write takes no further batch once it has this many rows.
 const ROWS_A_WRITE: usize = 32 << 10;
@@ -66,6 +67,21 @@ impl Writer {
     /// Says that a batch will follow in a moment, so that a write which is about to start can take it along.
     pub fn announce(&self) -> Announced {
         Announced(self.clone(), lock(&self.0.0.queue).announced.subscribe())
+    }
+
+    /// The source of each record in `batch` that will not be kept, because its trace or its run has been erased.
+    pub fn forgotten_in(&self, batch: &Batch) -> Vec<Source> {
+        let forgotten = self.0.last_seen_manifest().forgotten.clone();
+        if forgotten.is_empty() {
+            return Vec::new();
+        }
+        let rows = batch.evidence.rows.iter();
+        let names = rows.clone().map(|row| (row.trace_id, row.anchor_id.as_deref())).dedup();
+        let is_forgotten = |(trace, name): &(_, Option<&str>)| {
+            forgotten.contains(&Key::trace(*trace)) || name.is_some_and(|name| forgotten.contains(&Key::name(name)))
+        };
+        let traces: HashSet<_> = names.filter(is_forgotten).map(|(trace, _)| trace).collect();
+        rows.filter(|row| traces.contains(&row.trace_id)).map(|row| row.source).collect()
     }
 
     async fn drain(self) {

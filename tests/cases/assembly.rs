@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::Scratch;
-use crate::support::otlp::{Record, agent, chat, json_lines, span, tool};
+use crate::support::otlp::{OPAQUE_ID, Record, agent, chat, json_lines, span, tool};
 
 fn root() -> Record {
     agent(1, "shop").during(1.0, 99.0)
@@ -241,14 +241,14 @@ fn a_sub_agents_tools_are_not_unknown_because_its_parent_lacks_them() {
 #[test]
 fn a_setting_groups_runs_by_conversation_until_an_idle_gap() {
     let turn = |trace, start: f64| {
-        let root = agent(1, "shop").with(json!({"gen_ai.conversation.id": "chat-7"})).during(start, start + 2.0);
+        let root = agent(1, "shop").with(json!({"gen_ai.conversation.id": OPAQUE_ID})).during(start, start + 2.0);
         [root, tool(2, "find").during(start + 1.0, start + 1.5)].map(|record| record.trace(trace))
     };
     let scratch = Scratch::new();
     let config = scratch.write("config.toml", "[runs]\nby_conversation = [\"shop\"]\n");
     let traces = scratch.write("traces.jsonl", json_lines(&[turn(3, 0.0), turn(2, 60.0), turn(1, 90_000.0)].concat()));
     scratch.run(&["import", "--config", &config, &traces]);
-    assert_eq!(scratch.calls("run_id, seq"), ["chat-7 1", "chat-7 2", "chat-7~2 1"]);
+    assert_eq!(scratch.calls("run_id, seq"), [" 1", " 2", "~2 1"].map(|rest| format!("{OPAQUE_ID}{rest}")));
 }
 
 #[test]

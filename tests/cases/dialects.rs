@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::Scratch;
-use crate::support::otlp::{agent, chat, event, json_lines, span, tool};
+use crate::support::otlp::{OPAQUE_ID, agent, chat, event, json_lines, span, tool};
 
 #[test]
 fn requests_and_replies_are_found_in_each_providers_form() {
@@ -78,7 +78,7 @@ fn an_mcp_server_span_fails_by_its_json_rpc_code_alone() {
 #[test]
 fn codex_events_give_calls_with_their_decisions() {
     let about = |second, name, id: &str| {
-        event(second, name).with(json!({"conversation.id": "c", "tool_name": "shell", "call_id": id}))
+        event(second, name).with(json!({"conversation.id": OPAQUE_ID, "tool_name": "shell", "call_id": id}))
     };
     let scratch = Scratch::holding(&[
         about(1, "codex.tool_decision", "a").with(json!({"decision": "denied", "source": "User"})),
@@ -86,7 +86,7 @@ fn codex_events_give_calls_with_their_decisions() {
         about(3, "codex.tool_decision", "b").with(json!({"decision": "approved", "source": "Config"})),
         about(4, "codex.tool_result", "b").with(json!({"success": "true", "duration_ms": "20", "output": "two files"})),
     ]);
-    let calls = ["c error policy_violation denied", "c ok null allowed"];
+    let calls = ["error policy_violation denied", "ok null allowed"].map(|rest| format!("{OPAQUE_ID} {rest}"));
     assert_eq!(scratch.calls("run_id, outcome, error_class, policy_decision"), calls);
 }
 
@@ -226,13 +226,13 @@ fn what_a_coding_agent_reports_as_a_span_and_as_an_event_counts_once() {
 #[test]
 fn gemini_clis_second_event_for_a_response_makes_no_run() {
     let records = [
-        event(1, "gemini_cli.api_response").with(json!({"session.id": "s", "prompt_id": "p"})),
+        event(1, "gemini_cli.api_response").with(json!({"session.id": "s", "prompt_id": OPAQUE_ID})),
         event(1, "gen_ai.client.inference.operation.details")
             .with(json!({"session.id": "s", "gen_ai.operation.name": "generate_content"})),
     ];
     let scratch = Scratch::new();
     scratch.run(&["import", &scratch.write("logs.jsonl", json_lines(&records).replace("shop", "gemini-cli"))]);
-    assert_eq!(scratch.sql("SELECT run_id FROM runs"), [json!({"run_id": "p"})]);
+    assert_eq!(scratch.sql("SELECT run_id FROM runs"), [json!({"run_id": OPAQUE_ID})]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! No content reaches a disk, a log or a terminal.
 
+mod ids;
 mod markers;
 mod settings;
 

@@ -59,7 +59,7 @@ fn overload_gets_a_retryable_reply_until_there_is_room() {
         let scratch = Scratch::new();
         let server = Server::with_config(&scratch, limits);
         let first = Unfinished::post(&server, &padded(1, 600_000));
-        eventually(|| server.metric("in_flight_bytes") > 600_000);
+        eventually(|| server.metric("in_flight_bytes") >= 600_000);
 
         let second = padded(2, 600_000);
         for compression in ["identity", "gzip"] {
@@ -75,6 +75,25 @@ fn overload_gets_a_retryable_reply_until_there_is_room() {
         server.export(&second);
         assert_eq!(count(&scratch, "calls"), 2);
     }
+}
+
+#[test]
+fn stalled_uploads_leave_room_for_a_healthy_sender() {
+    let scratch = Scratch::new();
+    let server = Server::with_config(&scratch, "limits = { request_mib = 1, in_flight_mib = 2, client_seconds = 600 }");
+    let declared = [0; 8].map(|_| {
+        let mut stream = connect(&server.http);
+        stream.write_all(post_head(1 << 20).as_bytes()).unwrap();
+        stream
+    });
+    eventually(|| server.metric("in_flight_requests") == 8);
+    assert_eq!(server.metric("in_flight_bytes"), 0);
+
+    let sent = [1, 2].map(|number| Unfinished::post(&server, &padded(number, 1_000_000)));
+    eventually(|| server.metric("requests_refused_total") == 1);
+    server.export(&padded(3, 1_000_000));
+    assert_eq!(count(&scratch, "calls"), 1);
+    drop((declared, sent));
 }
 
 #[test]

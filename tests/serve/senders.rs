@@ -123,7 +123,7 @@ pub fn read_all(mut stream: impl Read) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// A post whose headers have been sent, and whose body has not.
+/// A post that has been sent but for its last byte.
 pub struct Unfinished {
     pub stream: TcpStream,
     body: Vec<u8>,
@@ -132,8 +132,9 @@ pub struct Unfinished {
 impl Unfinished {
     pub fn post(server: &Server, request: &ExportTraceServiceRequest) -> Self {
         let (mut stream, body) = (connect(&server.http), request.encode_to_vec());
-        stream.write_all(post_head(body.len()).as_bytes()).unwrap();
-        Self { stream, body }
+        let (most, last) = body.split_at(body.len() - 1);
+        stream.write_all(&[post_head(body.len()).as_bytes(), most].concat()).unwrap();
+        Self { stream, body: last.into() }
     }
 
     pub fn finish(mut self) -> String {

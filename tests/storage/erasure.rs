@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{file_of, files, run_ids};
 use crate::support::Scratch;
-use crate::support::otlp::{Record, agent, event, json_lines, tool};
+use crate::support::otlp::{OPAQUE_ID, Record, agent, event, json_lines, tool};
 
 /// Runs a command with these as the hash key and the old one. Empty is unset.
 fn with_keys(scratch: &Scratch, [key, old]: [&str; 2], arguments: &[&str]) -> (Option<i32>, String) {
@@ -111,13 +111,13 @@ fn log_records_count_once_and_stay_forgotten_across_rotations() {
         let facts = json!({"session.id": session, "tool_name": "Bash", "success": true});
         event(second, "claude_code.tool_result").with(facts)
     };
-    let file = scratch.write("logs.jsonl", json_lines(&[call(1, "kept"), call(2, "gone")]));
+    let file = scratch.write("logs.jsonl", json_lines(&[call(1, OPAQUE_ID), call(2, "gone")]));
     succeed(&scratch, ["first", ""], &["import", &file]);
     succeed(&scratch, ["first", ""], &["forget", "gone"]);
     for keys in [["second", "first"], ["third", "second"]] {
         succeed(&scratch, keys, &["rotate-key"]);
         succeed(&scratch, keys, &["import", &file]);
-        assert_eq!(run_ids(&scratch), ["kept"]);
+        assert_eq!(run_ids(&scratch), [OPAQUE_ID]);
     }
     assert!(succeed(&scratch, ["third", ""], &["sql", "SELECT hash_of('ann')"]).contains("newest key"));
 }

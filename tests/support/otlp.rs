@@ -8,6 +8,9 @@ const SECOND: u64 = 1_000_000_000;
 /// In September 2026: long enough ago that no run is open.
 const EPOCH: u64 = 1_790_000_000 * SECOND;
 
+/// A session's or a conversation's id that is stored in clear.
+pub const OPAQUE_ID: &str = "0b5e7a52-91c4-4d0e-8f3a-6c1d2e9b7a40";
+
 /// A span or a log record of trace 1, below span 1 unless told otherwise.
 #[derive(Clone)]
 pub struct Record(Value);

@@ -21,6 +21,8 @@ use callgauge_derive::tiers::{TierBasis, Tiers};
 /// What an engine's tables are made from.
 #[derive(Clone)]
 pub struct Basis {
+    pub store: callgauge_store::Store,
+    pub hash_key: Option<String>,
     pub snapshot: callgauge_store::Snapshot,
     pub tiers: Arc<Tiers>,
     pub periods: super::merged::Periods,
@@ -76,7 +78,8 @@ impl SchemaProvider for Tables {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let (Basis { snapshot, tiers, periods, cache, text }, public) = (self.basis.clone(), self.kind == Kind::Public);
+        let (Basis { snapshot, tiers, periods, cache, text, .. }, public) =
+            (self.basis.clone(), self.kind == Kind::Public);
         let derived =
             callgauge_derive::declared_tables().iter().find(|table| table.name == name && (table.public || !public));
         let evidence = || Arc::new(Scan::new(snapshot.clone(), EVIDENCE, &evidence_schema(), &text));

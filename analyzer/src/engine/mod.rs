@@ -16,7 +16,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, SchemaRef};
 use callgauge_model::{Annotations, Time};
-use callgauge_store::{EVIDENCE, Moment, Snapshot, Store};
+use callgauge_store::{EVIDENCE, Moment, Snapshot, Store, StoredIds};
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::SessionStateBuilder;
@@ -41,6 +41,7 @@ const RETRIES: usize = 3;
 #[derive(Clone)]
 pub struct Analyzer {
     store: Store,
+    hash_key: Option<String>,
     tiers: Arc<Tiers>,
     runtime: Arc<RuntimeEnv>,
     cache: Arc<merged::Cache>,
@@ -48,7 +49,12 @@ pub struct Analyzer {
 
 impl Analyzer {
     pub fn new(store: Store, tiers: Tiers) -> Self {
-        Self { store, tiers: Arc::new(tiers), runtime: Arc::default(), cache: Arc::default() }
+        Self { store, hash_key: None, tiers: Arc::new(tiers), runtime: Arc::default(), cache: Arc::default() }
+    }
+
+    /// Gives it a hash key beside those in the key folder, so that it finds runs whose ids are stored as hashes.
+    pub fn with_hash_key(self, hash_key: Option<String>) -> Self {
+        Self { hash_key, ..self }
     }
 
     pub fn store(&self) -> &Store {
@@ -63,7 +69,9 @@ impl Analyzer {
     pub async fn engine_since(&self, asked: Moment, now: Time) -> Result<Engine> {
         let snapshot = self.store.snapshot_since(asked, deriver(), now).await?;
         let (tiers, cache) = (self.tiers.clone(), self.cache.clone());
-        let basis = Basis { snapshot, tiers, periods: Arc::new(|_| 0), cache, text: DataType::Utf8View };
+        let (store, hash_key) = (self.store.clone(), self.hash_key.clone());
+        let basis =
+            Basis { store, hash_key, snapshot, tiers, periods: Arc::new(|_| 0), cache, text: DataType::Utf8View };
         Engine::new(basis, &self.runtime, None)
     }
 
@@ -180,6 +188,11 @@ impl Engine {
     /// Nothing at all has been stored.
     pub fn is_empty(&self) -> bool {
         self.basis.snapshot.files(EVIDENCE).is_empty()
+    }
+
+    /// The forms that ids may be stored in. Reading needs no key, so a key that cannot be read is passed over.
+    pub async fn stored_ids(&self) -> StoredIds {
+        StoredIds::new(&self.basis.store.known_keys(&[self.basis.hash_key.as_deref()]).await.unwrap_or_default())
     }
 
     pub fn snapshot(&self) -> &Snapshot {

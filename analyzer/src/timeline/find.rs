@@ -18,6 +18,11 @@ pub async fn run<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>
     if let Some(found) = exact(engine, id, now, &read).await? {
         return Ok(found);
     }
+    for stored in engine.stored_ids().await.of(id).iter().filter(|stored| *stored != id) {
+        if let Some(found) = exact(engine, stored, now, &read).await? {
+            return Ok(found);
+        }
+    }
     let starts = ["run_id", "trace_id"].map(|column| format!("starts_with(lower({column}), lower({}))", quote(id)));
     let sql = format!("SELECT run_id FROM runs WHERE {} ORDER BY run_id LIMIT {}", starts.join(" OR "), NAMED + 1);
     let problem = match &engine.texts(&sql).await?[..] {

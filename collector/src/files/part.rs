@@ -29,8 +29,9 @@ impl Part {
 
     /// False where it surely has no tool's schema, so that a search for definitions need not decode it.
     pub fn may_hold_schemas(&self) -> bool {
-        // A schema that can refuse an argument has `properties`, or lies under a key like these.
-        let words = ["roperties", "arameters", "_schema", "Schema"];
+        // A schema that can refuse an argument has `properties`, or lies under a key like these. The first pass also
+        // looks for users' ids inside run ids.
+        let words = ["roperties", "arameters", "_schema", "Schema", "callgauge.run.id"];
         form::is_compressed(&self.bytes)
             || words.iter().any(|word| memmem::find(&self.bytes, word.as_bytes()).is_some())
     }

@@ -5,7 +5,8 @@ use callgauge_model::{Arguments, BodyState, Parameter, Rule, SchemaCheck, Violat
 use itertools::Itertools;
 
 use super::body;
-use super::facts::{Called, Judge};
+use super::called::Called;
+use super::facts::Judge;
 use super::provenance::Reader;
 use crate::schema::{Fault, Step};
 use crate::value::{SyntaxError, Value, parse_json, parse_literal};
@@ -68,7 +69,7 @@ impl<'a> Judge<'_, 'a> {
 
         let declared = tool.known.declared();
         let parameter = |(at, &(name, value)): (usize, &(&'a str, Value<'a>))| Parameter {
-            name: self.names.parameter(name, declared.is_some_and(|words| words.names(name))),
+            name: self.names.parameter(name, declared.is_some_and(|words| words.nearly_names(name))),
             kind: value.json_type(),
             hash: privacy.hash_value(value),
             value: privacy.parameter_value(tool.name.unwrap_or_default(), name, value),
@@ -81,7 +82,8 @@ impl<'a> Judge<'_, 'a> {
         if exact {
             // Where the likeliest version cannot say, an older one must not answer in its place.
             let checks = tool.known.versions.iter().map_while(|version| {
-                let violations = self.violations(version.input.as_ref()?.check(value, arguments.bytes as usize)?)?;
+                let violations =
+                    self.violations(version.input.as_ref()?.check(value, arguments.bytes as usize)?, tool)?;
                 Some(SchemaCheck { definition: version.definition.hash, violations })
             });
             arguments.checks = checks.collect();
@@ -91,17 +93,18 @@ impl<'a> Judge<'_, 'a> {
     }
 
     /// `None` where the only faults lie in values that an exporter masked or cut, so that nothing is known.
-    pub(super) fn violations(&self, faults: Vec<Fault>) -> Option<Vec<Violation>> {
+    pub(super) fn violations(&self, faults: Vec<Fault>, tool: &Called) -> Option<Vec<Violation>> {
         let is_real = |fault: &&Fault| {
             fault.rule == Rule::UnknownParameter
                 || !(body::is_withheld(fault.got) || fault.got.text().is_some_and(body::says_it_was_cut))
         };
-        let violations = faults.iter().filter(is_real).map(|fault| self.violation(fault)).collect_vec();
+        let violations = faults.iter().filter(is_real).map(|fault| self.violation(fault, tool)).collect_vec();
         (faults.is_empty() || !violations.is_empty()).then_some(violations)
     }
 
-    fn violation(&self, fault: &Fault) -> Violation {
+    fn violation(&self, fault: &Fault, tool: &Called) -> Violation {
         let privacy = &self.collector.privacy;
+        let is_slip = |name| tool.known.declared().is_some_and(|words| words.nearly_names(name));
         let mut path = String::new();
         for step in &fault.path {
             if !path.is_empty() && *step != Step::Item {
@@ -109,7 +112,7 @@ impl<'a> Judge<'_, 'a> {
             }
             match step {
                 Step::Declared(name) => path.push_str(name),
-                Step::Extra(name) => path.push_str(&privacy.parameter(name, false)),
+                Step::Extra(name) => path.push_str(&privacy.parameter(name, is_slip(name))),
                 Step::MapKey => path.push('*'),
                 Step::Item => path.push_str("[]"),
             }

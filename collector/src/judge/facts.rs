@@ -1,23 +1,26 @@
 //! From an observation to its row of evidence.
 
-use std::rc::Rc;
-
 use bumpalo::Bump;
 use callgauge_model::{
-    Anchor, AnchorKind, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply, Request, Role,
-    Source, SpanId, Time,
+    Anchor, AnchorKind, Attribute, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply, Request,
+    Role, Source, SpanId, Time,
 };
 
 use super::arguments::Sent;
+use super::called::Called;
 use super::identity::{Identity, sampling_weight};
 use super::names::{MAX_ATTRIBUTES, Names};
-use super::offers::{Known, Offers, Own};
+use super::offers::{Offers, Own};
 use super::provenance::Reader;
 use super::results::Judged;
 use super::sender::Sender;
 use super::{Collector, body};
 use crate::observation::{self, Observation};
+use crate::privacy::identifies_a_person;
 use crate::record::Record;
+
+/// The keys under which a user's further ids are stored as hashes, so that the user can be forgotten by any of them.
+const FURTHER_USER_IDS: [&str; 6] = ["user.2.id", "user.3.id", "user.4.id", "user.5.id", "user.6.id", "user.7.id"];
 
 /// A record after the first pass.
 pub(super) struct Observed<'r, 'a> {
@@ -26,6 +29,15 @@ pub(super) struct Observed<'r, 'a> {
     pub identity: Identity,
     pub sender: &'r Sender,
     pub own: Own,
+    /// The ids of the record's user, with the best first.
+    pub users: Vec<&'a str>,
+}
+
+impl Observed<'_, '_> {
+    /// Whether a dialect cut `text` from the span's name. An attribute that only equals the name does not count.
+    pub fn is_from_span_name(&self, text: &str) -> bool {
+        self.record.name.as_bytes().as_ptr_range().contains(&text.as_ptr())
+    }
 }
 
 /// The second pass over one request.
@@ -37,38 +49,29 @@ pub(super) struct Judge<'c, 'a> {
     pub results: Judged<'a>,
 }
 
-/// The tool that a call names.
-#[derive(Default)]
-pub(super) struct Called<'a> {
-    /// As it was sent, which is what the user's rules name.
-    pub name: Option<&'a str>,
-    pub kept: Option<Redacted>,
-    pub known: Rc<Known>,
-}
-
 impl<'a> Judge<'_, 'a> {
     pub fn evidence(&mut self, at: &Observed<'_, 'a>, arrival: Time) -> Evidence {
         let Observed { record, observation: seen, identity, .. } = at;
         let mut reader = Reader::new(seen.context.as_ref());
-        let executed = seen.execution.as_ref().map(|execution| (execution, self.executed(execution.tool, at)));
+        let executed = seen.execution.as_ref().map(|execution| (execution, self.called(execution.tool, at)));
         let has_broken_parent = ![0, size_of::<SpanId>()].contains(&record.parent_span_id.len());
         let lost = seen.attributes.len().saturating_sub(MAX_ATTRIBUTES) + usize::from(has_broken_parent);
         let mut facts = Facts {
             role: seen.role,
             dialect: Redacted::literal(seen.dialect),
             span_kind: record.span_kind,
-            conversation: self.id(seen.conversation, seen),
-            agent: self.names.name(seen.agent),
-            node: self.names.name(seen.node),
+            conversation: self.names.inferred_id(seen.conversation),
+            agent: seen.agent.and_then(|name| self.names.agent(name, at.is_from_span_name(name))),
+            node: seen.node.and_then(|name| self.names.agent(name, at.is_from_span_name(name))),
             task_id: self.names.id(seen.task_id),
-            principal: seen.user.filter(|user| !user.is_empty()).map(|user| self.collector.privacy.user(user)),
+            principal: at.users.first().map(|user| self.collector.privacy.user(user)),
             success: seen.success,
             model: seen.model.as_ref().map(|turn| Box::new(self.model_turn(turn))),
             offered: at.own.listed.as_ref().map(|offer| offer.hash),
             requests: seen.requests.iter().map(|request| self.request(request, at, &mut reader)).collect(),
             execution: executed.as_ref().map(|(execution, tool)| Box::new(self.execution(execution, tool, at))),
             replies: seen.replies.iter().map(|reply| self.reply(reply, at)).collect(),
-            policy: seen.policy.as_ref().map(|policy| Box::new(self.policy(policy))),
+            policy: seen.policy.as_ref().map(|policy| Box::new(self.policy(policy, at))),
             evaluations: seen.evaluations.iter().map(|evaluation| self.evaluation(evaluation)).collect(),
             attributes: self.names.attributes(seen.attributes.iter()),
             sampling_weight: sampling_weight(record.trace_state),
@@ -78,6 +81,7 @@ impl<'a> Judge<'_, 'a> {
             unreadable: seen.unreadable,
             ..Facts::default()
         };
+        self.add_further_user_ids(at, &mut facts.attributes);
         if seen.error.any() {
             facts.failure = self.error(&seen.error, &executed.map(|(_, tool)| tool).unwrap_or_default());
             facts.paused = facts.failure.is_none();
@@ -107,55 +111,23 @@ impl<'a> Judge<'_, 'a> {
         named(AnchorKind::Run, self.names.id(seen.run_id))
             .or_else(|| named(AnchorKind::Conversation, conversation))
             .or_else(|| leads_its_trace.then_some(Anchor { kind: AnchorKind::Trace, id: None }))
-            .or_else(|| named(AnchorKind::Session, self.id(seen.session, seen)))
+            .or_else(|| named(AnchorKind::Session, self.names.inferred_id(seen.session)))
             .unwrap_or_default()
     }
 
-    /// A conversation or session that goes by its user's id is stored as that user is.
-    fn id(&mut self, id: Option<&'a str>, seen: &Observation) -> Option<Redacted> {
-        match id.filter(|id| !id.is_empty() && seen.user == Some(id)) {
-            Some(user) => Some(self.collector.privacy.user(user).into()),
-            None => self.names.id(id),
+    fn add_further_user_ids(&self, at: &Observed, attributes: &mut Vec<Attribute>) {
+        let mut keys = FURTHER_USER_IDS.into_iter();
+        for user in at.users.iter().skip(1) {
+            let hash = Some(self.collector.privacy.user(user));
+            let mut stored = attributes.iter().chain(&at.sender.origin.attributes);
+            if !stored.any(|attribute| attribute.hash == hash && identifies_a_person(&attribute.key)) {
+                attributes.extend(keys.next().map(|key| Attribute { key: Redacted::literal(key), value: None, hash }));
+            }
         }
-    }
-
-    fn called(&mut self, name: Option<&'a str>, at: &Observed) -> Called<'a> {
-        let kept = self.names.tool(name);
-        Called { name, known: self.offers.known(kept.as_ref(), at), kept }
-    }
-
-    /// Some dialects take the name from the span's own, which may hold the call's arguments too.
-    fn executed(&mut self, name: Option<&'a str>, at: &Observed) -> Called<'a> {
-        let mut tool = self.called(name, at);
-        if let (Some(name), Some(kept)) = (name, &mut tool.kept)
-            && kept.contains(' ')
-            && tool.known.likeliest().is_none()
-            && !at
-                .record
-                .attributes
-                .iter()
-                .any(|(_, value)| value.text().is_some_and(|text| text.trim_matches('"') == name))
-        {
-            *kept = self.collector.privacy.made_up_tool_name(kept);
-        }
-        tool
-    }
-
-    /// A name that the model gave. One that the record does not offer is made up, and may be a sentence about anything.
-    fn asked_for(&mut self, name: Option<&'a str>, at: &Observed) -> Called<'a> {
-        let mut tool = self.called(name, at);
-        if let (Some(offer), Some(kept)) = (&at.own.listed, &mut tool.kept)
-            && kept.contains(' ')
-            && !offer.tools.contains_key(&*kept)
-            && tool.known.likeliest().is_none()
-        {
-            *kept = self.collector.privacy.made_up_tool_name(kept);
-        }
-        tool
     }
 
     fn request(&mut self, request: &observation::Request<'a>, at: &Observed, reader: &mut Reader) -> Request {
-        let tool = self.asked_for(request.tool, at);
+        let tool = self.called(request.tool, at);
         let sent = if request.malformed { Sent::Malformed } else { Sent::ByModel };
         let arguments = self.arguments(request.arguments, sent, &tool, reader);
         Request { call_id: self.names.hashed(request.call_id), tool: tool.kept, arguments }
@@ -178,7 +150,7 @@ impl<'a> Judge<'_, 'a> {
     }
 
     fn reply(&mut self, reply: &observation::Reply<'a>, at: &Observed) -> Reply {
-        let tool = self.asked_for(reply.tool, at);
+        let tool = self.called(reply.tool, at);
         let repeated = Some(reply.arguments).filter(|arguments| arguments.is_set());
         let arguments = repeated.map(|it| Box::new(self.arguments(it, Sent::ByModel, &tool, &mut Reader::new(None))));
         let result = self.returned(reply.result, reply.flagged, &tool);
@@ -204,13 +176,13 @@ impl<'a> Judge<'_, 'a> {
         }
     }
 
-    fn policy(&mut self, policy: &observation::Policy<'a>) -> Policy {
+    fn policy(&mut self, policy: &observation::Policy<'a>, at: &Observed) -> Policy {
         Policy {
             decision: policy.decision,
             by_human: policy.by_human,
             wait_ms: policy.wait_ms.map(|millis| millis as u32),
             call_id: self.names.hashed(policy.call_id),
-            tool: self.names.tool(policy.tool),
+            tool: self.called(policy.tool, at).kept,
         }
     }
 

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use callgauge_model::{Source, SpanId, Time, TraceId};
 
+use foldhash::HashMap;
+
 use crate::observation::Observation;
 use crate::privacy::Privacy;
 use crate::record::{Record, Scope};
@@ -18,6 +20,9 @@ pub(super) struct Identity {
     pub end: Time,
 }
 
+/// How many log records of one scope of a request have had each fingerprint so far.
+pub(super) type EqualLogs = HashMap<[u8; 32], i64>;
+
 impl Identity {
     /// The error is the reason for refusing the record.
     pub fn of(
@@ -26,10 +31,11 @@ impl Identity {
         observation: &Observation,
         arrival: Time,
         privacy: &Privacy,
+        equal_logs: &mut EqualLogs,
     ) -> Result<Self, &'static str> {
         match record.source {
             _ if record.mistyped => Err("mistyped_field"),
-            Source::Log => Ok(Self::of_log(scope, record, observation, arrival, privacy)),
+            Source::Log => Ok(Self::of_log(scope, record, observation, arrival, privacy, equal_logs)),
             _ => Self::of_span(record, arrival),
         }
     }
@@ -47,22 +53,38 @@ impl Identity {
         })
     }
 
-    /// Its ids come from all that it says but its observed time, which each collector on the way may set anew.
-    fn of_log(scope: &Scope, log: &Record, observation: &Observation, arrival: Time, privacy: &Privacy) -> Self {
-        let fingerprint = privacy.fingerprint(Value::List(&[
+    /// A log record has no id, so it gets one from all that it says. A resent record then gets the same one.
+    fn of_log(
+        scope: &Scope,
+        log: &Record,
+        observation: &Observation,
+        arrival: Time,
+        privacy: &Privacy,
+        equal_logs: &mut EqualLogs,
+    ) -> Self {
+        let trace_id = TraceId::from_bytes(log.trace_id);
+        let stamp = Value::Map(log.attributes).get("event.timestamp").text();
+        let stamp = stamp.and_then(|text| text.parse::<chrono::DateTime<chrono::Utc>>().ok()).map(Time::from);
+        // A collector on the way may set the observed time anew. So it counts only for an event that can happen twice
+        // in one place, and has no other time.
+        let can_repeat = trace_id.is_none() || observation.execution.is_some() || observation.policy.is_some();
+        let time = if can_repeat && log.start.0 == 0 && stamp.is_none() { log.end } else { log.start };
+        let mut fingerprint = privacy.fingerprint(Value::List(&[
             Value::Map(scope.resource),
             Value::Text(scope.name),
             Value::Bytes(log.trace_id),
             Value::Bytes(log.span_id),
             Value::Text(log.name),
-            Value::Int(log.start.0),
+            Value::Int(time.0),
             Value::Map(log.attributes),
             log.body,
         ]));
+        // Equal records that come together are separate events, and are told apart by their order.
+        let earlier = *equal_logs.entry(fingerprint).and_modify(|count| *count += 1).or_default();
+        if earlier > 0 {
+            fingerprint = privacy.fingerprint(Value::List(&[Value::Bytes(&fingerprint), Value::Int(earlier)]));
+        }
         let (own_id, own_trace) = (&fingerprint[..8], &fingerprint[8..24]);
-        let trace_id = TraceId::from_bytes(log.trace_id);
-        let stamp = Value::Map(log.attributes).get("event.timestamp").text();
-        let stamp = stamp.and_then(|text| text.parse::<chrono::DateTime<chrono::Utc>>().ok()).map(Time::from);
         let end = first_set([log.start, stamp.unwrap_or_default(), log.end], arrival);
         let took = observation.duration_ms.and_then(|millis| Duration::try_from_secs_f64(millis / 1e3).ok());
         Self {

@@ -1,11 +1,13 @@
 //! Judges each record while its content is still there, and turns it into evidence that holds none.
 //!
-//! A request is read in two passes: first all of its definitions, then each record.
+//! A request is read in two passes: the first takes in its definitions and users, and the second judges each record.
 
 mod arguments;
 mod body;
+mod called;
 mod facts;
 mod identity;
+mod ids;
 mod names;
 mod offers;
 mod plausibility;
@@ -15,21 +17,25 @@ mod sender;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod users;
 
 use std::collections::BTreeMap;
 
 use bumpalo::Bump;
-use callgauge_model::{Catalog, Time};
-use callgauge_store::{Batch, HashKey};
+use callgauge_model::{Catalog, Source, Time, TraceId};
+use callgauge_store::{Batch, HashKey, Writer};
 pub use plausibility::{PlausibilityError, PlausibilityRule};
 pub use settings::{Evaluators, RunSettings};
 
+use self::called::ExecutedTools;
 use self::facts::Judge;
-use self::identity::Identity;
+use self::identity::{EqualLogs, Identity};
+use self::ids::{KnownUsers, Mentions};
 use self::names::{IdleMemos, Names};
 use self::offers::Offers;
 use self::plausibility::Plausibility;
 use self::sender::Sender;
+use self::users::{users_in, users_of};
 use crate::dialects::{Dialects, Histories, Mapping};
 use crate::failure::{Detector, FailureRule, RuleError};
 use crate::privacy::{self, Privacy};
@@ -70,6 +76,8 @@ pub struct Collector {
     evaluators: Evaluators,
     memory: Memory,
     memos: IdleMemos,
+    users: KnownUsers,
+    executed: ExecutedTools,
     supplied: Option<Offer>,
 }
 
@@ -80,6 +88,25 @@ pub struct Reading {
     pub refused: BTreeMap<&'static str, u64>,
     pub ignored: BTreeMap<&'static str, u64>,
     pub receipt: Receipt,
+    /// The source of each record in the batch that the store will drop. These are also counted as refused.
+    forgotten: Vec<Source>,
+}
+
+/// The reason for refusing a record of a run that has been erased.
+pub const FORGOTTEN_RUN: &str = "forgotten_run";
+
+impl Reading {
+    /// Counts the records of erased runs as refused. They stay in the batch, so that the store can erase the rest of
+    /// their traces.
+    pub fn refuse_forgotten(&mut self, writer: &Writer) {
+        self.forgotten = writer.forgotten_in(&self.batch);
+        self.refused.extend((!self.forgotten.is_empty()).then_some((FORGOTTEN_RUN, self.forgotten.len() as u64)));
+    }
+
+    /// How many of its records from this source the store will keep.
+    pub fn stored(&self, source: Source) -> u64 {
+        (self.batch.evidence.count_of(source) - self.forgotten.iter().filter(|it| **it == source).count()) as u64
+    }
 }
 
 /// Stands for a batch's catalogue entries: see [`Collector::stored`].
@@ -113,6 +140,8 @@ impl Collector {
             evaluators: Evaluators::default(),
             memory: Memory::default(),
             memos: IdleMemos::default(),
+            users: KnownUsers::default(),
+            executed: ExecutedTools::default(),
             supplied: None,
         }
     }
@@ -126,21 +155,22 @@ impl Collector {
         self.memory.remember(catalog, read_at);
     }
 
-    /// Takes in a request's definitions, for calls that are read before it.
+    /// Takes in a request's definitions and users, for the sake of records that are read before it.
     pub fn learn<'a>(&self, request: &Request<'a>, arena: &'a Bump) {
         let (mut names, mut offers) = (Names::new(self), Offers::new(self));
+        let mut mentions = Mentions::default();
         for scope in &request.scopes {
-            let sender = Sender::of(scope, self, &mut names);
+            let (sender, resource_users) = (Sender::of(scope, self, &mut names), users_in(scope.resource, arena));
             for record in &scope.records {
-                offers.learn(
-                    record,
-                    &self.dialects.observe_definitions(scope, record, arena),
-                    &sender,
-                    record.start,
-                    arena,
-                );
+                let observation = self.dialects.observe_definitions(scope, record, arena);
+                let users = users_of(record, &observation, &resource_users, arena);
+                if let Some(trace_id) = TraceId::from_bytes(record.trace_id) {
+                    mentions.add(trace_id, &observation, &users);
+                }
+                offers.learn(record, &observation, &sender, record.start, arena);
             }
         }
+        self.users.personal_ids(&mentions, false);
     }
 
     pub fn read<'a>(&self, request: &Request<'a>, arena: &'a Bump, arrival: Time) -> Reading {
@@ -148,22 +178,28 @@ impl Collector {
         let senders: Vec<_> = request.scopes.iter().map(|scope| Sender::of(scope, self, &mut names)).collect();
         let (mut reading, mut histories) = (Reading::default(), Histories::default());
         let mut observed = Vec::with_capacity(request.scopes.iter().map(|scope| scope.records.len()).sum());
+        let mut mentions = Mentions::default();
         for (scope, sender) in request.scopes.iter().zip(&senders) {
+            let (resource_users, mut equal_logs) = (users_in(scope.resource, arena), EqualLogs::default());
             for record in &scope.records {
                 let observation = self.dialects.observe(scope, record, &mut histories, arena);
-                match Identity::of(scope, record, &observation, arrival, &self.privacy) {
+                match Identity::of(scope, record, &observation, arrival, &self.privacy, &mut equal_logs) {
                     Err(reason) => *reading.refused.entry(reason).or_default() += 1,
                     Ok(identity) if identity.untraced && observation.dialect.is_empty() => {
                         *reading.ignored.entry("unrelated_log").or_default() += 1;
                     }
                     Ok(identity) => {
                         let own = offers.learn(record, &observation, sender, identity.start, arena);
-                        observed.push(facts::Observed { record, observation, identity, sender, own });
+                        let users = users_of(record, &observation, &resource_users, arena);
+                        mentions.add(identity.trace_id, &observation, &users);
+                        observed.push(facts::Observed { record, observation, identity, sender, own, users });
                     }
                 }
             }
         }
+        names.personal_ids = self.users.personal_ids(&mentions, true);
         let mut judge = Judge { collector: self, arena, names, offers, results: Default::default() };
+        observed.iter().for_each(|observed| judge.note_execution(observed));
         reading.batch.evidence = observed.iter().map(|observed| judge.evidence(observed, arrival)).collect();
         judge.offers.unstored(arrival, &mut reading.receipt.0, &mut reading.batch.entries);
         reading

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use callgauge_model::{Attribute, Hash, Redacted};
 use compact_str::CompactString;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Collector;
 use crate::privacy::{AttributeKey, Privacy};
@@ -53,8 +53,11 @@ impl Memo<Redacted> {
 #[derive(Default)]
 struct Memos {
     names: Memo<Redacted>,
-    tools: Memo<Redacted>,
-    /// Undeclared, and declared.
+    /// The names that an attribute gave, and those that were taken from a span's name.
+    agents: [Memo<Redacted>; 2],
+    /// Each name as a known tool would have it, and whether it may stay for an unknown one too.
+    tools: Memo<(Redacted, bool)>,
+    /// The names of undeclared parameters, and of declared ones.
     parameters: [Memo<Redacted>; 2],
     keys: Memo<AttributeKey>,
     /// Each with the subject that it was made for.
@@ -75,14 +78,18 @@ pub(super) struct Names<'c, 'a> {
     privacy: &'c Privacy,
     idle: &'c IdleMemos,
     memos: Memos,
-    ids: HashMap<&'a str, Redacted>,
+    /// The ids of this request that hold a user's id.
+    pub personal_ids: HashSet<&'a str>,
+    /// Declared ids, and inferred ones.
+    ids: [HashMap<&'a str, Redacted>; 2],
     prompts: HashMap<&'a str, Hash>,
 }
 
 impl Drop for Names<'_, '_> {
     fn drop(&mut self) {
-        let Memos { names, tools, parameters: [undeclared, declared], keys, templates } = &mut self.memos;
-        [names, tools, undeclared, declared].into_iter().for_each(Memo::trim);
+        let Memos { names, agents, tools, parameters, keys, templates } = &mut self.memos;
+        agents.iter_mut().chain(parameters).chain([names]).for_each(Memo::trim);
+        tools.trim();
         keys.trim();
         templates.trim();
         self.idle.lock().push(std::mem::take(&mut self.memos));
@@ -92,19 +99,49 @@ impl Drop for Names<'_, '_> {
 impl<'c, 'a> Names<'c, 'a> {
     pub fn new(Collector { privacy, memos: idle, .. }: &'c Collector) -> Self {
         let memos = idle.lock().pop().unwrap_or_default();
-        Self { privacy, idle, memos, ids: HashMap::default(), prompts: HashMap::default() }
+        Self {
+            privacy,
+            idle,
+            memos,
+            personal_ids: HashSet::default(),
+            ids: Default::default(),
+            prompts: HashMap::default(),
+        }
     }
 
+    /// A run's or a task's id.
     pub fn id(&mut self, id: Option<&'a str>) -> Option<Redacted> {
-        Some(self.ids.entry(filled(id)?).or_insert_with_key(|id| self.privacy.id(id)).clone())
+        Some(self.id_of(filled(id)?, false))
+    }
+
+    /// A session's or a conversation's id.
+    pub fn inferred_id(&mut self, id: Option<&'a str>) -> Option<Redacted> {
+        Some(self.id_of(filled(id)?, true))
+    }
+
+    fn id_of(&mut self, id: &'a str, inferred: bool) -> Redacted {
+        let screen = || match inferred {
+            _ if self.personal_ids.contains(id) => self.privacy.hashed(id.trim()),
+            true => self.privacy.inferred_id(id),
+            false => self.privacy.id(id),
+        };
+        self.ids[usize::from(inferred)].entry(id).or_insert_with(screen).clone()
     }
 
     pub fn name(&mut self, name: Option<&'a str>) -> Option<Redacted> {
         Some(self.memos.names.get(filled(name)?, |name| self.privacy.name(name)))
     }
 
-    pub fn tool(&mut self, name: Option<&'a str>) -> Option<Redacted> {
-        Some(self.memos.tools.get(filled(name)?, |name| self.privacy.tool_name(name)))
+    pub fn agent(&mut self, name: &'a str, from_span_name: bool) -> Option<Redacted> {
+        let memo = &mut self.memos.agents[usize::from(from_span_name)];
+        Some(memo.get(filled(Some(name))?, |name| self.privacy.agent_name(name, from_span_name)))
+    }
+
+    /// The name as it is stored if the tool exists, and whether it may stay even if nothing shows that.
+    pub fn tool(&mut self, name: Option<&'a str>) -> Option<(Redacted, bool)> {
+        let name = filled(name)?;
+        let screen = || (self.privacy.tool_name(name), self.privacy.is_plain_tool_name(name.trim()));
+        Some(self.memos.tools.with(name, screen, |answer| answer.clone()))
     }
 
     pub fn parameter(&mut self, name: &'a str, declared: bool) -> Redacted {
@@ -125,7 +162,7 @@ impl<'c, 'a> Names<'c, 'a> {
         let subject = subject.cloned().unwrap_or_default();
         self.memos.templates.with(name, Option::default, |known| {
             known.take_if(|(known_subject, _)| *known_subject != subject);
-            known.get_or_insert_with(|| (subject.clone(), self.privacy.template(name, &subject, None))).1.clone()
+            known.get_or_insert_with(|| (subject.clone(), self.privacy.span_name(name, &subject))).1.clone()
         })
     }
 

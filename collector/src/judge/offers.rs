@@ -35,6 +35,8 @@ pub(super) struct Known {
     pub versions: Vec<Arc<Tool>>,
     /// A definition with no schema.
     pub described: Option<Arc<Tool>>,
+    /// A tool list or a definition names the tool.
+    pub exists: bool,
     pub uncatalogued: bool,
 }
 
@@ -42,6 +44,7 @@ impl Known {
     fn of<'t>(tools: impl Iterator<Item = &'t Arc<Tool>>) -> Self {
         let mut known = Self::default();
         for tool in tools {
+            known.exists = true;
             let schema = tool.definition.schema_hash;
             let is_new = known.versions.iter().all(|version| version.definition.schema_hash != schema);
             if schema.is_none() {
@@ -154,8 +157,7 @@ impl<'c> Offers<'c> {
     }
 
     /// The first of these that has a schema for the tool: the record, its trace, its service, the user's catalogue.
-    pub fn known(&mut self, tool: Option<&Redacted>, at: &Observed) -> Rc<Known> {
-        let Some(tool) = tool else { return Rc::default() };
+    pub fn known(&mut self, tool: &Redacted, at: &Observed) -> Rc<Known> {
         let of_trace = self.by_trace.get(&at.identity.trace_id).map(Vec::as_slice).unwrap_or_default();
         let of_trace = &of_trace[of_trace.len().saturating_sub(MAX_SEARCHED)..];
         for offers in [at.own.listed.as_slice(), at.own.carried.as_slice(), of_trace] {
@@ -172,6 +174,7 @@ impl<'c> Offers<'c> {
             if known.versions.is_empty() {
                 known = Known::of(catalogued.flatten().into_iter().flatten().chain(recent.iter().flatten()));
             }
+            known.exists |= recent.is_some() || catalogued.flatten().is_some();
             let is_whole = supplied.iter().flat_map(|it| &it.toolset).all(|toolset| !toolset.incomplete);
             Rc::new(Known { uncatalogued: recent.is_none() && is_whole && matches!(catalogued, Some(None)), ..known })
         });

@@ -7,15 +7,16 @@ use regex::Regex;
 use serde::Deserialize;
 
 use super::body;
-use crate::privacy::{Privacy, name_matches};
+use crate::privacy::Privacy;
 use crate::value::Value;
+use crate::wildcard;
 
 /// A `[[plausibility]]` table.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PlausibilityRule {
     pub name: String,
-    /// A final `*` matches any ending. Left out, the rule is for every tool.
+    /// The tool's name, in which `*` stands for any text. Left out, the rule is for every tool.
     pub tool: Option<String>,
     /// A path in the arguments, such as `legs[].seats`.
     pub parameter: Option<String>,
@@ -73,7 +74,7 @@ impl Plausibility {
     ) -> Vec<Implausible> {
         let root = LazyCell::new(root);
         let broken = self.0.iter().filter_map(|(rule, pattern)| {
-            let applies = rule.tool.as_ref().is_none_or(|name| name_matches(name, tool.unwrap_or_default()));
+            let applies = rule.tool.as_ref().is_none_or(|name| wildcard::matches(name, tool.unwrap_or_default()));
             let path = path_of(rule).filter(|_| applies)?;
             any_at(*root, path, &|value| !rule.accepts(value, pattern.as_ref())).then(|| Implausible {
                 rule: privacy.name(&rule.name),
@@ -125,7 +126,8 @@ impl PlausibilityRule {
     }
 }
 
-/// Whether any value that is set at `path` passes `test`. `[]` stands for each item, and `*` for each member.
+/// Whether any value that is set at `path` passes `test`. `[]` stands for each item, and `*` for any text
+/// in a member's name.
 fn any_at(value: Value, path: &str, test: &dyn Fn(Value) -> bool) -> bool {
     let path = path.trim_start_matches('.');
     if path.is_empty() {
@@ -136,5 +138,5 @@ fn any_at(value: Value, path: &str, test: &dyn Fn(Value) -> bool) -> bool {
     }
     let end = [path.find('.'), path.find("[]")].into_iter().flatten().min();
     let (name, rest) = path.split_at(end.unwrap_or(path.len()));
-    value.entries().iter().any(|(key, member)| (name == "*" || name == *key) && any_at(*member, rest, test))
+    value.entries().iter().any(|(key, member)| wildcard::matches(name, key) && any_at(*member, rest, test))
 }

@@ -1,6 +1,7 @@
 //! Where a model could have read the ids that it passed.
 
 use callgauge_model::Provenance;
+use callgauge_model::words::{is_one_of, split};
 use compact_str::ToCompactString;
 use memchr::memmem::Finder;
 
@@ -71,13 +72,9 @@ impl<'r, 'a> Reader<'r, 'a> {
 
 /// Whether the last word of a name in snake or camel case is one of [`ID_WORDS`]: `paid` is no id.
 fn names_an_id(parameter: &str) -> bool {
-    ID_WORDS.iter().any(|word| {
-        parameter.split_at_checked(parameter.len().saturating_sub(word.len())).is_some_and(|(start, end)| {
-            end.eq_ignore_ascii_case(word)
-                && (!start.ends_with(char::is_alphabetic) || end.starts_with(char::is_uppercase))
-                && !["page", "line", "phone"].iter().any(|counted| start.starts_with(counted) && *word == "number")
-        })
-    })
+    let is_counted = || ["page", "line", "phone"].iter().any(|counted| parameter.starts_with(counted));
+    let last = split(parameter).last().unwrap_or_default();
+    is_one_of(last, ID_WORDS) && !(last.eq_ignore_ascii_case("number") && is_counted())
 }
 
 fn holds(piece: Value, id: &Finder) -> bool {

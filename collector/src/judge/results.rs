@@ -5,7 +5,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::body;
-use super::facts::{Called, Judge};
+use super::called::Called;
+use super::facts::Judge;
 use crate::failure::{Diagnosis, ErrorVerdict, ResultVerdict, holds_instructions};
 use crate::observation::ErrorSignals;
 use crate::privacy::credentials_in;
@@ -75,7 +76,7 @@ impl<'a> Judge<'_, 'a> {
         let schema =
             tool.known.likeliest().filter(|_| tool.known.versions.len() <= 1)?.output.as_ref().or_else(supplied)?;
         if verdict.structured.is_set() {
-            return self.violations(schema.check(verdict.structured, bytes)?);
+            return self.violations(schema.check(verdict.structured, bytes)?, tool);
         }
         let payload = Some(verdict.payload.parsed(self.arena)).filter(|payload| matches!(payload, Value::Map(_)))?;
         let faults = schema.check(payload, bytes).filter(|faults| !faults.is_empty())?;
@@ -85,7 +86,7 @@ impl<'a> Judge<'_, 'a> {
         let in_a_field = faults
             .iter()
             .any(|fault| !fault.path.is_empty() && !matches!(fault.rule, Rule::Required | Rule::UnknownParameter));
-        self.violations((in_a_field || others.into_iter().all(breaks)).then_some(faults)?)
+        self.violations((in_a_field || others.into_iter().all(breaks)).then_some(faults)?, tool)
     }
 
     /// `None` for control flow that was raised as an exception.

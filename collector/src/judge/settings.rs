@@ -5,7 +5,7 @@ use std::num::NonZeroU16;
 use serde::Deserialize;
 
 use crate::observation::Evaluation;
-use crate::privacy::name_matches;
+use crate::wildcard;
 
 const DEFAULT_IDLE_MINUTES: u16 = 30;
 
@@ -15,7 +15,7 @@ const FAILING: &[&str] = &["fail", "failed", "false", "no", "incorrect", "failur
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunSettings {
-    /// The services whose runs are conversations, not traces. A final `*` matches any ending.
+    /// The services whose runs are conversations, not traces. `*` stands for any text.
     pub by_conversation: Vec<String>,
     /// The silence that ends such a run.
     pub idle_minutes: Option<NonZeroU16>,
@@ -25,7 +25,7 @@ impl RunSettings {
     /// In seconds, for a service whose runs are conversations.
     pub(super) fn conversation_gap(&self, service: &str) -> Option<u32> {
         let minutes = self.idle_minutes.map_or(DEFAULT_IDLE_MINUTES, NonZeroU16::get);
-        self.by_conversation.iter().any(|pattern| name_matches(pattern, service)).then(|| u32::from(minutes) * 60)
+        self.by_conversation.iter().any(|pattern| wildcard::matches(pattern, service)).then(|| u32::from(minutes) * 60)
     }
 }
 
@@ -43,7 +43,7 @@ pub struct Evaluators {
 impl Evaluators {
     pub(super) fn name<'a>(&self, name: &'a str) -> &'a str {
         let mapped = [("task_success", &self.task_success), ("tool_selection", &self.tool_selection)];
-        let maps = |patterns: &[String]| patterns.iter().any(|pattern| name_matches(pattern, name));
+        let maps = |patterns: &[String]| patterns.iter().any(|pattern| wildcard::matches(pattern, name));
         mapped.into_iter().find(|(_, patterns)| maps(patterns)).map_or(name, |(standard, _)| standard)
     }
 

@@ -7,22 +7,26 @@ use callgauge_model::{
 use callgauge_store::Batch;
 
 use super::{Stated, StatedCall};
-use crate::privacy::Privacy;
+use crate::privacy::{Privacy, is_opaque};
 use crate::value::Value;
 
 /// Takes a label through the privacy step.
 ///
-/// Where ids are hashed, users see the hashes and may label by them. `is_stored` knows those, so that they are not
-/// hashed again.
-pub fn screen(stated: &Stated, privacy: &Privacy, is_stored: impl Fn(&str) -> bool, now: Time) -> Label {
+/// `stored_id` gives the form in which the store has a run's id, or a task's if its second argument is true.
+pub fn screen(
+    stated: &Stated,
+    privacy: &Privacy,
+    stored_id: impl Fn(&str, bool) -> Option<String>,
+    now: Time,
+) -> Label {
     let tools = |names: &[String]| names.iter().map(|name| privacy.tool_name(name)).collect::<Vec<_>>();
-    let id = |text: &str| if is_stored(text) { as_shown(text, privacy) } else { privacy.id(text) };
-    // A trace id is never hashed, but a run's own id may look like one.
-    let as_trace_id = |text: &str| text.parse::<TraceId>().ok().filter(|_| !is_stored(&privacy.id(text)));
-    let run_id = |text: &str| as_trace_id(text).map_or_else(|| id(text), Redacted::from);
+    let stored = |text: &str, of_task| stored_id(text, of_task).map(|id| privacy.stored_id(&id));
+    // A trace id is never hashed.
+    let as_trace_id = |text: &str| text.parse::<TraceId>().ok().map(Redacted::from);
+    let run_id = |text: &str| stored(text, false).or_else(|| as_trace_id(text)).unwrap_or_else(|| privacy.id(text));
     Label {
         run_id: stated.run_id.as_deref().map(run_id),
-        task_id: stated.task_id.as_deref().map(id),
+        task_id: stated.task_id.as_deref().map(|text| stored(text, true).unwrap_or_else(|| privacy.id(text))),
         success: stated.success,
         expected_tools: stated.expected_tools.as_deref().map(tools),
         allowed_tools: tools(&stated.allowed_tools),
@@ -40,13 +44,10 @@ fn expected_call(call: &StatedCall, privacy: &Privacy) -> ExpectedCall {
     ExpectedCall { tool: privacy.tool_name(&call.tool), arguments: call.arguments.iter().map(hashed).collect() }
 }
 
-/// An id that has been through the privacy step before.
-fn as_shown(id: &str, privacy: &Privacy) -> Redacted {
-    let as_hash = |text: &str| text.parse::<Hash>().ok().map(Redacted::from).filter(|hash| hash.as_str() == text);
-    match conversation_of(id).and_then(as_hash) {
-        Some(_) => privacy.name(id),
-        None => as_hash(id).unwrap_or_else(|| privacy.id(id)),
-    }
+/// A copy of a label for a run that is yet to come, and whose id may then be stored as a hash.
+pub fn under_hashed_id(label: &Label, privacy: &Privacy) -> Option<Label> {
+    let id = label.run_id.as_ref().filter(|id| id.parse::<Hash>().is_err() && !is_opaque(id))?;
+    Some(Label { run_id: Some(privacy.hashed(id)), ..label.clone() })
 }
 
 /// The later runs of a conversation are named `ID~2`, `ID~3` and so on.
@@ -62,7 +63,7 @@ pub fn to_batch(labels: impl IntoIterator<Item = Label>, privacy: &Privacy) -> B
             batch.entries.push(Entry::TaskLabel(label));
             continue;
         };
-        let conversation = conversation_of(run_id).map(|conversation| as_shown(conversation, privacy));
+        let conversation = conversation_of(run_id).map(|conversation| privacy.stored_id(conversation));
         batch.evidence.extend(conversation.iter().chain([run_id]).map(|group| evidence(group, run_id, &label)));
     }
     batch

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::io::Read;
 
-pub use batch::{screen, to_batch};
+pub use batch::{screen, to_batch, under_hashed_id};
 use bumpalo::Bump;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use fields::Field;

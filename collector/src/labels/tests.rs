@@ -84,7 +84,7 @@ fn expected_calls_keep_their_order_and_only_hashes_of_their_values() {
     let text =
         r#"{"run_id": "a", "expected_calls": ["look", {"tool": "pay", "arguments": {"sum": 400.0, "to": "Ada"}}]}"#;
     let privacy = privacy(false);
-    let calls = screen(&labels(text)[0], &privacy, |_| false, Time(1)).expected_calls;
+    let calls = screen(&labels(text)[0], &privacy, |_, _| None, Time(1)).expected_calls;
     assert_eq!(calls.iter().map(|call| call.tool.as_str()).collect::<Vec<_>>(), ["look", "pay"]);
     let hashes = [Value::Int(400), Value::Text("Ada")].map(|value| privacy.hash_value(value));
     assert_eq!(calls[1].arguments, [(privacy.name("sum"), hashes[0]), (privacy.name("to"), hashes[1])]);
@@ -95,7 +95,7 @@ fn expected_calls_keep_their_order_and_only_hashes_of_their_values() {
 fn a_label_is_filed_with_its_trace_its_run_its_conversation_or_its_task() {
     let text = "run_id,task_id,success\n0AF7651916CD43DD8448EB211C80319C,,1\nchat~2,,1\n,refund,1";
     let privacy = privacy(false);
-    let batch = to_batch(labels(text).iter().map(|label| screen(label, &privacy, |_| false, Time(1))), &privacy);
+    let batch = to_batch(labels(text).iter().map(|label| screen(label, &privacy, |_, _| None, Time(1))), &privacy);
     let evidence = batch.evidence.decode().unwrap();
     assert_eq!(evidence[0].trace_id.to_string(), "0af7651916cd43dd8448eb211c80319c");
     let anchors: Vec<_> = evidence.iter().map(|row| (row.anchor.kind, row.anchor.id.as_deref())).collect();
@@ -112,7 +112,9 @@ fn a_hashed_id_may_be_given_as_it_was_sent_or_as_it_is_shown() {
     let shown = privacy.id("order-17");
     let stored_as = |id: &str| {
         let stated = Stated { run_id: Some(id.into()), ..Stated::default() };
-        screen(&stated, &privacy, |id| id.starts_with(shown.as_str()), Time(1)).run_id.unwrap()
+        screen(&stated, &privacy, |id, _| id.starts_with(shown.as_str()).then(|| id.to_owned()), Time(1))
+            .run_id
+            .unwrap()
     };
     assert_eq!([stored_as("order-17"), stored_as(&shown)], [shown.clone(), shown.clone()]);
     assert_eq!(stored_as(&format!("{shown}~2")).as_str(), format!("{shown}~2"));

@@ -2,12 +2,15 @@
 
 use std::sync::LazyLock;
 
+use callgauge_model::words::{is_one_of, split};
 use callgauge_model::{Attribute, Redacted};
 use foldhash::HashSet;
 
-use super::names::{Kind, is_plain};
-use super::{Privacy, clear_value, name_matches, words};
+use super::fields::is_plain;
+use super::names::Kind;
+use super::{Privacy, clear_value};
 use crate::value::Value;
+use crate::wildcard;
 
 static METADATA: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("metadata.txt").split_whitespace().collect());
 
@@ -41,7 +44,7 @@ enum Keeps {
 
 impl Privacy {
     pub(crate) fn attribute_key(&self, key: &str) -> AttributeKey {
-        let allowed = self.settings.allow_attributes.iter().any(|pattern| name_matches(pattern, key));
+        let allowed = self.settings.allow_attributes.iter().any(|pattern| wildcard::matches(pattern, key));
         let keeps = if METADATA.contains(key) || (allowed && !identifies_a_person(key)) {
             Keeps::Values
         } else if COUNTS.iter().any(|start| key.starts_with(start)) {
@@ -49,10 +52,22 @@ impl Privacy {
         } else {
             Keeps::Nothing
         };
+        // A vendor's namespace can be any word. It is the first segment, or the second of a reversed domain name.
+        let namespaces = match key.split_once('.') {
+            Some(("com" | "dev" | "io" | "net" | "org", _)) => 2,
+            dotted => usize::from(dotted.is_some()),
+        };
         let is_index = |segment: &str| segment.len() <= 4 && segment.bytes().all(|byte| byte.is_ascii_digit());
-        let plain = key.split(['.', '/', ':', ' ']).all(|segment| is_index(segment) || is_plain(segment));
-        let named = self.settings.allow_attributes.iter().any(|name| name == key);
-        AttributeKey { key: self.name_if(Kind::AttributeKey, key, plain || named), keeps, last_kept: None }
+        let is_name = |(at, segment)| {
+            is_index(segment)
+                || if at < namespaces || allowed { is_plain(segment) } else { self.is_field_name(segment) }
+        };
+        let key = if METADATA.contains(key) || self.settings.allow_attributes.iter().any(|name| name == key) {
+            self.keep_if(key, true)
+        } else {
+            self.keep_counted_if(Kind::AttributeKey, key, key.split(['.', '/', ':', ' ']).enumerate().all(is_name))
+        };
+        AttributeKey { key, keeps, last_kept: None }
     }
 
     pub(crate) fn attribute(&self, key: &mut AttributeKey, value: Value) -> Attribute {
@@ -74,8 +89,8 @@ impl Privacy {
 
 /// Whether an attribute holds a user's id, name or address. No setting puts one in clear.
 pub fn identifies_a_person(key: &str) -> bool {
-    let is = |word: &str, words: &[&str]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
-    let last = words::split(key).last().unwrap_or_default();
-    words::split(key).any(|word| is(word, &["user", "enduser", "customer", "username"]))
-        && is(last, &["user", "username", "id", "uuid", "name", "email", "hash"])
+    split(key).any(|word| is_one_of(word, &["user", "enduser", "customer", "username"]))
+        && split(key)
+            .last()
+            .is_some_and(|last| is_one_of(last, &["user", "username", "id", "uuid", "name", "email", "hash"]))
 }

@@ -43,8 +43,12 @@ impl Privacy {
                 *altered |= keywords.iter().any(|(keyword, _)| matches!(*keyword, "enum" | "const"));
                 keywords.retain(|(keyword, _)| !LISTING.contains(keyword));
             }
-            for (_, value) in keywords.iter_mut().filter(|(keyword, _)| ANNOTATING.contains(keyword)) {
+            for (keyword, value) in keywords.iter_mut().filter(|(keyword, _)| ANNOTATING.contains(keyword)) {
                 *value = masked(*value, &mut false, arena);
+                let is_secret = |text: &str| !text.contains("<secret>") && secrets::is_secret_default(property, text);
+                if *keyword == "default" && value.text().is_some_and(is_secret) {
+                    *value = Value::Text("<secret>");
+                }
             }
         });
         let text = serde_json::to_string(&masked(schema, altered, arena)).ok();

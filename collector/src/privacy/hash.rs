@@ -19,7 +19,7 @@ pub(super) struct Keys {
 impl Keys {
     pub fn new(key: &HashKey) -> Self {
         Self {
-            text: blake3::derive_key("callgauge 1 text", &key.secret),
+            text: key.text_key(),
             other: blake3::derive_key("callgauge 1 value", &key.secret),
             identity: blake3::derive_key("callgauge 1 value", &key.first_secret),
         }
@@ -33,12 +33,21 @@ impl Privacy {
             Value::Text(text) => blake3::keyed_hash(&self.keys.text, text.as_bytes()),
             _ => digest(&self.keys.other, value),
         };
-        let [a, b, c, d, e, f, g, h, ..] = *whole.as_bytes();
-        Hash([a, b, c, d, e, f, g, h])
+        Hash::from(*whole.as_bytes())
     }
 
+    /// The hash that a user is stored under. A number is given as its digits.
     pub fn user(&self, id: &str) -> Hash {
         self.hash_value(Value::Text(id))
+    }
+
+    /// Every hash that a store may hold for a user. An attribute is hashed as it was sent: as text, as a number or as
+    /// text in JSON's quotes.
+    pub fn user_hashes(&self, id: &str) -> Vec<Hash> {
+        let trimmed = id.trim();
+        let quoted = serde_json::Value::from(trimmed).to_string();
+        let number = trimmed.parse::<i64>().ok().filter(|number| number.to_string() == trimmed).map(Value::Int);
+        [id, trimmed, &quoted].map(Value::Text).into_iter().chain(number).map(|form| self.hash_value(form)).collect()
     }
 
     /// The hash that a literal of a query would be stored under: JSON for an object or a list, else plain text.

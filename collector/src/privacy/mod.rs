@@ -4,9 +4,11 @@
 
 mod attributes;
 mod definitions;
+mod fields;
 mod hash;
 mod names;
 mod secrets;
+mod shape;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -16,15 +18,18 @@ pub(crate) use attributes::AttributeKey;
 pub use attributes::identifies_a_person;
 use callgauge_model::{Hash, Redacted};
 use callgauge_store::HashKey;
+pub(crate) use names::{holds_a_value, is_one_term};
 pub(crate) use secrets::credentials_in;
-pub(crate) use words::Words;
+pub(crate) use shape::{is_opaque, is_sentence};
+pub(crate) use words::{Words, is_ordinary};
 
 use crate::value::Value;
+use crate::wildcard;
 
 /// The longest value that is kept of an allowed attribute or an opted-in parameter, in bytes.
 const MAX_VALUE: usize = 256;
 
-/// The `[privacy]` section. In a name, a final `*` matches any ending.
+/// The `[privacy]` section. In a name, `*` stands for any text.
 #[derive(Clone, Debug, Default, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -44,9 +49,9 @@ pub struct Privacy {
     settings: Settings,
     keys: hash::Keys,
     key_id: Hash,
-    /// The user's own.
+    /// The words that the settings add to the vocabulary.
     words: Words,
-    census: names::Census,
+    distinct: names::DistinctNames,
 }
 
 impl Privacy {
@@ -58,7 +63,7 @@ impl Privacy {
             keys: hash::Keys::new(key),
             key_id: key.id,
             words,
-            census: names::Census::default(),
+            distinct: names::DistinctNames::default(),
         }
     }
 
@@ -69,16 +74,13 @@ impl Privacy {
     /// The value of a parameter, where the user opted it in.
     pub(crate) fn parameter_value(&self, tool: &str, parameter: &str, value: Value) -> Option<Redacted> {
         let names = |pattern: &String| {
-            name_matches(pattern, parameter)
-                || pattern.rsplit_once('.').is_some_and(|(t, p)| name_matches(t, tool) && name_matches(p, parameter))
+            wildcard::matches(pattern, parameter)
+                || pattern
+                    .rsplit_once('.')
+                    .is_some_and(|(t, p)| wildcard::matches(t, tool) && wildcard::matches(p, parameter))
         };
         self.settings.keep_parameters.iter().any(names).then(|| clear_value(parameter, value))?
     }
-}
-
-/// Whether a name from the settings, which may end in `*`, stands for `name`.
-pub(crate) fn name_matches(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
 }
 
 /// A value that is allowed in clear, unless it is long or is private after all.

@@ -1,38 +1,42 @@
 //! Names and ids. One that fails its check is stored as its hash, so that it can still be grouped.
 
-use std::cell::LazyCell;
 use std::hash::BuildHasher;
 use std::sync::{Mutex, PoisonError};
 
-use callgauge_model::{Redacted, Rule, Violation};
+use callgauge_model::Redacted;
+use callgauge_model::words::{is_one_of, split};
 use foldhash::HashSet;
-use itertools::Itertools;
 
-use super::{Privacy, Words, keep, secrets, words};
-use crate::failure::Fault;
+use super::{Privacy, Words, keep, secrets, shape, words};
 use crate::value::Value;
 
-/// In bytes.
+/// The longest name, in bytes and in words.
 const MAX_NAME: usize = 128;
 const MAX_WORDS: usize = 8;
-const MAX_PATH_SEGMENTS: usize = 16;
-const MAX_FAULTS: usize = 32;
 /// How many distinct names of one kind a process keeps in clear.
 pub(super) const MAX_DISTINCT: usize = 100_000;
 
-/// Each kind is counted apart, so that a flood of one leaves the others readable.
+/// What vendors put before the number of an error, as in `ORA-00942`.
+const CODE_PREFIXES: &[&str] = &["aadsts", "cs", "e", "err", "error", "http", "ora", "p", "pgrst", "pls", "sql", "ts"];
+/// The classes of SQLSTATE codes that queries commonly end in.
+const SQL_STATES: &[&str] = &["08", "0A", "22", "23", "25", "28", "3D", "40", "42", "53", "55", "57", "HY", "P0", "XX"];
+
+/// The kinds of name that traffic can multiply without end. Each has a limit of its own, so that a flood of one
+/// leaves the others readable. Services, versions, models and defined tools have none.
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
+    Agent,
     Tool,
     Parameter,
     AttributeKey,
-    Other,
+    Error,
 }
 
+/// The names of each [`Kind`] that this process has kept in clear.
 #[derive(Default)]
-pub(super) struct Census([Mutex<HashSet<u64>>; 4]);
+pub(super) struct DistinctNames([Mutex<HashSet<u64>>; 5]);
 
-impl Census {
+impl DistinctNames {
     fn admits(&self, kind: Kind, name: &str) -> bool {
         let mut seen = self.0[kind as usize].lock().unwrap_or_else(PoisonError::into_inner);
         let name = seen.hasher().hash_one(name);
@@ -41,104 +45,119 @@ impl Census {
 }
 
 impl Privacy {
-    /// A run, session, conversation or task id.
+    /// A run's or a task's id, which a developer declared to callgauge.
     pub fn id(&self, id: &str) -> Redacted {
-        let id = id.trim();
-        if !self.settings.hash_ids && is_name(id) { keep(id) } else { self.hashed(id) }
+        self.keep_if(id.trim(), !self.settings.hash_ids)
     }
 
-    /// A name that a developer chose: of a service, an agent, a model or a declared parameter.
+    /// A session's or a conversation's id. Applications often make these from a user's name or telephone number.
+    pub fn inferred_id(&self, id: &str) -> Redacted {
+        self.keep_if(id.trim(), !self.settings.hash_ids && shape::is_opaque(id.trim()))
+    }
+
+    /// An id that the caller has found in the store, so that keeping it reveals nothing new.
+    pub fn stored_id(&self, id: &str) -> Redacted {
+        keep(id)
+    }
+
+    /// A name that a developer chose, such as that of a service, a version or a model.
     pub fn name(&self, name: &str) -> Redacted {
-        self.name_if(Kind::Other, name.trim(), true)
+        self.keep_if(name.trim(), true)
     }
 
-    /// A model can invent one, or write the whole call in its place. One that came in an attribute's key ends at a dot,
-    /// so the scan may not know an address in it.
+    /// The name of an agent or a graph node. A span's name is often a task or a prompt, so a name that was taken from
+    /// there must be an identifier or a title.
+    pub(crate) fn agent_name(&self, name: &str, from_span_name: bool) -> Redacted {
+        let name = name.trim();
+        let is_title = !shape::is_sentence(name) && (!from_span_name || shape::names_a_role(name));
+        self.keep_counted_if(Kind::Agent, name, is_title || shape::is_identifier(name))
+    }
+
+    /// The name of a tool that is known to exist. It is still hashed if a whole call was written in its place.
     pub fn tool_name(&self, name: &str) -> Redacted {
         let marks = ['(', ')', '[', ']', ',', '\'', '@'];
-        self.name_if(Kind::Tool, name.trim(), holds_no_data(name.trim_start_matches('@'), &marks))
+        self.keep_if(name.trim(), holds_no_data(name.trim_start_matches('@'), &marks))
     }
 
-    /// Several words where a tool's name belongs are free text.
-    pub(crate) fn made_up_tool_name(&self, name: &str) -> Redacted {
-        self.name_if(Kind::Tool, name, holds_no_data(name, &[' ']))
-    }
-
-    /// A top-level parameter's name, which is content unless the tool declares it or it is a plain identifier.
-    pub(crate) fn parameter(&self, name: &str, declared: bool) -> Redacted {
-        self.name_if(Kind::Parameter, name, declared || is_plain(name))
-    }
-
-    /// The faults that the error `said` names. What it gives as a parameter may be a value, or a piece of one.
-    pub(crate) fn faults_in_error(&self, faults: &[Fault], said: &str, definition: Option<&Words>) -> Vec<Violation> {
-        let masked = LazyCell::new(|| secrets::masked(said));
-        let violation = |fault: &Fault| {
-            let is_about_a_name = matches!(fault.rule, Rule::Required | Rule::UnknownParameter);
-            let stays = |depth: usize, name: &str| match definition.map(|words| words.names(name)) {
-                Some(true) => true,
-                // It may be a map's key.
-                Some(false) if depth > 0 => false,
-                _ if !is_plain(name) || (said.contains(name) && !masked.contains(name)) => false,
-                _ => is_about_a_name || words::split(name).any(|word| self.knows(word, definition)),
-            };
-            let path = fault.parameter.map(|path| {
-                let segments = path.split('.').take(MAX_PATH_SEGMENTS).enumerate();
-                segments.map(|(depth, it)| if stays(depth, it.trim_end_matches("[]")) { it } else { "*" }).join(".")
-            });
-            let parameter = path.filter(|path| !path.starts_with('*')).map(|path| self.path(&path));
-            Violation { parameter, rule: fault.rule, ..Violation::default() }
-        };
-        faults.iter().take(MAX_FAULTS).map(violation).dedup().collect()
-    }
-
-    /// A path such as `flights[].date`, with each name in it already declared, masked or screened.
-    pub(crate) fn path(&self, path: &str) -> Redacted {
-        self.name_if(Kind::Parameter, path, true)
+    /// Whether a tool's name may stay though nothing shows that the tool exists: it is an identifier, or a few
+    /// ordinary words.
+    pub(crate) fn is_plain_tool_name(&self, name: &str) -> bool {
+        let is_short_phrase = || name.split_whitespace().count() <= 3 && is_wordy(name) && !shape::is_sentence(name);
+        (shape::is_identifier(name) || is_short_phrase()) && self.distinct.admits(Kind::Tool, name)
     }
 
     /// An error's type or code. Tools put anything in these fields, so it must look like one.
     pub(crate) fn error_name(&self, name: &str, definition: Option<&Words>) -> Redacted {
         let name = name.trim();
-        let code = name.trim_start_matches('-');
-        let is_code = code.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase() || byte == b'-')
-            && (1..=5).contains(&code.bytes().filter(u8::is_ascii_digit).count())
-            && code.len() <= 9;
         let is_class = ["Error", "Exception", "Fault", "Failure", "Warning"].iter().any(|end| name.ends_with(end))
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._:$".contains(&byte));
-        let is_worded = words::split(name).all(|word| self.knows(word, definition));
-        self.name_if(Kind::Other, name, is_code || is_class || is_worded)
+        let is_worded = split(name).next().is_some()
+            && split(name).all(|word| self.knows(word, definition))
+            && !shape::is_sentence(name);
+        self.keep_counted_if(Kind::Error, name, is_error_code(name) || is_class || is_worded)
     }
 
-    pub(super) fn name_if(&self, kind: Kind, name: &str, well_formed: bool) -> Redacted {
-        if well_formed && is_name(name) && self.census.admits(kind, name) { keep(name) } else { self.hashed(name) }
+    pub(super) fn keep_if(&self, name: &str, well_formed: bool) -> Redacted {
+        if well_formed && is_name(name) { keep(name) } else { self.hashed(name) }
     }
 
-    pub(super) fn hashed(&self, text: &str) -> Redacted {
+    pub(super) fn keep_counted_if(&self, kind: Kind, name: &str, well_formed: bool) -> Redacted {
+        if well_formed && is_name(name) && self.distinct.admits(kind, name) { keep(name) } else { self.hashed(name) }
+    }
+
+    /// The hash that stands for a name or an id.
+    pub fn hashed(&self, text: &str) -> Redacted {
         self.hash_value(Value::Text(text)).into()
     }
 }
 
-/// Short, on one line, and with nothing private in it.
+/// Whether a name that a model made up has a value written into it, as `refund_88213` and `email_Zuleika` have.
+pub(crate) fn holds_a_value(tool: &str) -> bool {
+    // What comes before a double underscore is the name of a server.
+    let own = tool.rsplit("__").next().unwrap_or(tool);
+    let is_proper_noun = |part: &str| part.starts_with(char::is_uppercase) && !words::is_ordinary(part);
+    own.bytes().filter(u8::is_ascii_digit).count() > 3
+        || (own.starts_with(char::is_lowercase) && own.split(['_', '-', ':']).any(is_proper_noun))
+}
+
+/// Whether a tool's name is one word or one short phrase in a script without spaces.
+pub(crate) fn is_one_term(tool: &str) -> bool {
+    !tool.contains(char::is_whitespace) && !shape::is_sentence(tool)
+}
+
+/// Whether `code` is in a known scheme of error codes. Any other number may be a postcode, a PIN or an order's.
+fn is_error_code(code: &str) -> bool {
+    let prefix = code.trim_end_matches(|digit: char| digit.is_ascii_digit());
+    let number = &code[prefix.len()..];
+    let is_sql_state = code.len() == 5
+        && code.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
+        && SQL_STATES.iter().any(|class| code.starts_with(class));
+    is_sql_state
+        || match (prefix, number.len()) {
+            // HTTP, gRPC and exit statuses; MySQL and WebSockets; JSON-RPC.
+            ("", 1..=3) | ("-", 1..=5) => true,
+            ("", 4) => ("1000".."1500").contains(&number),
+            (_, 1..=6) => is_one_of(prefix.trim_end_matches(['-', '_', ' ']), CODE_PREFIXES),
+            _ => false,
+        }
+}
+
+/// Whether `text` is short, on one line, and has nothing private in it.
 fn is_name(text: &str) -> bool {
     text.len() <= MAX_NAME
         && text.bytes().filter(|byte| *byte == b' ').count() < MAX_WORDS
+        && shape::unspaced_words(text) <= MAX_WORDS
         && !text.contains(char::is_control)
         && holds_no_data(text.trim_end_matches('='), &['"', '{', '}', '<', '>', '=', '?', '\\'])
         && !secrets::is_private(text)
 }
 
-/// With one of `marks`, text may be JSON, markup, a query string or a call, so it counts as free text.
+/// Text with one of `marks` may be JSON, markup, a query string or a call, so its words must be ordinary.
 fn holds_no_data(text: &str, marks: &[char]) -> bool {
-    !text.contains(marks) || words::split(text).all(|word| word.len() == 1 || words::in_vocabulary(word))
+    !text.contains(marks) || is_wordy(text)
 }
 
-/// Whether `name` reads as a programmer's identifier, and not as data used as a key: an id, a code or a person's name.
-pub(super) fn is_plain(name: &str) -> bool {
-    let body = name.trim_start_matches(['_', '$', '@']);
-    let is_lower_or_camel = body.starts_with(|c: char| c.is_ascii_lowercase())
-        && !body.as_bytes().windows(5).any(|run| run.iter().all(u8::is_ascii_uppercase));
-    body.len() <= 64
-        && body.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
-        && body.bytes().filter(u8::is_ascii_digit).count() <= 2
-        && (is_lower_or_camel || words::is_ordinary(body))
+/// Whether each word is in the vocabulary, or is one ASCII letter or digit.
+fn is_wordy(text: &str) -> bool {
+    split(text).all(|word| word.len() == 1 || words::in_vocabulary(word))
 }

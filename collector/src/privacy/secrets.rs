@@ -8,10 +8,11 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use callgauge_model::Redacted;
+use callgauge_model::words::{is_one_of, split};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::words;
+use super::{shape, words};
 
 /// A kind of credential. Its pattern runs only on text that holds one of its hints.
 struct Credential {
@@ -94,13 +95,65 @@ static SCANNER: LazyLock<Scanner> = LazyLock::new(|| {
 /// E-mail addresses; then telephone, social security, card and bank account numbers.
 static CONTACT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
-        (?<email> [^\x00-\x20@"'<>()\[\],;:=/\\]+ (?:@|%40) [^\x00-\x20@"'<>()\[\],;:=/\\]+ \. [A-Za-z]{2,} )
+        (?<email> [^\x00-\x20@"'<>()\[\],;:=/\\]+ (?:@|%40) [^\x00-\x20@"'<>()\[\],;:=/\\]+ \. \p{L}{2,} )
       | (?<phone> \+ [1-9] (?:[\ .()-]{0,2}[0-9]){8,14} | (?:\([0-9]{3}\)\ ?|[0-9]{3}[\ .-]) [0-9]{3}[\ .-][0-9]{4} )
       | (?<ssn> [0-9]{3}-[0-9]{2}-[0-9]{4} )
       | (?<card> [3-6][0-9]{3} (?: [0-9]{11,12} | (?:[\ -][0-9]{4}){3} | [\ -][0-9]{6}[\ -][0-9]{5} ) )
       | (?<iban> [A-Z]{2}[0-9]{2} (?:\ ?[A-Z0-9]{4}) (?:\ ?[0-9]{4}){2,6} (?:\ ?[0-9]{1,3})? )"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
+
+/// Places where a secret is likely but not certain. The first branch is a URL or a path, and the others are values.
+static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x)
+        (?<location> (?: :// | (?:^|\ )/ | \.[a-z]{2,}/ ) [^\x00-\x20"'<>]+ )
+      | (?i-u: (?:\b|_) (?:pass|pwd|pw|token|key|sig|signature|auth) ) = ([^\x00-\x20"'\\&;,]{4,})
+      | (?i-u: --(?:password|pass|token|secret|api-key) ) \  ([^\x00-\x20"'\\]{6,})
+      | : ([^\x00-\x20:@/]+) @tcp\("#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// The likely secrets in `text`. They are masked, but are too uncertain to report as credentials in a result.
+fn suspects(text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    let possible = text.contains(['/', '=', '@']) || text.contains("--");
+    for groups in possible.then(|| SUSPECT.captures_iter(text)).into_iter().flatten() {
+        let Some(value) = groups.iter().skip(1).flatten().next() else { continue };
+        if groups.name("location").is_none() {
+            found.extend((!is_placeholder(value.as_str())).then(|| value.range()));
+            continue;
+        }
+        let (mut start, mut name) = (value.start(), "");
+        for segment in value.as_str().split(['/', '?', '&', '=', '#', ':', '@', ';', ',', '.']) {
+            let is_assigned = text[..start].ends_with('=') && may_name_a_secret(name) && segment.len() >= 4;
+            let is_secret = holds_a_token(segment) || (is_assigned && !is_placeholder(segment));
+            found.extend(is_secret.then(|| start..start + segment.len()));
+            (start, name) = (start + segment.len() + 1, segment);
+        }
+    }
+    found
+}
+
+/// Whether `text` has a UUID or a random run of letters and digits in it, as the address of a webhook has.
+fn holds_a_token(text: &str) -> bool {
+    let is_token = |run: &str| {
+        let is_mixed = run.contains(char::is_numeric) && run.contains(char::is_alphabetic);
+        (run.len() >= 20 && is_mixed) || (run.len() >= 12 && shape::looks_random(run) && !words::is_ordinary(run))
+    };
+    shape::around_uuid(text).is_some() || text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_token)
+}
+
+/// Whether the default of a parameter is likely to be a password or a key, by the parameter's name or by its own shape.
+pub(super) fn is_secret_default(parameter: &str, default: &str) -> bool {
+    let kinds = [char::is_numeric, char::is_uppercase, char::is_lowercase];
+    let is_password = |run: &str| run.len() >= 8 && kinds.iter().all(|kind| run.contains(kind));
+    let is_one_word = default.len() >= 4 && !default.contains([' ', '/']);
+    is_one_word
+        && !is_placeholder(default)
+        && (may_name_a_secret(parameter)
+            || holds_a_token(default)
+            || default.split(['-', '_', '.', ':']).any(is_password))
+}
 
 fn credentials(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {
     let scanner = &*SCANNER;
@@ -146,7 +199,9 @@ fn is_contact(text: &str, range: Range<usize>) -> bool {
     let digits = || found.chars().rev().filter_map(|c| c.to_digit(10));
     let luhn = || digits().zip([1, 2].iter().cycle()).map(|(d, weight)| d * weight / 10 + d * weight % 10).sum::<u32>();
     let is_card = found.starts_with(|c: char| c.is_ascii_digit()) && digits().count() >= 15;
-    !goes_on(before.chars().rev()) && !goes_on(after.chars()) && (!is_card || luhn() % 10 == 0)
+    // Nothing but a telephone number starts with a plus, whatever follows it.
+    let ends = found.starts_with('+') || !goes_on(after.chars());
+    !goes_on(before.chars().rev()) && ends && (!is_card || luhn() % 10 == 0)
 }
 
 /// The kinds of credential in `text`. Contact details are none.
@@ -162,12 +217,13 @@ fn has_jwt_header(token: &str) -> bool {
 }
 
 pub(super) fn is_private(text: &str) -> bool {
-    credentials(text).next().is_some() || contacts(text).next().is_some()
+    credentials(text).next().is_some() || contacts(text).next().is_some() || !suspects(text).is_empty()
 }
 
 /// `text` with `<secret>` for each credential and `<contact>` for each contact detail.
 pub(super) fn masked(text: &str) -> Cow<'_, str> {
-    let private = credentials(text).map(|(_, range)| ("<secret>", range)).chain(contacts(text));
+    let secrets = credentials(text).map(|(_, range)| range).chain(suspects(text));
+    let private = secrets.map(|range| ("<secret>", range)).chain(contacts(text));
     let (mut out, mut done) = (String::new(), 0);
     for (mask, range) in private.sorted_by_key(|(_, range)| range.start) {
         if range.start >= done {
@@ -181,8 +237,15 @@ pub(super) fn masked(text: &str) -> Cow<'_, str> {
 
 /// Whether any value under this parameter or attribute is a credential, whatever it looks like.
 pub(super) fn names_a_credential(name: &str) -> bool {
-    let last = words::split(name).last().unwrap_or_default();
-    let is = |words: &[&str], word: &str| words.iter().any(|known| known.eq_ignore_ascii_case(word));
-    is(&["password", "passwd", "pwd", "passphrase", "secret", "token", "apikey", "authorization", "cookie"], last)
-        || is(&["key"], last) && words::split(name).any(|word| is(&["api", "secret", "access", "private"], word))
+    let last = split(name).last().unwrap_or_default();
+    is_one_of(
+        last,
+        &["password", "passwd", "pwd", "passphrase", "secret", "token", "apikey", "authorization", "cookie"],
+    ) || is_one_of(last, &["key"]) && split(name).any(|word| is_one_of(word, &["api", "secret", "access", "private"]))
+}
+
+/// Whether a value under this name is often a credential. A `key` may also be a keyboard's.
+fn may_name_a_secret(name: &str) -> bool {
+    let often = ["auth", "credential", "credentials", "key", "pass", "passcode", "pin", "pw", "sig", "signature"];
+    names_a_credential(name) || split(name).last().is_some_and(|last| is_one_of(last, &often))
 }

@@ -3,15 +3,51 @@
 use std::sync::LazyLock;
 
 use callgauge_model::Redacted;
+use callgauge_model::words::{is_one_of, split};
+use itertools::Itertools;
 use regex::Regex;
 
-use super::{Privacy, Words, keep, secrets, words};
+use super::{Privacy, Words, keep, secrets, shape, words};
 
 /// How much of a text is read, and about how long a template gets, in bytes.
 const MAX_READ: usize = 2048;
 const MAX_TEMPLATE: usize = 200;
 /// Longer runs of one mask are shortened, so that messages which differ only in private text share a template.
 const MAX_REPEATS: usize = 2;
+
+/// The words that frameworks put in a span's name to say what kind of work it is.
+const OPERATIONS: &[&str] = &[
+    "agent",
+    "call",
+    "chain",
+    "chat",
+    "completion",
+    "delete",
+    "embeddings",
+    "execute",
+    "function",
+    "generate",
+    "get",
+    "http",
+    "invoke",
+    "list",
+    "llm",
+    "mcp",
+    "model",
+    "patch",
+    "post",
+    "put",
+    "run",
+    "running",
+    "send",
+    "step",
+    "task",
+    "tool",
+    "tools",
+    "workflow",
+];
+/// How many other words a span's name may have. With more, it may be a task or a prompt.
+const MAX_FREE_WORDS: usize = 2;
 
 /// Each branch is told from the others by how its match starts: see [`Privacy::piece`].
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
@@ -26,6 +62,31 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Privacy {
+    /// The template of a span's or an event's name. Some frameworks name a span after its prompt, and a prompt can be
+    /// made of ordinary words, so only the start of such a name is kept.
+    pub(crate) fn span_name(&self, name: &str, subject: &str) -> Redacted {
+        let name = &name[..name.floor_char_boundary(MAX_READ)];
+        let is_technical = |token: &&str| {
+            let is_snake_case =
+                token.contains('_') && !token.contains(char::is_uppercase) && shape::is_identifier(token);
+            is_snake_case
+                || token.starts_with('/')
+                || subject.split_whitespace().contains(token)
+                || split(token).all(|word| is_one_of(word, OPERATIONS) || word.starts_with(char::is_numeric))
+        };
+        let free = name.split_whitespace().filter(|token| !is_technical(token)).collect_vec();
+        let is_prose = free.len() > MAX_FREE_WORDS
+            || free.iter().any(|token| {
+                shape::is_sentence_word(token)
+                    || (token.is_ascii() && shape::is_sentence(token) && !token.contains('/'))
+            });
+        if !is_prose {
+            return self.template(name, subject, None);
+        }
+        let start = self.template(&name.split_whitespace().take_while(is_technical).join(" "), subject, None);
+        keep(format!("{start} <text>").trim_start())
+    }
+
     /// `subject` is a name that the record stores anyway, such as its tool's: any part of it may stay.
     pub(crate) fn template(&self, text: &str, subject: &str, definition: Option<&Words>) -> Redacted {
         let text = secrets::masked(&text[..text.floor_char_boundary(MAX_READ)]);
@@ -74,7 +135,7 @@ impl Privacy {
         } else if has_digit {
             "<id>"
         } else if piece.chars().all(|c| c.is_alphabetic() || "._-".contains(c))
-            && words::split(piece).all(|word| in_subject(word) || self.knows(word, definition))
+            && split(piece).all(|word| in_subject(word) || self.knows(word, definition))
         {
             piece
         } else {

@@ -145,22 +145,102 @@ fn ordinary_names_and_ids_stay() {
 }
 
 #[test]
-fn names_beyond_the_limit_become_hashes_and_known_ones_stay() {
+fn a_flood_of_one_kind_of_name_hashes_only_new_names_of_that_kind() {
     let privacy = with("");
     for number in 0..names::MAX_DISTINCT {
-        assert!(privacy.tool_name(&format!("t{number}")).starts_with('t'));
+        assert!(privacy.agent_name(&format!("t{number}"), false).starts_with('t'));
     }
-    assert!(is_hash(&privacy.tool_name("one_more")));
-    assert_eq!([privacy.tool_name("t7").as_str(), privacy.name("one_more").as_str()], ["t7", "one_more"]);
+    assert!(is_hash(&privacy.agent_name("one_more", false)));
+    assert_eq!([privacy.agent_name("t7", false).as_str(), privacy.name("2.0.0").as_str()], ["t7", "2.0.0"]);
+    assert!(privacy.is_plain_tool_name("one_more"));
+}
+
+#[test]
+fn an_agents_name_stays_in_any_script_and_a_prompt_in_its_place_does_not() {
+    let privacy = with("");
+    let kept = |name: &str, from_span_name| privacy.agent_name(name, from_span_name).as_str() == name;
+    for name in ["refund_agent", "Triage Agent", "My Research Agent", "агент_поддержки", "请假助手", "ผู้ช่วยฝ่ายขาย"]
+    {
+        assert!(kept(name, true) && kept(name, false), "{name}");
+    }
+    for name in ["Senior Travel Concierge", "customer support triage", "订单客服", "/root"] {
+        assert!(kept(name, false), "{name}");
+    }
+    for prompt in [
+        "close my account",
+        "Quiero cerrar mi cuenta hoy",
+        "let me talk to an agent",
+        "I_want_to_close_my_account",
+        "查询王芳的化验结果并发送到她家",
+        "ฉันต้องการยกเลิกบัญชี",
+        "注文をキャンセルしてください",
+        "주문을 취소해 주세요",
+    ] {
+        assert!(!kept(prompt, true) && !kept(prompt, false), "{prompt}");
+    }
+    assert!(!kept("取消订单", true) && !kept("ยกเลิกบัญชี", true));
+}
+
+#[test]
+fn a_spans_name_loses_a_prompt_even_of_ordinary_words() {
+    let privacy = with("");
+    for (name, subject, template) in [
+        ("invoke_agent Senior Travel Concierge", "Senior Travel Concierge", "invoke_agent Senior Travel Concierge"),
+        ("MCP send tools/call get_order", "", "MCP send tools/call get_order"),
+        ("GET /orders/17?full=1", "", "GET <path>"),
+        ("check inventory", "", "check inventory"),
+        ("close my account", "", "<text>"),
+        ("agent run cancel the second order today", "", "agent run <text>"),
+        ("desk.I was not paid.execute", "desk", "<text>"),
+        ("i-want-my-card-blocked", "", "<text>"),
+    ] {
+        assert_eq!(privacy.span_name(name, subject).as_str(), template);
+    }
+}
+
+#[test]
+fn an_inferred_id_stays_only_where_a_generator_plainly_made_it() {
+    let (privacy, uuid) = (with(""), "0b5e7a52-91c4-4d0e-8f3a-6c1d2e9b7a40");
+    for id in [uuid, &format!("{uuid}########2"), &uuid.replace('-', ""), "thread_Xk29fLq0PzR7mW4tB8nYc1Ve"] {
+        assert_eq!(privacy.inferred_id(id).as_str(), id);
+    }
+    for id in ["s-1", "kim", "kim:2027-01-02", &format!("kim-{uuid}"), "kimberly1798888888000", "15550100777123456"] {
+        assert_eq!(privacy.inferred_id(id), privacy.hashed(id), "{id}");
+    }
+}
+
+#[test]
+fn tokens_in_addresses_and_passwords_in_defaults_are_masked() {
+    let privacy = with("");
+    for (text, masked) in [
+        (made_up("https://hooks.invalid/services/"), "https://hooks.invalid/services/<secret>"),
+        ("hooks.invalid/0b5e7a52-91c4-4d0e-8f3a-6c1d2e9b7a40/run".into(), "hooks.invalid/<secret>/run"),
+        ("https://maps.invalid/find?q=pier&key=tigerlily".into(), "https://maps.invalid/find?q=pier&key=<secret>"),
+        ("Server=db;Pw=tiger-lily;".into(), "Server=db;Pw=<secret>;"),
+        ("app:tigerlily@tcp(db)/shop".into(), "app:<secret>@tcp(db)/shop"),
+    ] {
+        assert_eq!(secrets::masked(&text), masked);
+        assert!(is_hash(&privacy.name(&text)), "{text}");
+    }
+    for text in ["https://json-schema.org/draft/2020-12/schema", "/models/Llama-3.1-8B-Instruct", "sort by key=name"] {
+        assert_eq!(secrets::masked(text), text);
+    }
+    let default = |name: &str, default: &str| {
+        define(&privacy, "", json!({name: {"default": default}})).input_schema.unwrap().contains(default)
+    };
+    assert!(!default("db_pass", "tigerlily") && !default("login", "T1gerLily") && !default("seal", &made_up("")));
+    assert!(default("tone", "friendly") && default("key", "Enter") && default("since", "2027-01-01T00:00:00Z"));
 }
 
 #[test]
 fn undeclared_parameters_stay_only_where_they_look_like_identifiers() {
     let privacy = with("");
-    for name in ["colour", "orderId", "line_2", "Bucket", "PAGE_SIZE", "$filter"] {
+    for name in ["colour", "orderId", "line_2", "Bucket", "PAGE_SIZE", "$filter", "iata_code", "q", "maxQty"] {
         assert_eq!(privacy.parameter(name, false).as_str(), name);
     }
-    for name in ["Zuleika", "ZULEIKA", "ann_lee_3668", "A-17", "two words", "example.org"] {
+    for name in
+        ["Zuleika", "ZULEIKA", "zuleika", "ann_lee", "hiv_positive", "ann_lee_3668", "A-17", "two words", "example.org"]
+    {
         assert!(is_hash(&privacy.parameter(name, false)), "{name}");
     }
     assert_eq!(privacy.parameter("Zuleika", true).as_str(), "Zuleika");
@@ -179,6 +259,8 @@ fn what_an_error_calls_a_parameter_stays_only_where_it_cannot_be_a_value() {
     assert_eq!(path("iata_code", Rule::Pattern, "bad iata_code", None), "iata_code");
     assert_eq!(path("zuleika", Rule::Enum, "invalid zuleika", None), "");
     assert_eq!(path("zuleika", Rule::Required, "missing: zuleika@example.org", None), "");
+    assert_eq!(path("zuleika", Rule::UnknownParameter, "unknown: zuleika", None), "");
+    assert_eq!(path("guets", Rule::UnknownParameter, "unknown: guets", Some(&words)), "guets");
     assert_eq!(path("Zuleika", Rule::Required, "missing: Zuleika", None), "");
 }
 
@@ -188,7 +270,9 @@ fn an_error_type_stays_only_where_it_looks_like_one() {
     for name in ["httpx.ConnectError", "-32602", "ORA-00942", "42P01", "ENOENT", "order_not_found", "Not Found"] {
         assert_eq!(privacy.error_name(name, None).as_str(), name);
     }
-    for name in ["Zuleika", "no_patient_zuleika", "4155550100", "Zuleika had an Error"] {
+    for name in
+        ["Zuleika", "no_patient_zuleika", "90210", "4821", "AB-1234", "close my account", "Zuleika had an Error"]
+    {
         assert!(is_hash(&privacy.error_name(name, None)), "{name}");
     }
 }
@@ -242,7 +326,11 @@ fn only_known_or_allowed_attributes_stay_in_clear() {
         let attribute = privacy.attribute(&mut privacy.attribute_key(key), Value::Text(value));
         assert_eq!((attribute.value, attribute.hash), (None, Some(privacy.hash_literal(value))), "{key}");
     }
-    assert!(is_hash(&privacy.attribute(&mut privacy.attribute_key("cart.Zuleika.total"), Value::Int(1)).key));
+    let key = |key: &str| privacy.attribute(&mut privacy.attribute_key(key), Value::Int(1)).key;
+    assert!(["cart.Zuleika.total", "cart.zuleika.total", "ann.lee", "zuleika"].map(key).iter().all(is_hash));
+    for name in ["acme.tool.args", "com.acme.plan", "app.zorblax"] {
+        assert_eq!(key(name).as_str(), name);
+    }
 }
 
 #[test]

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
+use callgauge_model::words::split;
 use compact_str::CompactString;
 use foldhash::HashSet;
-use itertools::Itertools;
 
 /// Ordinary words of errors and span names. None is a common given name or says anything sensitive about a person.
 static VOCABULARY: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("words.txt").split_whitespace().collect());
@@ -15,6 +15,9 @@ const ENDINGS: [(&str, &str); 8] =
 
 /// A shorter stem would let names through: `ted` is no form of `t`.
 const MIN_STEM: usize = 4;
+
+/// A definition with more names than this is not searched for near misses.
+const MAX_COMPARED: usize = 256;
 
 /// Words beside the vocabulary: the user's, or those of a tool's definition.
 #[derive(Debug, Default)]
@@ -58,6 +61,15 @@ impl Words {
     pub(crate) fn names(&self, name: &str) -> bool {
         self.names.contains(name)
     }
+
+    /// Whether `name` is one of those names, or a slip of one letter away from one.
+    pub(crate) fn nearly_names(&self, name: &str) -> bool {
+        let is_near = |known: &CompactString| {
+            known.len().abs_diff(name.len()) <= 1 && strsim::osa_distance(&lower(known), &lower(name)) <= 1
+        };
+        self.names(name)
+            || ((5..=64).contains(&name.len()) && self.names.len() <= MAX_COMPARED && self.names.iter().any(is_near))
+    }
 }
 
 fn lower(word: &str) -> CompactString {
@@ -75,19 +87,6 @@ pub(super) fn in_vocabulary(word: &str) -> bool {
 }
 
 /// Whether `name` is made of the vocabulary's words alone.
-pub(super) fn is_ordinary(name: &str) -> bool {
+pub(crate) fn is_ordinary(name: &str) -> bool {
     split(name).next().is_some() && split(name).all(in_vocabulary)
-}
-
-/// The words of a name in any case: `getHTTPStatus_code` has four.
-pub(super) fn split(name: &str) -> impl Iterator<Item = &str> {
-    name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).flat_map(|part| {
-        let bytes = part.as_bytes();
-        let starts_word = move |at: &usize| {
-            let ends_acronym = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-            bytes[*at].is_ascii_uppercase() && (ends_acronym || !bytes[at - 1].is_ascii_uppercase())
-        };
-        let starts = [0].into_iter().chain((1..part.len()).filter(starts_word)).chain([part.len()]);
-        starts.tuple_windows().map(|(start, end)| &part[start..end])
-    })
 }

@@ -4,18 +4,25 @@
 //! oversized message with a code that senders retry.
 
 use std::io::{self, Read};
+use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::http::HeaderValue;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use futures::StreamExt;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::limits::{Capacity, Ticket};
 use super::{Envelope, Limits, Refusal};
 
 /// A gRPC message starts with a flag, set if it is compressed, and a big-endian length.
 const GRPC_PREFIX: usize = 5;
+
+/// An upload has stalled while it sends less than this many bytes in each such period.
+const PROGRESS_BYTES: usize = 64 << 10;
+const PROGRESS_PERIOD: Duration = Duration::from_millis(500);
+/// The most memory that is allocated for a body on its sender's word alone, in bytes.
+const MAX_ADVANCE: usize = 1 << 20;
 
 #[derive(Clone, Copy, strum::EnumString)]
 #[strum(ascii_case_insensitive)]
@@ -78,8 +85,7 @@ impl Payload {
     }
 }
 
-/// Admits a request and reads its body. Room is reserved as soon as the size is known, which is before the first byte
-/// unless the body is chunked.
+/// Admits a request and reads its body. A body takes room only as it arrives, so a declared length holds none.
 pub(super) async fn read(
     body: Body,
     envelope: Envelope,
@@ -91,27 +97,39 @@ pub(super) async fn read(
     let mut chunks = body.into_data_stream();
     let reading = async {
         let mut ticket = capacity.admit()?;
-        let mut make_room = |bytes: &mut Vec<u8>, total: usize| {
-            let message = total.saturating_sub(prefix);
-            limits.check_size(message).and_then(|()| ticket.grow_to(message))?;
-            bytes.reserve(total.saturating_sub(bytes.len()));
-            Ok::<_, Refusal>(())
-        };
-        let mut bytes = Vec::new();
-        make_room(&mut bytes, declared)?;
-        while let Some(chunk) = chunks.next().await {
-            let chunk = chunk.map_err(|_| Refusal::Interrupted)?;
-            let total = bytes.len() + chunk.len();
-            make_room(&mut bytes, total)?;
-            bytes.extend_from_slice(&chunk);
-            if let Some(total) = framed_length(&bytes).filter(|_| envelope.framed) {
-                make_room(&mut bytes, total)?;
+        limits.check_size(declared.saturating_sub(prefix))?;
+        let mut bytes = Vec::with_capacity(declared.min(MAX_ADVANCE));
+        let (mut next_look, mut last_seen, mut stalled) = (Instant::now() + PROGRESS_PERIOD, 0, None);
+        loop {
+            match timeout_at(next_look, chunks.next()).await {
+                Ok(None) => break,
+                Ok(Some(chunk)) => {
+                    let chunk = chunk.map_err(|_| Refusal::Interrupted)?;
+                    let message = (bytes.len() + chunk.len()).saturating_sub(prefix);
+                    limits.check_size(message).and_then(|()| ticket.grow_to(message))?;
+                    bytes.extend_from_slice(&chunk);
+                    if let Some(total) = framed_length(&bytes).filter(|_| envelope.framed) {
+                        limits.check_size(total - prefix)?;
+                    }
+                }
+                Err(_) => {
+                    drop(stalled.take());
+                    if bytes.len() - last_seen < PROGRESS_BYTES {
+                        stalled = Some(capacity.admit_stalled(bytes.len().saturating_sub(prefix))?);
+                    }
+                    (next_look, last_seen) = (Instant::now() + PROGRESS_PERIOD, bytes.len());
+                }
             }
         }
         Ok((Payload::new(bytes, envelope)?, ticket))
     };
     let too_slow = Refusal::TooSlow { seconds: limits.client_seconds };
-    timeout(limits.client_time(), reading).await.map_err(|_| too_slow)?.inspect_err(|_| discard(chunks, limits))
+    let read = timeout(limits.client_time(), reading).await.map_err(|_| too_slow)?;
+    // Waiting for the rest of a stalled body would hold its connection.
+    if read.as_ref().is_err_and(|refusal| !matches!(refusal, Refusal::Stalled)) {
+        discard(chunks, limits);
+    }
+    read
 }
 
 /// Reads the rest of a refused body in the background. Most senders look for a reply only after they have sent

@@ -58,6 +58,9 @@ impl Limits {
 pub(super) struct Capacity {
     requests: Arc<Pool>,
     bytes: Arc<Pool>,
+    /// The part of each that stalled uploads may hold. The rest is kept for senders that send.
+    stalled_requests: Arc<Pool>,
+    stalled_bytes: Arc<Pool>,
 }
 
 /// One admitted request's share of the [`Capacity`], given back on drop.
@@ -74,24 +77,38 @@ impl Capacity {
             Arc::new(Pool { used, size })
         };
         let bytes = i64::from(limits.in_flight_mib.max(limits.request_mib).get()) << 20;
+        let requests = limits.in_flight_requests.get().min(limits.connections.get().into());
+        let unlisted = |size| Arc::new(Pool { used: Gauge::default(), size });
         Self {
+            stalled_requests: unlisted(requests.div_ceil(2).into()),
+            stalled_bytes: unlisted((bytes / 2).max(limits.request_bytes() as i64)),
             requests: pool(
                 "in_flight_requests",
                 "OTLP requests admitted and not answered",
                 limits.in_flight_requests.get().into(),
             ),
-            bytes: pool("in_flight_bytes", "Bytes reserved for those requests", bytes),
+            bytes: pool("in_flight_bytes", "Bytes that those requests hold", bytes),
         }
     }
 
     pub fn admit(&self) -> Result<Ticket, Refusal> {
-        let mut request = Share { pool: self.requests.clone(), held: 0 };
-        request.grow_to(1)?;
-        Ok(Ticket { _request: request, bytes: Share { pool: self.bytes.clone(), held: 0 } })
+        Ticket::new(&self.requests, &self.bytes)
+    }
+
+    /// Lets an upload that holds `bytes` go on waiting for its sender, if stalled uploads have room left.
+    pub fn admit_stalled(&self, bytes: usize) -> Result<Ticket, Refusal> {
+        let ticket = Ticket::new(&self.stalled_requests, &self.stalled_bytes);
+        ticket.and_then(|mut ticket| ticket.grow_to(bytes).map(|()| ticket)).map_err(|_| Refusal::Stalled)
     }
 }
 
 impl Ticket {
+    fn new(requests: &Arc<Pool>, bytes: &Arc<Pool>) -> Result<Self, Refusal> {
+        let mut request = Share { pool: requests.clone(), held: 0 };
+        request.grow_to(1)?;
+        Ok(Self { _request: request, bytes: Share { pool: bytes.clone(), held: 0 } })
+    }
+
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
         self.bytes.grow_to(bytes as i64)
     }

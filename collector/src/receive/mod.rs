@@ -140,7 +140,8 @@ impl Receiver {
         let bytes = payload.inflate(inflated, &self.limits)?;
         ticket.grow_to(bytes.len())?;
         let decoded = otlp::decode_any(bytes, envelope.signal, envelope.encoding, arena)?;
-        let reading = collector.read(&decoded.request, arena, Time::now());
+        let mut reading = collector.read(&decoded.request, arena, Time::now());
+        reading.refuse_forgotten(&self.writer);
         Ok((Accepted::new(&decoded, &reading), reading))
     }
 }

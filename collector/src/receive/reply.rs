@@ -41,6 +41,8 @@ pub enum Refusal {
     TooLarge { mib: NonZeroU16 },
     #[error("the body did not arrive within {seconds} s (limits.client_seconds)")]
     TooSlow { seconds: NonZeroU16 },
+    #[error("the body stopped arriving, and its room was needed: send it again")]
+    Stalled,
     #[error("the connection broke before the body ended")]
     Interrupted,
     #[error("too much is in flight (limits.in_flight_mib, limits.in_flight_requests): send it again shortly")]
@@ -68,7 +70,7 @@ impl Refusal {
             Self::BadCompression(_) | Self::BadFrame | Self::Malformed(_) => {
                 (StatusCode::BAD_REQUEST, Code::InvalidArgument)
             }
-            Self::TooSlow { .. } | Self::Interrupted | Self::Busy | Self::StoreFailing(_) => {
+            Self::TooSlow { .. } | Self::Stalled | Self::Interrupted | Self::Busy | Self::StoreFailing(_) => {
                 (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable)
             }
             // The same bytes would crash again, and hold up the sender's queue.

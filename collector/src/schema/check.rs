@@ -1,14 +1,18 @@
 //! Compiles a schema when it is first needed, and checks values against it at a bounded cost.
 
 use std::cell::Cell;
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use callgauge_model::Redacted;
+use callgauge_model::words::names_an_action;
 use jsonschema::{Draft, PatternOptions, ValidationOptions, Validator, formats};
+use quick_cache::Weighter;
+use quick_cache::unsync::Cache;
 use serde_json::Value as Json;
 
 use super::faults::{self, Fault};
 use super::instance::{Borrowed, Instance};
+use super::patterns::{self, MAX_MATCH_CACHE_BYTES, MAX_PATTERN_BYTES};
 use crate::value::Value;
 
 /// The subschemas that `$ref`, `allOf` and their like may lead to, summed over a schema, and how deep.
@@ -17,13 +21,29 @@ const MAX_EXPANSION_DEPTH: usize = 32;
 /// The steps that one check may take: a fixed number, and some for each byte of the value.
 const FUEL: usize = 50_000;
 const FUEL_PER_BYTE: usize = 4;
-const MAX_PATTERN_BYTES: usize = 2 << 20;
 /// Look-arounds cannot be matched in linear time, yet Zod writes one for every e-mail address. A schema that has them
 /// checks only small values, with little backtracking.
 const MAX_BACKTRACKING: usize = 10_000;
 const MAX_BYTES_WITH_BACKTRACKING: usize = 16 * 1024;
 
-const ACTION_PARAMETERS: [&str; 2] = ["action", "operation"];
+/// The most that all compiled schemas with patterns may take together, in bytes.
+const MAX_BYTES_WITH_PATTERNS: u64 = 128 << 20;
+
+/// The compiled schemas that have patterns, by the hash of their text. Their size cannot be told from their text, so
+/// they are held here, where the least used are dropped, and not by their tools.
+static WITH_PATTERNS: LazyLock<Mutex<PatternCache>> =
+    LazyLock::new(|| Mutex::new(Cache::with_weighter(MAX_BYTES_WITH_PATTERNS, BySize)));
+
+type PatternCache = Cache<blake3::Hash, Option<Arc<Compiled>>, BySize>;
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<blake3::Hash, Option<Arc<Compiled>>> for BySize {
+    fn weight(&self, _: &blake3::Hash, compiled: &Option<Arc<Compiled>>) -> u64 {
+        512 + compiled.as_ref().map_or(0, |compiled| compiled.bytes as u64)
+    }
+}
 
 type Format = fn(&str) -> bool;
 
@@ -38,14 +58,24 @@ const FORMATS: [(&str, Format); 5] = [
 pub(crate) struct Schema {
     tool: Redacted,
     text: Box<str>,
-    compiled: OnceLock<Option<Compiled>>,
+    compiled: OnceLock<Held>,
+}
+
+/// Where a compiled schema is held.
+enum Held {
+    /// `None` for a schema that does not compile.
+    Here(Option<Arc<Compiled>>),
+    /// In [`WITH_PATTERNS`], under this key.
+    Shared(blake3::Hash),
 }
 
 struct Compiled {
     validator: Validator<Borrowed>,
     backtracks: bool,
+    /// About how much memory it takes.
+    bytes: usize,
     /// Each parameter that selects an action, with a value that the schema lists for it.
-    actions: Vec<(&'static str, Box<str>)>,
+    actions: Vec<(Box<str>, Box<str>)>,
 }
 
 impl Schema {
@@ -57,15 +87,30 @@ impl Schema {
         self.text.len()
     }
 
-    fn compiled(&self) -> Option<&Compiled> {
-        let compiled = self.compiled.get_or_init(|| {
+    fn compiled(&self) -> Option<Arc<Compiled>> {
+        let compile = || {
             let compiled = compile(&self.text);
             if compiled.is_none() {
                 tracing::warn!("a schema of the tool {} is invalid or too costly, so it checks nothing", self.tool);
             }
-            compiled
+            compiled.map(Arc::new)
+        };
+        let held = self.compiled.get_or_init(|| match self.text.contains("\"pattern") {
+            true => Held::Shared(blake3::hash(self.text.as_bytes())),
+            false => Held::Here(compile()),
         });
-        compiled.as_ref()
+        let shared = || WITH_PATTERNS.lock().unwrap_or_else(PoisonError::into_inner);
+        match held {
+            Held::Here(compiled) => compiled.clone(),
+            Held::Shared(key) => {
+                let known = shared().get(key).cloned();
+                known.unwrap_or_else(|| {
+                    let compiled = compile();
+                    shared().insert(*key, compiled.clone());
+                    compiled
+                })
+            }
+        }
     }
 
     /// What is wrong with a value of about this many bytes; `None` where the schema cannot say.
@@ -82,8 +127,11 @@ impl Schema {
 
     /// The value in `arguments` that selects the tool's action, where the schema lists it.
     pub fn action<'a>(&self, arguments: Value<'a>) -> Option<&'a str> {
-        let mut listed = self.compiled()?.actions.iter();
-        listed.find_map(|(parameter, action)| arguments.get(parameter).text().filter(|sent| *sent == &**action))
+        arguments.entries().iter().find(|(name, _)| names_an_action(name))?;
+        self.compiled()?
+            .actions
+            .iter()
+            .find_map(|(parameter, action)| arguments.get(parameter).text().filter(|sent| *sent == &**action))
     }
 }
 
@@ -92,6 +140,7 @@ fn compile(text: &str) -> Option<Compiled> {
     let mut expansion = Expansion { root: &schema, left: MAX_EXPANSION };
     expansion.of_every_subschema(&schema)?;
     let actions = expansion.actions()?;
+    let bytes = 8 * text.len() + patterns::bytes_of(&schema)?;
     // With no `$schema`, MCP means 2020-12 and OpenTelemetry means draft 7. Where they differ, only one compiles.
     let declared = Some(Draft::Draft202012.detect(&schema)).filter(|draft| *draft != Draft::Unknown);
     let drafts = declared.into_iter().chain([Draft::Draft7, Draft::Draft4]);
@@ -99,16 +148,19 @@ fn compile(text: &str) -> Option<Compiled> {
     let (validator, backtracks) = attempts.find_map(|(draft, backtracks)| {
         let options = if backtracks {
             let engine = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING);
-            options(draft).with_pattern_options(engine.size_limit(MAX_PATTERN_BYTES))
+            options(draft)
+                .with_pattern_options(engine.size_limit(MAX_PATTERN_BYTES).dfa_size_limit(MAX_MATCH_CACHE_BYTES))
         } else {
-            options(draft).with_pattern_options(PatternOptions::regex().size_limit(MAX_PATTERN_BYTES))
+            options(draft).with_pattern_options(
+                PatternOptions::regex().size_limit(MAX_PATTERN_BYTES).dfa_size_limit(MAX_MATCH_CACHE_BYTES),
+            )
         };
         Some((options.build(&schema).ok()?, backtracks))
     })?;
-    Some(Compiled { validator, backtracks, actions })
+    Some(Compiled { validator, backtracks, bytes, actions })
 }
 
-fn options(draft: Draft) -> ValidationOptions<'static, std::sync::Arc<dyn jsonschema::Retrieve>, Borrowed> {
+fn options(draft: Draft) -> ValidationOptions<'static, Arc<dyn jsonschema::Retrieve>, Borrowed> {
     let options = jsonschema::options_for().offline().with_draft(draft).should_validate_formats(true);
     let unenforced: Vec<String> = options.known_formats(draft).into_iter().map(String::from).collect();
     let options = unenforced.into_iter().fold(options, |options, name| options.with_format(name, |_: &str| true));
@@ -152,15 +204,17 @@ impl<'s> Expansion<'s> {
         }
     }
 
-    fn actions(&mut self) -> Option<Vec<(&'static str, Box<str>)>> {
+    fn actions(&mut self) -> Option<Vec<(Box<str>, Box<str>)>> {
         let (mut declared, mut actions) = (Vec::new(), Vec::new());
         self.visit(self.root, 0, &mut |schema| {
-            declared.extend(ACTION_PARAMETERS.iter().filter_map(|name| Some((*name, schema["properties"].get(name)?))));
+            declared.extend(
+                schema["properties"].as_object().into_iter().flatten().filter(|(name, _)| names_an_action(name)),
+            );
         })?;
         for (name, schema) in declared {
             self.visit(schema, 0, &mut |schema| {
                 let listed = schema["enum"].as_array().into_iter().flatten().chain([&schema["const"]]);
-                actions.extend(listed.filter_map(Json::as_str).map(|action| (name, action.into())));
+                actions.extend(listed.filter_map(Json::as_str).map(|action| (name.as_str().into(), action.into())));
             })?;
         }
         Some(actions)

@@ -6,6 +6,7 @@ mod instance;
 pub(crate) mod keywords;
 mod list;
 mod memory;
+mod patterns;
 mod shapes;
 #[cfg(test)]
 mod tests;

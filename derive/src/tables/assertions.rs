@@ -139,7 +139,10 @@ fn has_arguments(call: &Call<'_>) -> bool {
 fn differing<'a>(wanted: &'a ExpectedCall, call: &Call<'_>) -> Option<&'a str> {
     let sent = &call.arguments.filter(|_| has_arguments(call))?.parameters;
     let mut wanted = wanted.arguments.iter();
-    let (name, _) = wanted.find(|(name, hash)| !sent.iter().any(|sent| sent.name == *name && sent.hash == *hash))?;
+    // A parameter that no definition declares may have a hash for its name, and is then known by its value alone.
+    let is_named = |stored: &str, name: &str| stored == name || stored.parse::<callgauge_model::Hash>().is_ok();
+    let (name, _) =
+        wanted.find(|(name, hash)| !sent.iter().any(|sent| sent.hash == *hash && is_named(&sent.name, name)))?;
     Some(name)
 }
 

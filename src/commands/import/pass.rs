@@ -6,6 +6,7 @@ use std::time::Duration;
 use callgauge_collector::files::{Bump, Part};
 use callgauge_collector::judge::{Collector, Reading};
 use callgauge_model::Time;
+use callgauge_store::Writer;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Source, Summary};
@@ -16,6 +17,9 @@ const BYTES_WORTH_A_THREAD: u64 = 4 << 20;
 
 /// Where one thread's readings go.
 pub trait Sink {
+    /// The writer of the store that the readings are meant for.
+    fn writer(&self) -> &Writer;
+
     fn take(&mut self, reading: Reading) -> anyhow::Result<()>;
 
     fn flush(&mut self) -> anyhow::Result<()> {
@@ -54,7 +58,8 @@ pub fn read_all<S: Sink>(
         for (source, part) in parts {
             arena.reset();
             let (decoded, problems) = part.decode(&arena);
-            let reading = collector.read(&decoded.request, &arena, Time::now());
+            let mut reading = collector.read(&decoded.request, &arena, Time::now());
+            reading.refuse_forgotten(sink.writer());
             count().add(source, &reading, decoded.data_points, problems);
             sink.take(reading)?;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use callgauge_analyzer::text::{count, counted, plain};
 use callgauge_collector::files::Problem;
-use callgauge_collector::judge::Reading;
+use callgauge_collector::judge::{FORGOTTEN_RUN, Reading};
 use callgauge_model::Source as Kind;
 use itertools::Itertools;
 
@@ -49,9 +49,8 @@ impl Summary {
     }
 
     pub(super) fn add(&mut self, source: usize, reading: &Reading, data_points: u64, problems: Vec<Problem>) {
-        let spans = reading.batch.evidence.count_of(Kind::Span);
-        self.spans += spans as u64;
-        self.log_records += (reading.batch.evidence.len() - spans) as u64;
+        self.spans += reading.stored(Kind::Span);
+        self.log_records += reading.stored(Kind::Log);
         let metrics = (data_points > 0).then_some((&"metric_data_point", &data_points));
         for (reason, records) in reading.ignored.iter().chain(metrics) {
             *self.ignored.entry(reason).or_default() += records;
@@ -81,6 +80,11 @@ impl Summary {
 
     pub fn stored(&self) -> u64 {
         self.spans + self.log_records
+    }
+
+    /// How many records belong to runs that have been erased.
+    pub(super) fn forgotten(&self) -> u64 {
+        self.refused.get(FORGOTTEN_RUN).copied().unwrap_or(0)
     }
 
     /// A note on each file that needs one, and last the counts.
@@ -120,7 +124,7 @@ impl Summary {
         let bad = self.files.iter().filter(|file| file.faults > 0).count() as u64;
         anyhow::ensure!(bad == 0, "{} could not be read in full", counted(bad, "file"));
         anyhow::ensure!(self.files.iter().any(|file| file.was_read || file.is_empty), "found no traces to import");
-        anyhow::ensure!(self.stored() > 0 || self.refused.is_empty(), "every span was refused");
+        anyhow::ensure!(self.stored() + self.forgotten() > 0 || self.refused.is_empty(), "every span was refused");
         Ok(())
     }
 }

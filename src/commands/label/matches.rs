@@ -7,8 +7,8 @@ use callgauge_analyzer::text::counted;
 use callgauge_analyzer::timeline::nearest_id;
 use callgauge_analyzer::{Engine, Result, did_you_mean};
 use callgauge_collector::labels::Stated;
-use callgauge_collector::privacy::Privacy;
 use callgauge_model::{Label, Redacted};
+use callgauge_store::StoredIds;
 use itertools::Itertools;
 
 /// How many labels, and how many tools, get a note of their own.
@@ -18,28 +18,32 @@ const LISTED_IDS: usize = 1000;
 
 /// What the store has of the names that some labels use.
 pub struct Known {
+    forms: StoredIds,
     runs: HashSet<String>,
     tasks: HashSet<String>,
     tools: HashSet<String>,
 }
 
 impl Known {
-    pub async fn of(labels: &[Stated], engine: &Engine, privacy: &Privacy) -> Result<Self> {
+    pub async fn of(labels: &[Stated], engine: &Engine) -> Result<Self> {
+        let forms = engine.stored_ids().await;
         let catalog = engine.snapshot().catalog();
         let offered = catalog.toolsets.values().flat_map(|set| &set.tools).map(|(name, _)| name);
         let defined = catalog.definitions.values().map(|definition| &definition.tool);
         let mut tools: HashSet<_> = offered.chain(defined).map(Redacted::to_string).collect();
         let (runs, tasks, called) = tokio::try_join!(
-            stored_ids(engine, "run_id", labels.iter().flat_map(|label| &label.run_id).collect(), privacy),
-            stored_ids(engine, "task_id", labels.iter().flat_map(|label| &label.task_id).collect(), privacy),
+            stored_ids(engine, "run_id", labels.iter().flat_map(|label| &label.run_id).collect(), &forms),
+            stored_ids(engine, "task_id", labels.iter().flat_map(|label| &label.task_id).collect(), &forms),
             values(engine, "SELECT DISTINCT tool AS value FROM calls".into()),
         )?;
         tools.extend(called);
-        Ok(Self { runs, tasks, tools })
+        Ok(Self { forms, runs, tasks, tools })
     }
 
-    pub fn has_id(&self, id: &str) -> bool {
-        self.runs.contains(id) || self.tasks.contains(id)
+    /// The form in which a stored run has `id`, as its own or as its task's.
+    pub fn stored_id(&self, id: &str, of_task: bool) -> Option<String> {
+        let stored = if of_task { &self.tasks } else { &self.runs };
+        if stored.contains(id) { Some(id.into()) } else { self.forms.of(id).into_iter().find(|id| stored.contains(id)) }
     }
 
     /// Spells each tool as the traces do, where only one tool has its name in another letter case.
@@ -99,9 +103,9 @@ fn tools_of(label: &Label) -> impl Iterator<Item = &str> {
     listed.chain(label.expected_calls.iter().map(|call| &call.tool)).map(Redacted::as_str)
 }
 
-/// Those of `ids` that a run has, as they were typed or as the privacy step leaves them; and maybe others.
-async fn stored_ids(engine: &Engine, column: &str, ids: Vec<&String>, privacy: &Privacy) -> Result<HashSet<String>> {
-    let spellings = ids.iter().flat_map(|id| [id.to_string(), privacy.id(id).to_string()]);
+/// Those of `ids` that a run has, in whichever form it is stored. Other ids may be among them.
+async fn stored_ids(engine: &Engine, column: &str, ids: Vec<&String>, forms: &StoredIds) -> Result<HashSet<String>> {
+    let spellings = ids.iter().flat_map(|id| forms.of(id));
     let spellings = spellings.unique().take(LISTED_IDS + 1).collect_vec();
     let condition = match spellings.len() {
         0 => return Ok(HashSet::new()),

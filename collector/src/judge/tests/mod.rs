@@ -1,5 +1,6 @@
 mod bodies;
 mod definitions;
+mod names;
 mod records;
 
 use bumpalo::Bump;

@@ -25,10 +25,22 @@ fn every_record_is_kept_or_counted() {
 #[test]
 fn a_log_record_keeps_its_identity_when_it_is_observed_again() {
     let (later, other) = (Record { end: ARRIVAL, ..LOG }, Record { start: ARRIVAL, ..LOG });
-    let rows = Bench::new("").store(&[LOG, later, other].map(|log| (log, tool_event())));
+    let rows = [LOG, later, other].map(|log| Bench::new("").store(&[(log, tool_event())]).remove(0));
     assert_eq!(rows[0], rows[1]);
     assert!(rows[0].span_id != rows[2].span_id && rows[0].trace_id != rows[2].trace_id && rows[0].facts.untraced);
     assert_eq!((rows[0].end, rows[0].start.millis_until(rows[0].end)), (LOG.start, Some(250.0)));
+}
+
+#[test]
+fn equal_log_events_are_told_apart_by_their_order_or_their_observed_time() {
+    let ids = |logs: &[Record]| {
+        let rows = Bench::new("").store(&Vec::from_iter(logs.iter().map(|log| (*log, tool_event()))));
+        Vec::from_iter(rows.iter().map(|row| row.span_id))
+    };
+    let twice = ids(&[LOG, LOG]);
+    assert!(twice[0] != twice[1] && twice == ids(&[LOG, LOG]));
+    let observed_at = |end| ids(&[Record { start: Time(0), end, ..LOG }]);
+    assert!(observed_at(ARRIVAL) != observed_at(LOG.end) && observed_at(ARRIVAL) == observed_at(ARRIVAL));
 }
 
 #[test]
@@ -44,33 +56,15 @@ fn the_first_anchor_that_applies_is_taken() {
         (anchor.kind, anchor.id.unwrap_or_default().to_string())
     };
     let chat = json!({"gen_ai.operation.name": "chat", "gen_ai.conversation.id": "c-1", "session.id": "s-1"});
+    let hashed = |id| Bench::new("").collector.privacy().hashed(id).to_string();
     let grouped = "runs = { by_conversation = ['sh*'], idle_minutes = 5 }";
     let named = json!({"callgauge.run.id": "r-1", "gen_ai.conversation.id": "c-1"});
     assert_eq!(anchor(grouped, SPAN, named), (AnchorKind::Run, "r-1".into()));
-    assert_eq!(anchor(grouped, SPAN, chat.clone()), (AnchorKind::Conversation, "c-1".into()));
+    assert_eq!(anchor(grouped, SPAN, chat.clone()), (AnchorKind::Conversation, hashed("c-1")));
     assert_eq!(anchor("runs.by_conversation = ['other']", SPAN, chat), (AnchorKind::Trace, "".into()));
-    assert_eq!(anchor("", LOG, tool_event()), (AnchorKind::Session, "s-1".into()));
+    assert_eq!(anchor("", LOG, tool_event()), (AnchorKind::Session, hashed("s-1")));
     assert_eq!(anchor("", SPAN, json!({})), (AnchorKind::Nothing, "".into()));
     assert_eq!(Bench::new(grouped).span(json!({})).origin.conversation_gap, Some(300));
-}
-
-#[test]
-fn a_tool_that_only_the_spans_name_gives_is_free_text_if_it_has_several_words() {
-    let tool = |name, attributes| {
-        let row = Bench::new("").store(&[(Record { name, ..SPAN }, attributes)]).remove(0);
-        format!("{} / {}", row.facts.execution.unwrap().tool.unwrap(), row.name)
-    };
-    let unnamed = json!({"openinference.span.kind": "TOOL"});
-    assert!(!tool("search: zorblax", unnamed.clone()).contains("zorblax"));
-    assert!(tool("zorblax", unnamed).starts_with("zorblax /"));
-    let named = json!({"openinference.span.kind": "TOOL", "tool.name": "Ask Zorblax"});
-    assert!(tool("Ask Zorblax", named).starts_with("Ask Zorblax /"));
-}
-
-#[test]
-fn a_session_that_goes_by_its_users_id_is_hashed() {
-    let row = Bench::new("").span(json!({"gen_ai.operation.name": "chat", "user.id": "u77", "session.id": "u77"}));
-    assert_eq!(row.facts.conversation, row.facts.principal.map(Into::into));
 }
 
 #[test]
