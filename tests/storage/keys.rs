@@ -5,7 +5,7 @@ use serde_json::json;
 use super::run_of;
 use crate::serve::{Ask, Server, eventually};
 use crate::support::Scratch;
-use crate::support::otlp::json_lines;
+use crate::support::otlp::{agent, json_lines, tool};
 
 fn send(server: &Server, number: u64) -> u16 {
     let lines = json_lines(&run_of("ann", number));
@@ -47,4 +47,24 @@ fn a_server_that_cannot_get_the_new_key_stops_writing_under_the_old_one() {
     eventually(|| send(&server, 1) == 503);
     assert_eq!(server.label(r#"{"run_id": "run-1", "success": true}"#).reply().status, 503);
     assert!(server.stop().contains("restart with that key"));
+}
+
+#[test]
+fn arguments_that_a_label_expects_under_another_key_are_unknown_and_not_wrong() {
+    let scratch = Scratch::new();
+    let label = json!({"task_id": "refund", "expected_calls": [{"tool": "pay", "arguments": {"amount": 40}}]});
+    scratch.run(&["label", &scratch.write("labels.jsonl", label.to_string())]);
+    let run = [
+        agent(1, "clerk").with(json!({"callgauge.task.id": "refund"})),
+        tool(2, "pay").arguments(json!({"amount": 40})),
+    ];
+    let file = scratch.write("run.jsonl", json_lines(&run));
+    for command in [&["rotate-key"][..], &["import", &file]] {
+        assert!(scratch.command().env("CALLGAUGE_HASH_KEY", "second").args(command).output().unwrap().status.success());
+    }
+    let checked = scratch.output(&["check"]);
+    assert!(
+        checked.status.code() == Some(2) && String::from_utf8_lossy(&checked.stdout).contains("hash key"),
+        "{checked:?}"
+    );
 }

@@ -109,6 +109,7 @@ fn words(kind: Kind, row: &Row) -> String {
         Kind::NotRecovered => format!("do not recover from an injected {other} in {tool}"),
         Kind::Repeated => format!("repeat the same call to {tool} after an injected {other}"),
         Kind::ArgumentsUnrecorded => format!("do not record the arguments of {tool}"),
+        Kind::OtherKey => format!("have the arguments of {tool} under another hash key than their label"),
         Kind::Unfinished => "may not have finished".into(),
     }
 }

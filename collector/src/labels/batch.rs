@@ -41,7 +41,8 @@ fn expected_call(call: &StatedCall, privacy: &Privacy) -> ExpectedCall {
     let arena = Bump::new();
     let hashed =
         |(name, json): &(String, String)| (privacy.name(name), privacy.hash_value(Value::Text(json).parsed(&arena)));
-    ExpectedCall { tool: privacy.tool_name(&call.tool), arguments: call.arguments.iter().map(hashed).collect() }
+    let arguments = call.arguments.iter().map(hashed).collect();
+    ExpectedCall { tool: privacy.tool_name(&call.tool), arguments, key_id: Some(privacy.key_id()) }
 }
 
 /// A copy of a label for a run that is yet to come, and whose id may then be stored as a hash.

@@ -13,6 +13,8 @@ pub const MISUSES: &[ErrorClass] =
 pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
     let parameters = |call: &Call<'a>| call.arguments.map_or(&[][..], |arguments| &arguments.parameters);
     let expected = story.run.label.as_ref().map_or(&[][..], |label| &label.expected_calls);
+    let key_ids = || story.run.evidence.iter().map(|row| row.origin.key_id);
+    let expected = Vec::from_iter(expected.iter().filter(|expected| expected.is_comparable(key_ids())));
     for (at, call) in story.calls().iter().enumerate() {
         let Some(action) = parameters(call).iter().find(|parameter| names_an_action(&parameter.name)) else { continue };
         let reads = || call.arguments.and_then(|sent| verb_tier(sent.action.as_ref()?)) == Some(Tier::Read);

@@ -35,11 +35,12 @@ pub enum Kind {
     OtherArguments,
     Rejected,
     Forbidden,
-    /// `other` is the fault's class, here and in the next.
+    /// `other` is the fault's class, here and in the kinds that follow.
     NotRecovered,
     Repeated,
     /// The telemetry cannot tell, here and in the next.
     ArgumentsUnrecorded,
+    OtherKey,
     Unfinished,
 }
 
@@ -87,7 +88,7 @@ impl Table for AssertionRows {
             }
             let result = match violations.iter().map(|violation| violation.kind).min() {
                 None => AssertionResult::Held,
-                Some(Kind::ArgumentsUnrecorded | Kind::Unfinished) => AssertionResult::Unknown,
+                Some(Kind::ArgumentsUnrecorded | Kind::OtherKey | Kind::Unfinished) => AssertionResult::Unknown,
                 Some(_) => AssertionResult::Broken,
             };
             self.put(run, assertion, Some(result), None);
@@ -105,10 +106,13 @@ fn from_expected_calls<'a>(run: &'a Run<'a>) -> Option<Vec<AssertionViolation<'a
         let (earlier, later) = run.calls.split_at(matched.last().map_or(0, |last| last + 1));
         let is_of_tool = |call: &Call<'_>| call.tool == Some(wanted.tool.as_str());
         let is_rejected = |call: &Call<'_>| call.error_class == Some(ErrorClass::InvalidArguments);
+        let is_comparable = wanted.is_comparable(run.evidence.iter().map(|row| row.origin.key_id));
+        let differing = |wanted, call: &Call<'_>| differing(wanted, call).filter(|_| is_comparable);
         let fits = |call: &Call<'_>| is_of_tool(call) && !is_rejected(call) && differing(wanted, call).is_none();
         if let Some(place) = later.iter().position(fits) {
-            if !wanted.arguments.is_empty() && !has_arguments(&later[place]) {
-                violations.push(violate(Kind::ArgumentsUnrecorded, None));
+            if !wanted.arguments.is_empty() {
+                violations.extend((!has_arguments(&later[place])).then(|| violate(Kind::ArgumentsUnrecorded, None)));
+                violations.extend((!is_comparable).then(|| violate(Kind::OtherKey, None)));
             }
             matched.push(earlier.len() + place);
             continue;

@@ -24,5 +24,14 @@ records! {
         0 tool: Redacted,
         /// The top-level parameters that the call must have, with the hashes of their values.
         1 arguments: Vec<(Redacted, Hash)>,
+        /// The id of the key that made those hashes. Labels of the first release lack it.
+        2 key_id: Option<Hash>,
+    }
+}
+
+impl ExpectedCall {
+    /// Whether its hashes can be compared with those made under these keys.
+    pub fn is_comparable(&self, mut key_ids: impl Iterator<Item = Hash>) -> bool {
+        self.key_id.is_none_or(|own| key_ids.all(|other| other == own))
     }
 }
