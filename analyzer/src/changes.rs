@@ -112,7 +112,7 @@ async fn uses(engine: &Engine, filter: &Filter, owner: &str, column: &str, condi
 /// The catalogue knows only when each definition was first used.
 fn first_uses(catalog: &Catalog) -> Vec<Use> {
     let mut starts = BTreeMap::new();
-    for seen in catalog.sightings.values().filter(|seen| seen.service.is_some()) {
+    for seen in catalog.usage.values().filter(|seen| seen.service.is_some()) {
         let Some(definition) = catalog.definitions.get(&seen.definition) else { continue };
         let text = |name: &Option<Redacted>| name.as_deref().map(str::to_owned);
         let (environment, service, tool) = (text(&seen.environment), text(&seen.service), definition.tool.to_string());

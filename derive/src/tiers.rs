@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use callgauge_model::words;
 use callgauge_model::{Annotations, Tier};
 use serde::{Deserialize, Serialize};
 
@@ -40,10 +41,6 @@ pub fn judge(tool: &str, annotations: &Annotations) -> Option<TierWithBasis> {
     }
 }
 
-pub fn names_an_action(parameter: &str) -> bool {
-    ["action", "operation", "op", "verb"].iter().any(|name| parameter.eq_ignore_ascii_case(name))
-}
-
 /// What a name's verb suggests, whatever the settings and annotations say.
 pub fn verb_tier(name: &str) -> Option<Tier> {
     judge(name, &Annotations::default()).map(|(tier, _)| tier)
@@ -53,7 +50,10 @@ pub fn verb_tier(name: &str) -> Option<Tier> {
 /// also a noun gives way to a last word that reads, as in `refund_status`.
 fn guess(tool: &str) -> Option<Tier> {
     let (mut tier, mut wants_verb, mut may_be_noun, mut ends_reading) = (None, true, false, false);
-    for word in words(tool) {
+    for word in words::split(tool)
+        .map(|word| word.trim_matches(char::is_numeric).as_bytes())
+        .filter(|word| !word.is_empty() && word.is_ascii())
+    {
         let mut buffer = [0; 12];
         let Some(lower) = buffer.get_mut(..word.len()) else { continue };
         lower.copy_from_slice(word);
@@ -97,12 +97,6 @@ fn is_also_noun(verb: &[u8]) -> bool {
 fn is_reading(word: &[u8]) -> bool {
     matches!(word, b"status" | b"details" | b"info" | b"history" | b"policy" | b"methods" | b"options")
         || tier_of_verb(word) == Some(Tier::Read)
-}
-
-/// Splits at punctuation and where a capital follows a small letter.
-pub fn words(name: &str) -> impl Iterator<Item = &[u8]> {
-    let parts = name.as_bytes().split(|byte| !byte.is_ascii_alphabetic());
-    parts.flat_map(|part| part.chunk_by(|one, next| !(one.is_ascii_lowercase() && next.is_ascii_uppercase())))
 }
 
 /// `word` is in lower case.

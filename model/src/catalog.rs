@@ -33,7 +33,7 @@ records! {
     }
 
     /// That a service used a definition.
-    Sighting {
+    UsageRecord {
         0 definition: Hash,
         1 environment: Option<Redacted>,
         2 service: Option<Redacted>,
@@ -51,7 +51,7 @@ records! {
     }
 }
 
-impl Sighting {
+impl UsageRecord {
     /// The service of traces that name none, as in OpenTelemetry. Only what the user supplied has no service.
     pub const UNNAMED_SERVICE: &str = "unknown_service";
 }
@@ -69,7 +69,8 @@ pub enum Entry {
     #[n(0)]
     Definition(#[n(0)] Definition),
     #[n(1)]
-    Sighting(#[n(0)] Sighting),
+    #[serde(rename = "sighting")]
+    UsageRecord(#[n(0)] UsageRecord),
     #[n(2)]
     Toolset(#[n(0)] Toolset),
     #[n(3)]
@@ -79,13 +80,13 @@ pub enum Entry {
     SchemaOf(#[n(0)] Hash, #[n(1)] Hash),
 }
 
-type SightingKey = (Hash, Option<Redacted>, Option<Redacted>, Option<Redacted>);
+type UsageKey = (Hash, Option<Redacted>, Option<Redacted>, Option<Redacted>);
 
 /// Every entry stored so far. Adding the same entries in any order, any number of times, gives the same catalogue.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Catalog {
     pub definitions: HashMap<Hash, Definition>,
-    pub sightings: HashMap<SightingKey, Sighting>,
+    pub usage: HashMap<UsageKey, UsageRecord>,
     pub toolsets: HashMap<Hash, Toolset>,
     /// By task id.
     pub task_labels: HashMap<Redacted, Label>,
@@ -109,10 +110,10 @@ impl Catalog {
             Entry::SchemaOf(definition, _) if self.definitions.contains_key(&definition) => {}
             Entry::SchemaOf(definition, schema) => drop(self.pruned_schemas.insert(definition, schema)),
             Entry::Toolset(toolset) => drop(self.toolsets.insert(toolset.hash, toolset)),
-            Entry::Sighting(seen) => {
+            Entry::UsageRecord(seen) => {
                 let key = (seen.definition, seen.environment.clone(), seen.service.clone(), seen.version.clone());
                 let time = seen.first_seen;
-                let known = self.sightings.entry(key).or_insert(seen);
+                let known = self.usage.entry(key).or_insert(seen);
                 known.first_seen = known.first_seen.min(time);
             }
             Entry::TaskLabel(label) => {
@@ -130,9 +131,9 @@ impl Catalog {
             Entry::Definition(definition) => self.definitions.get(&definition.hash) == Some(definition),
             Entry::SchemaOf(definition, _) => self.schema_of(*definition).is_some(),
             Entry::Toolset(toolset) => self.toolsets.get(&toolset.hash) == Some(toolset),
-            Entry::Sighting(seen) => {
+            Entry::UsageRecord(seen) => {
                 let key = (seen.definition, seen.environment.clone(), seen.service.clone(), seen.version.clone());
-                self.sightings.get(&key).is_some_and(|known| known.first_seen <= seen.first_seen)
+                self.usage.get(&key).is_some_and(|known| known.first_seen <= seen.first_seen)
             }
             Entry::TaskLabel(label) => {
                 let known = self.task_labels.get(label.task_id.as_deref().unwrap_or_default());
@@ -144,7 +145,7 @@ impl Catalog {
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
         (self.definitions.values().cloned().map(Entry::Definition))
             .chain(self.toolsets.values().cloned().map(Entry::Toolset))
-            .chain(self.sightings.values().cloned().map(Entry::Sighting))
+            .chain(self.usage.values().cloned().map(Entry::UsageRecord))
             .chain(self.task_labels.values().cloned().map(Entry::TaskLabel))
             .chain(self.pruned_schemas.iter().map(|(definition, schema)| Entry::SchemaOf(*definition, *schema)))
     }

@@ -5,7 +5,7 @@ use callgauge_analyzer::Filter;
 use callgauge_analyzer::advice::audit::{FailedCheck, Flaw, Severity, audit, definitions_seen};
 use callgauge_analyzer::text::{count, counted};
 use callgauge_collector::privacy::Privacy;
-use callgauge_collector::schema::ToolList;
+use callgauge_collector::schema::ToolListFile;
 use callgauge_derive::tables::name;
 use callgauge_store::HashKey;
 use serde::Serialize;
@@ -55,7 +55,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
                 "of the filters, only --tool applies to a file"
             );
             // Nothing is stored, so any key will do.
-            ToolList::read(path)?.definitions(&Privacy::new(&context.config.privacy, &HashKey::from_text("audit")))
+            ToolListFile::read(path)?.definitions(&Privacy::new(&context.config.privacy, &HashKey::from_text("audit")))
         }
         None => definitions_seen(&context.engine().await?, &filter).await?,
     };

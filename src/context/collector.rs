@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use callgauge_collector::judge::{Collector, Setup};
-use callgauge_collector::schema::ToolList;
+use callgauge_collector::schema::ToolListFile;
 use callgauge_store::{HashKey, Store};
 
 use super::Context;
 use crate::terminal;
 
-pub fn tool_lists(files: &[PathBuf]) -> Result<Vec<ToolList>> {
-    Ok(files.iter().map(|path| ToolList::read(path)).collect::<Result<_, _>>()?)
+pub fn tool_lists(files: &[PathBuf]) -> Result<Vec<ToolListFile>> {
+    Ok(files.iter().map(|path| ToolListFile::read(path)).collect::<Result<_, _>>()?)
 }
 
 impl Context {
@@ -34,7 +34,7 @@ impl Context {
     }
 
     /// The same with a given key. It writes nothing.
-    pub async fn collector_with(&self, store: &Store, tools: &[ToolList], key: &HashKey) -> Result<Collector> {
+    pub async fn collector_with(&self, store: &Store, tools: &[ToolListFile], key: &HashKey) -> Result<Collector> {
         let config = &self.config;
         Ok(Collector::new(Setup {
             privacy: &config.privacy,

@@ -169,7 +169,7 @@ impl Fold<'_> {
                 Entry::Definition(definition) => Some(Key::awaited(definition.hash)),
                 Entry::Toolset(toolset) => Some(Key::awaited(toolset.hash)),
                 Entry::TaskLabel(label) => label.task_id.as_deref().map(Key::task),
-                Entry::Sighting(_) | Entry::SchemaOf(..) => None,
+                Entry::UsageRecord(_) | Entry::SchemaOf(..) => None,
             });
             Arc::make_mut(&mut self.catalog).add(entry);
             changed = true;

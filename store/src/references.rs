@@ -5,7 +5,7 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use callgauge_model::{Catalog, Entry, Evidence, Facts, Hash, Origin, SchemaCheck, Sighting};
+use callgauge_model::{Catalog, Entry, Evidence, Facts, Hash, Origin, SchemaCheck, UsageRecord};
 use foldhash::{HashMap, HashSet};
 
 use crate::manifest::Manifest;
@@ -61,7 +61,7 @@ impl References {
     }
 
     fn service(&mut self, origin: &Arc<Origin>) -> Key {
-        let name = origin.service.as_deref().or(Some(Sighting::UNNAMED_SERVICE));
+        let name = origin.service.as_deref().or(Some(UsageRecord::UNNAMED_SERVICE));
         let key = || Key::service([origin.environment.as_deref(), name, origin.version.as_deref()]);
         *self.services.entry(Arc::as_ptr(origin)).or_insert_with(key)
     }
@@ -85,7 +85,7 @@ pub(crate) fn key_of(entry: &Entry) -> Option<Key> {
     match entry {
         Entry::Definition(definition) => Some(Key::used(definition.hash)),
         Entry::Toolset(list) => Some(Key::used(list.hash)),
-        Entry::Sighting(seen) => {
+        Entry::UsageRecord(seen) => {
             let service = [seen.environment.as_deref(), Some(seen.service.as_deref()?), seen.version.as_deref()];
             Some(Key::usage(seen.definition, Key::service(service)))
         }
@@ -105,7 +105,7 @@ pub(crate) async fn pruned(
     let compared = catalog.definitions.keys().map(|hash| Key::compared(*hash));
     let wanted = Wanted::new(catalog.entries().filter_map(|entry| key_of(&entry)).chain(compared));
     let found = lookup::search(files, manifest, &wanted).await?.into_iter().flatten().map(|(key, _)| key);
-    let supplied = catalog.sightings.values().filter(|seen| seen.service.is_none());
+    let supplied = catalog.usage.values().filter(|seen| seen.service.is_none());
     let mut kept: HashSet<Key> = found.chain(supplied.map(|seen| Key::used(seen.definition))).collect();
     kept.extend(spared);
 

@@ -4,7 +4,8 @@ use callgauge_model::{Definition, Tier};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use callgauge_derive::tiers::{self, names_an_action, verb_tier};
+use callgauge_derive::tiers::{self, verb_tier};
+use callgauge_model::words::{names_an_action, split};
 
 /// How many `$ref`s and `anyOf`s are followed to reach a parameter's own schema.
 const MAX_HOPS: usize = 8;
@@ -174,15 +175,9 @@ pub fn described_tier(description: &str) -> Option<Tier> {
     ["", "s", "es"].into_iter().find_map(|ending| tiers::tier_of_verb(verb.strip_suffix(ending)?.as_bytes()))
 }
 
-/// In lower case, split at punctuation and before a capital. Scripts without spaces give a word a character.
+/// The words of a name or of prose, in lower case.
 pub fn words(text: &str) -> Vec<String> {
-    let characters = text.chars().collect_vec();
-    let joined = |one: &char, next: &char| {
-        let spaced = |character: &char| character.is_alphanumeric() && *character < '\u{2E80}';
-        spaced(one) && spaced(next) && !(one.is_lowercase() && next.is_uppercase())
-    };
-    let words = characters.chunk_by(joined).filter(|word| word.iter().all(|character| character.is_alphanumeric()));
-    words.map(|word| word.iter().flat_map(|character| character.to_lowercase()).collect()).collect()
+    split(text).map(str::to_lowercase).collect()
 }
 
 /// The closed set that a description spells out, as in `one of: a, b or c` or `'a', 'b' or 'c'`. Examples are no set.

@@ -41,7 +41,7 @@ table! {
 
 pub fn tools(catalog: &Catalog) -> Result<RecordBatch, ArrowError> {
     let mut first_seen = BTreeMap::new();
-    for seen in catalog.sightings.values() {
+    for seen in catalog.usage.values() {
         if let Some(definition) = catalog.definitions.get(&seen.definition) {
             let time = first_seen.entry((&definition.tool, definition.hash, seen.service.as_ref()));
             let time = time.or_insert(Some(seen.first_seen));

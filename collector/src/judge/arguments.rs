@@ -5,8 +5,7 @@ use callgauge_model::{Arguments, BodyState, Parameter, Rule, SchemaCheck, Violat
 use itertools::Itertools;
 
 use super::body;
-use super::called::Called;
-use super::facts::Judge;
+use super::context::{Called, Judge};
 use super::provenance::Reader;
 use crate::schema::{Fault, Step};
 use crate::value::{SyntaxError, Value, parse_json, parse_literal};
@@ -16,25 +15,27 @@ const MAX_PARAMETERS: usize = 64;
 /// How many times over arguments may have been encoded as JSON.
 const MAX_ENCODINGS: usize = 3;
 
-/// Without case, `_` or `-`.
+/// The names of parameters that hold an idempotency key, in lower case and without `_` or `-`.
 const IDEMPOTENCY_KEYS: &[&str] =
     &["idempotencykey", "idempotencytoken", "idempotencyid", "clienttoken", "clientrequesttoken", "dedupekey"];
 
 /// How arguments came to be recorded.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sent {
+    /// They are as the model wrote them.
     ByModel,
-    /// By the model, and the framework could not parse them.
+    /// The model wrote them, and the framework could not parse them.
     Malformed,
+    /// They are as the tool received them.
     ToTool,
-    /// To the tool, and recorded in a way that loses something.
+    /// The tool received them, and the record of them loses something.
     Lossy,
 }
 
 /// Arguments as far as they can be read.
 enum Read<'a> {
     Exact(Value<'a>),
-    /// Good for comparing, but not for checking.
+    /// The value can be compared with others, but not checked against a schema.
     Approximate(Value<'a>),
     Text(BodyState, &'a str),
     Nothing(BodyState),
@@ -80,7 +81,7 @@ impl<'a> Judge<'_, 'a> {
         let mut schemas = tool.known.versions.iter().filter_map(|version| version.input.as_ref());
         arguments.action = schemas.find_map(|schema| schema.action(value)).map(|action| privacy.action(action));
         if exact {
-            // Where the likeliest version cannot say, an older one must not answer in its place.
+            // Checking stops at the first version that gives no verdict, so that an older one cannot pass for it.
             let checks = tool.known.versions.iter().map_while(|version| {
                 let violations =
                     self.violations(version.input.as_ref()?.check(value, arguments.bytes as usize)?, tool)?;
@@ -92,7 +93,7 @@ impl<'a> Judge<'_, 'a> {
         arguments
     }
 
-    /// `None` where the only faults lie in values that an exporter masked or cut, so that nothing is known.
+    /// The faults as they are stored. It is `None` if all of them lie in values that an exporter masked or cut.
     pub(super) fn violations(&self, faults: Vec<Fault>, tool: &Called) -> Option<Vec<Violation>> {
         let is_real = |fault: &&Fault| {
             fault.rule == Rule::UnknownParameter

@@ -9,7 +9,7 @@ const WITHHELD: &[&str] =
     &["redacted", "scrubbed", "masked", "hidden", "elided", "omitted", "not specified", "not serializable"];
 const MAX_MARKER: usize = 64;
 
-/// `[REDACTED]`, `<not serializable>`, `__REDACTED__` and their like.
+/// Whether a body is only a marker such as `[REDACTED]`, `<not serializable>` or `__REDACTED__`.
 pub(super) fn is_withheld(body: Value) -> bool {
     let Some(text) = body.text().filter(|text| text.len() <= MAX_MARKER) else { return false };
     let inner = text.trim_matches([' ', '"']).strip_prefix(['[', '<', '_']).map(|it| it.trim_start_matches('_'));

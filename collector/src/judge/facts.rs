@@ -1,53 +1,21 @@
 //! From an observation to its row of evidence.
 
-use bumpalo::Bump;
 use callgauge_model::{
     Anchor, AnchorKind, Attribute, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply, Request,
     Role, Source, SpanId, Time,
 };
 
 use super::arguments::Sent;
-use super::called::Called;
-use super::identity::{Identity, sampling_weight};
-use super::names::{MAX_ATTRIBUTES, Names};
-use super::offers::{Offers, Own};
+use super::body;
+use super::context::{Called, Judge, Observed};
+use super::identity::sampling_weight;
+use super::names::MAX_ATTRIBUTES;
 use super::provenance::Reader;
-use super::results::Judged;
-use super::sender::Sender;
-use super::{Collector, body};
-use crate::observation::{self, Observation};
+use crate::observation;
 use crate::privacy::identifies_a_person;
-use crate::record::Record;
 
 /// The keys under which a user's further ids are stored as hashes, so that the user can be forgotten by any of them.
 const FURTHER_USER_IDS: [&str; 6] = ["user.2.id", "user.3.id", "user.4.id", "user.5.id", "user.6.id", "user.7.id"];
-
-/// A record after the first pass.
-pub(super) struct Observed<'r, 'a> {
-    pub record: &'r Record<'a>,
-    pub observation: Observation<'a>,
-    pub identity: Identity,
-    pub sender: &'r Sender,
-    pub own: Own,
-    /// The ids of the record's user, with the best first.
-    pub users: Vec<&'a str>,
-}
-
-impl Observed<'_, '_> {
-    /// Whether a dialect cut `text` from the span's name. An attribute that only equals the name does not count.
-    pub fn is_from_span_name(&self, text: &str) -> bool {
-        self.record.name.as_bytes().as_ptr_range().contains(&text.as_ptr())
-    }
-}
-
-/// The second pass over one request.
-pub(super) struct Judge<'c, 'a> {
-    pub collector: &'c Collector,
-    pub arena: &'a Bump,
-    pub names: Names<'c, 'a>,
-    pub offers: Offers<'c>,
-    pub results: Judged<'a>,
-}
 
 impl<'a> Judge<'_, 'a> {
     pub fn evidence(&mut self, at: &Observed<'_, 'a>, arrival: Time) -> Evidence {
@@ -67,7 +35,7 @@ impl<'a> Judge<'_, 'a> {
             principal: at.users.first().map(|user| self.collector.privacy.user(user)),
             success: seen.success,
             model: seen.model.as_ref().map(|turn| Box::new(self.model_turn(turn))),
-            offered: at.own.listed.as_ref().map(|offer| offer.hash),
+            offered: at.own.listed.as_ref().map(|list| list.hash),
             requests: seen.requests.iter().map(|request| self.request(request, at, &mut reader)).collect(),
             execution: executed.as_ref().map(|(execution, tool)| Box::new(self.execution(execution, tool, at))),
             replies: seen.replies.iter().map(|reply| self.reply(reply, at)).collect(),
@@ -136,7 +104,7 @@ impl<'a> Judge<'_, 'a> {
     fn execution(&mut self, execution: &observation::Execution<'a>, tool: &Called<'a>, at: &Observed) -> Execution {
         // A bare description beside a full definition would only be a second, poorer version of it.
         let described = (execution.description.is_some() && tool.known.versions.is_empty())
-            .then(|| self.offers.carried(execution, false, at.sender, at.identity.start, self.arena));
+            .then(|| self.lists.carried(execution, false, at.sender, at.identity.start, self.arena));
         let sent = if execution.arguments_lossy { Sent::Lossy } else { Sent::ToTool };
         Execution {
             call_id: self.names.hashed(execution.call_id),
@@ -145,7 +113,7 @@ impl<'a> Judge<'_, 'a> {
             result: self.returned(execution.result, false, tool),
             server: self.names.name(execution.server),
             server_version: self.names.name(execution.server_version),
-            definition: at.own.carried.as_ref().or(described.flatten().as_ref()).map(|offer| offer.hash),
+            definition: at.own.carried.as_ref().or(described.flatten().as_ref()).map(|list| list.hash),
         }
     }
 

@@ -24,7 +24,7 @@ pub(super) struct Identity {
 pub(super) type EqualLogs = HashMap<[u8; 32], i64>;
 
 impl Identity {
-    /// The error is the reason for refusing the record.
+    /// Reads a record's ids and times. An error is the reason for refusing the record.
     pub fn of(
         scope: &Scope,
         record: &Record,

@@ -5,11 +5,12 @@
 mod arguments;
 mod body;
 mod called;
+mod collector;
+mod context;
 mod facts;
 mod identity;
 mod ids;
 mod names;
-mod offers;
 mod plausibility;
 mod provenance;
 mod results;
@@ -17,69 +18,29 @@ mod sender;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod tool_lists;
 mod users;
 
 use std::collections::BTreeMap;
 
 use bumpalo::Bump;
-use callgauge_model::{Catalog, Source, Time, TraceId};
-use callgauge_store::{Batch, HashKey, Writer};
+use callgauge_model::{Source, Time, TraceId};
+use callgauge_store::{Batch, Writer};
+pub use collector::{Collector, Setup, SetupError};
 pub use plausibility::{PlausibilityError, PlausibilityRule};
+pub use sender::RULES_VERSION;
 pub use settings::{Evaluators, RunSettings};
 
-use self::called::ExecutedTools;
-use self::facts::Judge;
+use self::context::{Judge, Observed};
 use self::identity::{EqualLogs, Identity};
-use self::ids::{KnownUsers, Mentions};
-use self::names::{IdleMemos, Names};
-use self::offers::Offers;
-use self::plausibility::Plausibility;
+use self::ids::Mentions;
+use self::names::Names;
 use self::sender::Sender;
+use self::tool_lists::ToolLists;
 use self::users::{users_in, users_of};
-use crate::dialects::{Dialects, Histories, Mapping};
-use crate::failure::{Detector, FailureRule, RuleError};
-use crate::privacy::{self, Privacy};
+use crate::dialects::Histories;
 use crate::record::Request;
-use crate::schema::{Memory, Offer, Stored, ToolList};
-
-/// Stored with every record. Raise it when the same content would be judged differently.
-pub const RULES_VERSION: u16 = 1;
-
-pub struct Setup<'a> {
-    pub privacy: &'a privacy::Settings,
-    pub runs: &'a RunSettings,
-    pub evaluators: &'a Evaluators,
-    pub plausibility: &'a [PlausibilityRule],
-    pub failure: &'a [FailureRule],
-    pub mapping: &'a [Mapping],
-    pub key: &'a HashKey,
-    pub catalog: &'a Catalog,
-    /// The user's catalogue of tools, if any.
-    pub tools: &'a [ToolList],
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error(transparent)]
-    Failure(#[from] RuleError),
-    #[error(transparent)]
-    Plausibility(#[from] PlausibilityError),
-}
-
-/// Turns requests into batches. One is shared by all threads.
-pub struct Collector {
-    dialects: Dialects,
-    detector: Detector,
-    privacy: Privacy,
-    plausibility: Plausibility,
-    runs: RunSettings,
-    evaluators: Evaluators,
-    memory: Memory,
-    memos: IdleMemos,
-    users: KnownUsers,
-    executed: ExecutedTools,
-    supplied: Option<Offer>,
-}
+use crate::schema::Marks;
 
 /// What became of a request. Each record is in the batch, or is counted once under its reason.
 #[derive(Debug, Default)]
@@ -109,55 +70,14 @@ impl Reading {
     }
 }
 
-/// Stands for a batch's catalogue entries: see [`Collector::stored`].
+/// The catalogue entries that a batch holds. It is handed to [`Collector::stored`] once the batch is durable.
 #[derive(Debug, Default)]
-pub struct Receipt(Stored);
+pub struct Receipt(Marks);
 
 impl Collector {
-    pub fn new(setup: Setup) -> Result<Self, SetupError> {
-        let mut collector = Self {
-            dialects: Dialects::new(setup.mapping),
-            detector: Detector::new(setup.failure)?,
-            privacy: Privacy::new(setup.privacy, setup.key),
-            plausibility: Plausibility::new(setup.plausibility)?,
-            runs: setup.runs.clone(),
-            evaluators: setup.evaluators.clone(),
-            ..Self::with_defaults(setup.key)
-        };
-        collector.supplied = collector.memory.read_files(setup.tools, &collector.privacy);
-        collector.remember(setup.catalog, Time::default());
-        Ok(collector)
-    }
-
-    /// With no settings, and no definitions yet.
-    pub fn with_defaults(key: &HashKey) -> Self {
-        Self {
-            dialects: Dialects::new(&[]),
-            detector: Detector::default(),
-            privacy: Privacy::new(&privacy::Settings::default(), key),
-            plausibility: Plausibility::default(),
-            runs: RunSettings::default(),
-            evaluators: Evaluators::default(),
-            memory: Memory::default(),
-            memos: IdleMemos::default(),
-            users: KnownUsers::default(),
-            executed: ExecutedTools::default(),
-            supplied: None,
-        }
-    }
-
-    pub fn privacy(&self) -> &Privacy {
-        &self.privacy
-    }
-
-    /// Takes in the definitions that the store held at `read_at`, which other collectors may have seen.
-    pub fn remember(&self, catalog: &Catalog, read_at: Time) {
-        self.memory.remember(catalog, read_at);
-    }
-
     /// Takes in a request's definitions and users, for the sake of records that are read before it.
     pub fn learn<'a>(&self, request: &Request<'a>, arena: &'a Bump) {
-        let (mut names, mut offers) = (Names::new(self), Offers::new(self));
+        let (mut names, mut lists) = (Names::new(&self.privacy, &self.memos), ToolLists::new(self));
         let mut mentions = Mentions::default();
         for scope in &request.scopes {
             let (sender, resource_users) = (Sender::of(scope, self, &mut names), users_in(scope.resource, arena));
@@ -167,14 +87,14 @@ impl Collector {
                 if let Some(trace_id) = TraceId::from_bytes(record.trace_id) {
                     mentions.add(trace_id, &observation, &users);
                 }
-                offers.learn(record, &observation, &sender, record.start, arena);
+                lists.learn(record, &observation, &sender, record.start, arena);
             }
         }
         self.users.personal_ids(&mentions, false);
     }
 
     pub fn read<'a>(&self, request: &Request<'a>, arena: &'a Bump, arrival: Time) -> Reading {
-        let (mut names, mut offers) = (Names::new(self), Offers::new(self));
+        let (mut names, mut lists) = (Names::new(&self.privacy, &self.memos), ToolLists::new(self));
         let senders: Vec<_> = request.scopes.iter().map(|scope| Sender::of(scope, self, &mut names)).collect();
         let (mut reading, mut histories) = (Reading::default(), Histories::default());
         let mut observed = Vec::with_capacity(request.scopes.iter().map(|scope| scope.records.len()).sum());
@@ -189,24 +109,24 @@ impl Collector {
                         *reading.ignored.entry("unrelated_log").or_default() += 1;
                     }
                     Ok(identity) => {
-                        let own = offers.learn(record, &observation, sender, identity.start, arena);
+                        let own = lists.learn(record, &observation, sender, identity.start, arena);
                         let users = users_of(record, &observation, &resource_users, arena);
                         mentions.add(identity.trace_id, &observation, &users);
-                        observed.push(facts::Observed { record, observation, identity, sender, own, users });
+                        observed.push(Observed { record, observation, identity, sender, own, users });
                     }
                 }
             }
         }
         names.personal_ids = self.users.personal_ids(&mentions, true);
-        let mut judge = Judge { collector: self, arena, names, offers, results: Default::default() };
+        let mut judge = Judge { collector: self, arena, names, lists, results: Default::default() };
         observed.iter().for_each(|observed| judge.note_execution(observed));
         reading.batch.evidence = observed.iter().map(|observed| judge.evidence(observed, arrival)).collect();
-        judge.offers.unstored(arrival, &mut reading.receipt.0, &mut reading.batch.entries);
+        judge.lists.unstored(arrival, &mut reading.receipt.0, &mut reading.batch.entries);
         reading
     }
 
     /// Says that a batch is durable. Until then, its catalogue entries go out again with every batch that needs them.
     pub fn stored(&self, receipt: Receipt) {
-        self.memory.mark_stored(receipt.0);
+        self.schemas.mark_stored(receipt.0);
     }
 }

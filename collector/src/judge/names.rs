@@ -1,4 +1,4 @@
-//! The privacy step, asked once about each text that repeats.
+//! Remembers the privacy step's answers, since the same names come with nearly every record.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -6,16 +6,15 @@ use callgauge_model::{Attribute, Hash, Redacted};
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 
-use super::Collector;
 use crate::privacy::{AttributeKey, Privacy};
 use crate::value::Value;
 
-/// For one record, and for one resource with its scope. It is the SDKs' default limit too.
+/// The most attributes that are kept of a record, or of a resource with its scope. It is the SDKs' default limit too.
 pub(super) const MAX_ATTRIBUTES: usize = 128;
-/// A memo that has outgrown this starts the next request empty.
+/// A memo of more bytes than this is emptied before the next request.
 const MEMO_BYTES: usize = 1 << 20;
 
-/// Answers by their text.
+/// The answer for each text that was asked about.
 struct Memo<T> {
     answers: HashMap<CompactString, T>,
     bytes: usize,
@@ -49,7 +48,7 @@ impl Memo<Redacted> {
     }
 }
 
-/// What repeats from one request to the next.
+/// The memos that are kept from one request to the next.
 #[derive(Default)]
 struct Memos {
     names: Memo<Redacted>,
@@ -60,11 +59,11 @@ struct Memos {
     /// The names of undeclared parameters, and of declared ones.
     parameters: [Memo<Redacted>; 2],
     keys: Memo<AttributeKey>,
-    /// Each with the subject that it was made for.
+    /// The template of each span name, after the tool, model or agent that it was made for.
     templates: Memo<Option<(Redacted, Redacted)>>,
 }
 
-/// A request takes one set of memos for itself, so that it needs no lock for each name.
+/// The memos that no request is using. A request takes one set for itself, so that it needs no lock for each name.
 #[derive(Default)]
 pub(super) struct IdleMemos(Mutex<Vec<Memos>>);
 
@@ -97,7 +96,7 @@ impl Drop for Names<'_, '_> {
 }
 
 impl<'c, 'a> Names<'c, 'a> {
-    pub fn new(Collector { privacy, memos: idle, .. }: &'c Collector) -> Self {
+    pub fn new(privacy: &'c Privacy, idle: &'c IdleMemos) -> Self {
         let memos = idle.lock().pop().unwrap_or_default();
         Self {
             privacy,
@@ -148,7 +147,7 @@ impl<'c, 'a> Names<'c, 'a> {
         self.memos.parameters[usize::from(declared)].get(name, |name| self.privacy.parameter(name, declared))
     }
 
-    /// For the ids of calls, responses and users, which are only ever compared.
+    /// Hashes the id of a call or a response, which is only ever compared with others.
     pub fn hashed(&self, id: Option<&str>) -> Option<Hash> {
         Some(self.privacy.hash_value(Value::Text(filled(id)?)))
     }

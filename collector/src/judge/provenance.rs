@@ -8,9 +8,9 @@ use memchr::memmem::Finder;
 use crate::observation::Context;
 use crate::value::Value;
 
-/// Each id costs a search of the whole input. Those of one model response beyond this many stay unknown.
+/// How many ids of one model response are looked for. Each costs a search of the whole input.
 const MAX_IDS: usize = 64;
-/// In bytes. A shorter id turns up anywhere by chance, and a longer value is no id.
+/// The lengths of an id, in bytes. A shorter id turns up anywhere by chance, and a longer value is no id.
 const ID_LENGTHS: std::ops::RangeInclusive<usize> = 3..=128;
 
 const ID_WORDS: &[&str] = &["id", "ids", "uuid", "guid", "sku", "ref", "number"];

@@ -1,22 +1,17 @@
 //! What is found in a result or an error before it is dropped.
 
-use callgauge_model::{BodyState, Failure, Hash, Returned, Rule, Violation};
-use foldhash::HashMap;
+use callgauge_model::{BodyState, Failure, Returned, Rule, Violation};
 use itertools::Itertools;
 
 use super::body;
-use super::called::Called;
-use super::facts::Judge;
+use super::context::{Called, Judge};
 use crate::failure::{Diagnosis, ErrorVerdict, ResultVerdict, holds_instructions};
 use crate::observation::ErrorSignals;
 use crate::privacy::credentials_in;
 use crate::value::Value;
 
-/// In bytes. A shorter success is judged again sooner than it is remembered.
+/// The shortest successful result that is remembered, in bytes. A shorter one is quicker to judge again.
 const WORTH_REMEMBERING: usize = 384;
-
-/// A result comes on its tool span and again as a reply. By its text, its flag, its tool and that tool's definition.
-pub(super) type Judged<'a> = HashMap<(&'a str, bool, Option<&'a str>, Option<Hash>), Returned>;
 
 impl<'a> Judge<'_, 'a> {
     pub(super) fn returned(&mut self, result: Value<'a>, flagged: bool, tool: &Called<'a>) -> Returned {
@@ -62,8 +57,8 @@ impl<'a> Judge<'_, 'a> {
         returned
     }
 
-    /// Frameworks wrap and unwrap results on the way, so one of the wrong shape breaks its schema only if it does in
-    /// every reading.
+    /// How a result breaks its tool's output schema. Frameworks wrap and unwrap results on the way, so a wrong shape
+    /// counts only if it is wrong both wrapped and unwrapped.
     fn output_violations(
         &self,
         result: Value<'a>,
@@ -89,7 +84,7 @@ impl<'a> Judge<'_, 'a> {
         self.violations((in_a_field || others.into_iter().all(breaks)).then_some(faults)?, tool)
     }
 
-    /// `None` for control flow that was raised as an exception.
+    /// The failure that a record's status and exception describe. It is `None` where the exception was control flow.
     pub(super) fn error(&self, signals: &ErrorSignals<'a>, tool: &Called) -> Option<Box<Failure>> {
         let ErrorVerdict::Failed(diagnosis) = self.collector.detector.error(tool.name, signals, self.arena) else {
             return None;

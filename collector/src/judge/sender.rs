@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use callgauge_model::{Origin, Redacted, Sighting};
+use callgauge_model::{Origin, Redacted, UsageRecord};
 
+use super::collector::Collector;
 use super::names::Names;
-use super::{Collector, RULES_VERSION};
 use crate::record::Scope;
 use crate::schema::Service;
 use crate::value::Value;
+
+/// The version that is stored with every record. Raise it when the same content would be judged differently.
+pub const RULES_VERSION: u16 = 1;
 
 /// The resource attributes that [`Origin`] has fields for.
 const SERVICE: &[&str] = &["service.name"];
@@ -41,9 +44,9 @@ impl Sender {
         };
         let service = Service {
             environment: origin.environment.clone(),
-            name: origin.service.clone().or(Some(Redacted::literal(Sighting::UNNAMED_SERVICE))),
+            name: origin.service.clone().or(Some(Redacted::literal(UsageRecord::UNNAMED_SERVICE))),
             version: origin.version.clone(),
         };
-        Self { origin: Arc::new(origin), service_key: collector.memory.service_key(&service), service }
+        Self { origin: Arc::new(origin), service_key: collector.schemas.service_key(&service), service }
     }
 }

@@ -6,7 +6,7 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 use callgauge_model::Source;
 
-use super::{DecodeError, Decoded, MAX_VALUES, Signal, add_dropped, status, time};
+use super::common::{DecodeError, Decoded, MAX_VALUES, Signal, add_dropped, status, time};
 use crate::record::{Event, Record, Scope};
 use crate::value::{Entries, SyntaxError, Value};
 
@@ -69,7 +69,7 @@ pub fn skip_gap(mut text: &str) -> &str {
     }
 }
 
-/// Where in `text` the fault is that was met in parsing it from `start`. Both count from 1.
+/// The line and column, counted from 1, of an error that was met in parsing `text` from the offset `start`.
 pub fn line_and_column(text: &str, start: usize, cause: SyntaxError) -> (usize, usize) {
     let before = match cause {
         SyntaxError::Unexpected { offset } | SyntaxError::TooDeep { offset } => {
@@ -186,7 +186,7 @@ impl<'a> Reader<'a> {
         Ok(scope)
     }
 
-    /// A span or a log record: no key means different things in the two.
+    /// Reads a span or a log record. One function serves both, since no key means different things in the two.
     fn record(&self, object: Value<'a>, source: Source) -> Fit<Record<'a>> {
         let mut record = Record { source, ..Record::default() };
         let read = members(object, |key, value| {
@@ -284,7 +284,7 @@ impl<'a> Reader<'a> {
         Ok(found)
     }
 
-    /// Hex, or padded base64, which no hex text looks like at the length of an id.
+    /// Reads an id that is written in hex or in padded base64. At the length of an id, the two cannot be confused.
     fn id(&self, value: Value<'a>) -> &'a [u8] {
         let decoded = value.text().and_then(|text| {
             if text.ends_with('=') {

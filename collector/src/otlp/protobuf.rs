@@ -4,8 +4,8 @@ use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
 use callgauge_model::Source;
 
-use super::wire::{Cause, Fault, Kind, Message, Read};
-use super::{DecodeError, Decoded, MAX_VALUES, Signal, add_dropped, repaired, status, time};
+use super::common::{DecodeError, Decoded, MAX_VALUES, Signal, add_dropped, repaired, status, time};
+use super::wire::{Cause, Kind, Message, Read, WireError};
 use crate::record::{Event, Record, Scope};
 use crate::value::{Entries, MAX_DEPTH, Value};
 
@@ -200,7 +200,7 @@ impl<'a> Reader<'a> {
                 2 => value = Value::Bool(message.varint()? != 0),
                 3 => value = Value::Int(message.varint()?.cast_signed()),
                 4 => value = Value::Float(f64::from_bits(message.fixed64()?)),
-                5 | 6 if depth >= MAX_DEPTH => return Err(Fault::new(Cause::TooDeep, message.rest)),
+                5 | 6 if depth >= MAX_DEPTH => return Err(WireError::new(Cause::TooDeep, message.rest)),
                 5 => value = Value::List(self.list(message.message()?, depth + 1)?),
                 6 => value = Value::Map(self.map(message.message()?, depth + 1)?),
                 7 => value = Value::Bytes(message.bytes()?),
@@ -217,7 +217,7 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     fn make_room(&mut self, values: usize, at: Message<'a>) -> Read<()> {
-        self.room = self.room.checked_sub(values).ok_or_else(|| Fault::new(Cause::TooManyValues, at.rest))?;
+        self.room = self.room.checked_sub(values).ok_or_else(|| WireError::new(Cause::TooManyValues, at.rest))?;
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! `prost` and the generated OTLP types are the oracle for both encodings.
 
-use callgauge_model::Source;
+use callgauge_model::{Source, Status, Time};
 use opentelemetry_proto::tonic::common::v1::any_value::Value as Any;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, InstrumentationScope, KeyValue, KeyValueList};
 use opentelemetry_proto::tonic::logs::v1::{LogRecord, LogsData, ResourceLogs, ScopeLogs};

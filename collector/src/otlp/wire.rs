@@ -16,14 +16,14 @@ pub enum Cause {
     TooManyValues,
 }
 
-/// A fault and the address of its byte. Readers hold only slices, and the offset is worked out once, on failure.
+/// An error and the address of its byte. Readers hold only slices, and the offset is worked out once, on failure.
 #[derive(Clone, Copy, Debug)]
-pub struct Fault {
+pub struct WireError {
     pub cause: Cause,
     address: usize,
 }
 
-impl Fault {
+impl WireError {
     #[cold]
     pub fn new(cause: Cause, at: &[u8]) -> Self {
         Self { cause, address: at.as_ptr().addr() }
@@ -34,7 +34,7 @@ impl Fault {
     }
 }
 
-pub type Read<T> = Result<T, Fault>;
+pub type Read<T> = Result<T, WireError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -69,7 +69,7 @@ impl<'a> Message<'a> {
             1 if tag > 7 => Kind::Fixed64,
             2 if tag > 7 => Kind::Bytes,
             5 if tag > 7 => Kind::Fixed32,
-            _ => return Err(Fault::new(Cause::NoField, start)),
+            _ => return Err(WireError::new(Cause::NoField, start)),
         };
         Ok(Some(tag >> 3))
     }
@@ -83,7 +83,7 @@ impl<'a> Message<'a> {
     #[inline(always)]
     pub fn fixed64(&mut self) -> Read<u64> {
         self.expect(Kind::Fixed64)?;
-        let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(|| Fault::new(Cause::Cut, self.rest))?;
+        let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(|| WireError::new(Cause::Cut, self.rest))?;
         self.rest = rest;
         Ok(u64::from_le_bytes(*bytes))
     }
@@ -128,12 +128,12 @@ impl<'a> Message<'a> {
 
     #[inline(always)]
     fn expect(&self, kind: Kind) -> Read<()> {
-        if self.kind == kind { Ok(()) } else { Err(Fault::new(Cause::WrongType, self.rest)) }
+        if self.kind == kind { Ok(()) } else { Err(WireError::new(Cause::WrongType, self.rest)) }
     }
 
     #[inline(always)]
     fn take(&mut self, length: usize) -> Read<&'a [u8]> {
-        let (taken, rest) = self.rest.split_at_checked(length).ok_or_else(|| Fault::new(Cause::Cut, self.rest))?;
+        let (taken, rest) = self.rest.split_at_checked(length).ok_or_else(|| WireError::new(Cause::Cut, self.rest))?;
         self.rest = rest;
         Ok(taken)
     }
@@ -158,6 +158,6 @@ impl<'a> Message<'a> {
                 return Ok(value);
             }
         }
-        Err(Fault::new(if self.rest.len() < 10 { Cause::Cut } else { Cause::NoField }, self.rest))
+        Err(WireError::new(if self.rest.len() < 10 { Cause::Cut } else { Cause::NoField }, self.rest))
     }
 }

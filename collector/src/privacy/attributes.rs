@@ -6,15 +6,15 @@ use callgauge_model::words::{is_one_of, split};
 use callgauge_model::{Attribute, Redacted};
 use foldhash::HashSet;
 
+use super::distinct::Kind;
 use super::fields::is_plain;
-use super::names::Kind;
 use super::{Privacy, clear_value};
 use crate::value::Value;
 use crate::wildcard;
 
 static METADATA: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("metadata.txt").split_whitespace().collect());
 
-/// Under these, a number or a boolean is a count or a setting, whatever the rest of the key.
+/// Prefixes of keys whose numbers and booleans are counts or settings, and so stay in clear.
 const COUNTS: &[&str] = &[
     "ai.settings.max",
     "ai.usage.",

@@ -6,10 +6,10 @@ use bumpalo::Bump;
 use callgauge_model::{Definition, Redacted};
 
 use super::{Privacy, Words, keep, secrets};
-use crate::schema::{MAX_SCHEMA_BYTES, Stated, keywords};
+use crate::schema::{MAX_SCHEMA_BYTES, RawDefinition, keywords};
 use crate::value::Value;
 
-/// In bytes.
+/// The longest description, and the longest statement of what a schema expected, in bytes.
 const MAX_DESCRIPTION: usize = 16 * 1024;
 const MAX_EXPECTED: usize = 200;
 
@@ -18,25 +18,25 @@ const LISTING: [&str; 5] = ["enum", "const", "default", "examples", "example"];
 const ANNOTATING: [&str; 6] = ["description", "title", "$comment", "default", "examples", "example"];
 
 impl Privacy {
-    pub(crate) fn definition<'a>(&self, stated: &Stated<'a>, arena: &'a Bump) -> Definition {
+    pub(crate) fn definition<'a>(&self, raw: &RawDefinition<'a>, arena: &'a Bump) -> Definition {
         let mut altered = false;
         let mut screen = |schema: Value<'a>| schema.is_set().then(|| self.schema(schema, &mut altered, arena))?;
-        let (input_schema, output_schema) = (screen(stated.input), screen(stated.output));
-        let (tool, annotations) = (self.tool_name(stated.name), stated.annotations.clone());
-        let description = stated.description.map(|text| shortened(text, MAX_DESCRIPTION));
+        let (input_schema, output_schema) = (screen(raw.input), screen(raw.output));
+        let (tool, annotations) = (self.tool_name(raw.name), raw.annotations.clone());
+        let description = raw.description.map(|text| shortened(text, MAX_DESCRIPTION));
         let hash = self.hash_value(Value::List(&[
             Value::Text(&tool),
             description.as_deref().map_or(Value::Null, Value::Text),
-            stated.input,
-            stated.output,
-            Value::List(&stated.hints()),
+            raw.input,
+            raw.output,
+            Value::List(&raw.hints()),
             Value::Bool(self.settings.drop_listed_values),
         ]));
-        let schema_hash = stated.input.is_set().then(|| self.hash_value(stated.input));
+        let schema_hash = raw.input.is_set().then(|| self.hash_value(raw.input));
         Definition { hash, tool, description, input_schema, schema_hash, output_schema, annotations, altered }
     }
 
-    /// The schema as JSON text, unless it is too large. Sets `altered` where that would give other verdicts.
+    /// The schema as JSON text, unless it is too large. Sets `altered` if masking changed what it accepts.
     fn schema<'a>(&self, schema: Value<'a>, altered: &mut bool, arena: &'a Bump) -> Option<Redacted> {
         let schema = keywords::rewrite(schema, arena, &mut |property, keywords| {
             if self.settings.drop_listed_values || secrets::names_a_credential(property) {
@@ -92,7 +92,7 @@ impl Words {
     }
 }
 
-/// Masked first, so that the cut cannot leave half a secret behind.
+/// Masks `text` and then cuts it to `limit` bytes. The other order could leave half a secret behind.
 fn shortened(text: &str, limit: usize) -> Redacted {
     let text = secrets::masked(text);
     if text.len() <= limit { keep(&text) } else { keep(&format!("{}…", &text[..text.floor_char_boundary(limit)])) }

@@ -8,7 +8,7 @@ use callgauge_model::{Redacted, Rule, Violation};
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::names::Kind;
+use super::distinct::Kind;
 use super::{Privacy, Words, secrets, shape, words};
 use crate::failure::Fault;
 

@@ -2,32 +2,13 @@
 
 use bumpalo::Bump;
 use callgauge_model::Hash;
-use callgauge_store::HashKey;
 use itertools::Itertools;
 
 use super::Privacy;
 use crate::value::Value;
 
-/// Text has a key of its own, so that it is hashed where it lies and still never equals another value.
-pub(super) struct Keys {
-    text: [u8; 32],
-    other: [u8; 32],
-    /// Outlasts a rotation, or a log record that is sent again after one would count twice.
-    identity: [u8; 32],
-}
-
-impl Keys {
-    pub fn new(key: &HashKey) -> Self {
-        Self {
-            text: key.text_key(),
-            other: blake3::derive_key("callgauge 1 value", &key.secret),
-            identity: blake3::derive_key("callgauge 1 value", &key.first_secret),
-        }
-    }
-}
-
 impl Privacy {
-    /// `400` equals `400.0` but not `"400"`, and the order of a map's keys does not matter.
+    /// Hashes a value. `400` equals `400.0` but not `"400"`, and the order of a map's keys does not matter.
     pub fn hash_value(&self, value: Value) -> Hash {
         let whole = match value {
             Value::Text(text) => blake3::keyed_hash(&self.keys.text, text.as_bytes()),
@@ -59,7 +40,7 @@ impl Privacy {
         }
     }
 
-    /// What tells a record that has no id from every other, under this key and those that replace it.
+    /// A hash that identifies a record with no id of its own. It stays the same when the key is rotated.
     pub(crate) fn fingerprint(&self, record: Value) -> [u8; 32] {
         digest(&self.keys.identity, record).into()
     }

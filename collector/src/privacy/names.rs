@@ -1,48 +1,20 @@
 //! Names and ids. One that fails its check is stored as its hash, so that it can still be grouped.
 
-use std::hash::BuildHasher;
-use std::sync::{Mutex, PoisonError};
-
 use callgauge_model::Redacted;
 use callgauge_model::words::{is_one_of, split};
-use foldhash::HashSet;
 
+use super::distinct::Kind;
 use super::{Privacy, Words, keep, secrets, shape, words};
 use crate::value::Value;
 
 /// The longest name, in bytes and in words.
 const MAX_NAME: usize = 128;
 const MAX_WORDS: usize = 8;
-/// How many distinct names of one kind a process keeps in clear.
-pub(super) const MAX_DISTINCT: usize = 100_000;
 
 /// What vendors put before the number of an error, as in `ORA-00942`.
 const CODE_PREFIXES: &[&str] = &["aadsts", "cs", "e", "err", "error", "http", "ora", "p", "pgrst", "pls", "sql", "ts"];
 /// The classes of SQLSTATE codes that queries commonly end in.
 const SQL_STATES: &[&str] = &["08", "0A", "22", "23", "25", "28", "3D", "40", "42", "53", "55", "57", "HY", "P0", "XX"];
-
-/// The kinds of name that traffic can multiply without end. Each has a limit of its own, so that a flood of one
-/// leaves the others readable. Services, versions, models and defined tools have none.
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Agent,
-    Tool,
-    Parameter,
-    AttributeKey,
-    Error,
-}
-
-/// The names of each [`Kind`] that this process has kept in clear.
-#[derive(Default)]
-pub(super) struct DistinctNames([Mutex<HashSet<u64>>; 5]);
-
-impl DistinctNames {
-    fn admits(&self, kind: Kind, name: &str) -> bool {
-        let mut seen = self.0[kind as usize].lock().unwrap_or_else(PoisonError::into_inner);
-        let name = seen.hasher().hash_one(name);
-        seen.contains(&name) || (seen.len() < MAX_DISTINCT && seen.insert(name))
-    }
-}
 
 impl Privacy {
     /// A run's or a task's id, which a developer declared to callgauge.

@@ -18,7 +18,7 @@ use super::{shape, words};
 struct Credential {
     kind: &'static str,
     hints: &'static [&'static str],
-    /// Where it has a group, that is the value, which may turn out to be a placeholder.
+    /// A regular expression. If it has a group, that group is the credential, unless it turns out to be a placeholder.
     pattern: &'static str,
 }
 
@@ -210,7 +210,7 @@ pub(crate) fn credentials_in(text: &str) -> Vec<Redacted> {
     real.map(|(kind, _)| kind).sorted().dedup().map(Redacted::literal).collect()
 }
 
-/// Tracking parameters and cursors have a JWT's shape too, but name no algorithm. They are masked all the same.
+/// Whether a token's header names an algorithm. Tracking parameters and cursors have a JWT's shape, but no such header.
 fn has_jwt_header(token: &str) -> bool {
     let header = URL_SAFE_NO_PAD.decode(token.split('.').next().unwrap_or_default());
     header.is_ok_and(|header| memchr::memmem::find(&header, br#""alg""#).is_some())

@@ -49,7 +49,7 @@ const OPERATIONS: &[&str] = &[
 /// How many other words a span's name may have. With more, it may be a task or a prompt.
 const MAX_FREE_WORDS: usize = 2;
 
-/// Each branch is told from the others by how its match starts: see [`Privacy::piece`].
+/// Matches one piece of a text: a mask, a URL, a path, a quotation, a word or a punctuation mark.
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?x)
         <secret> | <contact>
@@ -87,7 +87,8 @@ impl Privacy {
         keep(format!("{start} <text>").trim_start())
     }
 
-    /// `subject` is a name that the record stores anyway, such as its tool's: any part of it may stay.
+    /// Masks all but the ordinary words of `text`. Any part of `subject` may stay too, since that is a name which the
+    /// record stores anyway, such as its tool's.
     pub(crate) fn template(&self, text: &str, subject: &str, definition: Option<&Words>) -> Redacted {
         let text = secrets::masked(&text[..text.floor_char_boundary(MAX_READ)]);
         let (mut template, mut done) = (String::new(), 0);

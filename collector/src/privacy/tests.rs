@@ -1,12 +1,13 @@
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bumpalo::Bump;
-use callgauge_model::{Definition, Rule};
+use callgauge_model::{Definition, Hash, Redacted, Rule};
 use callgauge_store::HashKey;
 use serde_json::json;
 
 use super::*;
-use crate::schema::ToolList;
+use crate::schema::ToolListFile;
+use crate::value::Value;
 
 /// Made up, and put together here so that no secret scanner takes this file for a leak.
 fn made_up(prefix: &str) -> String {
@@ -24,7 +25,7 @@ fn with(settings: &str) -> Privacy {
 fn define(privacy: &Privacy, description: &str, properties: serde_json::Value) -> Definition {
     let schema = json!({"type": "object", "properties": properties});
     let tool = json!([{"name": "book_visit", "description": description, "inputSchema": schema}]);
-    ToolList::parse(tool.to_string(), "tools.json".as_ref()).unwrap().definitions(privacy).remove(0)
+    ToolListFile::parse(tool.to_string(), "tools.json".as_ref()).unwrap().definitions(privacy).remove(0)
 }
 
 fn is_hash(kept: &Redacted) -> bool {
@@ -147,7 +148,7 @@ fn ordinary_names_and_ids_stay() {
 #[test]
 fn a_flood_of_one_kind_of_name_hashes_only_new_names_of_that_kind() {
     let privacy = with("");
-    for number in 0..names::MAX_DISTINCT {
+    for number in 0..distinct::MAX_DISTINCT {
         assert!(privacy.agent_name(&format!("t{number}"), false).starts_with('t'));
     }
     assert!(is_hash(&privacy.agent_name("one_more", false)));

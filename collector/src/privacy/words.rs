@@ -13,7 +13,7 @@ static VOCABULARY: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("word
 const ENDINGS: [(&str, &str); 8] =
     [("s", ""), ("es", ""), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e"), ("ies", "y"), ("ied", "y")];
 
-/// A shorter stem would let names through: `ted` is no form of `t`.
+/// The shortest word whose inflected forms count. A shorter one would let names through, such as `ted`.
 const MIN_STEM: usize = 4;
 
 /// A definition with more names than this is not searched for near misses.
@@ -22,9 +22,9 @@ const MAX_COMPARED: usize = 256;
 /// Words beside the vocabulary: the user's, or those of a tool's definition.
 #[derive(Debug, Default)]
 pub(crate) struct Words {
-    /// In lower case.
+    /// Single words, in lower case.
     words: HashSet<CompactString>,
-    /// As they are written.
+    /// Whole names, as they are written.
     names: HashSet<CompactString>,
 }
 

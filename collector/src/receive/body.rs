@@ -12,8 +12,9 @@ use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use futures::StreamExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::limits::{Capacity, Ticket};
-use super::{Envelope, Limits, Refusal};
+use super::limits::{Capacity, Reservation};
+use super::{Limits, Refusal};
+use crate::otlp::{Encoding, Signal};
 
 /// A gRPC message starts with a flag, set if it is compressed, and a big-endian length.
 const GRPC_PREFIX: usize = 5;
@@ -23,6 +24,17 @@ const PROGRESS_BYTES: usize = 64 << 10;
 const PROGRESS_PERIOD: Duration = Duration::from_millis(500);
 /// The most memory that is allocated for a body on its sender's word alone, in bytes.
 const MAX_ADVANCE: usize = 1 << 20;
+
+/// What a request's path and headers say of its body.
+#[derive(Clone, Copy)]
+pub(super) struct Envelope {
+    /// `None` where only the body can tell.
+    pub signal: Option<Signal>,
+    pub encoding: Encoding,
+    pub compression: Option<Compression>,
+    /// Whether the body starts with gRPC's message prefix.
+    pub framed: bool,
+}
 
 #[derive(Clone, Copy, strum::EnumString)]
 #[strum(ascii_case_insensitive)]
@@ -91,12 +103,12 @@ pub(super) async fn read(
     envelope: Envelope,
     capacity: &Capacity,
     limits: &Limits,
-) -> Result<(Payload, Ticket), Refusal> {
+) -> Result<(Payload, Reservation), Refusal> {
     let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     let prefix = if envelope.framed { GRPC_PREFIX } else { 0 };
     let mut chunks = body.into_data_stream();
     let reading = async {
-        let mut ticket = capacity.admit()?;
+        let mut reservation = capacity.admit()?;
         limits.check_size(declared.saturating_sub(prefix))?;
         let mut bytes = Vec::with_capacity(declared.min(MAX_ADVANCE));
         let (mut next_look, mut last_seen, mut stalled) = (Instant::now() + PROGRESS_PERIOD, 0, None);
@@ -106,7 +118,7 @@ pub(super) async fn read(
                 Ok(Some(chunk)) => {
                     let chunk = chunk.map_err(|_| Refusal::Interrupted)?;
                     let message = (bytes.len() + chunk.len()).saturating_sub(prefix);
-                    limits.check_size(message).and_then(|()| ticket.grow_to(message))?;
+                    limits.check_size(message).and_then(|()| reservation.grow_to(message))?;
                     bytes.extend_from_slice(&chunk);
                     if let Some(total) = framed_length(&bytes).filter(|_| envelope.framed) {
                         limits.check_size(total - prefix)?;
@@ -121,7 +133,7 @@ pub(super) async fn read(
                 }
             }
         }
-        Ok((Payload::new(bytes, envelope)?, ticket))
+        Ok((Payload::new(bytes, envelope)?, reservation))
     };
     let too_slow = Refusal::TooSlow { seconds: limits.client_seconds };
     let read = timeout(limits.client_time(), reading).await.map_err(|_| too_slow)?;

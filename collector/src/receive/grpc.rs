@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
@@ -11,13 +10,11 @@ use axum::{Extension, Router};
 use bytes::BufMut;
 use tonic::Status;
 use tonic::codec::{EncodeBody, EncodeBuf, Encoder};
-use tonic_types::{ErrorDetails, StatusExt};
 
-use super::{Compression, Envelope, Receiver, Refusal};
+use super::body::{Compression, Envelope};
+use super::respond::{ACCEPTED_COMPRESSION, GRPC, grpc_refusal, is_grpc};
+use super::{Receiver, Refusal};
 use crate::otlp::{Encoding, Signal};
-
-const GRPC: &str = "application/grpc";
-const ACCEPTED_COMPRESSION: (&str, &str) = ("grpc-accept-encoding", "gzip,zstd,deflate,identity");
 
 pub(super) fn routes() -> Router<Arc<Receiver>> {
     let route = |signal| post(move |State(receiver), request| export(receiver, signal, request));
@@ -25,11 +22,6 @@ pub(super) fn routes() -> Router<Arc<Receiver>> {
         .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", route(Signal::Traces))
         .route("/opentelemetry.proto.collector.logs.v1.LogsService/Export", route(Signal::Logs))
         .route("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", route(Signal::Metrics))
-}
-
-pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
-    let rest = headers.get(CONTENT_TYPE).and_then(|media_type| media_type.as_bytes().strip_prefix(GRPC.as_bytes()));
-    matches!(rest, Some([] | [b'+' | b';', ..]))
 }
 
 async fn export(receiver: Arc<Receiver>, signal: Signal, request: Request) -> Response {
@@ -47,17 +39,8 @@ async fn export(receiver: Arc<Receiver>, signal: Signal, request: Request) -> Re
             let body = axum::body::Body::new(EncodeBody::new_server(Encoded, message, None, Default::default(), None));
             (Extension(accepted), [(CONTENT_TYPE, GRPC)], [ACCEPTED_COMPRESSION], body).into_response()
         }
-        Err(refused) => refusal(&refused),
+        Err(refused) => grpc_refusal(&refused),
     }
-}
-
-pub(super) fn refusal(refusal: &Refusal) -> Response {
-    let (code, message) = (refusal.codes().1, refusal.to_string());
-    let status = match refusal.retry_after() {
-        Some(wait) => Status::with_error_details(code, message, ErrorDetails::with_retry_info(Some(wait))),
-        None => Status::new(code, message),
-    };
-    ([ACCEPTED_COMPRESSION], status.into_http::<axum::body::Body>()).into_response()
 }
 
 /// Passes on a message that is already encoded.

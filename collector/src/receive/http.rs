@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
+use axum::http::header::{AUTHORIZATION, CONTENT_ENCODING};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, post};
@@ -11,11 +11,10 @@ use axum::{Extension, Router};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{Compression, Envelope, Receiver, Refusal};
-use crate::otlp::{Encoding, Signal};
-
-const PROTOBUF: &str = "application/x-protobuf";
-const JSON: &str = "application/json";
+use super::body::{Compression, Envelope};
+use super::respond::{encoding, http_refusal, reply};
+use super::{Receiver, Refusal};
+use crate::otlp::Signal;
 
 /// What Langfuse's SDKs put between their host and OTLP's paths.
 const LANGFUSE_PREFIX: &str = "/api/public/otel";
@@ -48,26 +47,8 @@ async fn export(receiver: Arc<Receiver>, signal: Option<Signal>, request: Reques
             let reply = reply(StatusCode::OK, encoding, accepted.encode(encoding));
             (Extension(accepted), reply).into_response()
         }
-        Err(refused) => refusal(&refused, &head.headers),
+        Err(refused) => http_refusal(&refused, &head.headers),
     }
-}
-
-/// In the request's encoding, and otherwise in JSON, which a person can read.
-pub(super) fn refusal(refusal: &Refusal, request: &HeaderMap) -> Response {
-    let encoding = encoding(request).unwrap_or(Encoding::Json);
-    let retry_after = refusal.retry_after().map(|wait| [(RETRY_AFTER, wait.as_secs())]);
-    (retry_after, reply(refusal.codes().0, encoding, refusal.encode(encoding))).into_response()
-}
-
-fn reply(status: StatusCode, encoding: Encoding, body: Vec<u8>) -> Response {
-    let media_type = if encoding == Encoding::Json { JSON } else { PROTOBUF };
-    (status, [(CONTENT_TYPE, media_type)], body).into_response()
-}
-
-fn encoding(headers: &HeaderMap) -> Option<Encoding> {
-    let media_type = headers.get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim();
-    let known = [(PROTOBUF, Encoding::Protobuf), (JSON, Encoding::Json)];
-    known.into_iter().find_map(|(name, encoding)| media_type.eq_ignore_ascii_case(name).then_some(encoding))
 }
 
 /// A bearer token, or the password of basic authentication, which is all that Langfuse's SDKs can send.

@@ -64,7 +64,7 @@ pub(super) struct Capacity {
 }
 
 /// One admitted request's share of the [`Capacity`], given back on drop.
-pub(super) struct Ticket {
+pub(super) struct Reservation {
     _request: Share,
     bytes: Share,
 }
@@ -91,18 +91,20 @@ impl Capacity {
         }
     }
 
-    pub fn admit(&self) -> Result<Ticket, Refusal> {
-        Ticket::new(&self.requests, &self.bytes)
+    pub fn admit(&self) -> Result<Reservation, Refusal> {
+        Reservation::new(&self.requests, &self.bytes)
     }
 
     /// Lets an upload that holds `bytes` go on waiting for its sender, if stalled uploads have room left.
-    pub fn admit_stalled(&self, bytes: usize) -> Result<Ticket, Refusal> {
-        let ticket = Ticket::new(&self.stalled_requests, &self.stalled_bytes);
-        ticket.and_then(|mut ticket| ticket.grow_to(bytes).map(|()| ticket)).map_err(|_| Refusal::Stalled)
+    pub fn admit_stalled(&self, bytes: usize) -> Result<Reservation, Refusal> {
+        let reservation = Reservation::new(&self.stalled_requests, &self.stalled_bytes);
+        reservation
+            .and_then(|mut reservation| reservation.grow_to(bytes).map(|()| reservation))
+            .map_err(|_| Refusal::Stalled)
     }
 }
 
-impl Ticket {
+impl Reservation {
     fn new(requests: &Arc<Pool>, bytes: &Arc<Pool>) -> Result<Self, Refusal> {
         let mut request = Share { pool: requests.clone(), held: 0 };
         request.grow_to(1)?;

@@ -1,4 +1,4 @@
-//! The two ends of a request, and what OTLP says to answer to each.
+//! A request is accepted or refused. This has what OTLP says to answer in each case.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
@@ -11,9 +11,11 @@ use prost::Message;
 use serde_json::json;
 use tonic::Code;
 
-use super::OWN_SCOPE;
 use crate::judge::Reading;
 use crate::otlp::{DecodeError, Decoded, Encoding, Signal};
+
+/// The instrumentation scope of callgauge's own traces.
+pub const OWN_SCOPE: &str = "callgauge.server";
 
 /// Why nothing of a request was stored. The text goes to the sender and to the log, so it never quotes the request.
 #[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
@@ -78,7 +80,7 @@ impl Refusal {
         }
     }
 
-    /// Short, because an SDK drops its batch at once if the wait is longer than its timeout has left.
+    /// How long a sender should wait. It is short, since an SDK drops its batch if the wait outlasts its timeout.
     pub(super) fn retry_after(&self) -> Option<Duration> {
         (self.codes().1 == Code::Unavailable).then_some(Duration::from_secs(1))
     }
@@ -96,10 +98,10 @@ impl Refusal {
 /// What became of each span, log record or data point of a request.
 #[derive(Clone, Debug)]
 pub struct Accepted {
-    /// Told from what it held, and not from its path.
+    /// The signal of the records that it held, whatever its path said.
     pub signal: Signal,
     pub received: u64,
-    /// Left out on purpose, by reason.
+    /// How many records were left out on purpose, by reason.
     pub ignored: BTreeMap<&'static str, u64>,
     pub refused: BTreeMap<&'static str, u64>,
     /// Whether it held nothing but callgauge's own traces.

@@ -32,7 +32,7 @@ pub(crate) struct Fault<'a> {
     pub got: Value<'a>,
 }
 
-/// `None` where a pattern gave up, so that nothing is known.
+/// Turns a validator's errors into faults. It is `None` if a pattern ran out of steps, so that nothing is known.
 pub(super) fn of<'a, 'e>(errors: impl Iterator<Item = ValidationError<'e>>, root: Value<'a>) -> Option<Vec<Fault<'a>>> {
     let faults = all(&errors.take(MAX_ERRORS).collect_vec(), root)?;
     Some(faults.into_iter().unique_by(|fault| (fault.path.clone(), fault.rule)).take(MAX_FAULTS).collect())

@@ -27,7 +27,7 @@ const INPUT_SCHEMAS: &[&str] = &[
 
 /// A definition as it was written, with its schemas in standard terms.
 #[derive(Debug, Default)]
-pub(crate) struct Stated<'a> {
+pub(crate) struct RawDefinition<'a> {
     pub name: &'a str,
     pub description: Option<&'a str>,
     pub input: Value<'a>,
@@ -35,7 +35,7 @@ pub(crate) struct Stated<'a> {
     pub annotations: Annotations,
 }
 
-impl<'a> Stated<'a> {
+impl<'a> RawDefinition<'a> {
     fn new(name: &'a str, tool: Value<'a>, arena: &'a Bump) -> Self {
         let schema = |schema: Value<'a>| {
             let schema = schema.parsed(arena);
@@ -77,7 +77,7 @@ impl<'a> Stated<'a> {
 /// The tools found in a list.
 #[derive(Debug, Default)]
 pub(super) struct Listed<'a> {
-    pub tools: Vec<Stated<'a>>,
+    pub tools: Vec<RawDefinition<'a>>,
     /// Some of the list could not be read.
     pub incomplete: bool,
 }
@@ -105,7 +105,7 @@ impl<'a> Listed<'a> {
             // Markers such as `__REDACTED__`, and lists written as prose, are no names.
             let is_name = text.starts_with(char::is_alphanumeric) && !text.contains([',', '(', '\n']);
             self.incomplete |= !is_name;
-            self.tools.extend(is_name.then(|| Stated { name: text, ..Stated::default() }));
+            self.tools.extend(is_name.then(|| RawDefinition { name: text, ..RawDefinition::default() }));
         } else if let Ok(value) = parse_literal(text, arena) {
             self.add(value, depth + 1, arena);
         } else {
@@ -124,14 +124,14 @@ impl<'a> Listed<'a> {
             self.incomplete |= map.get("nextCursor").is_set();
             self.add(inner, depth + 1, arena);
         } else if let Some(name) = map.get("name").text().filter(|name| !name.is_empty()) {
-            self.tools.push(Stated::new(name, map, arena));
+            self.tools.push(RawDefinition::new(name, map, arena));
         } else if map.entries().iter().all(|(_, value)| matches!(value, Value::Map(_) | Value::List(_))) {
             // Tools by name, or lists of tools by server.
             for &(name, value) in map.entries() {
                 if contents(value).is_some() || matches!(value, Value::List(_)) {
                     self.add(value, depth + 1, arena);
                 } else {
-                    self.tools.push(Stated::new(value.get("name").text().unwrap_or(name), value, arena));
+                    self.tools.push(RawDefinition::new(value.get("name").text().unwrap_or(name), value, arena));
                 }
             }
         } else {
@@ -149,12 +149,12 @@ fn contents(map: Value) -> Option<Value> {
 }
 
 /// The definition that a tool span carries, if it has a description or anything shaped like a schema.
-pub(crate) fn stated_on_span<'a>(execution: &Execution<'a>, arena: &'a Bump) -> Option<Stated<'a>> {
+pub(crate) fn definition_on_span<'a>(execution: &Execution<'a>, arena: &'a Bump) -> Option<RawDefinition<'a>> {
     let (name, carried) = (execution.tool?, execution.schema.parsed(arena));
-    let mut stated = Stated::new(name, contents(carried).unwrap_or(carried), arena);
-    if !is_object_schema(stated.input) || carried == execution.arguments.parsed(arena) {
-        stated = Stated { name, ..Stated::default() };
+    let mut raw = RawDefinition::new(name, contents(carried).unwrap_or(carried), arena);
+    if !is_object_schema(raw.input) || carried == execution.arguments.parsed(arena) {
+        raw = RawDefinition { name, ..RawDefinition::default() };
     }
-    stated.description = execution.description.filter(|text| !text.is_empty()).or(stated.description);
-    (!stated.is_only_a_name()).then_some(stated)
+    raw.description = execution.description.filter(|text| !text.is_empty()).or(raw.description);
+    (!raw.is_only_a_name()).then_some(raw)
 }

@@ -13,7 +13,7 @@ use crate::privacy::Privacy;
 use crate::value::{Value, parse_json};
 
 fn definitions(text: &str) -> Result<Vec<Definition>, String> {
-    let list = ToolList::parse(text.into(), "tools.json".as_ref()).map_err(|error| error.to_string())?;
+    let list = ToolListFile::parse(text.into(), "tools.json".as_ref()).map_err(|error| error.to_string())?;
     Ok(list.definitions(&Privacy::new(&Default::default(), &HashKey::from_text("key"))))
 }
 

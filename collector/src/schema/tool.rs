@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::check::Schema;
-use super::{MAX_SCHEMA_BYTES, Stated};
+use super::{MAX_SCHEMA_BYTES, RawDefinition};
 use crate::privacy::{Privacy, Words};
 use crate::value::Value;
 
@@ -22,17 +22,18 @@ pub(crate) struct Tool {
 }
 
 impl Tool {
-    pub(super) fn new<'a>(stated: &Stated<'a>, privacy: &Privacy, arena: &'a Bump) -> Self {
-        let definition = privacy.definition(stated, arena);
+    pub(super) fn new<'a>(raw: &RawDefinition<'a>, privacy: &Privacy, arena: &'a Bump) -> Self {
+        let definition = privacy.definition(raw, arena);
         let schema = |schema: Value| {
             let text = serde_json::to_string(&schema).ok()?;
             (schema.is_set() && text.len() <= MAX_SCHEMA_BYTES).then(|| Schema::new(&definition.tool, &text))
         };
-        let (input, output) = (schema(stated.input), schema(stated.output));
+        let (input, output) = (schema(raw.input), schema(raw.output));
         Self { definition, input, output, words: OnceLock::new() }
     }
 
-    /// From the catalogue. What the privacy step altered is not what the model was given, so it checks nothing.
+    /// Makes a tool from a stored definition. A schema that the privacy step altered is not the one that the model was
+    /// given, so it checks nothing.
     pub(super) fn restored(definition: &Definition) -> Self {
         let schema = |text: &Option<Redacted>| {
             Some(Schema::new(&definition.tool, text.as_ref().filter(|_| !definition.altered)?))
@@ -53,16 +54,16 @@ impl Tool {
 }
 
 /// Tools that came together: a list offered to a model, the user's catalogue, or the one definition on a tool span.
-pub(crate) struct Offer {
+pub(crate) struct ToolList {
     /// The toolset's hash, or the one definition's.
     pub hash: Hash,
-    /// Set for a list.
+    /// The list as it is stored. A tool span's own definition has none.
     pub toolset: Option<Toolset>,
-    /// `None` where only the name is known.
+    /// Each tool's definition, or `None` where only its name is known.
     pub tools: HashMap<Redacted, Option<Arc<Tool>>>,
 }
 
-impl Offer {
+impl ToolList {
     pub(super) fn of_one(tool: Arc<Tool>) -> Self {
         let tools = [(tool.definition.tool.clone(), Some(tool.clone()))].into_iter().collect();
         Self { hash: tool.definition.hash, toolset: None, tools }
@@ -83,7 +84,7 @@ impl Offer {
     }
 }
 
-/// Two servers can each have a tool of one name. Where their schemas differ, neither may judge a call.
+/// Chooses among tools of one name, as two servers may have. If their schemas differ, none may judge a call.
 fn sole(namesakes: Vec<Option<Arc<Tool>>>) -> Option<Arc<Tool>> {
     let defined = || namesakes.iter().flatten();
     let agree = defined().filter_map(|tool| tool.definition.schema_hash).all_equal();

@@ -27,6 +27,13 @@ pub fn parse_json<'a>(text: &'a str, arena: &'a Bump) -> Parsed<Value<'a>> {
     Parser::<false>::new(text, arena).whole()
 }
 
+impl<'a> Value<'a> {
+    /// Parses text that holds JSON. Any other value is returned as it is.
+    pub fn parsed(self, arena: &'a Bump) -> Self {
+        self.text().and_then(|text| parse_json(text, arena).ok()).unwrap_or(self)
+    }
+}
+
 /// The JSON value that `text` starts with, and the offset just past it.
 pub fn parse_json_prefix<'a>(text: &'a str, arena: &'a Bump) -> Parsed<(Value<'a>, usize)> {
     let mut parser = Parser::<false>::new(text, arena);
@@ -112,7 +119,7 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
         if self.eat(close)? {
             return Ok(&[]);
         }
-        // Most are this short, and then take no more of the arena than they need.
+        // Most lists and maps are this short, and then take no more of the arena than they need.
         let mut first = [T::default(); 4];
         for at in 0..first.len() {
             first[at] = item(self)?;
@@ -219,9 +226,9 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
         Ok(text)
     }
 
-    /// A string from its first backslash on, with `start` before it.
+    /// Reads the rest of a string that has escapes. `start` is the text before its first backslash.
     fn unescaped(&mut self, start: &str, quote: u8) -> Parsed<&'a str> {
-        // The arena grows downwards, so a string that grew there would be copied at each step and leave its old self.
+        // The string is built outside the arena, which would keep a copy of it for each time that it grew.
         self.unescaped.clear();
         self.unescaped.reserve(start.len() + 512);
         self.unescaped.push_str(start);

@@ -1,7 +1,8 @@
 //! The signals of the pattern `split-tool`.
 
 use super::prelude::*;
-use crate::tiers::{names_an_action, verb_tier};
+use crate::tiers::verb_tier;
+use callgauge_model::words::names_an_action;
 
 /// A call with an action that was refused, or that turned out to be the wrong one. Its detail says which.
 pub const WRONG_ACTION: &str = "wrong_action";

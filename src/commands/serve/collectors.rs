@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use callgauge_collector::judge::Collector;
 use callgauge_collector::receive::CurrentCollector;
-use callgauge_collector::schema::ToolList;
+use callgauge_collector::schema::ToolListFile;
 use callgauge_model::{Catalog, Hash, Time};
 use callgauge_store::Store;
 use tokio::sync::watch;
@@ -17,7 +17,7 @@ use crate::terminal::note;
 pub struct Collectors {
     context: Context,
     store: Store,
-    tools: Vec<ToolList>,
+    tools: Vec<ToolListFile>,
     key_id: Hash,
     /// The definitions that the collector was last given.
     known: Arc<Catalog>,

@@ -11,7 +11,7 @@ fn hash(number: u8) -> Hash {
 
 fn usage(definition: u8, service: Option<&str>, version: Option<&str>) -> Entry {
     let (service, version) = (service.map(Redacted::screened), version.map(Redacted::screened));
-    Entry::Sighting(Sighting { definition: hash(definition), service, version, ..Sighting::default() })
+    Entry::UsageRecord(UsageRecord { definition: hash(definition), service, version, ..UsageRecord::default() })
 }
 
 fn definition(number: u8) -> Entry {
@@ -26,7 +26,7 @@ fn offering(trace: u64, number: u8, version: &str, time: Time) -> Batch {
     let entries = vec![
         Entry::Toolset(Toolset { hash: list, tools, incomplete: false }),
         definition(number),
-        usage(number, Some(Sighting::UNNAMED_SERVICE), Some(version)),
+        usage(number, Some(UsageRecord::UNNAMED_SERVICE), Some(version)),
     ];
     let origin = Arc::new(Origin { version: Some(Redacted::screened(version)), ..Origin::default() });
     let facts = Facts { offered: Some(list), ..Facts::default() };
@@ -60,7 +60,7 @@ async fn retention_takes_the_entries_of_expired_runs_and_leaves_what_the_user_ga
     let catalog = local.open().catalog().await.unwrap();
     assert_eq!(definitions(&catalog), [2, 9]);
     assert_eq!(catalog.toolsets.keys().collect_vec(), [&hash(102)]);
-    assert_eq!(catalog.sightings.values().filter_map(|seen| seen.version.as_deref()).collect_vec(), ["new"]);
+    assert_eq!(catalog.usage.values().filter_map(|seen| seen.version.as_deref()).collect_vec(), ["new"]);
     assert_eq!((catalog.task_labels.len(), local.files(".catalog").len()), (1, 1));
 }
 

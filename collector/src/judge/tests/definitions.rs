@@ -49,7 +49,7 @@ fn definitions_are_learnt_ahead_and_still_stored_with_their_own_record() {
     bench.collector.learn(&bench.request(&later, &arena), &arena);
     assert_eq!(verdicts(&bench.span(call())), [false]);
     bench.store(&later);
-    assert_eq!((bench.catalog.definitions.len(), bench.catalog.sightings.len()), (1, 1));
+    assert_eq!((bench.catalog.definitions.len(), bench.catalog.usage.len()), (1, 1));
 }
 
 #[test]
@@ -91,12 +91,12 @@ fn a_pruned_definition_judges_no_more_calls() {
 }
 
 #[test]
-fn an_earlier_record_moves_the_first_sighting_back() {
+fn an_earlier_record_moves_the_first_use_back() {
     let mut bench = Bench::new("");
     for start in [Time(300), Time(100), Time(200)] {
         bench.store(&[(Record { start, ..SPAN }, offering(amount_is("string")))]);
     }
-    assert_eq!(Vec::from_iter(bench.catalog.sightings.values().map(|seen| seen.first_seen)), [Time(100)]);
+    assert_eq!(Vec::from_iter(bench.catalog.usage.values().map(|seen| seen.first_seen)), [Time(100)]);
 }
 
 #[test]

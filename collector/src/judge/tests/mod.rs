@@ -9,7 +9,9 @@ use callgauge_store::HashKey;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::privacy;
 use crate::record::{Record, Scope};
+use crate::schema::ToolListFile;
 use crate::value::parse_json;
 
 const ARRIVAL: Time = Time(9_000_000_000);
@@ -55,7 +57,7 @@ impl Bench {
 
     fn start(config: &str, catalog: Catalog, tools: Option<Json>) -> Result<Self, SetupError> {
         let Config { privacy, runs, evaluators, plausibility } = &toml::from_str(config).unwrap();
-        let tools = &Vec::from_iter(tools.map(|tools| ToolList::parse(tools.to_string(), "".as_ref()).unwrap()));
+        let tools = &Vec::from_iter(tools.map(|tools| ToolListFile::parse(tools.to_string(), "".as_ref()).unwrap()));
         let (key, failure, mapping) = (&HashKey::from_text("key"), &[], &[]);
         let setup = Setup { privacy, runs, evaluators, plausibility, failure, mapping, key, catalog: &catalog, tools };
         Ok(Self { collector: Collector::new(setup)?, catalog, resource: json!({"service.name": "shop"}) })

@@ -8,29 +8,29 @@ use callgauge_model::{Entry, Redacted, Time, TraceId};
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::Collector;
-use super::facts::Observed;
+use super::collector::Collector;
+use super::identity::Identity;
 use super::sender::Sender;
 use crate::observation::{Execution, Observation};
 use crate::privacy::Words;
 use crate::record::Record;
-use crate::schema::{MAX_RECENT, Offer, Service, Stored, Tool, stated_on_span};
+use crate::schema::{MAX_RECENT, Marks, Service, Tool, ToolList, definition_on_span};
 use crate::value::Value;
 
-/// Of a trace's distinct offers in one request, how many of the latest are searched for a tool.
+/// How many of a trace's latest tool lists in one request are searched for a tool.
 const MAX_SEARCHED: usize = 64;
 
 /// The definitions on one record.
 #[derive(Default)]
-pub(super) struct Own {
-    pub listed: Option<Arc<Offer>>,
+pub(super) struct OwnLists {
+    pub listed: Option<Arc<ToolList>>,
     /// A tool span's own definition, if that has a schema.
-    pub carried: Option<Arc<Offer>>,
+    pub carried: Option<Arc<ToolList>>,
 }
 
 /// What is known of the tool that a call names.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct KnownTool {
     /// Its versions that have distinct schemas, the likeliest first.
     pub versions: Vec<Arc<Tool>>,
     /// A definition with no schema.
@@ -40,7 +40,7 @@ pub(super) struct Known {
     pub uncatalogued: bool,
 }
 
-impl Known {
+impl KnownTool {
     fn of<'t>(tools: impl Iterator<Item = &'t Arc<Tool>>) -> Self {
         let mut known = Self::default();
         for tool in tools {
@@ -60,30 +60,30 @@ impl Known {
         self.versions.first().or(self.described.as_ref()).map(Arc::as_ref)
     }
 
-    /// The definition's words, where they include its parameters.
+    /// The words of the likeliest definition that has a schema, and so declares the tool's parameters.
     pub fn declared(&self) -> Option<&Words> {
         self.versions.first().map(|tool| tool.words())
     }
 }
 
-/// A service's use of an offer in this request.
+/// A service's use of a tool list in this request.
 struct Use {
-    offer: Arc<Offer>,
+    list: Arc<ToolList>,
     service: Service,
     since: Time,
 }
 
-pub(super) struct Offers<'c> {
+pub(super) struct ToolLists<'c> {
     collector: &'c Collector,
-    /// By fingerprint and service; `None` for what turned out to define nothing.
+    /// The lists by their fingerprint and service. `None` stands for a value that turned out to define no tool.
     uses: HashMap<(u64, u64), Option<Use>>,
-    by_trace: HashMap<TraceId, Vec<Arc<Offer>>>,
-    by_service: HashMap<(u64, Redacted), Rc<Known>>,
+    by_trace: HashMap<TraceId, Vec<Arc<ToolList>>>,
+    by_service: HashMap<(u64, Redacted), Rc<KnownTool>>,
     /// When the user's catalogue was first wanted.
     supplied_since: Option<Time>,
 }
 
-impl<'c> Offers<'c> {
+impl<'c> ToolLists<'c> {
     pub fn new(collector: &'c Collector) -> Self {
         let (uses, by_trace, by_service, supplied_since) = Default::default();
         Self { collector, uses, by_trace, by_service, supplied_since }
@@ -96,29 +96,29 @@ impl<'c> Offers<'c> {
         sender: &Sender,
         time: Time,
         arena: &'a Bump,
-    ) -> Own {
-        let Collector { memory, privacy, .. } = self.collector;
-        let mut own = Own::default();
+    ) -> OwnLists {
+        let Collector { schemas, privacy, .. } = self.collector;
+        let mut own = OwnLists::default();
         if observation.offered.is_set() {
             // A list that came as many attributes may have lost some to the SDK's limit.
             let lossy = record.dropped > 0 && observation.offered.text().is_none();
-            let read = || memory.read_list(observation.offered, lossy, privacy, arena);
+            let read = || schemas.read_list(observation.offered, lossy, privacy, arena);
             own.listed = self.used(&[observation.offered, Value::Bool(lossy)], sender, time, read);
         }
         if let Some(execution) = observation.execution.as_ref().filter(|execution| execution.schema.is_set()) {
             own.carried = self.carried(execution, true, sender, time, arena);
         }
-        for offer in own.listed.iter().chain(&own.carried) {
+        for list in own.listed.iter().chain(&own.carried) {
             let Some(trace_id) = TraceId::from_bytes(record.trace_id) else { break };
-            let offers = self.by_trace.entry(trace_id).or_default();
-            if offers.iter().rev().take(MAX_SEARCHED).all(|known| known.hash != offer.hash) {
-                offers.push(offer.clone());
+            let lists = self.by_trace.entry(trace_id).or_default();
+            if lists.iter().rev().take(MAX_SEARCHED).all(|known| known.hash != list.hash) {
+                lists.push(list.clone());
             }
         }
         own
     }
 
-    /// A tool span's definition, where it has a schema or has none, as asked.
+    /// The definition on a tool span. It is returned only if it has a schema or lacks one, as `with_schema` asks.
     pub fn carried<'a>(
         &mut self,
         execution: &Execution<'a>,
@@ -126,13 +126,13 @@ impl<'c> Offers<'c> {
         sender: &Sender,
         time: Time,
         arena: &'a Bump,
-    ) -> Option<Arc<Offer>> {
-        let Collector { memory, privacy, .. } = self.collector;
+    ) -> Option<Arc<ToolList>> {
+        let Collector { schemas, privacy, .. } = self.collector;
         let execution = &Execution { schema: if with_schema { execution.schema } else { Value::Absent }, ..*execution };
         let description = Value::Text(execution.description.unwrap_or_default());
         self.used(&[Value::Text(execution.tool?), description, execution.schema], sender, time, || {
-            let stated = stated_on_span(execution, arena).filter(|stated| stated.input.is_set() == with_schema)?;
-            Some(memory.read_one(&stated, privacy, arena))
+            let raw = definition_on_span(execution, arena).filter(|raw| raw.input.is_set() == with_schema)?;
+            Some(schemas.read_one(&raw, privacy, arena))
         })
     }
 
@@ -141,56 +141,59 @@ impl<'c> Offers<'c> {
         sent: &[Value],
         sender: &Sender,
         time: Time,
-        read: impl FnOnce() -> Option<Offer>,
-    ) -> Option<Arc<Offer>> {
-        let memory = &self.collector.memory;
-        let fingerprint = memory.fingerprint(sent);
+        read: impl FnOnce() -> Option<ToolList>,
+    ) -> Option<Arc<ToolList>> {
+        let schemas = &self.collector.schemas;
+        let fingerprint = schemas.fingerprint(sent);
         let used = self.uses.entry((fingerprint, sender.service_key)).or_insert_with(|| {
-            let offer = memory.offer(fingerprint, read)?;
-            memory.note(sender.service_key, &offer);
-            Some(Use { offer, service: sender.service.clone(), since: time })
+            let list = schemas.list(fingerprint, read)?;
+            schemas.note(sender.service_key, &list);
+            Some(Use { list, service: sender.service.clone(), since: time })
         });
         used.as_mut().map(|used| {
             used.since = used.since.min(time);
-            used.offer.clone()
+            used.list.clone()
         })
     }
 
-    /// The first of these that has a schema for the tool: the record, its trace, its service, the user's catalogue.
-    pub fn known(&mut self, tool: &Redacted, at: &Observed) -> Rc<Known> {
-        let of_trace = self.by_trace.get(&at.identity.trace_id).map(Vec::as_slice).unwrap_or_default();
+    /// Looks for a tool's schema in the record, its trace, its service and the user's catalogue, in that order.
+    pub fn known(&mut self, tool: &Redacted, own: &OwnLists, identity: &Identity, sender: &Sender) -> Rc<KnownTool> {
+        let of_trace = self.by_trace.get(&identity.trace_id).map(Vec::as_slice).unwrap_or_default();
         let of_trace = &of_trace[of_trace.len().saturating_sub(MAX_SEARCHED)..];
-        for offers in [at.own.listed.as_slice(), at.own.carried.as_slice(), of_trace] {
-            let known = Known::of(offers.iter().rev().filter_map(|offer| offer.tools.get(tool)?.as_ref()));
+        for lists in [own.listed.as_slice(), own.carried.as_slice(), of_trace] {
+            let known = KnownTool::of(lists.iter().rev().filter_map(|list| list.tools.get(tool)?.as_ref()));
             if !known.versions.is_empty() {
                 return Rc::new(known);
             }
         }
-        let Collector { memory, supplied, .. } = self.collector;
-        let known = self.by_service.entry((at.sender.service_key, tool.clone())).or_insert_with(|| {
-            let recent = memory.recent(at.sender.service_key, tool);
+        let Collector { schemas, supplied, .. } = self.collector;
+        let known = self.by_service.entry((sender.service_key, tool.clone())).or_insert_with(|| {
+            let recent = schemas.recent(sender.service_key, tool);
             let catalogued = supplied.as_ref().map(|supplied| supplied.tools.get(tool));
-            let mut known = Known::of(recent.iter().flatten());
+            let mut known = KnownTool::of(recent.iter().flatten());
             if known.versions.is_empty() {
-                known = Known::of(catalogued.flatten().into_iter().flatten().chain(recent.iter().flatten()));
+                known = KnownTool::of(catalogued.flatten().into_iter().flatten().chain(recent.iter().flatten()));
             }
             known.exists |= recent.is_some() || catalogued.flatten().is_some();
             let is_whole = supplied.iter().flat_map(|it| &it.toolset).all(|toolset| !toolset.incomplete);
-            Rc::new(Known { uncatalogued: recent.is_none() && is_whole && matches!(catalogued, Some(None)), ..known })
+            Rc::new(KnownTool {
+                uncatalogued: recent.is_none() && is_whole && matches!(catalogued, Some(None)),
+                ..known
+            })
         });
-        self.supplied_since = Some(self.supplied_since.map_or(at.identity.start, |since| since.min(at.identity.start)));
+        self.supplied_since = Some(self.supplied_since.map_or(identity.start, |since| since.min(identity.start)));
         known.clone()
     }
 
     /// Adds the catalogue entries that this request needs and the store may lack.
-    pub fn unstored(&self, now: Time, pending: &mut Stored, entries: &mut Vec<Entry>) {
-        let Collector { memory, supplied, .. } = self.collector;
-        for used in self.uses.values().flatten().sorted_by_key(|used| (used.since, used.offer.hash)) {
-            memory.unstored(&used.offer, &used.service, (used.since, now), pending, entries);
+    pub fn unstored(&self, now: Time, pending: &mut Marks, entries: &mut Vec<Entry>) {
+        let Collector { schemas, supplied, .. } = self.collector;
+        for used in self.uses.values().flatten().sorted_by_key(|used| (used.since, used.list.hash)) {
+            schemas.unstored(&used.list, &used.service, (used.since, now), pending, entries);
         }
         if let Some((supplied, since)) = supplied.as_ref().zip(self.supplied_since) {
-            memory.unstored(supplied, &Service::default(), (since, now), pending, entries);
+            schemas.unstored(supplied, &Service::default(), (since, now), pending, entries);
         }
-        memory.unstored_definitions(self.by_service.values().flat_map(|known| &known.versions), pending, entries);
+        schemas.unstored_definitions(self.by_service.values().flat_map(|known| &known.versions), pending, entries);
     }
 }

@@ -4,24 +4,24 @@ use std::hash::{BuildHasher, Hash as _, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bumpalo::Bump;
-use callgauge_model::{Catalog, Entry, Hash, Redacted, Sighting, Time};
+use callgauge_model::{Catalog, Entry, Hash, Redacted, Time, UsageRecord};
 use callgauge_store::ENTRY_LEASE;
 use foldhash::HashMap;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
 
 use super::shapes::Listed;
-use super::{Offer, Stated, Tool, ToolList};
+use super::{RawDefinition, Tool, ToolList, ToolListFile};
 use crate::privacy::Privacy;
 use crate::value::Value;
 
 /// How many distinct schemas of one tool are remembered for a service, and may each check a call.
 pub(crate) const MAX_RECENT: usize = 4;
-/// For each of the three caches of definitions, which mostly hold the same ones.
+/// The most bytes in each of the three caches of definitions. They mostly share what they hold.
 const MAX_BYTES: u64 = 64 << 20;
 const MAX_STORED_MARKS: usize = 200_000;
 
-/// What definitions are remembered by. The default stands for the user's own catalogue.
+/// The deployment that definitions are remembered for. The default stands for the user's own catalogue.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Service {
     pub environment: Option<Redacted>,
@@ -30,9 +30,9 @@ pub(crate) struct Service {
 }
 
 /// Marks for catalogue entries: a definition or toolset by its hash, and its use by a service since a time.
-pub(crate) type Stored = HashMap<(Hash, Option<u64>), Time>;
+pub(crate) type Marks = HashMap<(Hash, Option<u64>), Time>;
 
-/// That an entry was stored.
+/// The note that a catalogue entry was stored.
 #[derive(Clone, Copy, Default)]
 struct Mark {
     /// For a service's use of a definition, when that use began.
@@ -41,27 +41,27 @@ struct Mark {
     written: Time,
 }
 
-/// The versions of one tool, newest first, each with when it was first seen if that is all that is known of it.
+/// The versions of one tool, newest first. One that was read from the store comes with the time it was first seen.
 type Recent = Vec<(Arc<Tool>, Option<Time>)>;
 
-pub(crate) struct Memory {
+pub(crate) struct SchemaCache {
     seed: foldhash::quality::RandomState,
     caches: Mutex<Caches>,
 }
 
 struct Caches {
     /// These two are keyed by the fingerprint of what was sent.
-    offers: Cache<u64, Arc<Offer>, BySize>,
+    lists: Cache<u64, Arc<ToolList>, BySize>,
     tools: Cache<u64, Arc<Tool>, BySize>,
     recent: Cache<(u64, Redacted), Recent, BySize>,
     /// Losing a mark only means that its entry is stored again.
     stored: Cache<(Hash, Option<u64>), Mark>,
 }
 
-impl Default for Memory {
+impl Default for SchemaCache {
     fn default() -> Self {
         let caches = Caches {
-            offers: Cache::with_weighter(MAX_BYTES, BySize),
+            lists: Cache::with_weighter(MAX_BYTES, BySize),
             tools: Cache::with_weighter(MAX_BYTES, BySize),
             recent: Cache::with_weighter(MAX_BYTES, BySize),
             stored: Cache::new(MAX_STORED_MARKS),
@@ -70,7 +70,7 @@ impl Default for Memory {
     }
 }
 
-impl Memory {
+impl SchemaCache {
     fn caches(&self) -> MutexGuard<'_, Caches> {
         self.caches.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -86,52 +86,52 @@ impl Memory {
         self.seed.hash_one(service)
     }
 
-    /// The offer with this fingerprint, made by `read` if it is new.
-    pub fn offer(&self, fingerprint: u64, read: impl FnOnce() -> Option<Offer>) -> Option<Arc<Offer>> {
-        if let Some(known) = self.caches().offers.get(&fingerprint) {
+    /// The tool list with this fingerprint. A new one is made by `read`.
+    pub fn list(&self, fingerprint: u64, read: impl FnOnce() -> Option<ToolList>) -> Option<Arc<ToolList>> {
+        if let Some(known) = self.caches().lists.get(&fingerprint) {
             return Some(known.clone());
         }
-        let offer = Arc::new(read()?);
-        self.caches().offers.insert(fingerprint, offer.clone());
-        Some(offer)
+        let list = Arc::new(read()?);
+        self.caches().lists.insert(fingerprint, list.clone());
+        Some(list)
     }
 
-    /// `None` for a list with no tool in it. `lossy` says that the SDK may have dropped some of it.
-    pub fn read_list<'a>(&self, list: Value<'a>, lossy: bool, privacy: &Privacy, arena: &'a Bump) -> Option<Offer> {
+    /// Reads a tool list, unless it has no tool in it. `lossy` says that the SDK may have dropped some of it.
+    pub fn read_list<'a>(&self, list: Value<'a>, lossy: bool, privacy: &Privacy, arena: &'a Bump) -> Option<ToolList> {
         let Listed { tools, incomplete } = Listed::of(list, arena);
-        let member = |stated: &Stated<'a>| {
-            (privacy.tool_name(stated.name), (!stated.is_only_a_name()).then(|| self.tool(stated, privacy, arena)))
+        let member = |raw: &RawDefinition<'a>| {
+            (privacy.tool_name(raw.name), (!raw.is_only_a_name()).then(|| self.tool(raw, privacy, arena)))
         };
-        (!tools.is_empty()).then(|| Offer::of_list(tools.iter().map(member).collect(), incomplete || lossy, privacy))
+        (!tools.is_empty()).then(|| ToolList::of_list(tools.iter().map(member).collect(), incomplete || lossy, privacy))
     }
 
-    pub fn read_one<'a>(&self, stated: &Stated<'a>, privacy: &Privacy, arena: &'a Bump) -> Offer {
-        Offer::of_one(self.tool(stated, privacy, arena))
+    pub fn read_one<'a>(&self, raw: &RawDefinition<'a>, privacy: &Privacy, arena: &'a Bump) -> ToolList {
+        ToolList::of_one(self.tool(raw, privacy, arena))
     }
 
-    pub fn read_files(&self, lists: &[ToolList], privacy: &Privacy) -> Option<Offer> {
+    pub fn read_files(&self, lists: &[ToolListFile], privacy: &Privacy) -> Option<ToolList> {
         let arena = Bump::new();
         let lists: Vec<_> = lists.iter().map(|list| list.value(&arena)).collect();
         self.read_list(Value::List(&lists), false, privacy, &arena)
     }
 
-    /// Lists that share a tool share its compiled schema.
-    fn tool<'a>(&self, stated: &Stated<'a>, privacy: &Privacy, arena: &'a Bump) -> Arc<Tool> {
-        let hints = stated.hints();
-        let (name, description) = (Value::Text(stated.name), Value::Text(stated.description.unwrap_or_default()));
-        let fingerprint = self.fingerprint(&[name, description, stated.input, stated.output, Value::List(&hints)]);
+    /// Reads one definition. Lists that have the same tool share one copy, and so its compiled schema.
+    fn tool<'a>(&self, raw: &RawDefinition<'a>, privacy: &Privacy, arena: &'a Bump) -> Arc<Tool> {
+        let hints = raw.hints();
+        let (name, description) = (Value::Text(raw.name), Value::Text(raw.description.unwrap_or_default()));
+        let fingerprint = self.fingerprint(&[name, description, raw.input, raw.output, Value::List(&hints)]);
         if let Some(known) = self.caches().tools.get(&fingerprint) {
             return known.clone();
         }
-        let tool = Arc::new(Tool::new(stated, privacy, arena));
+        let tool = Arc::new(Tool::new(raw, privacy, arena));
         self.caches().tools.insert(fingerprint, tool.clone());
         tool
     }
 
-    /// Makes these the service's newest definitions.
-    pub fn note(&self, service: u64, offer: &Offer) {
+    /// Makes the definitions in a list the service's newest.
+    pub fn note(&self, service: u64, list: &ToolList) {
         let recent = &mut self.caches().recent;
-        for (name, tool) in &offer.tools {
+        for (name, tool) in &list.tools {
             let key = (service, name.clone());
             let known = recent.get(&key);
             let is_newest = |tool| known.and_then(|it| it.first()).is_some_and(|(first, _)| Arc::ptr_eq(first, tool));
@@ -164,7 +164,7 @@ impl Memory {
         }
         caches.stored.retain(|(hash, _), mark| !is_pruned(hash, mark) || catalog.toolsets.contains_key(hash));
 
-        for Sighting { definition, environment, service, version, first_seen } in catalog.sightings.values() {
+        for UsageRecord { definition, environment, service, version, first_seen } in catalog.usage.values() {
             let Some(definition) = catalog.definitions.get(definition) else { continue };
             let service = Service { environment: environment.clone(), name: service.clone(), version: version.clone() };
             let key = (self.service_key(&service), definition.tool.clone());
@@ -184,14 +184,14 @@ impl Memory {
         }
     }
 
-    /// Adds the entries about a service's use of an offer since `time` that the store may lack `now`, and marks them in
+    /// Adds the entries about a service's use of a tool list since `time` that the store may lack `now`, and marks them in
     /// `pending`.
     pub fn unstored(
         &self,
-        offer: &Offer,
+        list: &ToolList,
         service: &Service,
         (time, now): (Time, Time),
-        pending: &mut Stored,
+        pending: &mut Marks,
         out: &mut Vec<Entry>,
     ) {
         let (caches, user) = (self.caches(), Some(self.service_key(service)));
@@ -205,18 +205,24 @@ impl Memory {
             pending.extend(is_news.then_some((key, time)));
             is_news
         };
-        if let Some(toolset) = &offer.toolset {
+        if let Some(toolset) = &list.toolset {
             if !is_news((toolset.hash, user)) {
                 return;
             }
             out.extend((!is_supplied && is_news((toolset.hash, None))).then(|| Entry::Toolset(toolset.clone())));
         }
-        for definition in offer.defined().map(|tool| &tool.definition) {
+        for definition in list.defined().map(|tool| &tool.definition) {
             if is_news((definition.hash, user)) {
                 out.extend(is_news((definition.hash, None)).then(|| Entry::Definition(definition.clone())));
                 let Service { environment, name: service, version } = service.clone();
                 let definition = definition.hash;
-                out.push(Entry::Sighting(Sighting { definition, environment, service, version, first_seen: time }));
+                out.push(Entry::UsageRecord(UsageRecord {
+                    definition,
+                    environment,
+                    service,
+                    version,
+                    first_seen: time,
+                }));
             }
         }
     }
@@ -226,7 +232,7 @@ impl Memory {
     pub fn unstored_definitions<'t>(
         &self,
         tools: impl Iterator<Item = &'t Arc<Tool>>,
-        pending: &mut Stored,
+        pending: &mut Marks,
         out: &mut Vec<Entry>,
     ) {
         let caches = self.caches();
@@ -238,7 +244,7 @@ impl Memory {
         }
     }
 
-    pub fn mark_stored(&self, marks: Stored) {
+    pub fn mark_stored(&self, marks: Marks) {
         if !marks.is_empty() {
             let (stored, written) = (&mut self.caches().stored, Time::now());
             marks.into_iter().for_each(|(key, since)| stored.insert(key, Mark { since, written }));
@@ -246,7 +252,7 @@ impl Memory {
     }
 }
 
-/// The first version with each schema. One with no schema must not push out those that have one.
+/// Keeps the first version with each schema. A version with no schema does not count towards the limit.
 fn distinct(mut versions: Recent) -> Recent {
     let mut seen = Vec::new();
     versions.retain(|(tool, _)| {
@@ -284,9 +290,9 @@ fn feed(value: Value, hasher: &mut impl Hasher) {
 #[derive(Clone)]
 struct BySize;
 
-impl Weighter<u64, Arc<Offer>> for BySize {
-    fn weight(&self, _: &u64, offer: &Arc<Offer>) -> u64 {
-        128 * (1 + offer.tools.len() as u64) + offer.defined().map(|tool| tool.weight()).sum::<u64>()
+impl Weighter<u64, Arc<ToolList>> for BySize {
+    fn weight(&self, _: &u64, list: &Arc<ToolList>) -> u64 {
+        128 * (1 + list.tools.len() as u64) + list.defined().map(|tool| tool.weight()).sum::<u64>()
     }
 }
 

@@ -30,11 +30,11 @@ pub enum ToolListError {
 
 /// The text of a file that is known to define tools.
 #[derive(Clone, Debug)]
-pub struct ToolList {
+pub struct ToolListFile {
     text: String,
 }
 
-impl ToolList {
+impl ToolListFile {
     pub fn read(path: &Path) -> Result<Self, ToolListError> {
         let mut text = String::new();
         let decoded = |file| DecodeReaderBytesBuilder::new().strip_bom(true).build(file).take(MAX_FILE_BYTES + 1);

@@ -1,0 +1,56 @@
+//! What the steps of judging one request share.
+
+use std::rc::Rc;
+
+use bumpalo::Bump;
+use callgauge_model::{Hash, Redacted, Returned};
+use foldhash::HashMap;
+
+use super::collector::Collector;
+use super::identity::Identity;
+use super::names::Names;
+use super::sender::Sender;
+use super::tool_lists::{KnownTool, OwnLists, ToolLists};
+use crate::observation::Observation;
+use crate::record::Record;
+
+/// A record after the first pass.
+pub(super) struct Observed<'r, 'a> {
+    pub record: &'r Record<'a>,
+    pub observation: Observation<'a>,
+    pub identity: Identity,
+    pub sender: &'r Sender,
+    pub own: OwnLists,
+    /// The ids of the record's user, with the best first.
+    pub users: Vec<&'a str>,
+}
+
+impl Observed<'_, '_> {
+    /// Whether a dialect cut `text` from the span's name. An attribute that only equals the name does not count.
+    pub fn is_from_span_name(&self, text: &str) -> bool {
+        self.record.name.as_bytes().as_ptr_range().contains(&text.as_ptr())
+    }
+}
+
+/// The second pass over one request.
+pub(super) struct Judge<'c, 'a> {
+    pub collector: &'c Collector,
+    pub arena: &'a Bump,
+    pub names: Names<'c, 'a>,
+    pub lists: ToolLists<'c>,
+    pub results: ResultMemo<'a>,
+}
+
+/// The verdicts on results, by their text, error flag, tool and definition. Most results come twice: on the tool's span,
+/// and as a reply in the model's next input.
+pub(super) type ResultMemo<'a> = HashMap<(&'a str, bool, Option<&'a str>, Option<Hash>), Returned>;
+
+/// The tool that a call names.
+#[derive(Default)]
+pub(super) struct Called<'a> {
+    /// The name as it was sent, which is what the user's rules match.
+    pub name: Option<&'a str>,
+    /// The name as it is stored.
+    pub kept: Option<Redacted>,
+    pub known: Rc<KnownTool>,
+}
