@@ -64,13 +64,12 @@ struct SegmentTables<'a> {
 }
 
 impl Derivation for SegmentTables<'_> {
-    fn add(&mut self, group: Group<'_>) -> Derived {
-        let runs = assemble(group, self.catalog, self.now);
-        runs.iter().for_each(|run| self.tables.add(run));
-        let starts = || runs.iter().map(|run| run.start);
+    fn add(&mut self, group: &Group) -> Derived {
+        let run = assemble(group, self.catalog, self.now);
+        run.iter().for_each(|run| self.tables.add(run));
         Derived {
-            run_times: starts().min().zip(starts().max()),
-            expires: runs.iter().filter_map(|run| run.open_until).min(),
+            run_time: run.as_ref().map(|run| run.start),
+            expires: run.and_then(|run| run.open_until),
             tasks: tasks_of(group),
         }
     }
@@ -85,7 +84,7 @@ impl Derivation for SegmentTables<'_> {
 }
 
 /// Every task that a record or a label of the group names.
-fn tasks_of(group: Group<'_>) -> Vec<Redacted> {
+fn tasks_of(group: &Group) -> Vec<Redacted> {
     let named = group.evidence.iter().flat_map(|record| {
         record.facts.task_id.iter().chain(record.facts.label.iter().flat_map(|label| &label.task_id))
     });

@@ -118,9 +118,7 @@ impl Catalog {
             }
             Entry::TaskLabel(label) => {
                 let task = label.task_id.clone().unwrap_or_default();
-                if self.task_labels.get(&task).is_none_or(|known| known.time <= label.time) {
-                    self.task_labels.insert(task, label);
-                }
+                self.task_labels.entry(task).or_default().merge(&label);
             }
         }
     }
@@ -137,7 +135,11 @@ impl Catalog {
             }
             Entry::TaskLabel(label) => {
                 let known = self.task_labels.get(label.task_id.as_deref().unwrap_or_default());
-                known.is_some_and(|known| known.time > label.time || known == label)
+                known.is_some_and(|known| {
+                    let mut merged = known.clone();
+                    merged.merge(label);
+                    merged == *known
+                })
             }
         }
     }

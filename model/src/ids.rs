@@ -77,7 +77,18 @@ impl From<[u8; 32]> for Hash {
 #[cbor(transparent)]
 pub struct Time(#[n(0)] pub i64);
 
+/// How far two clocks may differ before one of them counts as wrong.
+pub const CLOCK_SLACK: std::time::Duration = std::time::Duration::from_hours(1);
+
 impl Time {
+    /// The start of 2010, which is after the dates that unset clocks start from, and before any agent's trace.
+    const EARLIEST: Self = Self(1_262_304_000_000_000_000);
+
+    /// Whether a record that came at `arrival` can have happened at this time. An unset clock of our own rules out nothing.
+    pub fn is_plausible(self, arrival: Self) -> bool {
+        arrival < Self::EARLIEST || (Self::EARLIEST..=arrival.plus(CLOCK_SLACK)).contains(&self)
+    }
+
     /// The wall clock. Libraries take a `Time` from their caller instead, so that tests can age a store.
     pub fn now() -> Self {
         Self::from(chrono::Utc::now())

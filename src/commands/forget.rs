@@ -16,7 +16,7 @@ use crate::terminal;
 
 /// Erase runs from every file of the store, by id or by user
 ///
-/// Sending them again stores nothing. A conversation or a session is erased whole. Users, and ids that are stored as
+/// Sending them again stores nothing. The id of a session erases all its runs. Users, and ids that are stored as
 /// hashes, are looked for under every hash key so far; one that `rotate-key` did not have is read from
 /// CALLGAUGE_OLD_HASH_KEY.
 #[derive(clap::Args)]
@@ -67,11 +67,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 
     let unknown = args.runs.iter().filter(|id| !spellings(id).iter().any(|id| matches.ids.contains(id))).collect_vec();
     if !unknown.is_empty() {
-        let hint = match unknown.iter().find_map(|id| id.rsplit_once('~')) {
-            Some((conversation, _)) => format!("; a conversation is erased whole, as `{}`", plain(conversation)),
-            None => String::new(),
-        };
-        bail!("no stored run has the id {}{hint}", unknown.iter().map(|id| format!("`{}`", plain(id))).join(", "));
+        bail!("no stored run has the id {}", unknown.iter().map(|id| format!("`{}`", plain(id))).join(", "));
     }
     let unreached = matches.key_ids.iter().filter(|id| keys.iter().all(|key| key.id != **id)).join(", ");
     ensure!(

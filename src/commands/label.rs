@@ -25,7 +25,7 @@ use crate::terminal;
 /// Store ground truth about runs, or write a sheet of runs to label
 ///
 /// A label has a run_id or a task_id, and any of success, expected_tools, allowed_tools, forbidden_tools and
-/// expected_calls. A later label replaces an earlier one.
+/// expected_calls. A later label changes only the fields that it gives, and a null clears one.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callgauge label --template --sample 50 --since 7d > sheet.csv
@@ -69,10 +69,8 @@ async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
         );
     }
     let mut line = format!("Stored {}", counted(file.labels.len() as u64, "label"));
-    for (rows, fate) in [(file.replaced, "replaced by a later one"), (file.blank, "left blank")] {
-        if rows > 0 {
-            line += &format!("; {} {fate}", counted(rows as u64, "row"));
-        }
+    if file.blank > 0 {
+        line += &format!("; {} left blank", counted(file.blank as u64, "row"));
     }
     if !file.labels.is_empty() {
         let analyzer = context.analyzer().await?;
@@ -113,16 +111,17 @@ pub async fn store(
 ) -> anyhow::Result<Stored> {
     let (known, now) = (Known::of(&stated, engine).await?, Time::now());
     let mut notes = known.mend_letter_case(&mut stated);
-    let screen = |stated: Stated| {
-        (stated.line, labels::screen(&stated, privacy, |id, of_task| known.stored_id(id, of_task), now))
+    // Each label is a nanosecond later than the one above it.
+    let screen = |(place, stated): (i64, Stated)| {
+        (stated.line, labels::screen(&stated, privacy, |id, of_task| known.stored_id(id, of_task), Time(now.0 + place)))
     };
-    let screened: Vec<(usize, Label)> = stated.into_iter().map(screen).collect();
+    let screened: Vec<(usize, Label)> = (0..).zip(stated).map(screen).collect();
     let count = screened.len();
     notes.extend(known.notes_on(&screened, engine).await?);
     let labels = screened.into_iter().flat_map(|(_, label)| {
         let is_early = label.run_id.as_ref().is_some_and(|id| known.stored_id(id, false).is_none());
         is_early.then(|| labels::under_hashed_id(&label, privacy)).flatten().into_iter().chain([label])
     });
-    store.writer().append(labels::to_batch(labels, privacy)).await?;
+    store.writer().append(labels::to_batch(labels, |id| known.record_of(id))).await?;
     Ok(Stored { labels: count, notes })
 }

@@ -17,8 +17,8 @@ pub struct DerivedTable {
 /// What deriving one group gave.
 #[derive(Default)]
 pub struct Derived {
-    /// The least and the greatest start of its runs; `None` where it holds no run.
-    pub run_times: Option<(Time, Time)>,
+    /// The start of its run; `None` where it holds no run.
+    pub run_time: Option<Time>,
     /// When its rows go out of date by themselves, because an open run closes.
     pub expires: Option<Time>,
     /// The tasks whose labels apply to it.
@@ -51,7 +51,7 @@ pub(crate) fn fingerprint(deriver: &dyn Deriver) -> u64 {
 
 pub trait Derivation {
     /// Appends the group's rows to each table.
-    fn add(&mut self, group: Group<'_>) -> Derived;
+    fn add(&mut self, group: &Group) -> Derived;
 
     /// How many rows the table at this place of [`Deriver::tables`] has gained since the last [`take`](Self::take).
     fn rows(&self, table: usize) -> usize;

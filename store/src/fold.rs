@@ -10,35 +10,27 @@ use foldhash::HashSet;
 use futures::future::join_all;
 use itertools::Itertools;
 
+use crate::gather::{Gathered, Gathering};
 use crate::groups::{RowGroup, group, keep_each_once};
 use crate::layout::{InboxFile, new_stem};
-use crate::lookup::{Places, cut_by_stored_group, find_live, read_groups};
+use crate::lookup::{Places, find_live};
 use crate::manifest::{Manifest, Retired};
 use crate::plan::Expiry;
 use crate::references::{key_of, pruned};
 use crate::row::Row;
 use crate::sealed::Sealed;
-use crate::segment::{Key, Place, Segment, Wanted, build};
+use crate::segment::{Key, Segment, Wanted, build};
 use crate::store::unconsumed;
-use crate::{CompactionSummary, Deriver, Error, Result, Store, fingerprint, records};
+use crate::{CompactionSummary, Deriver, Error, Result, Store, fingerprint, records, runs};
 use callgauge_model::{Catalog, Entry, Source, Time};
 
 /// With more groups than this to derive again, a segment is marked as a whole, to keep the manifest small.
 const MOST_DUE_GROUPS: usize = 1000;
-/// Splitting new rows cannot make a fold small where a few huge groups make it large.
-const FEW_GROUPS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
     Commit,
     InMemory,
-}
-
-enum Gathered {
-    /// Where the stored groups lay.
-    From(Places),
-    /// These are too much to hold at once, as for a large file of labels. None was read.
-    TooMany(Places),
 }
 
 pub(crate) struct Fold<'a> {
@@ -110,7 +102,12 @@ impl Fold<'_> {
             segment.read_evidence(&self.store.0.files, segment.evidence().live(), &mut rows).await?;
             segment.mask_all();
         }
-        self.add_segment(rows, &Places::new())?;
+        let was_unfiled = rows.iter().any(|row| row.is_new);
+        if was_unfiled {
+            keep_each_once(&mut rows);
+            runs::file_whole(&mut rows);
+        }
+        self.add_segment(rows, &Places::new(), was_unfiled)?;
         self.finish_step(&[]).await
     }
 
@@ -129,9 +126,8 @@ impl Fold<'_> {
         if places.is_empty() {
             return Ok(false);
         }
-        let mut rows = Vec::new();
-        read_groups(&self.store.0.files, &self.manifest, &places, &mut rows).await?;
-        self.add_segment(rows, &places)?;
+        let (rows, places) = self.gathering().with_namesakes(places).await?;
+        self.add_segment(rows, &places, false)?;
         self.finish_step(&[]).await.map(|()| true)
     }
 
@@ -140,18 +136,15 @@ impl Fold<'_> {
         self.learn(records.entries).await?;
         // Masks from labels stay for good. Where late spans make them, more usually follow, and empty the segment anyway.
         let tidies = self.mode == Mode::Commit && records.rows.iter().any(|row| row.source == Source::Label);
-        let mut parts = vec![records.rows];
-        while let Some(mut rows) = parts.pop() {
-            match self.gather(&mut rows).await? {
-                Gathered::From(places) => {
-                    self.add_segment(rows, &places)?;
-                    self.finish_step(if parts.is_empty() { chunk } else { &[] }).await?;
+        let mut lots = vec![records.rows];
+        while let Some(rows) = lots.pop() {
+            match self.gathering().around(rows).await? {
+                Gathered::Whole(rows, places) => {
+                    self.add_segment(rows, &places, false)?;
+                    self.finish_step(if lots.is_empty() { chunk } else { &[] }).await?;
                     self.rewrite_while(|segment| tidies && segment.is_riddled()).await?;
                 }
-                Gathered::TooMany(places) => {
-                    let (files, most) = (&self.store.0.files, self.store.0.sizes.chunk_rows);
-                    parts.extend(cut_by_stored_group(files, &self.manifest, &places, rows, most).await?);
-                }
+                Gathered::TooMany(smaller) => lots.extend(smaller),
             }
         }
         Ok(())
@@ -229,52 +222,13 @@ impl Fold<'_> {
         self.finish_step(&[]).await
     }
 
-    /// Adds to `rows` every stored group that they belong with.
-    async fn gather(&self, rows: &mut Vec<Row>) -> Result<Gathered> {
-        keep_each_once(rows);
-        let mut keys = Vec::new();
-        let mut last = None;
-        rows.retain(|row| {
-            if last.is_none_or(|(trace, _)| trace != row.trace_id) {
-                let key = Key::trace(row.trace_id);
-                let kept = !self.manifest.forgotten.contains(&key);
-                keys.extend(kept.then_some(key));
-                last = Some((row.trace_id, kept));
-            }
-            last.is_some_and(|(_, kept)| kept)
-        });
-        keys.extend(rows.iter().filter_map(|row| row.anchor.id.as_deref()).dedup().map(Key::name));
-        let asked = Wanted::new(keys);
-        let mut places = find_live(&self.store.0.files, &self.manifest, &asked).await?;
-        let found = places.values().flatten();
-        let stored: usize = found.clone().map(Place::evidence_rows).sum();
-        let chunk = self.store.0.sizes.chunk_rows;
-        if stored > chunk / 4 && stored + rows.len() > chunk && found.count() > FEW_GROUPS && rows.len() > 1 {
-            return Ok(Gathered::TooMany(places));
-        }
-        if places.is_empty() {
-            return Ok(Gathered::From(places));
-        }
-        rows.reserve_exact(stored);
-        read_groups(&self.store.0.files, &self.manifest, &places, rows).await?;
-
-        // A copy that replaces a row may lack its anchor, which files the trace under a name that no new row has.
-        keep_each_once(rows);
-        let names = group(rows).iter().map(|group| Key::name(&group.name)).collect_vec();
-        let names = Wanted::new(names.into_iter().filter(|name| !asked.contains(*name)));
-        let mut further = find_live(&self.store.0.files, &self.manifest, &names).await?;
-        for (at, found) in &mut further {
-            let known = places.entry(*at).or_default();
-            found.retain(|place| known.binary_search_by_key(&place.group, |known| known.group).is_err());
-            known.extend(found.iter().cloned());
-            known.sort_by_key(|place| place.group);
-        }
-        read_groups(&self.store.0.files, &self.manifest, &further, rows).await?;
-        Ok(Gathered::From(places))
+    fn gathering(&self) -> Gathering<'_> {
+        Gathering::new(&self.store.0.files, &self.manifest, self.store.0.sizes.chunk_rows)
     }
 
-    /// `rows` are whole groups, and hold all those that lay at `replaced`.
-    fn add_segment(&mut self, mut rows: Vec<Row>, replaced: &Places) -> Result<()> {
+    /// `rows` are whole groups, and hold all those that lay at `replaced`. Where they were filed without a look at the
+    /// other segments, `unchecked` has the groups whose names may be taken there derived again, which joins the two.
+    fn add_segment(&mut self, mut rows: Vec<Row>, replaced: &Places, unchecked: bool) -> Result<()> {
         keep_each_once(&mut rows);
         let mut groups = group(&rows);
 
@@ -285,7 +239,7 @@ impl Fold<'_> {
         };
         let erased = groups.extract_if(.., is_forgotten).collect_vec();
         if !erased.is_empty() {
-            Arc::make_mut(&mut self.manifest.forgotten).extend(erased.iter().flat_map(RowGroup::trace_keys));
+            Arc::make_mut(&mut self.manifest.forgotten).extend(erased.iter().flat_map(RowGroup::own_keys));
         }
         for (at, places) in replaced {
             self.manifest.segments[*at].mask(places);
@@ -298,13 +252,10 @@ impl Fold<'_> {
         self.summary.rows_expired += expired;
         self.manifest.catalog_pruned &= expired == 0;
         if !groups.is_empty() {
-            self.manifest.segments.push(build(
-                &groups,
-                self.manifest.number + 1,
-                self.deriver,
-                &self.catalog,
-                self.now,
-            )?);
+            let mut segment = build(&groups, self.manifest.number + 1, self.deriver, &self.catalog, self.now)?;
+            let to_join = (0..).zip(&groups).filter(|(_, group)| unchecked && group.may_have_namesake());
+            segment.due.extend(to_join.map(|(number, _)| (number, i64::MIN)));
+            self.manifest.segments.push(segment);
         }
         Ok(())
     }

@@ -19,7 +19,7 @@ use callgauge_model::{Attribute, Hash, Source, Time};
 /// Which runs to erase.
 #[derive(Clone, Debug, Default)]
 pub struct Forget {
-    /// Names of groups, and trace ids.
+    /// Ids of runs, of whole sessions and of traces.
     pub ids: Vec<String>,
     /// The hashes of users, under each key. A group goes if any of its rows has one as its principal.
     pub users: BTreeSet<Hash>,
@@ -37,19 +37,22 @@ pub struct Matches {
     pub ids: BTreeSet<String>,
     /// The keys that the searched rows were hashed under, where users were asked for.
     pub key_ids: BTreeSet<Hash>,
-    /// What finds every copy.
+    /// What finds every copy, and maybe other runs of their traces.
     keys: BTreeSet<Key>,
+    /// What finds these runs alone.
+    identity_keys: BTreeSet<Key>,
     /// What must not come back.
     own_keys: BTreeSet<Key>,
 }
 
 impl Matches {
     fn add(&mut self, group: &RowGroup<'_>) {
-        if group.trace_keys().any(|key| !self.own_keys.contains(&key)) {
+        if group.own_keys().any(|key| !self.own_keys.contains(&key)) {
             self.groups += 1;
-            self.traces += group.traces.len() as u64;
+            self.traces += group.traces().count() as u64;
             self.rows += group.rows().count() as u64;
-            self.keys.extend(group.keys());
+            self.keys.extend(group.traces().map(Key::trace).chain(group.name_key()));
+            self.identity_keys.extend(group.identity_keys());
             self.own_keys.extend(group.own_keys());
         }
     }
@@ -71,7 +74,8 @@ impl Store {
     async fn match_ids(&self, manifest: &Manifest, ids: &[String], matches: &mut Matches) -> Result<()> {
         matches.ids.extend(ids.iter().filter(|id| manifest.forgotten.contains(&Key::name(id))).cloned());
         for ids in ids.chunks(256) {
-            let places = find_live(&self.0.files, manifest, &Wanted::new(ids.iter().map(|id| Key::name(id)))).await?;
+            let keys = ids.iter().flat_map(|id| Key::name(id).with_later_runs());
+            let places = find_live(&self.0.files, manifest, &Wanted::new(keys)).await?;
             let mut rows = Vec::new();
             read_groups(&self.0.files, manifest, &places, &mut rows).await?;
             keep_each_once(&mut rows);
@@ -92,7 +96,7 @@ impl Store {
             segment.read_evidence(&self.0.files, segment.evidence().live(), &mut rows).await?;
             keep_each_once(&mut rows);
             for group in group(&rows) {
-                let mut theirs = false;
+                let mut theirs = group.inherited_users().any(|user| is_user(Some(user)));
                 for row in group.rows() {
                     let (facts, origin) = (crate::decode_facts(&row.facts)?, &row.origin.decoded);
                     theirs |=
@@ -120,9 +124,11 @@ impl Store {
         self.attempt(async move |store| {
             let summary = &mut CompactionSummary::default();
             let (_, mut fold) = store.start_fold(&*marking, now, started, summary).await?;
-            for (at, places) in find(&store.0.files, &fold.manifest, &Wanted::new(matches.keys.iter().copied())).await?
-            {
+            let [copies, own] = [&matches.keys, &matches.identity_keys].map(|keys| Wanted::new(keys.iter().copied()));
+            for (at, places) in find(&store.0.files, &fold.manifest, &own).await? {
                 fold.manifest.segments[at].mask(&places);
+            }
+            for at in find(&store.0.files, &fold.manifest, &copies).await?.into_keys() {
                 fold.manifest.segments[at].tainted = true;
             }
             Arc::make_mut(&mut fold.manifest.forgotten).extend(&matches.own_keys);

@@ -2,11 +2,14 @@
 
 use compact_str::CompactString;
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use crate::Result;
+use crate::filing::{Filing, Part, Suffix};
 use crate::row::Row;
+use crate::runs::clock::{self, Times};
 use crate::segment::Key;
-use callgauge_model::{Anchor, AnchorKind, Evidence, Group, Source, Time, TraceId};
+use callgauge_model::{Anchor, AnchorKind, Group, Hash, Source, Time, TraceId};
 
 /// Brings each trace's rows together, sorted by span, and keeps the best copy of each record.
 ///
@@ -26,45 +29,89 @@ pub(crate) fn keep_each_once(rows: &mut Vec<Row>) {
     });
 }
 
-/// The traces that share a name.
+/// The records and labels of one run, or those of a trace that is no run.
 pub(crate) struct RowGroup<'a> {
     pub name: CompactString,
-    pub anchor: &'a Anchor,
-    pub traces: Vec<&'a [Row]>,
+    anchor: Anchor,
+    /// Each has rows of one trace. Together they are sorted by trace id and span id.
+    slices: Vec<&'a [Row]>,
+    /// The times of its rows, where a clock may have been wrong.
+    mended: Option<Vec<Times>>,
 }
 
-/// `rows` went through [`keep_each_once`]. The groups are in the order of their starts.
+/// `rows` went through [`keep_each_once`], and were filed. The groups are in the order of their starts.
 pub(crate) fn group(rows: &[Row]) -> Vec<RowGroup<'_>> {
     let mut groups: HashMap<CompactString, RowGroup> = HashMap::default();
-    for trace in rows.chunk_by(|a, b| a.trace_id == b.trace_id) {
-        let Some(anchor) = trace.iter().map(|row| &row.anchor).min() else { continue };
-        let name = anchor.id.as_deref().map_or_else(|| trace[0].trace_id.hex().as_str().into(), CompactString::from);
-        let group = groups.entry(name.clone()).or_insert_with(|| RowGroup { name, anchor, traces: Vec::new() });
-        group.anchor = group.anchor.min(anchor);
-        group.traces.push(trace);
+    for slice in rows.chunk_by(|a, b| a.trace_id == b.trace_id && a.filing == b.filing) {
+        let filing = slice[0].filing.as_deref();
+        let least = || slice.iter().map(|row| &row.anchor).min().cloned().unwrap_or_default();
+        let anchor = filing.map_or_else(least, Filing::anchor);
+        let name = match (anchor.id.as_deref(), filing.and_then(|filing| filing.suffix)) {
+            (Some(id), Some(suffix)) => suffix.after(id),
+            (Some(id), None) => id.into(),
+            (None, _) => slice[0].trace_id.hex().as_str().into(),
+        };
+        let empty = || RowGroup { name: name.clone(), anchor: Anchor::default(), slices: Vec::new(), mended: None };
+        let group = groups.entry(name.clone()).or_insert_with(empty);
+        if anchor < group.anchor {
+            group.anchor = anchor;
+        }
+        group.slices.push(slice);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.iter_mut().for_each(|group| group.traces.sort_unstable_by_key(|trace| trace[0].trace_id));
-    groups.sort_by_cached_key(|group| (group.telemetry().map(|row| row.start).min(), group.traces[0][0].trace_id));
+    for group in &mut groups {
+        group.slices.sort_unstable_by_key(|slice| slice[0].id());
+        group.mended = clock::mend(group.rows());
+    }
+    groups.sort_by_cached_key(|group| (group.times().map(|(start, _)| start).min(), group.slices[0][0].id()));
     groups
 }
 
 impl<'a> RowGroup<'a> {
-    pub fn rows(&self) -> impl Iterator<Item = &'a Row> {
-        self.traces.iter().copied().flatten()
+    pub fn rows(&self) -> impl Iterator<Item = &'a Row> + Clone {
+        self.slices.iter().copied().flatten()
     }
 
-    fn telemetry(&self) -> impl Iterator<Item = &'a Row> {
-        self.rows().filter(|row| row.source != Source::Label)
+    /// The start and the end of each span and log record.
+    pub fn times(&self) -> impl Iterator<Item = Times> {
+        let records = self.rows().enumerate().filter(|(_, row)| row.source != Source::Label);
+        records.map(|(at, row)| self.mended.as_ref().map_or((row.start, row.end), |times| times[at]))
     }
 
-    /// Whether `id` is its name, or the id of one of its traces.
+    pub fn traces(&self) -> impl Iterator<Item = TraceId> {
+        self.slices.iter().map(|slice| slice[0].trace_id).dedup()
+    }
+
+    fn filings(&self) -> impl Iterator<Item = &'a Filing> {
+        self.slices.iter().filter_map(|slice| slice[0].filing.as_deref())
+    }
+
+    /// The session or conversation in which it is not the first run.
+    fn later_run_of(&self) -> Option<&'a str> {
+        self.filings().find(|filing| filing.suffix.is_some())?.id.as_deref()
+    }
+
+    pub fn part(&self) -> Option<Part> {
+        self.filings().find_map(|filing| filing.part)
+    }
+
+    /// The users that spans above the run name, which lie in another group.
+    pub fn inherited_users(&self) -> impl Iterator<Item = Hash> {
+        self.filings().filter_map(|filing| filing.inherited_user)
+    }
+
+    fn shares_traces(&self) -> bool {
+        self.filings().any(|filing| filing.shares_trace)
+    }
+
+    /// Whether it was split from other rows under a name that a user may have given elsewhere too.
+    pub fn may_have_namesake(&self) -> bool {
+        self.filings().any(|filing| filing.kind == AnchorKind::Run || matches!(filing.suffix, Some(Suffix::Number(_))))
+    }
+
+    /// Whether `id` is its name, that of its session, or the id of one of its traces.
     pub fn answers_to(&self, id: &str) -> bool {
-        self.name == id || self.traces.iter().any(|trace| trace[0].trace_id.hex().as_str() == id)
-    }
-
-    pub fn trace_keys(&self) -> impl Iterator<Item = Key> {
-        self.traces.iter().map(|trace| Key::trace(trace[0].trace_id))
+        self.name == id || self.later_run_of() == Some(id) || self.traces().any(|trace| trace.hex().as_str() == id)
     }
 
     /// `None` where the name is that of one of its traces.
@@ -72,36 +119,53 @@ impl<'a> RowGroup<'a> {
         self.anchor.id.as_ref().map(|_| Key::name(&self.name))
     }
 
+    /// All that finds it. Other groups may have some of these keys too.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        self.trace_keys().chain(self.name_key())
+        let session = self.later_run_of().map(|id| Key::name(id).later_runs());
+        self.traces().map(Key::trace).chain(self.name_key()).chain(session).chain(self.sharer_key())
     }
 
-    /// The keys that no other run can come to have. A session's or a conversation's id may well be used again.
+    fn sharer_key(&self) -> Option<Key> {
+        self.shares_traces().then(|| Key::name(&self.name).partly())
+    }
+
+    /// The keys that find it and no other live group.
+    pub fn identity_keys(&self) -> impl Iterator<Item = Key> {
+        let whole = self.slices.iter().filter(|slice| !slice[0].shares_trace());
+        whole.map(|slice| Key::trace(slice[0].trace_id)).chain(self.name_key()).chain(self.sharer_key())
+    }
+
+    /// What keeps it out once it is forgotten: its whole traces, its records in traces that it shares, and its run id.
+    /// A session's or a conversation's id may well be used again.
     pub fn own_keys(&self) -> impl Iterator<Item = Key> {
-        let named_run = self.telemetry().any(|row| row.anchor.kind == AnchorKind::Run);
-        self.trace_keys().chain(self.name_key().filter(|_| named_run))
+        let of_traces = self.slices.iter().flat_map(|slice| {
+            let (trace, shared) = (Key::trace(slice[0].trace_id), slice[0].shares_trace());
+            let records = slice.iter().take_while(move |_| shared).map(|row| Key::record(row.trace_id, row.span_id));
+            records.chain([if shared { trace.partly() } else { trace }])
+        });
+        of_traces.chain(self.name_key().filter(|_| self.anchor.kind == AnchorKind::Run))
     }
 
     /// When its last span ended. Labelling a run does not make it younger.
     pub fn last_active(&self) -> Time {
-        let ended = self.telemetry().map(|row| row.start.max(row.end)).max().filter(|time| time.0 > 0);
+        let ended = self.times().map(|(start, end)| start.max(end)).max();
         ended.or_else(|| self.rows().map(|row| row.arrival).max()).unwrap_or_default()
     }
 
-    pub fn decode(&self) -> Result<OwnedGroup> {
-        Ok(OwnedGroup { anchor: self.anchor.clone(), evidence: self.rows().map(Row::decode).collect::<Result<_>>()? })
-    }
-}
-
-/// A [`Group`] that was read by itself.
-#[derive(Clone, Debug, PartialEq)]
-pub struct OwnedGroup {
-    pub anchor: Anchor,
-    pub evidence: Vec<Evidence>,
-}
-
-impl OwnedGroup {
-    pub fn as_group(&self) -> Group<'_> {
-        Group { anchor: &self.anchor, evidence: &self.evidence }
+    pub fn decode(&self) -> Result<Group> {
+        let mut evidence = Vec::with_capacity(self.slices.iter().map(|slice| slice.len()).sum());
+        for row in self.rows() {
+            evidence.push(row.decode()?);
+        }
+        for (record, times) in evidence.iter_mut().zip(self.mended.iter().flatten()) {
+            (record.start, record.end) = *times;
+        }
+        Ok(Group {
+            name: self.name.clone(),
+            anchor: self.anchor.clone(),
+            evidence,
+            shares_traces: self.shares_traces(),
+            cut_short: self.filings().any(|filing| filing.cut_short),
+        })
     }
 }

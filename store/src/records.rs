@@ -164,6 +164,8 @@ impl Records {
                 anchor: Anchor { kind: decoder.decode()?, id: decoder.decode()? },
                 origin: origins.get(decoder.u32()? as usize).ok_or("a row has no origin")?.clone(),
                 facts: page.slice_with_length(range.start + decoder.position(), record.len() - decoder.position()),
+                filing: None,
+                is_new: true,
             }),
             _ => return Err("a record is of an unknown kind".into()),
         }

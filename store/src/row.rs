@@ -7,8 +7,9 @@ use arrow::buffer::Buffer;
 use foldhash::HashMap;
 use minicbor::decode;
 
+use crate::filing::Filing;
 use crate::{Error, Result};
-use callgauge_model::{Anchor, Evidence, Facts, Origin, Redacted, Source, SpanId, Status, Time, TraceId};
+use callgauge_model::{Anchor, Evidence, Facts, Hash, Origin, Redacted, Source, SpanId, Status, Time, TraceId};
 
 #[derive(Clone)]
 pub(crate) struct Row {
@@ -24,6 +25,9 @@ pub(crate) struct Row {
     pub anchor: Anchor,
     pub origin: Arc<StoredOrigin>,
     pub facts: Buffer,
+    pub filing: Option<Arc<Filing>>,
+    /// It has yet to be filed: it is from the inbox, or from a segment that has no filings.
+    pub is_new: bool,
 }
 
 pub(crate) struct StoredOrigin {
@@ -49,6 +53,18 @@ impl Origins {
 impl Row {
     pub fn id(&self) -> (TraceId, SpanId) {
         (self.trace_id, self.span_id)
+    }
+
+    pub fn shares_trace(&self) -> bool {
+        self.filing.as_ref().is_some_and(|filing| filing.shares_trace)
+    }
+
+    /// The `principal` of its facts, read without the rest. Facts that cannot be read fail when they are derived.
+    pub fn user(&self) -> Option<Hash> {
+        #[derive(minicbor::Decode)]
+        #[cbor(map)]
+        struct Principal(#[n(7)] Option<Hash>);
+        minicbor::decode::<Principal>(&self.facts).ok()?.0
     }
 
     pub fn decode(&self) -> Result<Evidence> {

@@ -22,8 +22,8 @@ use crate::sealed::Files;
 use crate::segment::{Key, Place, Segment, Table, Wanted};
 use crate::store::unconsumed;
 use crate::view::View;
-use crate::{CompactionSummary, Deriver, OwnedGroup, Result, Store, fingerprint, lock};
-use callgauge_model::{Catalog, Time, TraceId};
+use crate::{CompactionSummary, Deriver, Result, Store, fingerprint, lock};
+use callgauge_model::{Catalog, Group, Time, TraceId};
 
 /// The store as it was at one moment. It stays readable for the grace period, whatever compactions follow.
 #[derive(Clone)]
@@ -206,8 +206,8 @@ impl Snapshot {
         off_thread(move || Handle::current().block_on(find())).await
     }
 
-    /// The group with this name, or else the one that holds the trace with this id.
-    pub async fn group_of(&self, id: &str) -> Result<Option<OwnedGroup>> {
+    /// The group with this name, and then those that hold the trace with this id.
+    pub async fn groups_of(&self, id: &str) -> Result<Vec<Group>> {
         let (places, contents, id) = (self.places(Key::name(id)).await?, self.0.clone(), id.to_owned());
         let read = async move || {
             let mut rows = Vec::new();
@@ -215,7 +215,7 @@ impl Snapshot {
             keep_each_once(&mut rows);
             let groups = group(&rows);
             let answering = groups.iter().filter(|group| group.answers_to(&id));
-            answering.max_by_key(|group| group.name == id).map(|group| group.decode()).transpose()
+            answering.sorted_by_key(|group| group.name != id).map(|group| group.decode()).collect()
         };
         off_thread(move || Handle::current().block_on(read())).await
     }

@@ -3,3 +3,4 @@
 mod assembly;
 mod dialects;
 mod recorded;
+mod runs;

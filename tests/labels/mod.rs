@@ -58,14 +58,58 @@ fn labels_of_traces_runs_and_tasks_reach_the_numbers() {
 }
 
 #[test]
-fn a_later_label_replaces_an_earlier_one_whole() {
+fn a_later_label_changes_only_the_fields_that_it_gives_and_a_null_clears_one() {
     let scratch = with_runs("");
-    label(&scratch, "run_id,task_id,success,expected_tools\nticket-4711,,yes,get_order\n,late-parcel,yes");
-    let later = "run_id,task_id,success\nticket-4711,,yes\n,late-parcel,no\nticket-4711,,no";
-    let said = notes(piped(&scratch, &["label", "-"], later.as_bytes()), 0);
-    assert_eq!(said, "Stored 2 labels; 1 row replaced by a later one.\n");
-    assert_eq!(successes(&scratch), json!([null, false, false]));
-    assert_eq!(scratch.json(&["report"])["selection_accuracy"]["total"], 0);
+    let chosen = || scratch.json(&["report"])["selection_accuracy"]["total"].clone();
+    label(&scratch, "run_id,task_id,success,expected_tools\nticket-4711,,yes,get_order\n,late-parcel,yes,get_order");
+    let later = "run_id,task_id,success,expected_tools\nticket-4711,,yes,\n,late-parcel,no,\nticket-4711,,no,";
+    assert_eq!(notes(piped(&scratch, &["label", "-"], later.as_bytes()), 0), "Stored 3 labels.\n");
+    assert_eq!((successes(&scratch), chosen()), (json!([null, false, false]), json!(2)));
+
+    label(
+        &scratch,
+        r#"[{"run_id": "ticket-4711", "success": null}, {"task_id": "late-parcel", "expected_tools": null}]"#,
+    );
+    assert_eq!((successes(&scratch), chosen()), (json!([null, null, false]), json!(1)));
+    label(&scratch, "run_id,task_id,success,expected_tools\nticket-4711,,,null\n,late-parcel,null,");
+    assert_eq!(scratch.sql("SELECT run_id FROM runs WHERE labelled"), [] as [Value; 0]);
+}
+
+#[test]
+fn a_label_follows_its_run_when_a_late_span_renames_it() {
+    const SESSION: &str = "5f0c1c0e-6f0b-4a52-9d6e-3c1f6a7b8c9d";
+    let call = |trace, id| tool(id, "find").trace(trace).with(json!({"session.id": SESSION}));
+    let root = |trace, attributes| agent(1, "shop").trace(trace).with(attributes);
+    let named = |id: &str| json!({"callgauge.run.id": id});
+    let tomorrow = call(1, 2).during(90_000.0, 90_001.0);
+    let cases = [
+        (vec![tool(2, "find")], root(1, named("ticket-1"))),
+        (vec![call(1, 2)], call(2, 3)),
+        (vec![call(1, 2), call(1, 3)], root(1, json!({}))),
+        (vec![call(1, 2), call(1, 3)], root(1, named("ticket-1"))),
+        (vec![tomorrow.clone(), tomorrow.trace(3)], call(2, 2)),
+    ];
+    for (early, late) in cases {
+        let scratch = Scratch::holding(&early);
+        let latest = || scratch.sql("SELECT run_id, success FROM runs ORDER BY time DESC").remove(0);
+        let before = latest()["run_id"].clone();
+        scratch.write("settings.toml", "");
+        assert_eq!(label(&scratch, &json!({"run_id": before, "success": false}).to_string()), "Stored 1 label.\n");
+        scratch.run(&["import", &scratch.write("late.json", json_lines(&[late]))]);
+        assert_eq!((latest()["run_id"] == before, &latest()["success"]), (false, &json!(false)), "{before}");
+        assert_eq!(scratch.sql("SELECT run_id FROM runs WHERE labelled").len(), 1);
+
+        let later = json!({"run_id": latest()["run_id"], "success": true});
+        assert_eq!(label(&scratch, &later.to_string()), "Stored 1 label.\n");
+        assert_eq!(latest()["success"], true);
+    }
+}
+
+#[test]
+fn the_id_of_its_trace_labels_a_run_that_has_another_name() {
+    let scratch = with_runs("");
+    assert_eq!(label(&scratch, &format!("run_id,success\nticket-4711,yes\n{:032x},no", 2)), "Stored 2 labels.\n");
+    assert_eq!(successes(&scratch), json!([null, false, null]));
 }
 
 #[test]
@@ -81,18 +125,13 @@ fn a_label_waits_for_its_run_and_is_no_run_itself() {
 
 #[test]
 fn what_matches_nothing_is_reported_with_the_nearest_match() {
-    let sheet =
-        format!("run_id,task_id,expected_tools\nticket-4171,,refund_ordr\n,late-parcels,none\n{:032x},,none", 2);
-    let expected = format!(
-        "line 2: no run has the run_id `ticket-4171`; did you mean `ticket-4711`?
+    let sheet = "run_id,task_id,expected_tools\nticket-4171,,refund_ordr\n,late-parcels,none";
+    let expected = "line 2: no run has the run_id `ticket-4171`; did you mean `ticket-4711`?
 line 3: no run has the task_id `late-parcels`; did you mean `late-parcel`?
-line 4: no run has the run_id `{:032x}`; that is a trace of the run `ticket-4711`
-Kept 3 labels for runs that may still arrive.
+Kept 2 labels for runs that may still arrive.
 line 2: the tool `refund_ordr` was never called or offered; did you mean `refund_order`?
-Stored 3 labels.\n",
-        2
-    );
-    assert_eq!(label(&with_runs(""), &sheet), expected);
+Stored 2 labels.\n";
+    assert_eq!(label(&with_runs(""), sheet), expected);
 }
 
 #[test]

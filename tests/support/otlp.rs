@@ -69,6 +69,11 @@ impl Record {
         self.set("startTimeUnixNano", time(start)).set("endTimeUnixNano", time(end))
     }
 
+    /// With these times in nanoseconds, as a wrong clock gives them.
+    pub fn stamped(self, start: u64, end: u64) -> Self {
+        self.set("startTimeUnixNano", json!(start.to_string())).set("endTimeUnixNano", json!(end.to_string()))
+    }
+
     pub fn ending_now(self) -> Self {
         let now = json!(std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos().to_string());
         self.set("startTimeUnixNano", now.clone()).set("endTimeUnixNano", now)

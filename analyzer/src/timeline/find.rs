@@ -41,14 +41,10 @@ pub async fn run<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>
 
 async fn exact<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>) -> T) -> Result<Option<T>> {
     let (snapshot, trace) = (engine.snapshot(), id.parse::<TraceId>().ok());
-    // The later runs of a conversation, `ID~2` and so on, lie in the group `ID`.
-    let conversation = id.rsplit_once('~').map(|(conversation, _)| conversation.to_owned());
-    for name in [Some(id.to_owned()), trace.map(|trace| trace.to_string()), conversation].into_iter().flatten() {
-        let Some(group) = snapshot.group_of(&name).await? else { continue };
-        let runs = assemble(group.as_group(), snapshot.catalog(), now);
-        let holds_trace = |run: &&Run<'_>| run.evidence.iter().any(|record| Some(record.trace_id) == trace);
-        if let Some(run) = runs.iter().find(|run| run.id == id).or_else(|| runs.iter().find(holds_trace)) {
-            return Ok(Some(read(run)));
+    for name in [id.to_owned()].into_iter().chain(trace.map(|trace| trace.to_string())) {
+        let groups = snapshot.groups_of(&name).await?;
+        if let Some(run) = groups.iter().find_map(|group| assemble(group, snapshot.catalog(), now)) {
+            return Ok(Some(read(&run)));
         }
     }
     Ok(None)

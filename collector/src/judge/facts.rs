@@ -104,7 +104,7 @@ impl<'a> Judge<'_, 'a> {
     fn execution(&mut self, execution: &observation::Execution<'a>, tool: &Called<'a>, at: &Observed) -> Execution {
         // A bare description beside a full definition would only be a second, poorer version of it.
         let described = (execution.description.is_some() && tool.known.versions.is_empty())
-            .then(|| self.lists.carried(execution, false, at.sender, at.identity.start, self.arena));
+            .then(|| self.lists.carried(execution, false, at.sender, at.identity.seen, self.arena));
         let sent = if execution.arguments_lossy { Sent::Lossy } else { Sent::ToTool };
         Execution {
             call_id: self.names.hashed(execution.call_id),

@@ -18,6 +18,8 @@ pub(super) struct Identity {
     pub untraced: bool,
     pub start: Time,
     pub end: Time,
+    /// When its definitions count as seen: its start, or its arrival where the start cannot be right.
+    pub seen: Time,
 }
 
 /// How many log records of one scope of a request have had each fingerprint so far.
@@ -48,6 +50,7 @@ impl Identity {
             parent_span_id: SpanId::from_bytes(span.parent_span_id),
             untraced: false,
             start,
+            seen: if start.is_plausible(arrival) { start } else { arrival },
             // With a time missing, the span still lies near its run, and ends before it starts: it has no duration.
             end: if span.start.0 > 0 && span.end.0 > 0 { span.end } else { Time(start.0.saturating_sub(1)) },
         })
@@ -87,12 +90,14 @@ impl Identity {
         let (own_id, own_trace) = (&fingerprint[..8], &fingerprint[8..24]);
         let end = first_set([log.start, stamp.unwrap_or_default(), log.end], arrival);
         let took = observation.duration_ms.and_then(|millis| Duration::try_from_secs_f64(millis / 1e3).ok());
+        let start = first_set([end.minus(took.unwrap_or_default())], end);
         Self {
             trace_id: trace_id.or(TraceId::from_bytes(own_trace)).unwrap_or_default(),
             span_id: SpanId::from_bytes(own_id).unwrap_or_default(),
             parent_span_id: trace_id.and(SpanId::from_bytes(log.span_id)),
             untraced: trace_id.is_none(),
-            start: first_set([end.minus(took.unwrap_or_default())], end),
+            start,
+            seen: if start.is_plausible(arrival) { start } else { arrival },
             end,
         }
     }

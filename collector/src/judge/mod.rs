@@ -109,7 +109,7 @@ impl Collector {
                         *reading.ignored.entry("unrelated_log").or_default() += 1;
                     }
                     Ok(identity) => {
-                        let own = lists.learn(record, &observation, sender, identity.start, arena);
+                        let own = lists.learn(record, &observation, sender, identity.seen, arena);
                         let users = users_of(record, &observation, &resource_users, arena);
                         mentions.add(identity.trace_id, &observation, &users);
                         observed.push(Observed { record, observation, identity, sender, own, users });

@@ -181,7 +181,7 @@ impl<'c> ToolLists<'c> {
                 ..known
             })
         });
-        self.supplied_since = Some(self.supplied_since.map_or(identity.start, |since| since.min(identity.start)));
+        self.supplied_since = Some(self.supplied_since.map_or(identity.seen, |since| since.min(identity.seen)));
         known.clone()
     }
 

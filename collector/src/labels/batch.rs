@@ -6,7 +6,7 @@ use callgauge_model::{
 };
 use callgauge_store::Batch;
 
-use super::{Stated, StatedCall};
+use super::stated::{Stated, StatedCall};
 use crate::privacy::{Privacy, is_opaque};
 use crate::value::Value;
 
@@ -17,7 +17,7 @@ pub fn screen(
     stated: &Stated,
     privacy: &Privacy,
     stored_id: impl Fn(&str, bool) -> Option<String>,
-    now: Time,
+    time: Time,
 ) -> Label {
     let tools = |names: &[String]| names.iter().map(|name| privacy.tool_name(name)).collect::<Vec<_>>();
     let stored = |text: &str, of_task| stored_id(text, of_task).map(|id| privacy.stored_id(&id));
@@ -33,7 +33,8 @@ pub fn screen(
         forbidden_tools: tools(&stated.forbidden_tools),
         expected_calls: stated.expected_calls.iter().map(|call| expected_call(call, privacy)).collect(),
         sampled: stated.sampled,
-        time: now,
+        time,
+        field_times: stated.given.iter().map(|given| if *given { time } else { Time(0) }).collect(),
     }
 }
 
@@ -51,39 +52,39 @@ pub fn under_hashed_id(label: &Label, privacy: &Privacy) -> Option<Label> {
     Some(Label { run_id: Some(privacy.hashed(id)), ..label.clone() })
 }
 
-/// The later runs of a conversation are named `ID~2`, `ID~3` and so on.
-fn conversation_of(run_id: &str) -> Option<&str> {
-    run_id.rsplit_once('~').filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(conversation, _)| conversation)
-}
-
 /// A run's label becomes evidence, filed where that run is or will be. A task's goes into the catalogue.
-pub fn to_batch(labels: impl IntoIterator<Item = Label>, privacy: &Privacy) -> Batch {
+///
+/// Where `record_of` gives a record of the run, the label hangs from it, and so follows it if the run is renamed.
+pub fn to_batch(
+    labels: impl IntoIterator<Item = Label>,
+    record_of: impl Fn(&str) -> Option<(TraceId, SpanId)>,
+) -> Batch {
     let mut batch = Batch::default();
     for label in labels {
-        let Some(run_id) = &label.run_id else {
-            batch.entries.push(Entry::TaskLabel(label));
-            continue;
-        };
-        let conversation = conversation_of(run_id).map(|conversation| privacy.stored_id(conversation));
-        batch.evidence.extend(conversation.iter().chain([run_id]).map(|group| evidence(group, run_id, &label)));
+        match label.run_id.clone() {
+            Some(run_id) => batch.evidence.extend([evidence(record_of(&run_id), run_id, label)]),
+            None => batch.entries.push(Entry::TaskLabel(label)),
+        }
     }
     batch
 }
 
-fn evidence(group: &Redacted, run_id: &str, label: &Label) -> Evidence {
-    let (trace_id, anchor) = match group.parse::<TraceId>() {
-        Ok(trace_id) if trace_id.hex().as_str() == group.as_str() => (trace_id, Anchor::default()),
-        // The weakest kind that has an id: a stronger one would change how the group is split into runs.
-        _ => (TraceId(digest(&[group.as_bytes()])), Anchor { kind: AnchorKind::Session, id: Some(group.clone()) }),
+fn evidence(record: Option<(TraceId, SpanId)>, run_id: Redacted, label: Label) -> Evidence {
+    let as_trace = run_id.parse::<TraceId>().ok().filter(|trace_id| trace_id.hex().as_str() == run_id.as_str());
+    let (trace_id, anchor) = match record.map(|(trace_id, _)| trace_id).or(as_trace) {
+        Some(trace_id) => (trace_id, Anchor::default()),
+        // The weakest kind that has an id, so that the run's own records decide how it is read.
+        None => (TraceId(digest(&[run_id.as_bytes()])), Anchor { kind: AnchorKind::Session, id: Some(run_id.clone()) }),
     };
     Evidence {
         trace_id,
-        // Each label is a row of its own, and assembly takes the newest.
+        // Each label is a row of its own, and assembly merges them.
         span_id: SpanId(digest(&[run_id.as_bytes(), &label.time.0.to_le_bytes()])),
+        parent_span_id: record.map(|(_, span_id)| span_id),
         source: Source::Label,
         arrival: label.time,
         anchor,
-        facts: Facts { label: Some(Box::new(label.clone())), ..Facts::default() },
+        facts: Facts { label: Some(Box::new(label)), ..Facts::default() },
         ..Evidence::default()
     }
 }

@@ -1,24 +1,11 @@
 //! The fields of a label, and the ways that people write their names and values.
 
 use bumpalo::Bump;
-use callgauge_model::TraceId;
+use callgauge_model::{LabelField, TraceId};
 use strum::VariantArray;
 
-use super::{Stated, StatedCall};
+use super::stated::{Stated, StatedCall};
 use crate::value::{Value, parse_literal};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "snake_case")]
-pub enum Field {
-    RunId,
-    TaskId,
-    Success,
-    ExpectedTools,
-    AllowedTools,
-    ForbiddenTools,
-    ExpectedCalls,
-    Sampled,
-}
 
 /// Why a value cannot be read, worded to follow its field's name.
 type Read<T> = Result<T, &'static str>;
@@ -26,47 +13,48 @@ type Read<T> = Result<T, &'static str>;
 /// With what spreadsheets write for TRUE and FALSE in German, French, Spanish, Portuguese, Italian and Dutch.
 const YES: &str = "true yes t y 1 1.0 pass passed ok success succeeded wahr vrai verdadero verdadeiro vero waar";
 const NO: &str = "false no f n 0 0.0 fail failed failure falsch faux falso onwaar";
-const NOT_GIVEN: &str = "- – — ? n/a #n/a na nan null unknown";
+const NOT_GIVEN: &str = "- – — ? n/a #n/a na nan unknown";
 
-impl Field {
-    /// Letter case, spaces and punctuation make no difference: `Run ID` is `run_id`.
-    pub(super) fn named(name: &str) -> Option<Self> {
-        Self::VARIANTS.iter().copied().find(|field| letters(field.into()).eq(letters(name)))
-    }
+/// Letter case, spaces and punctuation make no difference: `Run ID` is `run_id`.
+pub(super) fn named(name: &str) -> Option<LabelField> {
+    LabelField::VARIANTS.iter().copied().find(|field| letters(field.into()).eq(letters(name)))
+}
 
-    /// Passing over a misspelt column would silently lose what it says.
-    pub(super) fn misspelt_as(name: &str) -> Option<Self> {
-        let name: String = letters(name).collect();
-        Self::VARIANTS.iter().copied().find(|field| {
-            let known: String = letters(field.into()).collect();
-            let slips = 1 + known.len() / 12;
-            name.len().abs_diff(known.len()) <= slips && strsim::osa_distance(&name, &known) <= slips
-        })
-    }
+/// Passing over a misspelt column would silently lose what it says.
+pub(super) fn misspelt_as(name: &str) -> Option<LabelField> {
+    let name: String = letters(name).collect();
+    LabelField::VARIANTS.iter().copied().find(|field| {
+        let known: String = letters(field.into()).collect();
+        let slips = 1 + known.len() / 12;
+        name.len().abs_diff(known.len()) <= slips && strsim::osa_distance(&name, &known) <= slips
+    })
+}
 
-    pub(super) fn read<'a>(self, value: Value<'a>, label: &mut Stated, arena: &'a Bump) -> Read<()> {
-        let value = value
-            .text()
-            .map_or(value, |text| Value::Text(text.trim_matches(|c: char| c.is_whitespace() || c.is_control())));
-        if !value.is_set() || value == Value::Text("") {
-            return Ok(());
+/// Sets a field of `label`, unless the value is a way to write that there is none.
+pub(super) fn read<'a>(field: LabelField, value: Value<'a>, label: &mut Stated, arena: &'a Bump) -> Read<()> {
+    let value = value
+        .text()
+        .map_or(value, |text| Value::Text(text.trim_matches(|c: char| c.is_whitespace() || c.is_control())));
+    let is_nan = matches!(value, Value::Float(number) if number.is_nan());
+    match field {
+        _ if value.is_absent() || value == Value::Text("") => return Ok(()),
+        _ if value == Value::Null || is_one_of(value, "null") => {}
+        LabelField::RunId => {
+            // Trace ids are shown in lower case, and some trace stores show them in upper.
+            label.run_id = Some(id(value).map(|id| id.parse().map_or(id, |trace: TraceId| trace.to_string()))?);
         }
-        match self {
-            Self::RunId => {
-                // Trace ids are shown in lower case, and some trace stores show them in upper.
-                label.run_id = Some(id(value).map(|id| id.parse().map_or(id, |trace: TraceId| trace.to_string()))?);
-            }
-            Self::TaskId => label.task_id = Some(id(value)?),
-            _ if is_one_of(value, NOT_GIVEN) || matches!(value, Value::Float(number) if number.is_nan()) => {}
-            Self::Success => label.success = flag(value)?,
-            Self::Sampled => label.sampled = flag(value)?.unwrap_or_default(),
-            Self::ExpectedTools => label.expected_tools = Some(list(value, arena, tool)?),
-            Self::AllowedTools => label.allowed_tools = list(value, arena, tool)?,
-            Self::ForbiddenTools => label.forbidden_tools = list(value, arena, tool)?,
-            Self::ExpectedCalls => label.expected_calls = list(value, arena, |item| call(item, arena))?,
-        }
-        Ok(())
+        LabelField::TaskId => label.task_id = Some(id(value)?),
+        _ if is_nan || is_one_of(value, NOT_GIVEN) => return Ok(()),
+        LabelField::Success | LabelField::Sampled if is_one_of(value, "none") => return Ok(()),
+        LabelField::Success => label.success = Some(flag(value)?),
+        LabelField::Sampled => label.sampled = flag(value)?,
+        LabelField::ExpectedTools => label.expected_tools = Some(list(value, arena, tool)?),
+        LabelField::AllowedTools => label.allowed_tools = list(value, arena, tool)?,
+        LabelField::ForbiddenTools => label.forbidden_tools = list(value, arena, tool)?,
+        LabelField::ExpectedCalls => label.expected_calls = list(value, arena, |item| call(item, arena))?,
     }
+    label.given[field as usize] = true;
+    Ok(())
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
@@ -77,12 +65,11 @@ fn is_one_of(value: Value<'_>, words: &str) -> bool {
     value.text().is_some_and(|text| words.split(' ').any(|word| word.eq_ignore_ascii_case(text)))
 }
 
-fn flag(value: Value<'_>) -> Read<Option<bool>> {
+fn flag(value: Value<'_>) -> Read<bool> {
     match value {
-        Value::Bool(flag) => Ok(Some(flag)),
-        _ if is_one_of(value, YES) || value.number() == Some(1.0) => Ok(Some(true)),
-        _ if is_one_of(value, NO) || value.number() == Some(0.0) => Ok(Some(false)),
-        _ if is_one_of(value, "none") => Ok(None),
+        Value::Bool(flag) => Ok(flag),
+        _ if is_one_of(value, YES) || value.number() == Some(1.0) => Ok(true),
+        _ if is_one_of(value, NO) || value.number() == Some(0.0) => Ok(false),
         _ => Err("must be true or false, yes or no, 1 or 0, or empty"),
     }
 }

@@ -2,7 +2,8 @@
 
 use bumpalo::Bump;
 
-use super::{Fault, Field, Rows};
+use super::fields;
+use super::rows::{Fault, Rows};
 use crate::otlp::json::{line_and_column, skip_gap};
 use crate::value::{SyntaxError, Value, parse_json_prefix, parse_literal};
 
@@ -31,7 +32,7 @@ pub fn read(text: &str, rows: &mut Rows) -> Result<(), Fault> {
             let (line, column) = line_and_column(text, start, cause);
             Fault::new(line, format_args!("invalid JSON at column {column}: {cause}"))
         })?;
-        let is_label = value.entries().iter().any(|(key, _)| Field::named(key).is_some());
+        let is_label = value.entries().iter().any(|(key, _)| fields::named(key).is_some());
         match value.get("labels") {
             Value::List(labels) if !is_label => labels.iter().try_for_each(|label| add(*label, line, rows, &arena))?,
             _ => add(value, line, rows, &arena)?,

@@ -1,9 +1,11 @@
 //! Labels as a table, with whatever separator, title lines and spare columns a spreadsheet left in it.
 
 use bumpalo::Bump;
+use callgauge_model::LabelField;
 use csv::StringRecord;
 
-use super::{Error, Fault, Field, Rows};
+use super::fields;
+use super::rows::{Error, Fault, Rows};
 use crate::value::Value;
 
 const SEPARATORS: [u8; 4] = *b"|\t;,";
@@ -23,7 +25,7 @@ pub fn read(text: &str, rows: &mut Rows) -> Result<(), Error> {
     let mut arena = Bump::new();
     for (line, record) in records {
         let is_comment = record.get(0).is_some_and(|cell| cell.starts_with("# "));
-        if is_comment || record.iter().map(Field::named).eq(fields.iter().copied()) {
+        if is_comment || record.iter().map(fields::named).eq(fields.iter().copied()) {
             continue;
         }
         if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
@@ -52,8 +54,8 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringReco
 
 /// How many fields a row names, if one of them is an id.
 fn header_fields(record: &StringRecord) -> usize {
-    let fields: Vec<_> = record.iter().filter_map(Field::named).collect();
-    if fields.contains(&Field::RunId) || fields.contains(&Field::TaskId) { fields.len() } else { 0 }
+    let fields: Vec<_> = record.iter().filter_map(fields::named).collect();
+    if fields.contains(&LabelField::RunId) || fields.contains(&LabelField::TaskId) { fields.len() } else { 0 }
 }
 
 /// A quote that is never closed makes one cell of the rest of the file.

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
+use callgauge_model::LabelField;
 use strum::VariantArray;
-
-use super::Field;
 
 /// What a template shows of each run, to help whoever fills it in.
 pub const CONTEXT_COLUMNS: [&str; 8] =
@@ -26,11 +25,11 @@ pub struct TemplateRow {
 /// CSV that holds no label until it is filled in. `sampled` marks the rows as a random draw.
 pub fn template(rows: impl IntoIterator<Item = TemplateRow>, sampled: bool) -> csv::Result<Vec<u8>> {
     let mut sheet = csv::Writer::from_writer(Vec::new());
-    sheet.write_record(Field::VARIANTS.iter().map(<&str>::from).chain(CONTEXT_COLUMNS))?;
+    sheet.write_record(LabelField::VARIANTS.iter().map(<&str>::from).chain(CONTEXT_COLUMNS))?;
     for row in rows {
-        let fields = Field::VARIANTS.iter().map(|field| match field {
-            Field::RunId => as_text_cell(&row.run_id),
-            Field::Sampled if sampled => "yes".into(),
+        let fields = LabelField::VARIANTS.iter().map(|field| match field {
+            LabelField::RunId => as_text_cell(&row.run_id),
+            LabelField::Sampled if sampled => "yes".into(),
             _ => "".into(),
         });
         let context: [_; CONTEXT_COLUMNS.len()] = [

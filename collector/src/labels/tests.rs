@@ -1,17 +1,24 @@
-use callgauge_model::{AnchorKind, Entry, Time};
+use callgauge_model::{AnchorKind, Entry, LabelField, SpanId, Time, TraceId};
 use callgauge_store::HashKey;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use strum::VariantArray;
 
 use super::template::as_text_cell;
 use super::*;
 use crate::privacy::{Privacy, Settings};
+use crate::value::Value;
 
 const CLEAN: &str = r#"{"run_id": "a", "success": true, "expected_tools": ["get_order", "refund_order"]}
 {"task_id": "7", "success": false, "expected_tools": []}"#;
 
 fn labels(text: impl AsRef<[u8]>) -> Vec<Stated> {
-    parse(text.as_ref()).unwrap().labels.into_iter().map(|label| Stated { line: 0, ..label }).collect()
+    parse(text.as_ref())
+        .unwrap()
+        .labels
+        .into_iter()
+        .map(|label| Stated { line: 0, given: Default::default(), ..label })
+        .collect()
 }
 
 fn error(text: impl AsRef<[u8]>) -> String {
@@ -47,11 +54,23 @@ fn files_as_people_save_them_give_the_clean_files_labels() {
 }
 
 #[test]
-fn a_later_line_replaces_an_earlier_one_and_a_blank_row_replaces_nothing() {
-    let file = parse(b"run_id,success,sampled,verdict,notes\na,yes\nb,no\na,no,yes\nb,,yes\n").unwrap();
+fn a_null_is_given_and_an_empty_cell_is_not() {
+    let given = |text: &str| {
+        let label = parse(text.as_bytes()).unwrap().labels.remove(0);
+        assert_eq!(labels(text), [Stated { run_id: Some("a".into()), ..Stated::default() }]);
+        Vec::from_iter(LabelField::VARIANTS.iter().copied().filter(|field| label.given[*field as usize]))
+    };
+    let cleared = [LabelField::RunId, LabelField::TaskId, LabelField::Success];
+    assert_eq!(given(r#"{"run_id": "a", "task_id": null, "success": null, "expected_tools": ""}"#), cleared);
+    assert_eq!(given("run_id,task_id,success,expected_tools,allowed_tools\na,null,NULL,,n/a\nnull,null,null"), cleared);
+}
+
+#[test]
+fn a_row_that_only_names_a_run_is_no_label() {
+    let file = parse(b"run_id,success,sampled,verdict,notes\na,yes\na,no,yes\nb,,yes\n").unwrap();
     let kept: Vec<_> = file.labels.iter().map(|label| (label.line, label.success, label.sampled)).collect();
-    assert_eq!(kept, [(3, Some(false), false), (4, Some(false), true)]);
-    assert_eq!((file.replaced, file.blank, file.ignored), (1, 1, ["verdict".into()].into()));
+    assert_eq!(kept, [(2, Some(true), false), (3, Some(false), true)]);
+    assert_eq!((file.blank, file.ignored), (1, ["verdict".into()].into()));
 }
 
 #[test]
@@ -92,16 +111,19 @@ fn expected_calls_keep_their_order_and_only_hashes_of_their_values() {
 }
 
 #[test]
-fn a_label_is_filed_with_its_trace_its_run_its_conversation_or_its_task() {
-    let text = "run_id,task_id,success\n0AF7651916CD43DD8448EB211C80319C,,1\nchat~2,,1\n,refund,1";
+fn a_label_is_filed_with_its_trace_its_record_its_name_or_its_task() {
+    let text = "run_id,task_id,success\n0AF7651916CD43DD8448EB211C80319C,,1\nchat,,1\nchat~2,,1\n,refund,1";
     let privacy = privacy(false);
-    let batch = to_batch(labels(text).iter().map(|label| screen(label, &privacy, |_, _| None, Time(1))), &privacy);
+    let (trace_id, span_id) = (TraceId([1; 16]), SpanId([2; 8]));
+    let record_of = |id: &str| (id == "chat").then_some((trace_id, span_id));
+    let batch = to_batch(labels(text).iter().map(|label| screen(label, &privacy, |_, _| None, Time(1))), record_of);
     let evidence = batch.evidence.decode().unwrap();
     assert_eq!(evidence[0].trace_id.to_string(), "0af7651916cd43dd8448eb211c80319c");
+    assert_eq!((evidence[1].trace_id, evidence[1].parent_span_id), (trace_id, Some(span_id)));
     let anchors: Vec<_> = evidence.iter().map(|row| (row.anchor.kind, row.anchor.id.as_deref())).collect();
     assert_eq!(
         anchors,
-        [(AnchorKind::Nothing, None), (AnchorKind::Session, Some("chat")), (AnchorKind::Session, Some("chat~2"))]
+        [(AnchorKind::Nothing, None), (AnchorKind::Nothing, None), (AnchorKind::Session, Some("chat~2"))]
     );
     assert!(matches!(&batch.entries[..], [Entry::TaskLabel(label)] if label.task_id.as_deref() == Some("refund")));
 }

@@ -15,7 +15,7 @@ mod verdict;
 use std::time::Duration;
 
 use callgauge_model::{AnchorKind, Catalog, Evidence, Group, ModelTurn, Role, Source, Status, Time};
-use compact_str::{CompactString, format_compact};
+use compact_str::CompactString;
 use itertools::Itertools;
 pub use model::*;
 use tree::Tree;
@@ -26,47 +26,30 @@ pub const OPEN_FOR: Duration = Duration::from_secs(5 * 60);
 /// OTLP's `SPAN_KIND_CLIENT`.
 const CLIENT_SPAN: u8 = 3;
 
-pub fn assemble<'a>(group: Group<'a>, catalog: &'a Catalog, now: Time) -> Vec<Run<'a>> {
+/// The group's run, unless nothing in it is an agent's work.
+pub fn assemble<'a>(group: &'a Group, catalog: &'a Catalog, now: Time) -> Option<Run<'a>> {
     let (labels, records): (Vec<_>, Vec<_>) = group.evidence.iter().partition(|row| row.source == Source::Label);
-    let runs = split(group, records).into_iter().filter_map(|(id, records)| run(id, &records, catalog, now));
-    runs.update(|run| ground_truth::apply(run, &labels, catalog)).collect()
+    let mut run = run(group, &records, catalog, now)?;
+    ground_truth::apply(&mut run, &labels, catalog);
+    Some(run)
 }
 
-/// The id and the records of each run in a group.
-fn split<'a>(group: Group<'a>, records: Vec<&'a Evidence>) -> Vec<(CompactString, Vec<&'a Evidence>)> {
-    let Some(first) = records.first() else { return Vec::new() };
-    let sharing = || records.iter().filter(|row| row.anchor == *group.anchor);
+fn run_id(group: &Group, records: &[&Evidence]) -> CompactString {
     // A session id that only one record has ties nothing together.
-    let is_lone = group.anchor.kind == AnchorKind::Session && sharing().count() < 2 && !first.facts.untraced;
-    let id = group.anchor.id.as_ref().filter(|_| !is_lone);
-    let id = id.map_or_else(|| first.trace_id.hex().as_str().into(), |id| CompactString::new(id.as_str()));
-    let gap = sharing().find_map(|row| row.origin.conversation_gap);
-    let Some(gap) = gap.filter(|_| group.anchor.kind == AnchorKind::Conversation) else { return vec![(id, records)] };
-
-    let mut traces: Vec<_> =
-        records.chunk_by(|a, b| a.trace_id == b.trace_id).map(|rows| (extent(rows), rows)).collect();
-    traces.sort_by_key(|(extent, _)| *extent);
-    let mut runs: Vec<(CompactString, Vec<&Evidence>)> = Vec::new();
-    let mut busy_until = Time::default();
-    for ((start, end), rows) in traces {
-        match runs.last_mut() {
-            Some((_, run)) if start <= busy_until.plus(Duration::from_secs(gap.into())) => run.extend(rows),
-            Some(_) => runs.push((format_compact!("{id}~{}", runs.len() + 1), rows.to_vec())),
-            None => runs.push((id.clone(), rows.to_vec())),
-        }
-        busy_until = busy_until.max(end);
-    }
-    runs.iter_mut().for_each(|(_, rows)| rows.sort_by_key(|row| (row.trace_id, row.span_id)));
-    runs
+    let is_lone = group.anchor.kind == AnchorKind::Session
+        && group.anchor.id.as_deref() == Some(&group.name)
+        && !(group.shares_traces || group.cut_short || records[0].facts.untraced)
+        && records.iter().filter(|row| row.anchor == group.anchor).count() < 2;
+    if is_lone { records[0].trace_id.hex().as_str().into() } else { group.name.clone() }
 }
 
 fn extent(records: &[&Evidence]) -> (Time, Time) {
-    let start = records.iter().map(|row| row.start).filter(|start| start.0 > 0).min();
+    let start = records.iter().map(|row| row.start).min();
     let end = records.iter().map(|row| row.end.max(row.start)).max().unwrap_or_default();
     (start.unwrap_or(end), end)
 }
 
-fn run<'a>(id: CompactString, records: &[&'a Evidence], catalog: &'a Catalog, now: Time) -> Option<Run<'a>> {
+fn run<'a>(group: &Group, records: &[&'a Evidence], catalog: &'a Catalog, now: Time) -> Option<Run<'a>> {
     let tree = Tree::new(records, catalog);
     let evidence: Vec<_> = tree.nodes.iter().map(|node| node.record).collect();
     let with_role = |roles: &[Role]| evidence.iter().copied().find(|row| roles.contains(&row.facts.role));
@@ -76,7 +59,15 @@ fn run<'a>(id: CompactString, records: &[&'a Evidence], catalog: &'a Catalog, no
     let leading = agents_own.or_else(|| with_role(&[Role::Tool]).filter(|_| !drafts.is_empty()))?;
 
     let (start, end) = extent(records);
-    let is_root = |row: &&Evidence| row.source == Source::Span && row.parent_span_id.is_none();
+    // A job's own span is its root, where the span of its batch lies in another group.
+    let tops_a_job = |row: &Evidence| {
+        let parent = row.parent_span_id.map(|parent| (row.trace_id, parent));
+        (group.shares_traces
+            && group.anchor.kind == AnchorKind::Run
+            && !matches!(row.facts.role, Role::Model | Role::Tool))
+            && parent.is_some_and(|id| records.binary_search_by_key(&id, |row| (row.trace_id, row.span_id)).is_err())
+    };
+    let is_root = |row: &&Evidence| row.source == Source::Span && (row.parent_span_id.is_none() || tops_a_job(row));
     let lacks_root = records.chunk_by(|a, b| a.trace_id == b.trace_id).any(|trace| !trace.iter().any(is_root));
     let open_until = Some(end.plus(OPEN_FOR)).filter(|closes| lacks_root && now < *closes);
     let runs_root = |row: &&Evidence| is_root(row) && !matches!(row.facts.role, Role::Tool | Role::Protocol);
@@ -91,7 +82,7 @@ fn run<'a>(id: CompactString, records: &[&'a Evidence], catalog: &'a Catalog, no
         _ => false,
     };
     let is_lone = calls.len() == 1 && evidence.iter().all(is_the_call);
-    recovery::follow(&mut calls, &responses, open_until.is_some() || is_lone);
+    recovery::follow(&mut calls, &responses, open_until.is_some() || is_lone || group.cut_short);
     // Under two hash keys, equal arguments differ too.
     if !evidence.iter().map(|row| row.origin.key_id).all_equal() {
         let changed = calls.iter_mut().filter(|call| call.reaction == Some(Reaction::RetriedChanged));
@@ -101,7 +92,7 @@ fn run<'a>(id: CompactString, records: &[&'a Evidence], catalog: &'a Catalog, no
     let first = |fact: fn(&'a Evidence) -> Option<&'a str>| evidence.iter().copied().find_map(fact);
     let main_turns = || responses.iter().filter(|response| response.scope == 0).chain(&responses);
     Some(Run {
-        id,
+        id: run_id(group, records),
         head: evidence.iter().copied().find(runs_root).unwrap_or(leading),
         origin: &leading.origin,
         start,
@@ -120,7 +111,7 @@ fn run<'a>(id: CompactString, records: &[&'a Evidence], catalog: &'a Catalog, no
         input_tokens: total(&evidence, &responses, |turn| turn.input_tokens, u64::saturating_add),
         output_tokens: total(&evidence, &responses, |turn| turn.output_tokens, u64::saturating_add),
         cost: total(&evidence, &responses, |turn| turn.cost, |a, b| a + b),
-        has_gaps: tree.has_orphans || evidence.iter().any(|row| row.facts.dropped > 0),
+        has_gaps: (tree.has_orphans && !group.shares_traces) || evidence.iter().any(|row| row.facts.dropped > 0),
         sampling_weight: evidence.iter().filter_map(|row| row.facts.sampling_weight).fold(1.0, f32::max),
         responses,
         calls,

@@ -39,7 +39,7 @@ impl<'a> Deref for RunRow<'a> {
 table! {
     /// What every table says of a row's run.
     pub struct OfRun(run: &RunRow<'_>) {
-        /// The run: `callgauge.run.id`, a session or conversation id, or the trace id.
+        /// The run: `callgauge.run.id`, a session or conversation id with a suffix after its first run, or the trace id.
         run_id: Id = run.id.as_str(),
         /// The run as a number, which is quicker to join and group by. It holds within one query only.
         run_key: Int = run.key,

@@ -1,5 +1,6 @@
 //! The table `runs`, and `run_tools`, which splits each run's counts by who called what.
 
+use callgauge_model::AnchorKind;
 use itertools::Itertools;
 
 use super::columns::*;
@@ -69,6 +70,8 @@ table! {
         attributes: Attributes = &[&run.head.facts.attributes, &run.origin.attributes],
         /// Some call has another agent or model than the run, so `run_tools` must answer for those dimensions.
         _mixed: Flag = is_mixed(run),
+        /// The record that the run's labels hang from, where a late span may take the run's id away.
+        _labelled_record: Unique = labelled_record(run).as_deref(),
         /// The run's counts.
         _tally: Packed = &pack(counts, &RunFacts::of(run)),
     }
@@ -81,6 +84,15 @@ impl Table for Runs {
     fn add(&mut self, run: &RunRow<'_>) {
         self.put(run, &CallCounts::of(&run.calls));
     }
+}
+
+/// The trace id and the span id, in one text, of a session's or conversation's first call. Other runs need none: a
+/// `callgauge.run.id` stays, and a label for a trace id lies in that trace.
+fn labelled_record(run: &Run<'_>) -> Option<String> {
+    let record = run.calls.first().map_or(run.head, |call| call.record);
+    let is_stable = run.id == record.trace_id.hex().as_str()
+        || run.evidence.iter().any(|record| record.anchor.kind == AnchorKind::Run);
+    (!is_stable).then(|| format!("{}{}", record.trace_id, record.span_id))
 }
 
 fn is_mixed(run: &Run<'_>) -> bool {

@@ -6,6 +6,7 @@ mod label;
 use std::sync::Arc;
 
 pub use call::*;
+use compact_str::CompactString;
 pub use label::*;
 use serde::Serialize;
 
@@ -36,7 +37,7 @@ pub struct Evidence {
     pub facts: Facts,
 }
 
-/// What ties a record to its run. The least anchor of a trace names the group that the whole trace is filed in.
+/// What ties a record to its run. The least anchor of a trace decides how the trace is filed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Anchor {
     pub kind: AnchorKind,
@@ -45,13 +46,18 @@ pub struct Anchor {
     pub id: Option<Redacted>,
 }
 
-/// All the evidence that one anchor ties together: usually one run, sometimes none or several.
-#[derive(Clone, Copy)]
-pub struct Group<'a> {
-    /// The least anchor of any of its rows.
-    pub anchor: &'a Anchor,
-    /// Each span and log record once, sorted by trace id and span id.
-    pub evidence: &'a [Evidence],
+/// The evidence of one run, or that of a trace which is no run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Group {
+    /// The anchor's id or the trace id. The later runs of a session or conversation add `~` and a suffix to its id.
+    pub name: CompactString,
+    pub anchor: Anchor,
+    /// Each span, log record and label once, sorted by trace id and span id. Times from a wrong clock are mended.
+    pub evidence: Vec<Evidence>,
+    /// Other groups hold parts of its traces, so a parent that it lacks need not be lost.
+    pub shares_traces: bool,
+    /// Its session was cut for its length, and goes on in another group.
+    pub cut_short: bool,
 }
 
 records! {

@@ -1,13 +1,13 @@
 //! Finds the labels that match no run and the tools that were never seen, each with what was probably meant.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use callgauge_analyzer::sql::{one_of, quote};
+use callgauge_analyzer::sql::one_of;
 use callgauge_analyzer::text::counted;
 use callgauge_analyzer::timeline::nearest_id;
 use callgauge_analyzer::{Engine, Result, did_you_mean};
 use callgauge_collector::labels::Stated;
-use callgauge_model::{Label, Redacted};
+use callgauge_model::{Label, Redacted, SpanId, TraceId};
 use callgauge_store::StoredIds;
 use itertools::Itertools;
 
@@ -19,7 +19,8 @@ const LISTED_IDS: usize = 1000;
 /// What the store has of the names that some labels use.
 pub struct Known {
     forms: StoredIds,
-    runs: HashSet<String>,
+    /// Each with the record that its labels hang from, if it has one.
+    runs: HashMap<String, Option<(TraceId, SpanId)>>,
     tasks: HashSet<String>,
     tools: HashSet<String>,
 }
@@ -31,19 +32,31 @@ impl Known {
         let offered = catalog.toolsets.values().flat_map(|set| &set.tools).map(|(name, _)| name);
         let defined = catalog.definitions.values().map(|definition| &definition.tool);
         let mut tools: HashSet<_> = offered.chain(defined).map(Redacted::to_string).collect();
+        let spellings = |id: &String| forms.of(id);
+        let of_runs = among("run_id", labels.iter().flat_map(|label| &label.run_id).flat_map(spellings));
+        let of_tasks = among("task_id", labels.iter().flat_map(|label| &label.task_id).flat_map(spellings));
         let (runs, tasks, called) = tokio::try_join!(
-            stored_ids(engine, "run_id", labels.iter().flat_map(|label| &label.run_id).collect(), &forms),
-            stored_ids(engine, "task_id", labels.iter().flat_map(|label| &label.task_id).collect(), &forms),
+            values(
+                engine,
+                format!("SELECT concat(_labelled_record, ' ', run_id) AS value FROM internal.runs WHERE {of_runs}")
+            ),
+            values(engine, format!("SELECT DISTINCT task_id AS value FROM runs WHERE {of_tasks}")),
             values(engine, "SELECT DISTINCT tool AS value FROM calls".into()),
         )?;
         tools.extend(called);
-        Ok(Self { forms, runs, tasks, tools })
+        let record = |ids: &str| Some((ids.get(..32)?.parse().ok()?, ids.get(32..)?.parse().ok()?));
+        let runs = runs.iter().filter_map(|run| run.split_once(' ')).map(|(ids, run)| (run.to_owned(), record(ids)));
+        Ok(Self { forms, runs: runs.collect(), tasks, tools })
     }
 
     /// The form in which a stored run has `id`, as its own or as its task's.
     pub fn stored_id(&self, id: &str, of_task: bool) -> Option<String> {
-        let stored = if of_task { &self.tasks } else { &self.runs };
-        if stored.contains(id) { Some(id.into()) } else { self.forms.of(id).into_iter().find(|id| stored.contains(id)) }
+        let is_stored = |id: &str| if of_task { self.tasks.contains(id) } else { self.runs.contains_key(id) };
+        if is_stored(id) { Some(id.into()) } else { self.forms.of(id).into_iter().find(|id| is_stored(id)) }
+    }
+
+    pub fn record_of(&self, run_id: &str) -> Option<(TraceId, SpanId)> {
+        *self.runs.get(run_id)?
     }
 
     /// Spells each tool as the traces do, where only one tool has its name in another letter case.
@@ -69,16 +82,22 @@ impl Known {
         let of_runs = labels.iter().map(|(_, label)| label).filter(|label| label.run_id.is_some());
         let assigned: HashSet<_> = of_runs.flat_map(|label| &label.task_id).collect();
         let miss = |label: &Label| match (&label.run_id, &label.task_id) {
-            (Some(run), _) if !self.runs.contains(run.as_str()) => Some(("run_id", run.clone())),
+            (Some(run), _) if !self.runs.contains_key(run.as_str()) => Some(("run_id", run.clone())),
             (None, Some(task)) if !self.tasks.contains(task.as_str()) && !assigned.contains(task) => {
                 Some(("task_id", task.clone()))
             }
             _ => None,
         };
-        let unmatched: Vec<_> = labels.iter().filter_map(|(line, label)| Some((line, miss(label)?))).collect();
+        let mut unmatched: Vec<_> = labels.iter().filter_map(|(line, label)| Some((line, miss(label)?))).collect();
+        // The id of any of its traces names a run too.
+        let ids = unmatched.iter().map(|(_, (_, id))| id.to_string());
+        let wanted = among("trace_id", ids.filter(|id| id.parse::<TraceId>().is_ok()));
+        let of = |table| format!("SELECT trace_id AS value FROM {table} WHERE {wanted}");
+        let traces = values(engine, format!("{} UNION {}", of("runs"), of("calls"))).await?;
+        unmatched.retain(|(_, (column, id))| *column != "run_id" || !traces.contains(id.as_str()));
         let mut notes = Vec::new();
         for (line, (column, id)) in unmatched.iter().take(NOTED) {
-            notes.push(format!("line {line}: no run has the {column} `{id}`{}", suggestion(engine, column, id).await?));
+            notes.push(format!("line {line}: no run has the {column} `{id}`{}", nearest_id(engine, column, id).await?));
         }
         if !unmatched.is_empty() {
             notes.push(format!("Kept {} for runs that may still arrive.", counted(unmatched.len() as u64, "label")));
@@ -103,27 +122,14 @@ fn tools_of(label: &Label) -> impl Iterator<Item = &str> {
     listed.chain(label.expected_calls.iter().map(|call| &call.tool)).map(Redacted::as_str)
 }
 
-/// Those of `ids` that a run has, in whichever form it is stored. Other ids may be among them.
-async fn stored_ids(engine: &Engine, column: &str, ids: Vec<&String>, forms: &StoredIds) -> Result<HashSet<String>> {
-    let spellings = ids.iter().flat_map(|id| forms.of(id));
-    let spellings = spellings.unique().take(LISTED_IDS + 1).collect_vec();
-    let condition = match spellings.len() {
-        0 => return Ok(HashSet::new()),
-        1..=LISTED_IDS => one_of(column, spellings.iter().map(String::as_str)),
+/// A condition that holds where `column` is one of `ids`, and maybe elsewhere.
+fn among(column: &str, ids: impl Iterator<Item = String>) -> String {
+    let ids = ids.unique().take(LISTED_IDS + 1).collect_vec();
+    match ids.len() {
+        0 => "false".into(),
+        1..=LISTED_IDS => one_of(column, ids.iter().map(String::as_str)),
         _ => "true".into(),
-    };
-    values(engine, format!("SELECT DISTINCT {column} AS value FROM runs WHERE {condition}")).await
-}
-
-async fn suggestion(engine: &Engine, column: &str, id: &str) -> Result<String> {
-    let literal = quote(id);
-    if column == "run_id" {
-        let of_trace = values(engine, format!("SELECT run_id AS value FROM runs WHERE trace_id = {literal} LIMIT 1"));
-        if let Some(run) = of_trace.await?.iter().next() {
-            return Ok(format!("; that is a trace of the run `{run}`"));
-        }
     }
-    nearest_id(engine, column, id).await
 }
 
 async fn values(engine: &Engine, sql: String) -> Result<HashSet<String>> {

@@ -11,7 +11,7 @@ use crate::references::{References, checks};
 use crate::row::Row;
 use crate::sealed::Sealed;
 use crate::{DerivedTable, Deriver, Error, Result, fingerprint};
-use callgauge_model::{Catalog, Evidence, Group, Hash, Source, Time};
+use callgauge_model::{Catalog, Evidence, Hash, Time};
 
 /// How many rows of evidence gather before they and what was derived from them are encoded.
 const BATCH_ROWS: usize = 4096;
@@ -32,31 +32,24 @@ pub(crate) fn build(
     let mut derivation = deriver.start(number, catalog, now);
     let (mut run_times, mut span_times, mut last_active) = (None, None, None);
     let (mut keys, mut due, mut first_rows) = (Vec::new(), Vec::new(), vec![0; outputs.len()]);
-    let (mut gathered, mut decoded): (Vec<&Row>, _) = (Vec::new(), Vec::new());
+    let (mut gathered, mut parts): (Vec<&Row>, _) = (Vec::new(), Vec::new());
     let mut references = References::default();
 
     for (place, group) in (0u32..).zip(groups) {
-        decoded.clear();
-        for row in group.rows() {
-            if row.source != Source::Label {
-                Bounds::widen(&mut span_times, row.start.0, row.start.0);
-            }
-            decoded.push(row.decode()?);
-            gathered.push(row);
-        }
-        let derived = derivation.add(Group { anchor: group.anchor, evidence: &decoded });
-        references.add(&decoded, catalog);
+        let decoded = group.decode()?;
+        let derived = derivation.add(&decoded);
+        references.add(&decoded.evidence, catalog);
+        gathered.extend(group.rows());
+        group.times().for_each(|(start, _)| Bounds::widen(&mut span_times, start.0));
+        parts.extend(group.part().map(|part| (place, part)));
 
         let tasks = derived.tasks.iter().map(|task| Key::task(task));
-        let awaited = decoded.iter().flat_map(|row| absent_entries(row, catalog)).map(Key::awaited);
+        let awaited = decoded.evidence.iter().flat_map(|row| absent_entries(row, catalog)).map(Key::awaited);
         keys.extend(group.keys().chain(tasks).chain(awaited).map(|key| (key, place)));
         // A time that has passed would have the group derived again without end.
         due.extend(derived.expires.map(|time| (place, time.0.max(now.0.saturating_add(1)))));
-        if let Some((first, last)) = derived.run_times {
-            Bounds::widen(&mut run_times, first.0, last.0);
-        }
-        let active = group.last_active().0;
-        Bounds::widen(&mut last_active, active, active);
+        derived.run_time.iter().for_each(|start| Bounds::widen(&mut run_times, start.0));
+        Bounds::widen(&mut last_active, group.last_active().0);
         for (table, output) in outputs.iter().enumerate() {
             let unwritten = table.checked_sub(1).map_or(gathered.len(), |table| derivation.rows(table));
             first_rows.push((output.rows + unwritten) as u32);
@@ -73,7 +66,7 @@ pub(crate) fn build(
     keys.extend(references.keys().map(|key| (key, 0)));
     Ok(Segment {
         tables: outputs.into_iter().map(|output| output.finish(&stem)).collect::<Result<_>>()?,
-        index: Index::new(format!("{stem}.index"), keys, &first_rows),
+        index: Index::new(format!("{stem}.index"), keys, &first_rows, &parts),
         stem,
         deriver: fingerprint(deriver),
         run_times,

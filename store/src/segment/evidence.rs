@@ -3,7 +3,9 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, StringArray, TimestampNanosecondArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, RecordBatch, StringArray, TimestampNanosecondArray,
+};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit, TimestampNanosecondType};
 use arrow::error::ArrowError;
@@ -19,6 +21,8 @@ use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataR
 use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
 
 use super::Segment;
+use crate::batch::Output;
+use crate::filing::Filing;
 use crate::row::{Origins, Row};
 use crate::sealed::{Files, Sealed};
 use crate::{Error, Result};
@@ -45,6 +49,7 @@ static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
         Field::new("anchor_id", DataType::Utf8, true),
         Field::new("origin", DataType::Binary, false),
         Field::new("facts", DataType::Binary, false),
+        Field::new("filing", DataType::Binary, true),
     ]))
 });
 
@@ -92,6 +97,14 @@ pub(super) fn to_batch(rows: &[&Row]) -> Result<RecordBatch, ArrowError> {
             TimestampNanosecondArray::from_iter_values(rows.iter().map(|row| value(row).0)).with_timezone(TIME_ZONE),
         )
     };
+    let mut filings = BinaryBuilder::new();
+    for alike in rows.chunk_by(|a, b| a.filing == b.filing) {
+        let mut cbor = Vec::new();
+        if let Some(filing) = alike[0].filing.as_deref() {
+            minicbor::encode(filing, Output(&mut cbor)).expect("memory takes any value");
+        }
+        alike.iter().for_each(|row| filings.append_option(row.filing.is_some().then_some(&cbor)));
+    }
     let columns = vec![
         binary(|row| &row.trace_id.0),
         binary(|row| &row.span_id.0),
@@ -107,6 +120,7 @@ pub(super) fn to_batch(rows: &[&Row]) -> Result<RecordBatch, ArrowError> {
         text(|row| row.anchor.id.as_deref()),
         binary(|row| &row.origin.cbor),
         binary(|row| &row.facts),
+        Arc::new(filings.finish()),
     ];
     RecordBatch::try_new(evidence_schema(), columns)
 }
@@ -128,7 +142,13 @@ fn from_batch(
     let (starts, ends, arrivals) = (time("time")?, time("end_time")?, time("arrival")?);
     let (anchor_kinds, anchor_ids) = (text("anchor_kind")?, text("anchor_id")?);
     let (origin_column, facts) = (binary("origin")?, binary("facts")?);
+    let filings = batch.column_by_name("filing").map(|_| binary("filing")).transpose()?;
+    let mut last: (Option<&[u8]>, Option<Arc<Filing>>) = (None, None);
     for at in 0..batch.num_rows() {
+        let filing = filings.as_ref().filter(|filings| filings.is_valid(at)).map(|filings| filings.value(at));
+        if filing != last.0 {
+            last = (filing, filing.map(minicbor::decode).transpose()?.map(Arc::new));
+        }
         rows.push(Row {
             trace_id: TraceId(trace_ids.value(at).try_into()?),
             span_id: SpanId(span_ids.value(at).try_into()?),
@@ -145,6 +165,8 @@ fn from_batch(
             },
             origin: origins.get(origin_column.value(at))?,
             facts: facts.values().slice_with_length(facts.value_offsets()[at] as usize, facts.value(at).len()),
+            filing: last.1.clone(),
+            is_new: filings.is_none(),
         });
     }
     Ok(())

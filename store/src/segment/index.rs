@@ -4,6 +4,7 @@
 //! "CGIX", format version (u32)
 //! for each key, sorted:              key (u64), group (u32)
 //! for each group, and then the end:  its first row in each table (u32)
+//! if any group lies in a later part of a session:  a CBOR list of each such group with its part
 //! ```
 //!
 //! Numbers are big-endian. Keys are hashes, so a key's value says nearly where it lies, and no directory is needed.
@@ -16,9 +17,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Segment;
 use crate::Result;
+use crate::batch::Output;
+use crate::filing::Part;
 use crate::layout::{FORMAT, checksum};
 use crate::sealed::{Files, Sealed};
-use callgauge_model::{Hash, TraceId};
+use callgauge_model::{Hash, SpanId, TraceId};
 
 const HEADER: u64 = 8;
 const ENTRY: usize = 12;
@@ -35,6 +38,34 @@ impl Key {
 
     pub fn trace(id: TraceId) -> Self {
         Self::name(id.hex().as_str())
+    }
+
+    /// One span or log record.
+    pub fn record(trace: TraceId, span: SpanId) -> Self {
+        let mut bytes = [0; 25];
+        bytes[1..17].copy_from_slice(&trace.0);
+        bytes[17..].copy_from_slice(&span.0);
+        Self(checksum(&bytes))
+    }
+
+    /// The key of the runs after the first, in the session that has this name.
+    pub fn later_runs(self) -> Self {
+        Self(self.0 ^ 1)
+    }
+
+    /// The keys of all runs of the session that has this name.
+    pub fn with_later_runs(self) -> [Self; 2] {
+        [self, self.later_runs()]
+    }
+
+    /// With a group's name, the key of a group that holds part of a trace. With a trace, the mark that part of it
+    /// was forgotten.
+    pub fn partly(self) -> Self {
+        Self(self.0 ^ 2)
+    }
+
+    pub fn bits(self) -> u64 {
+        self.0
     }
 
     /// A task whose label applies to the group.
@@ -126,10 +157,13 @@ pub(crate) struct Index {
     keys: u64,
     /// No key lies further than this from its expected position.
     slack: u64,
+    /// Where the list of parts starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    parts: Option<u64>,
 }
 
 impl Index {
-    pub fn new(name: String, mut keys: Vec<(Key, u32)>, first_rows: &[u32]) -> Self {
+    pub fn new(name: String, mut keys: Vec<(Key, u32)>, first_rows: &[u32], parts: &[(u32, Part)]) -> Self {
         keys.sort_unstable();
         keys.dedup();
         let count = keys.len() as u64;
@@ -139,7 +173,11 @@ impl Index {
             content.extend(key.0.to_be_bytes().into_iter().chain(group.to_be_bytes()));
         }
         content.extend(first_rows.iter().flat_map(|row| row.to_be_bytes()));
-        Self { file: Sealed::bytes(name, content), keys: count, slack }
+        let parts_start = (!parts.is_empty()).then_some(content.len() as u64);
+        if parts_start.is_some() {
+            minicbor::encode(parts, Output(&mut content)).expect("memory takes any value");
+        }
+        Self { file: Sealed::bytes(name, content), keys: count, slack, parts: parts_start }
     }
 }
 
@@ -154,6 +192,13 @@ impl Segment {
         let entry =
             |&[key @ .., a, b, c, d]: &[u8; ENTRY]| (Key(u64::from_be_bytes(key)), u32::from_be_bytes([a, b, c, d]));
         Ok(bytes.as_chunks().0.iter().map(entry).filter(|(key, _)| wanted.contains(*key)).collect())
+    }
+
+    /// The groups that lie in a later part of a session, in order, each with that part.
+    pub async fn parts(&self, files: &Files) -> Result<Vec<(u32, Part)>> {
+        let Index { file, parts: Some(start), .. } = &self.index else { return Ok(Vec::new()) };
+        let bytes = files.read(file, *start..file.size).await?;
+        minicbor::decode(&bytes).map_err(|error| files.backend.damaged(&file.name, error))
     }
 
     /// Sorted, and each once.

@@ -57,8 +57,8 @@ pub(crate) struct Table {
 pub(crate) struct Bounds(pub i64, pub i64);
 
 impl Bounds {
-    fn widen(bounds: &mut Option<Self>, least: i64, greatest: i64) {
-        *bounds = Some(bounds.map_or(Self(least, greatest), |old| Self(old.0.min(least), old.1.max(greatest))));
+    fn widen(bounds: &mut Option<Self>, time: i64) {
+        *bounds = Some(bounds.map_or(Self(time, time), |old| Self(old.0.min(time), old.1.max(time))));
     }
 }
 

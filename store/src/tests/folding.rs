@@ -91,10 +91,10 @@ async fn one_group_is_found_among_many_by_its_name_or_any_of_its_traces() {
     let snapshot = local.snapshot().await;
     for pair in rows.chunks(2).step_by(599) {
         for id in [pair[0].anchor.id.as_ref().unwrap().to_string(), pair[1].trace_id.to_string()] {
-            assert_eq!(snapshot.group_of(&id).await.unwrap().unwrap().evidence, pair);
+            assert_eq!(snapshot.groups_of(&id).await.unwrap()[0].evidence, pair);
         }
     }
-    assert_eq!(snapshot.group_of("run-6000").await.unwrap(), None);
+    assert_eq!(snapshot.groups_of("run-6000").await.unwrap(), []);
     assert_eq!(evidence(&snapshot).await.unwrap(), rows);
 }
 

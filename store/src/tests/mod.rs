@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "tests make up their own text")]
 
 mod catalog;
+mod clocks;
 mod damage;
 mod erasure;
 mod folding;
@@ -10,6 +11,7 @@ mod full_disk;
 mod keys;
 mod memory;
 mod model;
+mod runs;
 mod simulation;
 
 use std::path::{Path, PathBuf};
@@ -55,7 +57,7 @@ fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 /// A line for each span, which depends on its whole group, on the catalogue and on the time.
-fn describe(group: Group<'_>, catalog: &Catalog, now: Time) -> (Vec<String>, Derived) {
+fn describe(group: &Group, catalog: &Catalog, now: Time) -> (Vec<String>, Derived) {
     let spans = group.evidence.iter().filter(|row| row.source != Source::Label).collect_vec();
     let rooted = spans.iter().any(|row| row.span_id == SpanId(1u64.to_be_bytes()));
     let expires = spans.iter().map(|row| row.end.plus(OPEN)).max().filter(|closing| !rooted && *closing > now);
@@ -63,11 +65,12 @@ fn describe(group: Group<'_>, catalog: &Catalog, now: Time) -> (Vec<String>, Der
     let labels = tasks.iter().map(|task| catalog.task_labels.get(task).map(|label| label.time.0)).collect_vec();
     let line = |row: &&Evidence| {
         let known = row.facts.offered.map(|hash| catalog.toolsets.contains_key(&hash));
-        let (anchor, size, open) = (group.anchor, group.evidence.len(), expires.is_some());
-        format!("{} {} in {anchor:?} of {size}, open {open}, labels {labels:?}, {known:?}", row.trace_id, row.span_id)
+        let (anchor, size, open) = (&group.anchor, group.evidence.len(), expires.is_some());
+        let run = format!("{} by {anchor:?} of {size}, cut short {}", group.name, group.cut_short);
+        format!("{} {} in {run}, open {open}, labels {labels:?}, {known:?}", row.trace_id, row.span_id)
     };
-    let run_times = spans.iter().map(|row| row.start).min().map(|start| (start, start));
-    (spans.iter().map(line).collect(), Derived { run_times, expires, tasks })
+    let run_time = spans.iter().map(|row| row.start).min();
+    (spans.iter().map(line).collect(), Derived { run_time, expires, tasks })
 }
 
 struct Describer(u32);
@@ -101,7 +104,7 @@ impl Deriver for Describer {
 }
 
 impl Derivation for Describing<'_> {
-    fn add(&mut self, group: Group<'_>) -> Derived {
+    fn add(&mut self, group: &Group) -> Derived {
         assert!(group.evidence.is_sorted_by(|a, b| (a.trace_id, a.span_id) < (b.trace_id, b.span_id)));
         let (lines, derived) = describe(group, self.catalog, self.now);
         self.lines.extend(lines);

@@ -38,18 +38,26 @@ impl Model {
         unused.filter_map(|hash| self.catalog.toolsets.get(&hash)).cloned().map(Entry::Toolset).chain(entry).collect()
     }
 
-    pub fn forget(&mut self, group: &OwnedGroup) {
+    pub fn forget(&mut self, group: &Group) {
         self.forgotten.extend(group.evidence.iter().map(|row| row.trace_id));
         self.rows.retain(|(trace, _), _| !self.forgotten.contains(trace));
     }
 
-    pub fn groups(&self) -> BTreeMap<String, OwnedGroup> {
-        let mut groups: BTreeMap<String, OwnedGroup> = BTreeMap::new();
+    pub fn groups(&self) -> BTreeMap<String, Group> {
+        let mut groups: BTreeMap<String, Group> = BTreeMap::new();
         for row in self.rows.values() {
             let same_trace = self.rows.values().filter(|other| other.trace_id == row.trace_id);
-            let anchor = same_trace.map(|other| other.anchor.clone()).min().unwrap();
+            let anchors = same_trace.map(|other| other.anchor.clone()).sorted().dedup().collect_vec();
+            // No row here has a parent, so in a trace with several run ids each row stands for itself.
+            let shares_trace = anchors.get(1).is_some_and(|second| second.kind == AnchorKind::Run);
+            let anchor = match row.anchor.kind {
+                _ if !shares_trace => anchors[0].clone(),
+                AnchorKind::Run => row.anchor.clone(),
+                _ => Anchor { kind: AnchorKind::Trace, id: None },
+            };
             let name = anchor.id.as_ref().map_or_else(|| row.trace_id.to_string(), Redacted::to_string);
-            let group = groups.entry(name).or_insert(OwnedGroup { anchor: anchor.clone(), evidence: Vec::new() });
+            let group = groups.entry(name.clone()).or_insert(Group { name: name.into(), ..Group::default() });
+            group.shares_traces |= shares_trace;
             group.anchor = group.anchor.clone().min(anchor);
             group.evidence.push(row.clone());
         }
@@ -57,7 +65,7 @@ impl Model {
     }
 
     pub fn contents(&self, now: Time) -> Contents {
-        let lines = self.groups().into_values().flat_map(|group| describe(group.as_group(), &self.catalog, now).0);
+        let lines = self.groups().into_values().flat_map(|group| describe(&group, &self.catalog, now).0);
         (self.rows.values().cloned().collect(), lines.sorted().collect())
     }
 }

@@ -154,7 +154,10 @@ impl World {
 
     fn erase(&self, process: usize) {
         let groups = lock(&self.state).model.groups();
-        let unnamed = groups.into_iter().filter(|(_, group)| group.anchor.kind != AnchorKind::Run).collect_vec();
+        let unnamed = groups
+            .into_iter()
+            .filter(|(_, group)| group.anchor.kind != AnchorKind::Run && !group.shares_traces)
+            .collect_vec();
         let Some((name, group)) = unnamed.get(self.below(unnamed.len() as u64 + 1) as usize) else { return };
         let erase = async |store: Store| {
             let wanted = Forget { ids: vec![name.clone()], ..Forget::default() };
@@ -182,7 +185,7 @@ impl World {
         let expected = model.contents(now);
         assert_eq!(block_on(contents(&snapshot)).unwrap(), expected);
         for (name, group) in model.groups().into_iter().skip(self.below(30) as usize).take(1) {
-            assert_eq!(block_on(snapshot.group_of(&name)).unwrap(), Some(group));
+            assert_eq!(block_on(snapshot.groups_of(&name)).unwrap()[0], group);
         }
         lock(&self.state).held.push((now, snapshot, expected));
     }

@@ -21,7 +21,8 @@ pub struct Labelled {
 
 /// Stores ground truth about runs, all of it or none.
 ///
-/// The body is what `callgauge label` reads: JSON Lines, a JSON array or CSV. A later label replaces an earlier one.
+/// The body is what `callgauge label` reads: JSON Lines, a JSON array or CSV. A later label changes only the fields that
+/// it gives, and a null clears one.
 #[utoipa::path(
     post,
     path = "/api/v1/labels",

@@ -67,13 +67,17 @@ async fn find(engine: &Engine, id: &str) -> Result<TracesData> {
     let id: TraceId =
         format!("{id:0>32}").parse().map_err(|_| Error::parameter("id", "expected up to 32 hex digits"))?;
     let unknown = || Error::NotFound(format!("there is no trace {id}"));
-    let group = engine.snapshot().group_of(&id.to_string()).await?.ok_or_else(unknown)?;
-    let runs = assemble(group.as_group(), engine.snapshot().catalog(), Time::now());
+    let groups = engine.snapshot().groups_of(&id.to_string()).await?;
+    let runs =
+        groups.iter().filter_map(|group| assemble(group, engine.snapshot().catalog(), Time::now())).collect_vec();
     let mut calls = HashMap::<SpanId, Vec<&Call<'_>>>::default();
     for call in runs.iter().flat_map(|run| &run.calls).filter(|call| call.record.trace_id == id) {
         calls.entry(call.record.span_id).or_default().push(call);
     }
-    let records = group.evidence.iter().filter(|record| record.trace_id == id && record.source != Source::Label);
+    let records = groups
+        .iter()
+        .flat_map(|group| &group.evidence)
+        .filter(|record| record.trace_id == id && record.source != Source::Label);
     let by_sender = records.sorted_by_key(|record| record.start).chunk_by(|record| &record.origin);
     let resource_spans = by_sender.into_iter().map(|(origin, records)| {
         let spans = records.map(|record| span(record, calls.get(&record.span_id).map_or(&[], Vec::as_slice)));

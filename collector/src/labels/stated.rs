@@ -1,0 +1,27 @@
+//! Labels before the privacy step.
+
+use callgauge_model::LabelField;
+use strum::VariantArray;
+
+/// A label as it was written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stated {
+    pub line: usize,
+    pub run_id: Option<String>,
+    pub task_id: Option<String>,
+    pub success: Option<bool>,
+    pub expected_tools: Option<Vec<String>>,
+    pub allowed_tools: Vec<String>,
+    pub forbidden_tools: Vec<String>,
+    pub expected_calls: Vec<StatedCall>,
+    pub sampled: bool,
+    /// Whether each [`LabelField`] was given. One that was given as null has no value above, and is cleared.
+    pub given: [bool; LabelField::VARIANTS.len()],
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StatedCall {
+    pub tool: String,
+    /// Each parameter with its value as JSON.
+    pub arguments: Vec<(String, String)>,
+}

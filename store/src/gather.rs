@@ -1,0 +1,265 @@
+//! Reads the stored runs that new rows join or change, and files the rows among them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use callgauge_model::{AnchorKind, TraceId};
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+use crate::Result;
+use crate::filing::Part;
+use crate::groups::{group, keep_each_once};
+use crate::lookup::{Places, read_groups, search};
+use crate::manifest::Manifest;
+use crate::row::Row;
+use crate::runs::session::{self, Window};
+use crate::runs::trace;
+use crate::sealed::Files;
+use crate::segment::{Key, Place, Wanted};
+
+/// Splitting new rows cannot make a fold small where a few huge groups make it large.
+const FEW_GROUPS: usize = 8;
+
+pub(crate) enum Gathered {
+    /// New and stored rows that make whole groups, and where the stored ones lay.
+    Whole(Vec<Row>, Places),
+    /// The new rows in several lots, because they touch too much to hold at once, as a large file of labels does. The
+    /// last lot comes first, to be popped in order.
+    TooMany(Vec<Vec<Row>>),
+}
+
+/// A stored group: the position of its segment in the manifest, and its number there.
+type GroupId = (usize, u32);
+
+pub(crate) struct Gathering<'a> {
+    files: &'a Arc<Files>,
+    manifest: &'a Manifest,
+    /// How many rows should be held at once.
+    most_rows: usize,
+    /// Each set of keys that was looked up, the live groups that have a key, and what is known of each of those.
+    asked: Vec<Wanted>,
+    found: HashMap<Key, Vec<GroupId>>,
+    groups: HashMap<GroupId, (Place, Option<Part>)>,
+    /// The groups that were read.
+    taken: HashSet<GroupId>,
+}
+
+impl<'a> Gathering<'a> {
+    pub fn new(files: &'a Arc<Files>, manifest: &'a Manifest, most_rows: usize) -> Self {
+        let (found, groups, taken) = Default::default();
+        Self { files, manifest, most_rows, asked: Vec::new(), found, groups, taken }
+    }
+
+    /// Adds to new `rows` every stored group that they belong with or change, and leaves out what was forgotten.
+    pub async fn around(mut self, mut rows: Vec<Row>) -> Result<Gathered> {
+        keep_each_once(&mut rows);
+        let traces = self.drop_forgotten(&mut rows);
+        let (mut keys, mut run_ids) = (traces.clone(), Vec::new());
+        for (kind, id) in rows.iter().filter_map(|row| Some((row.anchor.kind, row.anchor.id.as_deref()?))).dedup() {
+            match kind {
+                AnchorKind::Run => run_ids.push(Key::name(id)),
+                _ => keys.extend(Key::name(id).with_later_runs()),
+            }
+        }
+        self.look_up(keys.into_iter().chain(run_ids.iter().copied())).await?;
+
+        let touched = self.unread(traces.into_iter().chain(run_ids));
+        if self.is_too_much(&touched, &rows) {
+            return Ok(self.in_lots(rows));
+        }
+        let mut stored = Vec::new();
+        self.read(touched, &mut stored).await?;
+        let mut old_pieces = Vec::new();
+        if !stored.is_empty() {
+            let new: HashSet<TraceId> = rows.iter().map(|row| row.trace_id).collect();
+            keep_each_once(&mut stored);
+            old_pieces = trace::pieces(&stored);
+            old_pieces.retain(|piece| new.contains(&stored[piece.rows[0]].trace_id));
+            rows.append(&mut stored);
+            keep_each_once(&mut rows);
+        }
+        trace::split_by_run_id(&mut rows);
+        if !self.cut_sessions(&mut rows, &old_pieces).await? {
+            return Ok(self.in_lots(rows));
+        }
+
+        // A run may have come to a name that is stored: that of another run's rows, or of a label that waits for it.
+        if !self.found.is_empty() || rows.iter().any(|row| row.filing.is_some()) {
+            let names = group(&rows).iter().map(|group| Key::name(&group.name)).collect_vec();
+            self.look_up(names.iter().copied()).await?;
+            let named = self.unread(names);
+            if self.is_too_much(&named, &rows) {
+                return Ok(self.in_lots(rows));
+            }
+            self.read(named, &mut rows).await?;
+        }
+        Ok(Gathered::Whole(rows, self.places(self.taken.iter().copied())))
+    }
+
+    /// Reads the groups at `places` and any others of the same names, which only splitting an unfiled group can leave.
+    pub async fn with_namesakes(mut self, places: Places) -> Result<(Vec<Row>, Places)> {
+        let given = places.into_iter().flat_map(|(at, places)| places.into_iter().map(move |place| (at, place)));
+        self.groups.extend(given.map(|(at, place)| ((at, place.group), (place, None))));
+        let mut rows = Vec::new();
+        self.read(self.groups.keys().copied().collect(), &mut rows).await?;
+        if rows.iter().any(|row| row.filing.is_some()) {
+            keep_each_once(&mut rows);
+            let split = group(&rows).into_iter().filter(|group| group.may_have_namesake());
+            let names = split.filter_map(|group| group.name_key()).collect_vec();
+            self.look_up(names.iter().copied()).await?;
+            self.read(self.unread(names), &mut rows).await?;
+        }
+        Ok((rows, self.places(self.taken.iter().copied())))
+    }
+
+    /// Gives the keys of the traces that are left.
+    fn drop_forgotten(&self, rows: &mut Vec<Row>) -> Vec<Key> {
+        let forgotten = &self.manifest.forgotten;
+        let (mut keys, mut last) = (Vec::new(), None);
+        rows.retain(|row| {
+            let (_, wholly, partly) = match last {
+                Some(known @ (trace, _, _)) if trace == row.trace_id => known,
+                _ => {
+                    let key = Key::trace(row.trace_id);
+                    let wholly = forgotten.contains(&key);
+                    keys.extend((!wholly).then_some(key));
+                    *last.insert((row.trace_id, wholly, forgotten.contains(&key.partly())))
+                }
+            };
+            let mut lineage = [row.span_id].into_iter().chain(row.parent_span_id);
+            !(wholly || partly && lineage.any(|span| forgotten.contains(&Key::record(row.trace_id, span))))
+        });
+        keys
+    }
+
+    /// Reads the parts of each session around its changes, and cuts them again. Gives `false` if they are too much.
+    async fn cut_sessions(&mut self, rows: &mut Vec<Row>, old_pieces: &[trace::Piece]) -> Result<bool> {
+        let mut pieces = trace::pieces(rows);
+        let changes = session::changes(pieces.iter().filter(|piece| piece.is_new).chain(old_pieces));
+        let sessions = changes.iter().map(|(id, positions)| (id, Key::name(id), positions)).collect_vec();
+        self.look_up(sessions.iter().flat_map(|(_, name, _)| name.with_later_runs())).await?;
+        let stored = sessions.iter().map(|(_, name, _)| self.parts_of(*name)).collect_vec();
+
+        for reach in (0..).map(|round| 1 << round) {
+            let (mut windows, mut wanted) = (Vec::new(), HashSet::default());
+            for ((id, _, positions), (parts, groups)) in sessions.iter().zip(&stored) {
+                for (range, window) in Window::around(id, positions, parts, reach) {
+                    wanted.extend(groups[range].iter().flatten().copied().filter(|group| !self.taken.contains(group)));
+                    windows.push(window);
+                }
+            }
+            if self.is_too_much(&wanted, rows) {
+                return Ok(false);
+            }
+            if !wanted.is_empty() {
+                self.read(wanted, rows).await?;
+                keep_each_once(rows);
+                pieces = trace::pieces(rows);
+            }
+            if session::cut(rows, &pieces, windows.into_iter()) {
+                break;
+            }
+        }
+        Ok(true)
+    }
+
+    /// The stored parts of the session with this name, in order, and the groups of each.
+    fn parts_of(&self, name: Key) -> (Vec<Option<Part>>, Vec<Vec<GroupId>>) {
+        let mut parts = BTreeMap::<_, Vec<_>>::new();
+        for group in self.having(name.with_later_runs()) {
+            parts.entry(self.groups[&group].1).or_default().push(group);
+        }
+        parts.into_iter().unzip()
+    }
+
+    async fn look_up(&mut self, keys: impl Iterator<Item = Key>) -> Result<()> {
+        let wanted = Wanted::new(keys.filter(|key| !self.asked.iter().any(|asked| asked.contains(*key))));
+        for (at, hits) in search(self.files, self.manifest, &wanted).await?.into_iter().enumerate() {
+            if hits.is_empty() {
+                continue;
+            }
+            let segment = &self.manifest.segments[at];
+            let parts = segment.parts(self.files).await?;
+            let places = segment.places(self.files, hits.iter().map(|(_, group)| *group).collect()).await?;
+            for place in places.into_iter().filter(|place| segment.is_live(place)) {
+                let part = parts.binary_search_by_key(&place.group, |(group, _)| *group).ok();
+                self.groups.insert((at, place.group), (place, part.map(|found| parts[found].1)));
+            }
+            for (key, group) in hits.into_iter().filter(|(_, group)| self.groups.contains_key(&(at, *group))) {
+                self.found.entry(key).or_default().push((at, group));
+            }
+        }
+        self.asked.push(wanted);
+        Ok(())
+    }
+
+    fn having(&self, keys: impl IntoIterator<Item = Key>) -> impl Iterator<Item = GroupId> {
+        keys.into_iter().filter_map(|key| self.found.get(&key)).flatten().copied()
+    }
+
+    fn unread(&self, keys: impl IntoIterator<Item = Key>) -> HashSet<GroupId> {
+        let keys = keys.into_iter().filter(|key| self.found.contains_key(key)).unique();
+        self.having(keys).filter(|group| !self.taken.contains(group)).collect()
+    }
+
+    fn places(&self, groups: impl Iterator<Item = GroupId>) -> Places {
+        let mut places = Places::new();
+        groups
+            .sorted_unstable()
+            .for_each(|group| places.entry(group.0).or_default().push(self.groups[&group].0.clone()));
+        places
+    }
+
+    fn rows_in(&self, groups: impl Iterator<Item = GroupId>) -> usize {
+        groups.map(|group| self.groups[&group].0.evidence_rows()).sum()
+    }
+
+    async fn read(&mut self, groups: HashSet<GroupId>, rows: &mut Vec<Row>) -> Result<()> {
+        rows.reserve_exact(self.rows_in(groups.iter().copied()));
+        read_groups(self.files, self.manifest, &self.places(groups.iter().copied()), rows).await?;
+        self.taken.extend(groups);
+        Ok(())
+    }
+
+    /// Whether the new among `rows` should be taken in lots, rather than have these `further` groups read too.
+    fn is_too_much(&self, further: &HashSet<GroupId>, rows: &[Row]) -> bool {
+        let stored = self.rows_in(self.taken.iter().chain(further).copied());
+        let new = || rows.iter().filter(|row| row.is_new);
+        !further.is_empty()
+            && self.taken.len() + further.len() > FEW_GROUPS
+            && stored > self.most_rows / 4
+            && stored + new().count() > self.most_rows
+            && !new().map(|row| row.trace_id).all_equal()
+    }
+
+    /// Cuts the new rows, between traces, into two lots or more. Each makes up to `most_rows` with the stored groups
+    /// that it joins. A lot follows their order, so it reads neighbouring pages, and makes a segment of neighbouring times.
+    fn in_lots(&self, mut rows: Vec<Row>) -> Gathered {
+        rows.retain(|row| row.is_new);
+        let latest_group = |trace: &[Row]| {
+            let names = trace.iter().filter_map(|row| row.anchor.id.as_deref()).dedup().map(Key::name);
+            let keys = names.chain([Key::trace(trace[0].trace_id)]);
+            keys.filter_map(|key| self.found.get(&key)?.last().copied()).max()
+        };
+        let traces = rows.chunk_by(|a, b| a.trace_id == b.trace_id).map(|trace| (latest_group(trace), trace));
+        let traces = traces.sorted_by_key(|(group, trace)| (*group, trace[0].start)).collect_vec();
+
+        let (mut cuts, mut filled, mut last) = (Vec::new(), 0, None);
+        for (at, (group, trace)) in traces.iter().enumerate() {
+            let size = trace.len() + self.rows_in(group.filter(|_| *group != last).into_iter());
+            if at > 0 && filled + size > self.most_rows {
+                cuts.push(at);
+                filled = 0;
+            }
+            (filled, last) = (filled + size, *group);
+        }
+        // A trace may join more groups than its latest.
+        if cuts.is_empty() {
+            cuts.push(traces.len() / 2);
+        }
+        let bounds = [0].into_iter().chain(cuts).chain([traces.len()]).tuple_windows();
+        let lot = |(start, end)| traces[start..end].iter().flat_map(|(_, trace)| trace.iter().cloned()).collect();
+        Gathered::TooMany(bounds.map(lot).collect_vec().into_iter().rev().collect())
+    }
+}

@@ -1,0 +1,104 @@
+//! When records happened, where a sender's clock was wrong.
+//!
+//! The evidence keeps each time as it was sent. Cutting, deriving and retention all go by the times from here.
+
+use std::time::Duration;
+
+use callgauge_model::{CLOCK_SLACK, Source, Time};
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+use crate::row::Row;
+
+/// No span lasts this long, and no trace is silent for so long.
+const AGE: Duration = Duration::from_hours(90 * 24);
+/// The nanoseconds in the units that senders write by mistake.
+const UNITS: [i64; 3] = [1_000, 1_000_000, 1_000_000_000];
+
+/// A start and an end. An end before the start says that the duration is unknown.
+pub(crate) type Times = (Time, Time);
+
+/// The times of each row of a trace or a run, or `None` where all are plainly right. The rows are sorted by their ids.
+///
+/// Records with a wrong clock move together, so they keep their order and their durations. They go to the start of the
+/// span above them or of the run, or to their arrival if no clock is right.
+pub(crate) fn mend<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Option<Vec<Times>> {
+    let (mut first, mut last, mut plausible) = (Time(i64::MAX), Time(i64::MIN), true);
+    for row in rows.clone().filter(|row| row.source != Source::Label) {
+        plausible &= row.start.is_plausible(row.arrival) && row.end.is_plausible(row.arrival);
+        (first, last) = (first.min(row.start), last.max(row.start).max(row.end));
+    }
+    if plausible && last <= first.plus(CLOCK_SLACK) {
+        return None;
+    }
+
+    let rows = rows.collect_vec();
+    let mut times = rows.iter().map(|row| own_times(row)).collect_vec();
+    let records = (0..rows.len()).filter(|at| rows[*at].source != Source::Label);
+    let records = records.sorted_by_key(|at| times[*at].0).collect_vec();
+    let is_right = right_clocks(&rows, &times, &records);
+    let (right, wrong): (Vec<usize>, Vec<usize>) = records.iter().partition(|at| is_right[**at]);
+    for moved in stretches(&wrong, &times, AGE) {
+        let leader = rows[moved[0]];
+        let parent = leader.parent_span_id.map(|parent| (leader.trace_id, parent));
+        let parent = parent.and_then(|id| rows.binary_search_by_key(&id, |row| row.id()).ok());
+        let to_arrival = |at: &usize| rows[*at].arrival.0.saturating_sub(times[*at].0.max(times[*at].1).0);
+        let shift = match parent.filter(|at| is_right[*at]).or(right.first().copied()) {
+            Some(target) => times[target].0.0.saturating_sub(times[moved[0]].0.0),
+            None => moved.iter().map(to_arrival).min().unwrap_or_default(),
+        };
+        for at in moved {
+            let shifted = |time: Time| Time(time.0.saturating_add(shift)).min(rows[*at].arrival.plus(CLOCK_SLACK));
+            times[*at] = (shifted(times[*at].0), shifted(times[*at].1));
+        }
+    }
+    Some(times)
+}
+
+/// What can be mended from one record alone: a wrong unit, or a start and an end that cannot both be right.
+fn own_times(row: &Row) -> Times {
+    let (start, end, arrival) = (row.start, row.end, row.arrival);
+    let at = |time: Time| (time, Time(time.0.saturating_sub(1)));
+    let is_recent = |time: &Time| time.is_plausible(arrival) && time.plus(AGE) > arrival;
+    let in_unit = UNITS.into_iter().filter_map(|unit| start.0.checked_mul(unit)).map(Time).find(is_recent);
+    let is_too_long = end > start.plus(AGE);
+    match (start.is_plausible(arrival), end.is_plausible(arrival)) {
+        _ if row.source == Source::Label => (start, end),
+        (true, true) if is_too_long => at(end),
+        (true, false) if end > start.plus(CLOCK_SLACK) => at(start),
+        (true, _) => (start, end),
+        (false, true) => in_unit.map_or(at(end), |start| (start, end)),
+        (false, false) => in_unit.map_or(if is_too_long { at(start) } else { (start, end) }, at),
+    }
+}
+
+/// Whether each row's clock was right. `records` are the rows but the labels, in the order of their starts.
+fn right_clocks(rows: &[&Row], times: &[Times], records: &[usize]) -> Vec<bool> {
+    // A clock that is a little ahead is right or wrong for all its records alike.
+    let is_plausible = |stretch: &&[usize]| times[stretch[0]].0.is_plausible(rows[stretch[0]].arrival);
+    let plausible = stretches(records, times, CLOCK_SLACK).into_iter().filter(is_plausible).flatten();
+    let mut right = plausible.copied().collect_vec();
+
+    // Of a trace's records that lie an age apart, those of the run's busiest age are right.
+    let busiest = stretches(&right, times, AGE).into_iter().max_by_key(|age| age.len()).unwrap_or_default();
+    let traces: HashSet<_> = busiest.iter().map(|at| rows[*at].trace_id).collect();
+    let busiest: HashSet<_> = busiest.iter().copied().collect();
+    right.retain(|at| busiest.contains(at) || !traces.contains(&rows[*at].trace_id));
+
+    // Nothing starts long before the first root of its trace.
+    let is_root = |at: &&usize| {
+        rows[**at].source == Source::Span && rows[**at].parent_span_id.is_none() && times[**at].0 <= times[**at].1
+    };
+    let roots: HashMap<_, _> =
+        right.iter().rev().filter(is_root).map(|at| (rows[*at].trace_id, times[*at].0)).collect();
+    right.retain(|at| roots.get(&rows[*at].trace_id).is_none_or(|root| times[*at].0.plus(CLOCK_SLACK) >= *root));
+
+    let mut is_right = vec![false; rows.len()];
+    right.into_iter().for_each(|at| is_right[at] = true);
+    is_right
+}
+
+/// Cuts records that are in the order of their starts wherever two start more than `gap` apart.
+fn stretches<'a>(records: &'a [usize], times: &[Times], gap: Duration) -> Vec<&'a [usize]> {
+    records.chunk_by(|earlier, later| times[*later].0 <= times[*earlier].0.plus(gap)).collect()
+}
