@@ -12,6 +12,7 @@ pub mod doctor;
 mod engine;
 mod error;
 mod filter;
+pub mod labels;
 pub mod metrics;
 mod misses;
 mod nearest;

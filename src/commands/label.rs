@@ -1,6 +1,5 @@
 //! `callgauge label`: stores ground truth, and says where it fits nothing that is stored.
 
-mod matches;
 mod template;
 
 use std::io::Read;
@@ -9,14 +8,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
+use callgauge_analyzer::labels::Known;
 use callgauge_analyzer::text::{counted, shortened};
 use callgauge_analyzer::{Engine, Filter};
 use callgauge_collector::labels::{self, Stated};
 use callgauge_collector::privacy::Privacy;
-use callgauge_model::{Label, Time};
+use callgauge_model::Time;
 use callgauge_store::Store;
 use itertools::Itertools;
-use matches::Known;
 
 use super::filters::Filters;
 use crate::context::Context;
@@ -102,26 +101,20 @@ pub struct Stored {
     pub notes: Vec<String>,
 }
 
-/// The labels are durable on return, all or none. Those that match nothing are stored too: their runs may still come.
+/// The labels are durable on return, all or none.
 pub async fn store(
     mut stated: Vec<Stated>,
     store: &Store,
     engine: &Engine,
     privacy: &Privacy,
 ) -> anyhow::Result<Stored> {
-    let (known, now) = (Known::of(&stated, engine).await?, Time::now());
-    let mut notes = known.mend_letter_case(&mut stated);
-    // Each label is a nanosecond later than the one above it.
-    let screen = |(place, stated): (i64, Stated)| {
-        (stated.line, labels::screen(&stated, privacy, |id, of_task| known.stored_id(id, of_task), Time(now.0 + place)))
-    };
-    let screened: Vec<(usize, Label)> = (0..).zip(stated).map(screen).collect();
+    let run_ids = stated.iter().flat_map(|label| &label.run_id).collect_vec();
+    let task_ids = stated.iter().flat_map(|label| &label.task_id).collect_vec();
+    let known = Known::of(&run_ids, &task_ids, engine).await?;
+    let mut notes = known.mend_letter_case(stated.iter_mut().flat_map(Stated::tools_mut));
+    let screened = labels::screen_all(stated, privacy, &known, Time::now());
     let count = screened.len();
     notes.extend(known.notes_on(&screened, engine).await?);
-    let labels = screened.into_iter().flat_map(|(_, label)| {
-        let is_early = label.run_id.as_ref().is_some_and(|id| known.stored_id(id, false).is_none());
-        is_early.then(|| labels::under_hashed_id(&label, privacy)).flatten().into_iter().chain([label])
-    });
-    store.writer().append(labels::to_batch(labels, |id| known.record_of(id))).await?;
+    store.writer().append(labels::batch_of(screened, privacy, &known)).await?;
     Ok(Stored { labels: count, notes })
 }

@@ -2,7 +2,8 @@
 
 use bumpalo::Bump;
 use callgauge_model::{
-    Anchor, AnchorKind, Entry, Evidence, ExpectedCall, Facts, Hash, Label, Redacted, Source, SpanId, Time, TraceId,
+    Anchor, AnchorKind, Entry, Evidence, ExpectedCall, Facts, Hash, Label, Redacted, RunIndex, Source, SpanId, Time,
+    TraceId,
 };
 use callgauge_store::Batch;
 
@@ -10,10 +11,28 @@ use super::stated::{Stated, StatedCall};
 use crate::privacy::{Privacy, is_opaque};
 use crate::value::Value;
 
+/// Takes a file's labels through the privacy step, and gives each with its line.
+pub fn screen_all(stated: Vec<Stated>, privacy: &Privacy, runs: &impl RunIndex, now: Time) -> Vec<(usize, Label)> {
+    let stored_id = |id: &str, of_task| runs.stored_id(id, of_task);
+    // Each label is a nanosecond later than the one above it.
+    let screened =
+        (now.0..).zip(stated).map(|(time, label)| (label.line, screen(&label, privacy, stored_id, Time(time))));
+    screened.collect()
+}
+
+/// The rows to store. Labels that match nothing are among them, since their runs may still come.
+pub fn batch_of(labels: Vec<(usize, Label)>, privacy: &Privacy, runs: &impl RunIndex) -> Batch {
+    let labels = labels.into_iter().flat_map(|(_, label)| {
+        let is_early = label.run_id.as_ref().is_some_and(|id| runs.stored_id(id, false).is_none());
+        is_early.then(|| under_hashed_id(&label, privacy)).flatten().into_iter().chain([label])
+    });
+    to_batch(labels, |id| runs.record_of(id))
+}
+
 /// Takes a label through the privacy step.
 ///
 /// `stored_id` gives the form in which the store has a run's id, or a task's if its second argument is true.
-pub fn screen(
+pub(super) fn screen(
     stated: &Stated,
     privacy: &Privacy,
     stored_id: impl Fn(&str, bool) -> Option<String>,
@@ -47,7 +66,7 @@ fn expected_call(call: &StatedCall, privacy: &Privacy) -> ExpectedCall {
 }
 
 /// A copy of a label for a run that is yet to come, and whose id may then be stored as a hash.
-pub fn under_hashed_id(label: &Label, privacy: &Privacy) -> Option<Label> {
+fn under_hashed_id(label: &Label, privacy: &Privacy) -> Option<Label> {
     let id = label.run_id.as_ref().filter(|id| id.parse::<Hash>().is_err() && !is_opaque(id))?;
     Some(Label { run_id: Some(privacy.hashed(id)), ..label.clone() })
 }
@@ -55,7 +74,7 @@ pub fn under_hashed_id(label: &Label, privacy: &Privacy) -> Option<Label> {
 /// A run's label becomes evidence, filed where that run is or will be. A task's goes into the catalogue.
 ///
 /// Where `record_of` gives a record of the run, the label hangs from it, and so follows it if the run is renamed.
-pub fn to_batch(
+pub(super) fn to_batch(
     labels: impl IntoIterator<Item = Label>,
     record_of: impl Fn(&str) -> Option<(TraceId, SpanId)>,
 ) -> Batch {

@@ -14,7 +14,7 @@ mod tests;
 
 use std::io::Read;
 
-pub use batch::{screen, to_batch, under_hashed_id};
+pub use batch::{batch_of, screen_all};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rows::Rows;
 pub use rows::{Error, Fault, LabelFile};

@@ -19,6 +19,14 @@ pub struct Stated {
     pub given: [bool; LabelField::VARIANTS.len()],
 }
 
+impl Stated {
+    /// Every name of a tool in it.
+    pub fn tools_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let lists = self.expected_tools.iter_mut().chain([&mut self.allowed_tools, &mut self.forbidden_tools]);
+        lists.flatten().chain(self.expected_calls.iter_mut().map(|call| &mut call.tool))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StatedCall {
     pub tool: String,

@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use strum::VariantArray;
 
+use super::batch::{screen, to_batch};
 use super::template::as_text_cell;
 use super::*;
 use crate::privacy::{Privacy, Settings};

@@ -93,6 +93,15 @@ impl Label {
     }
 }
 
+/// The stored runs that labels may name.
+pub trait RunIndex {
+    /// The form in which a stored run has `id`, as its own or as its task's.
+    fn stored_id(&self, id: &str, of_task: bool) -> Option<String>;
+
+    /// The record that a run's labels hang from, if it has one.
+    fn record_of(&self, run_id: &str) -> Option<(crate::TraceId, crate::SpanId)>;
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 
 use callgauge_analyzer::Filter;
+use callgauge_analyzer::labels::{RunToLabel, runs_to_label};
 use callgauge_analyzer::text::{counted, plain};
 use callgauge_collector::labels::{TemplateRow, template};
 use itertools::Itertools;
@@ -12,21 +13,9 @@ use crate::commands::filters::note_misses;
 use crate::context::Context;
 use crate::terminal;
 
-#[derive(serde::Deserialize)]
-struct Run {
-    run_id: String,
-    started: String,
-    service: Option<String>,
-    version: Option<String>,
-    task_id: Option<String>,
-    failures: u64,
-    trace_id: Option<String>,
-    tools: Vec<Option<String>>,
-}
-
 pub async fn print(filter: &Filter, sample: Option<NonZeroUsize>, context: &Context) -> anyhow::Result<()> {
     let engine = context.engine().await?;
-    let runs: Vec<Run> = engine.rows(&query(filter, sample)).await?;
+    let runs = runs_to_label(&engine, filter, sample).await?;
     note_misses(filter, &engine, !runs.is_empty()).await?;
 
     // A condition can pick runs by how they went, and a draw from those says nothing of the others.
@@ -44,24 +33,7 @@ pub async fn print(filter: &Filter, sample: Option<NonZeroUsize>, context: &Cont
     Ok(())
 }
 
-/// A sample stays in the order of its draw, so that any first part of it is a random sample too.
-fn query(filter: &Filter, sample: Option<NonZeroUsize>) -> String {
-    let (order, limit) =
-        sample.map_or(("time", String::new()), |size| ("random()", format!("ORDER BY place LIMIT {size}")));
-    format!(
-        "WITH chosen AS (
-            SELECT run_key, run_id, to_char(time, '%Y-%m-%d %H:%M:%S') AS started, service, version, task_id, failures,
-                trace_id, {order} AS place
-            FROM runs WHERE {} {limit}
-        )
-        SELECT chosen.*, array_agg(calls.tool ORDER BY calls.seq) AS tools
-        FROM chosen LEFT JOIN calls ON chosen.run_key = calls.run_key
-        GROUP BY ALL ORDER BY place, run_id",
-        filter.on_runs()
-    )
-}
-
-fn row(run: Run, trace_url: Option<&str>) -> TemplateRow {
+fn row(run: RunToLabel, trace_url: Option<&str>) -> TemplateRow {
     let shown = |text: Option<String>| plain(&text.unwrap_or_default()).into_owned();
     TemplateRow {
         run_id: run.run_id,

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use callgauge_analyzer::sql::one_of;
-use callgauge_analyzer::text::counted;
-use callgauge_analyzer::timeline::nearest_id;
-use callgauge_analyzer::{Engine, Result, did_you_mean};
-use callgauge_collector::labels::Stated;
-use callgauge_model::{Label, Redacted, SpanId, TraceId};
+use crate::sql::one_of;
+use crate::text::counted;
+use crate::timeline::nearest_id;
+use crate::{Engine, Result, did_you_mean};
+use callgauge_model::{Label, Redacted, RunIndex, SpanId, TraceId};
 use callgauge_store::StoredIds;
 use itertools::Itertools;
 
@@ -26,15 +25,15 @@ pub struct Known {
 }
 
 impl Known {
-    pub async fn of(labels: &[Stated], engine: &Engine) -> Result<Self> {
+    pub async fn of(run_ids: &[&String], task_ids: &[&String], engine: &Engine) -> Result<Self> {
         let forms = engine.stored_ids().await;
         let catalog = engine.snapshot().catalog();
         let offered = catalog.toolsets.values().flat_map(|set| &set.tools).map(|(name, _)| name);
         let defined = catalog.definitions.values().map(|definition| &definition.tool);
         let mut tools: HashSet<_> = offered.chain(defined).map(Redacted::to_string).collect();
         let spellings = |id: &String| forms.of(id);
-        let of_runs = among("run_id", labels.iter().flat_map(|label| &label.run_id).flat_map(spellings));
-        let of_tasks = among("task_id", labels.iter().flat_map(|label| &label.task_id).flat_map(spellings));
+        let of_runs = among("run_id", run_ids.iter().copied().flat_map(spellings));
+        let of_tasks = among("task_id", task_ids.iter().copied().flat_map(spellings));
         let (runs, tasks, called) = tokio::try_join!(
             values(
                 engine,
@@ -49,29 +48,16 @@ impl Known {
         Ok(Self { forms, runs: runs.collect(), tasks, tools })
     }
 
-    /// The form in which a stored run has `id`, as its own or as its task's.
-    pub fn stored_id(&self, id: &str, of_task: bool) -> Option<String> {
-        let is_stored = |id: &str| if of_task { self.tasks.contains(id) } else { self.runs.contains_key(id) };
-        if is_stored(id) { Some(id.into()) } else { self.forms.of(id).into_iter().find(|id| is_stored(id)) }
-    }
-
-    pub fn record_of(&self, run_id: &str) -> Option<(TraceId, SpanId)> {
-        *self.runs.get(run_id)?
-    }
-
     /// Spells each tool as the traces do, where only one tool has its name in another letter case.
-    pub fn mend_letter_case(&self, labels: &mut [Stated]) -> Vec<String> {
+    pub fn mend_letter_case<'a>(&self, tools: impl Iterator<Item = &'a mut String>) -> Vec<String> {
         let spellings = self.tools.iter().into_group_map_by(|tool| tool.to_lowercase());
         let mut mended = BTreeSet::new();
-        for Stated { expected_tools, allowed_tools, forbidden_tools, expected_calls, .. } in labels {
-            let listed = expected_tools.iter_mut().chain([allowed_tools, forbidden_tools]).flatten();
-            for tool in listed.chain(expected_calls.iter_mut().map(|call| &mut call.tool)) {
-                if let Some([only]) = spellings.get(&tool.to_lowercase()).map(Vec::as_slice)
-                    && *only != tool
-                {
-                    mended.insert(format!("Read the tool `{tool}` as `{only}`."));
-                    tool.clone_from(only);
-                }
+        for tool in tools {
+            if let Some([only]) = spellings.get(&tool.to_lowercase()).map(Vec::as_slice)
+                && *only != tool
+            {
+                mended.insert(format!("Read the tool `{tool}` as `{only}`."));
+                tool.clone_from(only);
             }
         }
         mended.into_iter().take(NOTED).collect()
@@ -114,6 +100,17 @@ impl Known {
             notes.push(format!("{} were never called or offered.", counted(unseen.len() as u64, "tool")));
         }
         Ok(notes)
+    }
+}
+
+impl RunIndex for Known {
+    fn stored_id(&self, id: &str, of_task: bool) -> Option<String> {
+        let is_stored = |id: &str| if of_task { self.tasks.contains(id) } else { self.runs.contains_key(id) };
+        if is_stored(id) { Some(id.into()) } else { self.forms.of(id).into_iter().find(|id| is_stored(id)) }
+    }
+
+    fn record_of(&self, run_id: &str) -> Option<(TraceId, SpanId)> {
+        *self.runs.get(run_id)?
     }
 }
 
