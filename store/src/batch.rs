@@ -8,7 +8,7 @@ use minicbor::Encoder;
 
 use crate::Result;
 use crate::records::{Records, encode, encode_head};
-use callgauge_model::{Entry, Evidence, Origin, Redacted, Source, Time, TraceId};
+use callgauge_model::{AnchorKind, Entry, Evidence, Origin, Redacted, Source, SpanId, Time, TraceId};
 
 /// About the size of a lean span's record.
 const USUAL_ROW_BYTES: usize = 384;
@@ -37,8 +37,10 @@ pub struct EncodedEvidence {
 #[derive(Debug)]
 pub(crate) struct EncodedRow {
     pub trace_id: TraceId,
-    /// The run, session or conversation that the record names.
-    pub anchor_id: Option<Redacted>,
+    pub span_id: SpanId,
+    pub parent_span_id: Option<SpanId>,
+    /// The `callgauge.run.id` that the record has, or the run that a label is for.
+    pub run_id: Option<Redacted>,
     pub source: Source,
     pub arrival: Time,
     pub origin: Arc<Origin>,
@@ -85,10 +87,12 @@ impl Extend<Evidence> for EncodedEvidence {
             let start = encoder.writer().0.len();
             let middle = encode_head(&mut encoder, &row).expect("memory takes any value").writer().0.len();
             let end = encoder.encode(&row.facts).expect("memory takes any value").writer().0.len();
-            let Evidence { trace_id, source, arrival, origin, anchor, .. } = row;
+            let Evidence { trace_id, span_id, parent_span_id, source, arrival, origin, anchor, .. } = row;
             self.rows.push(EncodedRow {
                 trace_id,
-                anchor_id: anchor.id,
+                span_id,
+                parent_span_id,
+                run_id: anchor.id.filter(|_| anchor.kind == AnchorKind::Run || source == Source::Label),
                 source,
                 arrival,
                 origin,

@@ -17,6 +17,7 @@ use crate::runs::session::{self, Window};
 use crate::runs::trace;
 use crate::sealed::Files;
 use crate::segment::{Key, Place, Wanted};
+use crate::tombstones::Tombstones;
 
 /// Splitting new rows cannot make a fold small where a few huge groups make it large.
 const FEW_GROUPS: usize = 8;
@@ -54,7 +55,9 @@ impl<'a> Gathering<'a> {
     /// Adds to new `rows` every stored group that they belong with or change, and leaves out what was forgotten.
     pub async fn around(mut self, mut rows: Vec<Row>) -> Result<Gathered> {
         keep_each_once(&mut rows);
-        let traces = self.drop_forgotten(&mut rows);
+        let mut tombstones = Tombstones::new(&self.manifest.forgotten);
+        rows.retain(|row| !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id));
+        let traces = rows.iter().map(|row| row.trace_id).dedup().map(Key::trace).collect_vec();
         let (mut keys, mut run_ids) = (traces.clone(), Vec::new());
         for (kind, id) in rows.iter().filter_map(|row| Some((row.anchor.kind, row.anchor.id.as_deref()?))).dedup() {
             match kind {
@@ -111,26 +114,6 @@ impl<'a> Gathering<'a> {
             self.read(self.unread(names), &mut rows).await?;
         }
         Ok((rows, self.places(self.taken.iter().copied())))
-    }
-
-    /// Gives the keys of the traces that are left.
-    fn drop_forgotten(&self, rows: &mut Vec<Row>) -> Vec<Key> {
-        let forgotten = &self.manifest.forgotten;
-        let (mut keys, mut last) = (Vec::new(), None);
-        rows.retain(|row| {
-            let (_, wholly, partly) = match last {
-                Some(known @ (trace, _, _)) if trace == row.trace_id => known,
-                _ => {
-                    let key = Key::trace(row.trace_id);
-                    let wholly = forgotten.contains(&key);
-                    keys.extend((!wholly).then_some(key));
-                    *last.insert((row.trace_id, wholly, forgotten.contains(&key.partly())))
-                }
-            };
-            let mut lineage = [row.span_id].into_iter().chain(row.parent_span_id);
-            !(wholly || partly && lineage.any(|span| forgotten.contains(&Key::record(row.trace_id, span))))
-        });
-        keys
     }
 
     /// Reads the parts of each session around its changes, and cuts them again. Gives `false` if they are too much.

@@ -36,6 +36,7 @@ mod stored_ids;
 #[cfg(test)]
 mod tests;
 mod ticket;
+mod tombstones;
 mod verify;
 mod view;
 mod writer;

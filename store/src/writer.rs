@@ -4,13 +4,14 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use tokio::sync::{oneshot, watch};
 
+use crate::batch::EncodedRow;
 use crate::error::off_thread;
 use crate::layout::{InboxFile, checksum};
 use crate::segment::Key;
+use crate::tombstones::Tombstones;
 use crate::{Batch, EncodedEvidence, Error, Result, Store, lock, records};
 use callgauge_model::{Source, Time};
 
@@ -76,12 +77,16 @@ impl Writer {
             return Vec::new();
         }
         let rows = batch.evidence.rows.iter();
-        let names = rows.clone().map(|row| (row.trace_id, row.anchor_id.as_deref())).dedup();
-        let is_forgotten = |(trace, name): &(_, Option<&str>)| {
-            forgotten.contains(&Key::trace(*trace)) || name.is_some_and(|name| forgotten.contains(&Key::name(name)))
+        let is_erased = |run_id: &str| forgotten.contains(&Key::name(run_id));
+        let named = rows.clone().filter_map(|row| Some((row.trace_id, row.run_id.as_deref()?))).dedup();
+        // A record with no run id of its own goes with its trace, where that names only erased runs.
+        let traces = named.map(|(trace, run_id)| (trace, is_erased(run_id))).into_grouping_map().min();
+        let mut tombstones = Tombstones::new(&forgotten);
+        let is_forgotten = |row: &&EncodedRow| {
+            tombstones.cover(row.trace_id, row.span_id, row.parent_span_id)
+                || row.run_id.as_deref().map_or_else(|| traces.get(&row.trace_id) == Some(&true), is_erased)
         };
-        let traces: HashSet<_> = names.filter(is_forgotten).map(|(trace, _)| trace).collect();
-        rows.filter(|row| traces.contains(&row.trace_id)).map(|row| row.source).collect()
+        rows.filter(is_forgotten).map(|row| row.source).collect()
     }
 
     async fn drain(self) {
@@ -129,9 +134,9 @@ impl Writer {
         let encode = move || {
             if !forgotten.is_empty() {
                 // The fold drops these too. Here they are kept off the disk altogether.
-                let mut kept = HashMap::default();
-                let mut keeps = |trace| *kept.entry(trace).or_insert_with(|| !forgotten.contains(&Key::trace(trace)));
-                batches.iter_mut().for_each(|batch| batch.evidence.rows.retain(|row| keeps(row.trace_id)));
+                let mut tombstones = Tombstones::new(&forgotten);
+                let mut keeps = |row: &EncodedRow| !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id);
+                batches.iter_mut().for_each(|batch| batch.evidence.rows.retain(&mut keeps));
             }
             let evidence = batches.iter().map(|batch| &batch.evidence);
             let entries = batches.iter().flat_map(|batch| &batch.entries);

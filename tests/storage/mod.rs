@@ -4,6 +4,7 @@ pub mod bucket;
 mod damage;
 mod definitions;
 mod erasure;
+mod format_1;
 mod keys;
 mod months;
 mod upkeep;

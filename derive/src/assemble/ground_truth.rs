@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use super::model::{Run, Selection};
 
-/// `labels` are those that lie in the run's group.
-pub fn apply<'a>(run: &mut Run<'a>, labels: &[&'a Evidence], catalog: &'a Catalog) {
+/// `labels` are those that lie in the run's group, which is called `name`.
+pub fn apply<'a>(run: &mut Run<'a>, name: &str, labels: &[&'a Evidence], catalog: &'a Catalog) {
     // A label that lies in one of the run's traces is the run's, whatever the run is called now.
     let own = labels.iter().filter_map(|row| {
-        row.facts.label.as_deref().filter(|label| row.anchor.id.is_none() || label.run_id.as_deref() == Some(&run.id))
+        row.facts.label.as_deref().filter(|label| row.anchor.id.is_none() || label.run_id.as_deref() == Some(name))
     });
     let own = own.collect_vec();
     let latest = |field| own.iter().copied().max_by_key(|label| label.time_of(field));

@@ -30,7 +30,7 @@ const CLIENT_SPAN: u8 = 3;
 pub fn assemble<'a>(group: &'a Group, catalog: &'a Catalog, now: Time) -> Option<Run<'a>> {
     let (labels, records): (Vec<_>, Vec<_>) = group.evidence.iter().partition(|row| row.source == Source::Label);
     let mut run = run(group, &records, catalog, now)?;
-    ground_truth::apply(&mut run, &labels, catalog);
+    ground_truth::apply(&mut run, &group.name, &labels, catalog);
     Some(run)
 }
 

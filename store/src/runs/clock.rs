@@ -21,7 +21,8 @@ pub(crate) type Times = (Time, Time);
 /// The times of each row of a trace or a run, or `None` where all are plainly right. The rows are sorted by their ids.
 ///
 /// Records with a wrong clock move together, so they keep their order and their durations. They go to the start of the
-/// span above them or of the run, or to their arrival if no clock is right.
+/// span above them or of their trace. A trace with no right clock ends at its arrival, but starts no later than the
+/// last record of its run.
 pub(crate) fn mend<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Option<Vec<Times>> {
     let (mut first, mut last, mut plausible) = (Time(i64::MAX), Time(i64::MIN), true);
     for row in rows.clone().filter(|row| row.source != Source::Label) {
@@ -43,9 +44,12 @@ pub(crate) fn mend<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Option<Ve
         let parent = leader.parent_span_id.map(|parent| (leader.trace_id, parent));
         let parent = parent.and_then(|id| rows.binary_search_by_key(&id, |row| row.id()).ok());
         let to_arrival = |at: &usize| rows[*at].arrival.0.saturating_sub(times[*at].0.max(times[*at].1).0);
-        let shift = match parent.filter(|at| is_right[*at]).or(right.first().copied()) {
-            Some(target) => times[target].0.0.saturating_sub(times[moved[0]].0.0),
-            None => moved.iter().map(to_arrival).min().unwrap_or_default(),
+        let to_arrival = moved.iter().map(to_arrival).min().unwrap_or_default();
+        let to_start_of = |at: usize| times[at].0.0.saturating_sub(times[moved[0]].0.0);
+        let in_trace = || right.iter().copied().find(|at| rows[*at].trace_id == leader.trace_id);
+        let shift = match parent.filter(|at| is_right[*at]).or_else(in_trace) {
+            Some(target) => to_start_of(target),
+            None => right.last().map_or(to_arrival, |last| to_start_of(*last).min(to_arrival)),
         };
         for at in moved {
             let shifted = |time: Time| Time(time.0.saturating_add(shift)).min(rows[*at].arrival.plus(CLOCK_SLACK));

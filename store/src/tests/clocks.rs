@@ -76,3 +76,14 @@ async fn a_wrong_clock_neither_keeps_a_run_nor_expires_it() {
         assert_eq!([local.compact(ARRIVAL).await.rows, local.compact(ARRIVAL.plus(8 * DAY)).await.rows], [3, 0]);
     }
 }
+
+#[tokio::test]
+async fn a_trace_with_no_right_clock_stays_with_the_rest_of_its_run() {
+    let named = |row| anchored(AnchorKind::Run, "resumed", row);
+    for (arrival, placed) in [(START.plus(DAY), START.plus(DAY)), (START.plus(9 * DAY), START.plus(2 * DAY))] {
+        let local = Local::new();
+        let wrong = Evidence { arrival, ..span(2, 1, Time(5)) };
+        local.append([span(1, 1, START), wrong, span(3, 1, START.plus(2 * DAY))].map(named)).await;
+        assert_eq!(local.snapshot().await.groups_of("resumed").await.unwrap()[0].evidence[1].start, placed);
+    }
+}

@@ -189,6 +189,7 @@ async fn a_job_is_erased_alone_and_stays_erased() {
     add(&store, rows.iter().cloned().chain([span(1, 1, START)])).await;
     let wanted = Forget { ids: vec!["b".into()], ..Forget::default() };
     store.erase(&store.find_runs(wanted, deriver(), START).await.unwrap(), deriver(), START).await.unwrap();
+    assert_eq!(store.writer().forgotten_in(&batch(rows.clone())).len(), 2);
     let again = add(&store, [rows[3].clone(), under(5, span(1, 8, START)), under(6, span(1, 9, START))]).await;
     let left = runs(&again).await.into_iter().map(|(_, spans)| spans.join(" ")).collect_vec();
     assert_eq!(left, ["1.1", "1.2 1.3", "1.6 1.7 1.9"]);
@@ -202,4 +203,16 @@ async fn a_job_is_the_users_whom_only_its_batch_names() {
     let wanted = Forget { users: [Hash([1; 8])].into(), ..Forget::default() };
     store.erase(&store.find_runs(wanted, deriver(), START).await.unwrap(), deriver(), START).await.unwrap();
     assert_eq!(runs(&add(&store, []).await).await, [("b".into(), vec!["1.3".into()])]);
+}
+
+/// The end-to-end tests describe this store. Small sizes have its segments filed one at a time.
+#[tokio::test]
+async fn a_job_that_is_split_from_an_unfiled_trace_joins_the_run_of_its_name() {
+    let kept = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/storage/format_1");
+    let sizes = Sizes { chunk_rows: 4, ..Sizes::default() };
+    let snapshot =
+        Store::on(Arc::new(Folder::new(kept)), None, Settings::default(), sizes).snapshot(deriver(), START).await;
+    let lines = lines(&snapshot.unwrap()).await.unwrap();
+    let of_job = lines.iter().filter(|line| line.contains("in job-b")).collect_vec();
+    assert!(of_job.len() == 4 && of_job.iter().all(|line| line.contains("of 5,")), "{of_job:?}");
 }
