@@ -13,7 +13,7 @@ use itertools::Itertools;
 use crate::gather::{Gathered, Gathering};
 use crate::groups::{RowGroup, group, keep_each_once};
 use crate::layout::{InboxFile, new_stem};
-use crate::lookup::{Places, find_live};
+use crate::lookup::{Places, find, find_live};
 use crate::manifest::{Manifest, Retired};
 use crate::plan::Expiry;
 use crate::references::{key_of, pruned};
@@ -21,6 +21,7 @@ use crate::row::Row;
 use crate::sealed::Sealed;
 use crate::segment::{Key, Segment, Wanted, build};
 use crate::store::unconsumed;
+use crate::tombstones::Tombstones;
 use crate::{CompactionSummary, Deriver, Error, Result, Store, fingerprint, records, runs};
 use callgauge_model::{Catalog, Entry, Source, Time};
 
@@ -107,7 +108,7 @@ impl Fold<'_> {
             keep_each_once(&mut rows);
             runs::file_whole(&mut rows);
         }
-        self.add_segment(rows, &Places::new(), was_unfiled)?;
+        self.add_segment(rows, &Places::new(), was_unfiled).await?;
         self.finish_step(&[]).await
     }
 
@@ -127,7 +128,7 @@ impl Fold<'_> {
             return Ok(false);
         }
         let (rows, places) = self.gathering().with_namesakes(places).await?;
-        self.add_segment(rows, &places, false)?;
+        self.add_segment(rows, &places, false).await?;
         self.finish_step(&[]).await.map(|()| true)
     }
 
@@ -140,7 +141,7 @@ impl Fold<'_> {
         while let Some(rows) = lots.pop() {
             match self.gathering().around(rows).await? {
                 Gathered::Whole(rows, places) => {
-                    self.add_segment(rows, &places, false)?;
+                    self.add_segment(rows, &places, false).await?;
                     self.finish_step(if lots.is_empty() { chunk } else { &[] }).await?;
                     self.rewrite_while(|segment| tidies && segment.is_riddled()).await?;
                 }
@@ -179,6 +180,17 @@ impl Fold<'_> {
                 segment.stale = true;
             } else {
                 segment.due.extend(places.iter().map(|place| (place.group, i64::MIN)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds tombstones, and marks each segment that has any of the keys `copies` to be written again.
+    pub async fn bury(&mut self, tombstones: Vec<Key>, copies: &Wanted) -> Result<()> {
+        if !tombstones.is_empty() {
+            Arc::make_mut(&mut self.manifest.forgotten).extend(tombstones);
+            for at in find(&self.store.0.files, &self.manifest, copies).await?.into_keys() {
+                self.manifest.segments[at].tainted = true;
             }
         }
         Ok(())
@@ -228,23 +240,23 @@ impl Fold<'_> {
 
     /// `rows` are whole groups, and hold all those that lay at `replaced`. Where they were filed without a look at the
     /// other segments, `unchecked` has the groups whose names may be taken there derived again, which joins the two.
-    fn add_segment(&mut self, mut rows: Vec<Row>, replaced: &Places, unchecked: bool) -> Result<()> {
+    async fn add_segment(&mut self, mut rows: Vec<Row>, replaced: &Places, unchecked: bool) -> Result<()> {
+        replaced.iter().for_each(|(at, places)| self.manifest.segments[*at].mask(places));
+        let forgotten = self.manifest.forgotten.clone();
+        if self.manifest.segments.iter().any(|segment| segment.tainted) {
+            let mut tombstones = Tombstones::new(&forgotten);
+            rows.retain(|row| !tombstones.cover(row.trace_id, row.span_id, None));
+        }
         keep_each_once(&mut rows);
         let mut groups = group(&rows);
 
         // A new trace of a forgotten run is forgotten too, with what was stored of it before its run was known.
-        let forgotten = self.manifest.forgotten.clone();
         let is_forgotten = |group: &mut RowGroup| {
             !forgotten.is_empty() && group.name_key().is_some_and(|key| forgotten.contains(&key))
         };
         let erased = groups.extract_if(.., is_forgotten).collect_vec();
-        if !erased.is_empty() {
-            Arc::make_mut(&mut self.manifest.forgotten).extend(erased.iter().flat_map(RowGroup::own_keys));
-        }
-        for (at, places) in replaced {
-            self.manifest.segments[*at].mask(places);
-            self.manifest.segments[*at].tainted |= !erased.is_empty();
-        }
+        let traces = Wanted::new(erased.iter().flat_map(RowGroup::traces).map(Key::trace));
+        self.bury(erased.iter().flat_map(|group| group.tombstones(|_| true)).collect(), &traces).await?;
 
         let cutoff = self.expiry().cutoff;
         let expired = groups.extract_if(.., |group| cutoff.0 > i64::MIN && group.last_active() < cutoff);

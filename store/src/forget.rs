@@ -1,27 +1,30 @@
 //! Erasing runs, for good.
 //!
-//! One commit masks them, records what must not come back and marks every segment that has a copy. From then on no
-//! query sees them, and any compaction finishes the job.
+//! One commit adds tombstones for their records, and marks every segment that has a copy. From then on no query sees
+//! them, and any compaction finishes the job. Only records with a tombstone go, however runs are cut meanwhile.
 
 use std::collections::BTreeSet;
+use std::iter::successors;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::groups::{RowGroup, group, keep_each_once};
-use crate::lookup::{find, find_live, read_groups};
+use crate::lookup::{find_live, read_groups};
 use crate::manifest::Manifest;
+use crate::row::Row;
 use crate::segment::{Key, Wanted};
 use crate::{CompactionSummary, Deriver, Result, Store};
-use callgauge_model::{Attribute, Hash, Source, Time};
+use callgauge_model::{AnchorKind, Attribute, Evidence, Group, Hash, Source, SpanId, Time, TraceId};
 
 /// Which runs to erase.
 #[derive(Clone, Debug, Default)]
 pub struct Forget {
     /// Ids of runs, of whole sessions and of traces.
     pub ids: Vec<String>,
-    /// The hashes of users, under each key. A group goes if any of its rows has one as its principal.
+    /// The hashes of users, under each key.
     pub users: BTreeSet<Hash>,
     /// Tells by its key whether an attribute names a user too.
     pub names_a_user: Option<fn(&str) -> bool>,
@@ -37,23 +40,64 @@ pub struct Matches {
     pub ids: BTreeSet<String>,
     /// The keys that the searched rows were hashed under, where users were asked for.
     pub key_ids: BTreeSet<Hash>,
-    /// What finds every copy, and maybe other runs of their traces.
-    keys: BTreeSet<Key>,
-    /// What finds these runs alone.
-    identity_keys: BTreeSet<Key>,
-    /// What must not come back.
-    own_keys: BTreeSet<Key>,
+    /// The keys that find every copy, and maybe other runs of their traces.
+    copies: BTreeSet<Key>,
+    tombstones: BTreeSet<Key>,
+}
+
+impl Forget {
+    /// The records of a run that belong to the users. That is usually all of them or none.
+    ///
+    /// A session is cut by its records' principals. Where only an attribute names the user, one run may hold several
+    /// users, and the records that have another value under the same key are spared.
+    fn records_of_users(&self, run: &Group, is_inherited: bool) -> HashSet<(TraceId, SpanId)> {
+        let is_user = |hash: Option<Hash>| hash.is_some_and(|hash| self.users.contains(&hash));
+        let names_user =
+            |pair: &&Attribute| is_user(pair.hash) && self.names_a_user.is_some_and(|names| names(&pair.key));
+        let keys: HashSet<_> =
+            run.evidence.iter().flat_map(attributes).filter(names_user).map(|pair| &pair.key).collect();
+        let is_theirs = |record: &Evidence| match is_user(record.facts.principal) {
+            true => Some(true),
+            false => attributes(record).filter(|pair| keys.contains(&pair.key)).map(|pair| is_user(pair.hash)).max(),
+        };
+        let id = |record: &Evidence| (record.trace_id, record.span_id);
+        let verdicts = || run.evidence.iter().filter_map(is_theirs);
+        let is_session = matches!(run.anchor.kind, AnchorKind::Session | AnchorKind::Conversation);
+        if !is_inherited && !verdicts().any(|theirs| theirs) {
+            return HashSet::default();
+        } else if !is_session || verdicts().all(|theirs| theirs) {
+            return run.evidence.iter().map(id).collect();
+        }
+
+        let mut chosen = HashSet::default();
+        for trace in run.evidence.chunk_by(|a, b| a.trace_id == b.trace_id) {
+            let of_trace = trace.iter().filter_map(is_theirs).all_equal_value().ok();
+            let parent = |record: &&Evidence| {
+                Some(&trace[trace.binary_search_by_key(&record.parent_span_id?, |other| other.span_id).ok()?])
+            };
+            let of_lineage = |record| successors(Some(record), parent).take(trace.len()).find_map(is_theirs);
+            chosen.extend(trace.iter().filter(|record| of_trace.or_else(|| of_lineage(*record)) == Some(true)).map(id));
+        }
+        chosen
+    }
+}
+
+fn attributes(record: &Evidence) -> impl Iterator<Item = &Attribute> {
+    record.facts.attributes.iter().chain(&record.origin.attributes)
 }
 
 impl Matches {
-    fn add(&mut self, group: &RowGroup<'_>) {
-        if group.own_keys().any(|key| !self.own_keys.contains(&key)) {
+    fn add(&mut self, group: &RowGroup<'_>, is_chosen: impl Fn(&Row) -> bool) {
+        let tombstones = group.tombstones(&is_chosen);
+        if tombstones.iter().any(|key| !self.tombstones.contains(key)) {
+            let traces = group.rows().filter(|row| is_chosen(row)).map(|row| row.trace_id).dedup_with_count();
+            for (rows, trace) in traces {
+                self.rows += rows as u64;
+                self.traces += u64::from(self.copies.insert(Key::trace(trace)));
+            }
             self.groups += 1;
-            self.traces += group.traces().count() as u64;
-            self.rows += group.rows().count() as u64;
-            self.keys.extend(group.traces().map(Key::trace).chain(group.name_key()));
-            self.identity_keys.extend(group.identity_keys());
-            self.own_keys.extend(group.own_keys());
+            self.copies.extend(group.name_key());
+            self.tombstones.extend(tombstones);
         }
     }
 }
@@ -80,7 +124,7 @@ impl Store {
             read_groups(&self.0.files, manifest, &places, &mut rows).await?;
             keep_each_once(&mut rows);
             for (group, id) in group(&rows).iter().cartesian_product(ids).filter(|(group, id)| group.answers_to(id)) {
-                matches.add(group);
+                matches.add(group, |_| true);
                 matches.ids.insert(id.clone());
             }
         }
@@ -88,23 +132,17 @@ impl Store {
     }
 
     async fn match_users(&self, manifest: &Manifest, wanted: &Forget, matches: &mut Matches) -> Result<()> {
-        let is_user = |hash: Option<Hash>| hash.is_some_and(|hash| wanted.users.contains(&hash));
-        let names_user =
-            |pair: &Attribute| is_user(pair.hash) && wanted.names_a_user.is_some_and(|names| names(&pair.key));
         for segment in manifest.segments.iter().filter(|_| !wanted.users.is_empty()) {
             let mut rows = Vec::new();
             segment.read_evidence(&self.0.files, segment.evidence().live(), &mut rows).await?;
             keep_each_once(&mut rows);
             for group in group(&rows) {
-                let mut theirs = group.inherited_users().any(|user| is_user(Some(user)));
-                for row in group.rows() {
-                    let (facts, origin) = (crate::decode_facts(&row.facts)?, &row.origin.decoded);
-                    theirs |=
-                        is_user(facts.principal) || facts.attributes.iter().chain(&origin.attributes).any(names_user);
-                    matches.key_ids.extend((row.source != Source::Label).then_some(origin.key_id));
-                }
-                if theirs {
-                    matches.add(&group);
+                let records = group.rows().filter(|row| row.source != Source::Label);
+                matches.key_ids.extend(records.map(|row| row.origin.decoded.key_id).dedup());
+                let is_inherited = group.inherited_users().any(|user| wanted.users.contains(&user));
+                let chosen = wanted.records_of_users(&group.decode()?, is_inherited);
+                if !chosen.is_empty() {
+                    matches.add(&group, |row| chosen.contains(&row.id()));
                 }
             }
         }
@@ -124,14 +162,9 @@ impl Store {
         self.attempt(async move |store| {
             let summary = &mut CompactionSummary::default();
             let (_, mut fold) = store.start_fold(&*marking, now, started, summary).await?;
-            let [copies, own] = [&matches.keys, &matches.identity_keys].map(|keys| Wanted::new(keys.iter().copied()));
-            for (at, places) in find(&store.0.files, &fold.manifest, &own).await? {
-                fold.manifest.segments[at].mask(&places);
-            }
-            for at in find(&store.0.files, &fold.manifest, &copies).await?.into_keys() {
-                fold.manifest.segments[at].tainted = true;
-            }
-            Arc::make_mut(&mut fold.manifest.forgotten).extend(&matches.own_keys);
+            let copies = Wanted::new(matches.copies.iter().copied());
+            fold.bury(matches.tombstones.iter().copied().collect(), &copies).await?;
+            fold.derive_again(&copies).await?;
             fold.manifest.retired.clear();
             fold.finish_step(&[]).await
         })

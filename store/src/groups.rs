@@ -122,28 +122,23 @@ impl<'a> RowGroup<'a> {
     /// All that finds it. Other groups may have some of these keys too.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
         let session = self.later_run_of().map(|id| Key::name(id).later_runs());
-        self.traces().map(Key::trace).chain(self.name_key()).chain(session).chain(self.sharer_key())
+        self.traces().map(Key::trace).chain(self.name_key()).chain(session)
     }
 
-    fn sharer_key(&self) -> Option<Key> {
-        self.shares_traces().then(|| Key::name(&self.name).partly())
-    }
-
-    /// The keys that find it and no other live group.
-    pub fn identity_keys(&self) -> impl Iterator<Item = Key> {
-        let whole = self.slices.iter().filter(|slice| !slice[0].shares_trace());
-        whole.map(|slice| Key::trace(slice[0].trace_id)).chain(self.name_key()).chain(self.sharer_key())
-    }
-
-    /// What keeps it out once it is forgotten: its whole traces, its records in traces that it shares, and its run id.
-    /// A session's or a conversation's id may well be used again.
-    pub fn own_keys(&self) -> impl Iterator<Item = Key> {
-        let of_traces = self.slices.iter().flat_map(|slice| {
-            let (trace, shared) = (Key::trace(slice[0].trace_id), slice[0].shares_trace());
-            let records = slice.iter().take_while(move |_| shared).map(|row| Key::record(row.trace_id, row.span_id));
-            records.chain([if shared { trace.partly() } else { trace }])
-        });
-        of_traces.chain(self.name_key().filter(|_| self.anchor.kind == AnchorKind::Run))
+    /// The keys that keep the chosen rows out of the store: those of whole traces, those of single records where the
+    /// rest of a trace stays, and the run's id. A session's or a conversation's id may well be used again.
+    pub fn tombstones(&self, is_chosen: impl Fn(&Row) -> bool) -> Vec<Key> {
+        let mut keys = Vec::from_iter(self.name_key().filter(|_| self.anchor.kind == AnchorKind::Run));
+        for slice in &self.slices {
+            let (trace, chosen) =
+                (Key::trace(slice[0].trace_id), slice.iter().filter(|row| is_chosen(row)).collect_vec());
+            if chosen.len() == slice.len() && !slice[0].shares_trace() {
+                keys.push(trace);
+            } else if !chosen.is_empty() {
+                keys.extend(chosen.iter().map(|row| Key::record(row.trace_id, row.span_id)).chain([trace.partly()]));
+            }
+        }
+        keys
     }
 
     /// When its last span ended. Labelling a run does not make it younger.

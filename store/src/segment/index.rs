@@ -58,8 +58,7 @@ impl Key {
         [self, self.later_runs()]
     }
 
-    /// With a group's name, the key of a group that holds part of a trace. With a trace, the mark that part of it
-    /// was forgotten.
+    /// The tombstone that says that some records of the trace with this key were erased.
     pub fn partly(self) -> Self {
         Self(self.0 ^ 2)
     }

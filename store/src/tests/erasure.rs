@@ -84,3 +84,40 @@ async fn forgetting_a_user_takes_their_whole_runs_and_no_others() {
     assert_eq!(matches.groups, 2);
     assert_eq!(on_disk(&local), others);
 }
+
+#[tokio::test]
+async fn users_whom_only_an_attribute_tells_apart_are_erased_from_their_session_alone() {
+    let call = |user: u8, row| {
+        let attributes = vec![Attribute { key: Redacted::literal("user"), hash: Some(Hash([user; 8])), value: None }];
+        Evidence { facts: Facts { attributes, ..Facts::default() }, ..anchored(AnchorKind::Session, "s", row) }
+    };
+    let under = |parent: u64, row| Evidence { parent_span_id: Some(SpanId(parent.to_be_bytes())), ..row };
+    let row = |trace, id| span(trace, id, START);
+    // Trace 3 is that of the connection, and holds calls of both users.
+    let theirs = [call(1, row(1, 1)), row(1, 2), under(1, call(1, row(3, 2))), under(2, row(3, 3))];
+    let others = [call(2, row(2, 1)), row(2, 2), row(3, 1), under(1, call(2, row(3, 4))), under(4, row(3, 5))];
+    let local = Local::new();
+    local.append(theirs.iter().chain(&others).cloned()).await;
+    let wanted = Forget { ids: Vec::new(), users: [Hash([1; 8])].into(), names_a_user: Some(|key| key == "user") };
+    assert_eq!(forget(&local, wanted).await.rows, 4);
+    assert_eq!(on_disk(&local), others);
+    local.append(theirs).await;
+    assert_eq!(local.rows().await, others);
+}
+
+#[tokio::test]
+async fn a_run_that_takes_over_a_name_during_an_erasure_stays() {
+    let by = |user: u8, number, time| {
+        let facts = Facts { principal: Some(Hash([user; 8])), ..Facts::default() };
+        Evidence { facts, ..anchored(AnchorKind::Session, "s", span(number, 1, time)) }
+    };
+    let local = Local::new();
+    let store = local.open();
+    local.append([by(1, 1, START)]).await;
+    let wanted = Forget { users: [Hash([1; 8])].into(), ..Forget::default() };
+    let matches = store.find_runs(wanted, deriver(), START).await.unwrap();
+    let earlier = by(2, 2, START.minus(OPEN));
+    local.append([earlier.clone()]).await;
+    store.erase(&matches, deriver(), START).await.unwrap();
+    assert_eq!(on_disk(&local), [earlier]);
+}

@@ -9,6 +9,7 @@ pub struct Model {
     rows: BTreeMap<(TraceId, SpanId), Evidence>,
     catalog: Catalog,
     forgotten: BTreeSet<TraceId>,
+    forgotten_runs: BTreeSet<String>,
 }
 
 /// What a query can see: the evidence, and the derived lines.
@@ -22,6 +23,11 @@ impl Model {
             let kept = self.rows.entry((row.trace_id, row.span_id)).or_insert_with(|| row.clone());
             if merit(row) > merit(kept) {
                 *kept = row.clone();
+            }
+        }
+        for (name, group) in self.groups() {
+            if self.forgotten_runs.contains(&name) {
+                self.forget(&group);
             }
         }
     }
@@ -40,7 +46,12 @@ impl Model {
 
     pub fn forget(&mut self, group: &Group) {
         self.forgotten.extend(group.evidence.iter().map(|row| row.trace_id));
-        self.rows.retain(|(trace, _), _| !self.forgotten.contains(trace));
+        self.forgotten_runs.extend((group.anchor.kind == AnchorKind::Run).then(|| group.name.to_string()));
+        self.remove(group);
+    }
+
+    pub fn remove(&mut self, group: &Group) {
+        group.evidence.iter().for_each(|row| drop(self.rows.remove(&(row.trace_id, row.span_id))));
     }
 
     pub fn groups(&self) -> BTreeMap<String, Group> {

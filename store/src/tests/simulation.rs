@@ -1,4 +1,5 @@
-//! Processes write, compact, erase and read one disk, while their operations fail and interleave. One seed decides all.
+//! Processes write, label, compact, erase, expire and read on one disk, while their operations fail and interleave.
+//! One seed decides it all.
 
 use std::sync::Mutex;
 
@@ -11,6 +12,7 @@ use super::*;
 
 const STEPS: usize = 50;
 const PROCESSES: usize = 3;
+const RETENTION: Duration = Duration::from_secs(240);
 /// Small, so that chunks, splits and merges all happen.
 const SIZES: Sizes = Sizes { chunk_rows: 32, pruning_wait: Duration::ZERO };
 
@@ -68,9 +70,14 @@ impl World {
         lock(&self.state).processes[process].store.clone()
     }
 
-    /// A name that is also a trace's id would be forgotten along with that trace, so a seed has either those or erasure.
-    fn erases(&self) -> bool {
-        self.seed.is_multiple_of(2)
+    /// The model cannot tell how a trace that was split stays filed once a part of it has gone, and a run that is named
+    /// after a trace would be erased with that trace. So a seed has either such runs or removals.
+    fn removes(&self) -> bool {
+        !self.seed.is_multiple_of(3)
+    }
+
+    fn expires(&self) -> bool {
+        self.seed % 3 == 2
     }
 
     /// Ids are drawn from few, so many rows are late or resent. A fuller copy may have another anchor.
@@ -86,12 +93,28 @@ impl World {
         row.facts.attributes = vec![Attribute::default(); fullness as usize];
         let name = format!("name-{}", fixed.random_range(0..5));
         match fixed.random_range(0..16) {
-            0 => anchored(AnchorKind::Run, &format!("run-{name}"), row),
+            _ if self.removes() && id == 2 && trace_number % 3 == 0 => {
+                anchored(AnchorKind::Run, &format!("run-name-{}", trace_number % 5), row)
+            }
+            0 if !self.removes() => anchored(AnchorKind::Run, &format!("run-{name}"), row),
             1 => anchored(AnchorKind::Conversation, &name, row),
             2 | 3 => anchored(AnchorKind::Session, &name, row),
-            4 if !self.erases() => anchored(AnchorKind::Run, &trace(fixed.random_range(1..9)).to_string(), row),
+            4 if !self.removes() => anchored(AnchorKind::Run, &trace(fixed.random_range(1..9)).to_string(), row),
             5 | 6 => Evidence { anchor: Anchor { kind: AnchorKind::Trace, id: None }, ..row },
             _ => row,
+        }
+    }
+
+    /// A label that lies in a trace, or one that waits under the name of a run or a session.
+    fn label(&self) -> Evidence {
+        let (id, name) = (100 + self.below(1 << 32), self.below(10));
+        let label = |trace| Evidence { source: Source::Label, arrival: self.now(), ..span(trace, id, Time(0)) };
+        match self.below(2) {
+            0 => label(1 + self.below(40)),
+            _ => {
+                let id = format!("{}name-{}", if name < 5 { "run-" } else { "" }, name % 5);
+                anchored(AnchorKind::Session, &id, label(100 + name))
+            }
         }
     }
 
@@ -128,7 +151,8 @@ impl World {
     }
 
     fn write(&self, process: usize, with_trouble: bool) {
-        let evidence = (0..self.below(24)).map(|_| self.row()).collect_vec();
+        let evidence = (0..self.below(24)).map(|_| if self.below(8) == 0 { self.label() } else { self.row() });
+        let evidence = evidence.collect_vec();
         let entry = self.entry();
         let entries = lock(&self.state).model.entries_to_send(&evidence, entry);
         let batch = || Batch { evidence: evidence.iter().cloned().collect(), entries: entries.clone() };
@@ -154,11 +178,7 @@ impl World {
 
     fn erase(&self, process: usize) {
         let groups = lock(&self.state).model.groups();
-        let unnamed = groups
-            .into_iter()
-            .filter(|(_, group)| group.anchor.kind != AnchorKind::Run && !group.shares_traces)
-            .collect_vec();
-        let Some((name, group)) = unnamed.get(self.below(unnamed.len() as u64 + 1) as usize) else { return };
+        let Some((name, group)) = groups.iter().nth(self.below(groups.len() as u64 + 1) as usize) else { return };
         let erase = async |store: Store| {
             let wanted = Forget { ids: vec![name.clone()], ..Forget::default() };
             store.erase(&store.find_runs(wanted, deriver(), self.now()).await?, deriver(), self.now()).await
@@ -174,6 +194,35 @@ impl World {
             let batches = ParquetRecordBatchReaderBuilder::try_new(content.clone()).unwrap().build().unwrap();
             let mut rows = batches.flat_map(|batch| decode_evidence(&batch.unwrap()).unwrap());
             assert!(rows.all(|row| group.evidence.iter().all(|gone| gone.trace_id != row.trace_id)), "left in {file}");
+        }
+        let catalog = block_on(Process::start(&self.disk).store.catalog()).unwrap();
+        assert!(self.expires() || catalog.toolsets.keys().all(|hash| state.model.used_lists().contains(hash)));
+    }
+
+    /// Retention may leave a run a little longer, so the model follows the store once its choice has been checked.
+    fn expire(&self, process: usize) {
+        self.compact(process);
+        let now = self.now();
+        let expire = async |_| {
+            let gate = lock(&self.state).processes[process].gate.clone();
+            let settings = Settings { retention: Some(Period(RETENTION)), ..Settings::default() };
+            Store::on(gate, None, settings, SIZES).compact(deriver(), now).await
+        };
+        if self.troubled(process, 80, World::compact, expire).is_none() {
+            block_on(expire(self.store(process))).unwrap();
+        }
+        let left = block_on(async { evidence(&self.store(process).snapshot(deriver(), now).await.unwrap()).await });
+        let (left, model) = (left.unwrap(), &mut lock(&self.state).model);
+        for (name, group) in model.groups() {
+            let records = group.evidence.iter().filter(|row| row.source != Source::Label);
+            let ended = records.map(|row| row.start.max(row.end)).max();
+            let expires = ended.or(group.evidence.iter().map(|row| row.arrival).max()).unwrap().plus(RETENTION);
+            if left.contains(&group.evidence[0]) {
+                assert!(now <= expires.plus(RETENTION / 24), "{name} is overdue");
+            } else {
+                assert!(expires < now, "{name} went early");
+                model.remove(&group);
+            }
         }
     }
 
@@ -199,7 +248,8 @@ impl World {
             7..12 => {
                 self.troubled(process, 60, World::overtake, async |store| store.compact(deriver(), now).await);
             }
-            12 if self.erases() => self.erase(process),
+            12 | 13 if self.removes() => self.erase(process),
+            14 | 15 if self.expires() => self.expire(process),
             _ => {}
         }
         self.read(self.below(PROCESSES as u64) as usize);
@@ -235,6 +285,13 @@ fn simulate(seeds: std::ops::Range<u64>) {
         world.write(0, false);
         world.compact(0);
         for _ in 0..2 {
+            let later = world.now().plus(DAY);
+            lock(&world.state).now = later;
+            world.compact(1);
+        }
+        if world.expires() {
+            world.expire(2);
+            assert_eq!(block_on(world.store(2).catalog()).unwrap().toolsets.len(), 0);
             let later = world.now().plus(DAY);
             lock(&world.state).now = later;
             world.compact(1);
