@@ -156,6 +156,20 @@ vocabulary! {
         Pending = 3,
     }
 
+    /// A fault that a test injects into a call.
+    FaultKind {
+        #[default]
+        Timeout = 0,
+        RateLimited = 1,
+        Unavailable = 2,
+        PermissionDenied = 3,
+        Empty = 4,
+        Truncated = 5,
+        Malformed = 6,
+        /// The tool ran, and the agent gets a timeout.
+        LostReply = 7,
+    }
+
     /// How much harm a tool can do.
     Tier {
         #[default]
@@ -194,5 +208,18 @@ impl ErrorClass {
     /// Whether the class says why a call failed, and not only that it did.
     pub fn names_a_cause(self) -> bool {
         !matches!(self, Self::Internal | Self::Other)
+    }
+}
+
+impl FaultKind {
+    /// The class of the error that the agent gets; `None` where it gets a damaged success.
+    pub fn error_class(self) -> Option<ErrorClass> {
+        match self {
+            Self::Timeout | Self::LostReply => Some(ErrorClass::Timeout),
+            Self::RateLimited => Some(ErrorClass::RateLimited),
+            Self::Unavailable => Some(ErrorClass::Unavailable),
+            Self::PermissionDenied => Some(ErrorClass::PermissionDenied),
+            Self::Empty | Self::Truncated | Self::Malformed => None,
+        }
     }
 }
