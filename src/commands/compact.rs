@@ -9,7 +9,7 @@ use callgauge_store::{CompactionSummary, Store};
 use crate::context::Context;
 use crate::terminal;
 
-/// Fold new spans into the tables, apply retention and delete replaced files
+/// Put new spans into the tables, apply retention and delete replaced files
 ///
 /// `serve` and `import` do this by themselves. It is safe at any time, beside any other command.
 #[derive(clap::Args)]
@@ -60,9 +60,9 @@ async fn repair(store: &Store, may_discard: bool) -> anyhow::Result<()> {
 }
 
 fn describe(summary: &CompactionSummary) -> String {
-    let mut lines = vec![match summary.files_folded {
-        0 => "Nothing new to fold.\n".into(),
-        files => format!("Folded {} from {}.\n", counted(summary.rows_folded, "record"), counted(files, "file")),
+    let mut lines = vec![match summary.files_compacted {
+        0 => "Nothing new to compact.\n".into(),
+        files => format!("Compacted {} from {}.\n", counted(summary.rows_compacted, "record"), counted(files, "file")),
     }];
     if summary.rows_expired > 0 {
         lines.push(format!("Retention removed {}.\n", counted(summary.rows_expired, "record")));

@@ -1,15 +1,16 @@
-//! What a writer is given. Evidence is encoded as it is added, by the thread that made it and while it is in cache.
+//! Batches, which are what a writer is given. Evidence is encoded as it is added, while it is still in the CPU's cache.
 
 use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::Arc;
 
 use minicbor::Encoder;
+use minicbor::encode::Write;
 
-use crate::Result;
-use crate::records::{Records, encode, encode_head};
 use callgauge_model::{AnchorKind, Entry, Evidence, Origin, Redacted, Source, SpanId, Time, TraceId};
 
+/// The first element of a record of evidence. `records.rs` describes the format.
+pub(crate) const EVIDENCE_TAG: u8 = 1;
 /// About the size of a lean span's record.
 const USUAL_ROW_BYTES: usize = 384;
 
@@ -33,7 +34,8 @@ pub struct EncodedEvidence {
     pub(crate) rows: Vec<EncodedRow>,
 }
 
-/// A record in two pieces. Between them goes the number of its origin, which only the whole file can give.
+/// An encoded record, in two pieces. The number of its origin goes between them, and is known only when the file is
+/// written.
 #[derive(Debug)]
 pub(crate) struct EncodedRow {
     pub trace_id: TraceId,
@@ -68,13 +70,6 @@ impl EncodedEvidence {
         self.rows.extend(rows.map(|row| EncodedRow { head: moved(row.head), facts: moved(row.facts), ..row }));
         self.bytes.extend(other.bytes);
     }
-
-    /// The rows as they would be read from the store.
-    pub fn decode(&self) -> Result<Vec<Evidence>> {
-        let mut records = Records::default();
-        records.add_file("a batch".into(), encode([self], [])?.into())?;
-        records.rows.iter().map(|row| row.decode()).collect()
-    }
 }
 
 impl Extend<Evidence> for EncodedEvidence {
@@ -103,6 +98,16 @@ impl Extend<Evidence> for EncodedEvidence {
     }
 }
 
+/// Encodes the part of a record that comes before the number of its origin.
+fn encode_head<'e, W: Write>(
+    encoder: &'e mut Encoder<W>,
+    row: &Evidence,
+) -> Result<&'e mut Encoder<W>, minicbor::encode::Error<W::Error>> {
+    encoder.array(14)?.u8(EVIDENCE_TAG)?.encode(row.trace_id)?.encode(row.span_id)?.encode(row.parent_span_id)?;
+    encoder.encode(row.source)?.encode(&row.name)?.encode(row.start)?.encode(row.end)?.encode(row.arrival)?;
+    encoder.encode(row.status)?.encode(row.anchor.kind)?.encode(&row.anchor.id)
+}
+
 impl FromIterator<Evidence> for EncodedEvidence {
     fn from_iter<Rows: IntoIterator<Item = Evidence>>(rows: Rows) -> Self {
         let mut encoded = Self::default();
@@ -111,10 +116,10 @@ impl FromIterator<Evidence> for EncodedEvidence {
     }
 }
 
-/// minicbor writes a byte or two at a time, and its own writer for a `Vec` cannot be inlined.
+/// A fast writer for minicbor. That writes a byte or two at a time, and its own writer for a `Vec` cannot be inlined.
 pub(crate) struct Output<'a>(pub &'a mut Vec<u8>);
 
-impl minicbor::encode::Write for Output<'_> {
+impl Write for Output<'_> {
     type Error = Infallible;
 
     #[inline(always)]

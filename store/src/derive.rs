@@ -26,7 +26,7 @@ pub struct Derived {
 }
 
 pub trait Deriver: Send + Sync {
-    /// Tables that another version derived are rebuilt.
+    /// The version of the rules. Tables that another version derived are rebuilt.
     fn version(&self) -> u32;
 
     fn tables(&self) -> Vec<DerivedTable>;
@@ -38,7 +38,7 @@ pub trait Deriver: Send + Sync {
 /// Raise this when the index gains a kind of key, so that older segments are rebuilt.
 const INDEX_KEYS: u32 = 2;
 
-/// Changes with the deriver's version, with its tables' columns and with the keys of the index.
+/// A hash of the deriver's version, its tables' columns and the kinds of index key. A segment with another is rebuilt.
 pub(crate) fn fingerprint(deriver: &dyn Deriver) -> u64 {
     let mut description = format!("{INDEX_KEYS} {}", deriver.version());
     for table in deriver.tables() {

@@ -4,7 +4,8 @@ use callgauge_model::Hash;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// It holds text and not sources, because every request that shared a write gets a copy.
+/// An error of the store. It holds text and no source error, because every request that shared a failed write gets a
+/// copy.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("{location} cannot be used as a store: {reason}")]

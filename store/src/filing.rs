@@ -13,7 +13,8 @@ pub(crate) const LONGEST_PART: Duration = Duration::from_hours(1);
 /// How many spans and log records a part holds, unless one piece alone has more.
 pub(crate) const MOST_RECORDS: usize = 2000;
 
-/// The run that a row was put in. A row has none where the least anchor of its trace says all.
+/// The run that a row was put in. A row has no filing where its trace lies whole in the run that its least anchor
+/// names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Filing {
@@ -22,10 +23,10 @@ pub(crate) struct Filing {
     pub kind: AnchorKind,
     #[n(1)]
     pub id: Option<Redacted>,
-    /// Set on each run of a session but the first.
+    /// What is added to the id. Every run of a session but the first has one.
     #[n(2)]
     pub suffix: Option<Suffix>,
-    /// `None` in the first part of a session, and outside sessions.
+    /// The part that the run lies in. It is `None` in the first part of a session, and outside sessions.
     #[n(3)]
     pub part: Option<Part>,
     /// The row's trace was split, so other runs may hold rows of it.
@@ -65,7 +66,7 @@ pub(crate) struct Position {
 pub(crate) struct Part {
     #[n(0)]
     pub start: Position,
-    /// The last record that had a say in where it starts. No change after that one moves its start.
+    /// The last record that was looked at to choose the start. A change after that record cannot move the start.
     #[n(1)]
     pub settled: Position,
     /// How many runs were counted before it.

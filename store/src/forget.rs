@@ -8,16 +8,18 @@ use std::iter::successors;
 use std::sync::Arc;
 use std::time::Duration;
 
+use callgauge_model::{AnchorKind, Attribute, Evidence, Group, Hash, Source, SpanId, Time, TraceId};
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use crate::groups::{RowGroup, group, keep_each_once};
+use crate::compaction::{Clock, Compaction};
+use crate::groups::{EncodedGroup, group, keep_each_once};
+use crate::index_key::{IndexKey, ProbeSet};
 use crate::lookup::{find_live, read_groups};
 use crate::manifest::Manifest;
 use crate::row::Row;
-use crate::segment::{Key, Wanted};
+use crate::storage::Storage;
 use crate::{CompactionSummary, Deriver, Result, Store};
-use callgauge_model::{AnchorKind, Attribute, Evidence, Group, Hash, Source, SpanId, Time, TraceId};
 
 /// Which runs to erase.
 #[derive(Clone, Debug, Default)]
@@ -41,8 +43,8 @@ pub struct Matches {
     /// The keys that the searched rows were hashed under, where users were asked for.
     pub key_ids: BTreeSet<Hash>,
     /// The keys that find every copy, and maybe other runs of their traces.
-    copies: BTreeSet<Key>,
-    tombstones: BTreeSet<Key>,
+    copies: BTreeSet<IndexKey>,
+    tombstones: BTreeSet<IndexKey>,
 }
 
 impl Forget {
@@ -87,13 +89,13 @@ fn attributes(record: &Evidence) -> impl Iterator<Item = &Attribute> {
 }
 
 impl Matches {
-    fn add(&mut self, group: &RowGroup<'_>, is_chosen: impl Fn(&Row) -> bool) {
+    fn add(&mut self, group: &EncodedGroup<'_>, is_chosen: impl Fn(&Row) -> bool) {
         let tombstones = group.tombstones(&is_chosen);
         if tombstones.iter().any(|key| !self.tombstones.contains(key)) {
             let traces = group.rows().filter(|row| is_chosen(row)).map(|row| row.trace_id).dedup_with_count();
             for (rows, trace) in traces {
                 self.rows += rows as u64;
-                self.traces += u64::from(self.copies.insert(Key::trace(trace)));
+                self.traces += u64::from(self.copies.insert(IndexKey::trace(trace)));
             }
             self.groups += 1;
             self.copies.extend(group.name_key());
@@ -106,22 +108,50 @@ impl Store {
     /// Finds what [`erase`](Self::erase) would remove, and changes nothing. Looking for users reads all the evidence.
     pub async fn find_runs(&self, wanted: Forget, deriver: Arc<dyn Deriver>, now: Time) -> Result<Matches> {
         let snapshot = self.snapshot(deriver, now).await?;
-        self.attempt(async move |store| {
-            let mut matches = Matches::default();
-            store.match_ids(snapshot.manifest(), &wanted.ids, &mut matches).await?;
-            store.match_users(snapshot.manifest(), &wanted, &mut matches).await?;
-            Ok(matches)
-        })
-        .await
+        self.storage
+            .retry_off_thread(async move |storage| {
+                let mut matches = Matches::default();
+                storage.match_ids(snapshot.manifest(), &wanted.ids, &mut matches).await?;
+                storage.match_users(snapshot.manifest(), &wanted, &mut matches).await?;
+                Ok(matches)
+            })
+            .await
     }
 
+    /// On return no file of the store holds anything of these runs, and sending them again stores nothing. Replaced
+    /// files get no grace period here, so a query that is running may fail, and must be run again.
+    pub async fn erase(&self, matches: &Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
+        let clock = Clock::at(now);
+        // This rebuilds any index that is lost, and finishes an erasure that was cut short.
+        self.compact_by(deriver.clone(), clock).await?;
+        if self.storage.last_seen_manifest().number == 0 {
+            return Ok(());
+        }
+        let (marking, matches) = (deriver.clone(), matches.clone());
+        self.storage
+            .retry_off_thread(async move |storage| {
+                let summary = &mut CompactionSummary::default();
+                let (mut compaction, _) = Compaction::start(storage, &*marking, clock, summary).await?;
+                let copies = ProbeSet::new(matches.copies.iter().copied());
+                compaction.add_tombstones(matches.tombstones.iter().copied().collect(), &copies).await?;
+                compaction.derive_again(&copies).await?;
+                compaction.manifest.obsolete.clear();
+                compaction.commit(&[]).await
+            })
+            .await?;
+        self.compact_by(deriver, clock).await?;
+        self.storage.backend().clear_unfinished(Duration::ZERO).await
+    }
+}
+
+impl Storage {
     async fn match_ids(&self, manifest: &Manifest, ids: &[String], matches: &mut Matches) -> Result<()> {
-        matches.ids.extend(ids.iter().filter(|id| manifest.forgotten.contains(&Key::name(id))).cloned());
+        matches.ids.extend(ids.iter().filter(|id| manifest.forgotten.contains(&IndexKey::name(id))).cloned());
         for ids in ids.chunks(256) {
-            let keys = ids.iter().flat_map(|id| Key::name(id).with_later_runs());
-            let places = find_live(&self.0.files, manifest, &Wanted::new(keys)).await?;
+            let keys = ids.iter().flat_map(|id| IndexKey::name(id).with_later_runs());
+            let places = find_live(&self.files, manifest, &ProbeSet::new(keys)).await?;
             let mut rows = Vec::new();
-            read_groups(&self.0.files, manifest, &places, &mut rows).await?;
+            read_groups(&self.files, manifest, &places, &mut rows).await?;
             keep_each_once(&mut rows);
             for (group, id) in group(&rows).iter().cartesian_product(ids).filter(|(group, id)| group.answers_to(id)) {
                 matches.add(group, |_| true);
@@ -134,7 +164,7 @@ impl Store {
     async fn match_users(&self, manifest: &Manifest, wanted: &Forget, matches: &mut Matches) -> Result<()> {
         for segment in manifest.segments.iter().filter(|_| !wanted.users.is_empty()) {
             let mut rows = Vec::new();
-            segment.read_evidence(&self.0.files, segment.evidence().live(), &mut rows).await?;
+            segment.read_evidence(&self.files, segment.evidence().live(), &mut rows).await?;
             keep_each_once(&mut rows);
             for group in group(&rows) {
                 let records = group.rows().filter(|row| row.source != Source::Label);
@@ -147,29 +177,5 @@ impl Store {
             }
         }
         Ok(())
-    }
-
-    /// On return no file of the store holds anything of these runs, and sending them again stores nothing. Replaced
-    /// files get no grace period here, so a query that is running may fail, and must be run again.
-    pub async fn erase(&self, matches: &Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
-        let started = std::time::Instant::now();
-        // This rebuilds any index that is lost, and finishes an erasure that was cut short.
-        self.compact(deriver.clone(), now).await?;
-        if self.last_seen_manifest().number == 0 {
-            return Ok(());
-        }
-        let (marking, matches) = (deriver.clone(), matches.clone());
-        self.attempt(async move |store| {
-            let summary = &mut CompactionSummary::default();
-            let (_, mut fold) = store.start_fold(&*marking, now, started, summary).await?;
-            let copies = Wanted::new(matches.copies.iter().copied());
-            fold.bury(matches.tombstones.iter().copied().collect(), &copies).await?;
-            fold.derive_again(&copies).await?;
-            fold.manifest.retired.clear();
-            fold.finish_step(&[]).await
-        })
-        .await?;
-        self.compact_since(deriver, now, started).await?;
-        self.backend().clear_unfinished(Duration::ZERO).await
     }
 }

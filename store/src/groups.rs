@@ -1,19 +1,19 @@
-//! From loose rows to groups. The result depends on which rows there are, and never on their order or number of copies.
+//! Sorts rows into groups. The result depends on which rows there are, and never on their order or number of copies.
 
+use callgauge_model::{Anchor, AnchorKind, Group, Hash, Source, Time, TraceId};
 use compact_str::CompactString;
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::Result;
 use crate::filing::{Filing, Part, Suffix};
+use crate::index_key::IndexKey;
 use crate::row::Row;
 use crate::runs::clock::{self, Times};
-use crate::segment::Key;
-use callgauge_model::{Anchor, AnchorKind, Group, Hash, Source, Time, TraceId};
 
 /// Brings each trace's rows together, sorted by span, and keeps the best copy of each record.
 ///
-/// Traces stay in the order in which they first appear, so rows move little, and stay in step with their facts' bytes.
+/// Traces stay in the order in which they first appear, so that neighbouring rows still point to neighbouring memory.
 pub(crate) fn keep_each_once(rows: &mut Vec<Row>) {
     let mut traces: HashMap<TraceId, usize> = HashMap::default();
     rows.sort_by_cached_key(|row| {
@@ -29,19 +29,20 @@ pub(crate) fn keep_each_once(rows: &mut Vec<Row>) {
     });
 }
 
-/// The records and labels of one run, or those of a trace that is no run.
-pub(crate) struct RowGroup<'a> {
+/// The records and labels of one run, or those of a trace that is no run, with their facts still encoded.
+pub(crate) struct EncodedGroup<'a> {
     pub name: CompactString,
     anchor: Anchor,
-    /// Each has rows of one trace. Together they are sorted by trace id and span id.
+    /// Each slice has rows of one trace. Together they are sorted by trace id and span id.
     slices: Vec<&'a [Row]>,
     /// The times of its rows, where a clock may have been wrong.
     mended: Option<Vec<Times>>,
 }
 
-/// `rows` went through [`keep_each_once`], and were filed. The groups are in the order of their starts.
-pub(crate) fn group(rows: &[Row]) -> Vec<RowGroup<'_>> {
-    let mut groups: HashMap<CompactString, RowGroup> = HashMap::default();
+/// Gives the groups of `rows`, in the order of their starts. The rows must have been through [`keep_each_once`], and
+/// filed.
+pub(crate) fn group(rows: &[Row]) -> Vec<EncodedGroup<'_>> {
+    let mut groups: HashMap<CompactString, EncodedGroup> = HashMap::default();
     for slice in rows.chunk_by(|a, b| a.trace_id == b.trace_id && a.filing == b.filing) {
         let filing = slice[0].filing.as_deref();
         let least = || slice.iter().map(|row| &row.anchor).min().cloned().unwrap_or_default();
@@ -51,7 +52,7 @@ pub(crate) fn group(rows: &[Row]) -> Vec<RowGroup<'_>> {
             (Some(id), None) => id.into(),
             (None, _) => slice[0].trace_id.hex().as_str().into(),
         };
-        let empty = || RowGroup { name: name.clone(), anchor: Anchor::default(), slices: Vec::new(), mended: None };
+        let empty = || EncodedGroup { name: name.clone(), anchor: Anchor::default(), slices: Vec::new(), mended: None };
         let group = groups.entry(name.clone()).or_insert_with(empty);
         if anchor < group.anchor {
             group.anchor = anchor;
@@ -67,7 +68,7 @@ pub(crate) fn group(rows: &[Row]) -> Vec<RowGroup<'_>> {
     groups
 }
 
-impl<'a> RowGroup<'a> {
+impl<'a> EncodedGroup<'a> {
     pub fn rows(&self) -> impl Iterator<Item = &'a Row> + Clone {
         self.slices.iter().copied().flatten()
     }
@@ -86,7 +87,7 @@ impl<'a> RowGroup<'a> {
         self.slices.iter().filter_map(|slice| slice[0].filing.as_deref())
     }
 
-    /// The session or conversation in which it is not the first run.
+    /// The id of its session or conversation, unless it is the first run of that.
     fn later_run_of(&self) -> Option<&'a str> {
         self.filings().find(|filing| filing.suffix.is_some())?.id.as_deref()
     }
@@ -95,7 +96,7 @@ impl<'a> RowGroup<'a> {
         self.filings().find_map(|filing| filing.part)
     }
 
-    /// The users that spans above the run name, which lie in another group.
+    /// The users who are named by spans above the run. Those spans lie in another group.
     pub fn inherited_users(&self) -> impl Iterator<Item = Hash> {
         self.filings().filter_map(|filing| filing.inherited_user)
     }
@@ -104,7 +105,7 @@ impl<'a> RowGroup<'a> {
         self.filings().any(|filing| filing.shares_trace)
     }
 
-    /// Whether it was split from other rows under a name that a user may have given elsewhere too.
+    /// Whether another group may have the same name, because this one was split off under a name that a user can give.
     pub fn may_have_namesake(&self) -> bool {
         self.filings().any(|filing| filing.kind == AnchorKind::Run || matches!(filing.suffix, Some(Suffix::Number(_))))
     }
@@ -114,28 +115,31 @@ impl<'a> RowGroup<'a> {
         self.name == id || self.later_run_of() == Some(id) || self.traces().any(|trace| trace.hex().as_str() == id)
     }
 
-    /// `None` where the name is that of one of its traces.
-    pub fn name_key(&self) -> Option<Key> {
-        self.anchor.id.as_ref().map(|_| Key::name(&self.name))
+    /// The index key of its name, or `None` where the name is the id of one of its traces.
+    pub fn name_key(&self) -> Option<IndexKey> {
+        self.anchor.id.as_ref().map(|_| IndexKey::name(&self.name))
     }
 
-    /// All that finds it. Other groups may have some of these keys too.
-    pub fn keys(&self) -> impl Iterator<Item = Key> {
-        let session = self.later_run_of().map(|id| Key::name(id).later_runs());
-        self.traces().map(Key::trace).chain(self.name_key()).chain(session)
+    /// All the index keys that find it. Other groups may have some of them too.
+    pub fn keys(&self) -> impl Iterator<Item = IndexKey> {
+        let session = self.later_run_of().map(|id| IndexKey::name(id).later_runs());
+        self.traces().map(IndexKey::trace).chain(self.name_key()).chain(session)
     }
 
-    /// The keys that keep the chosen rows out of the store: those of whole traces, those of single records where the
-    /// rest of a trace stays, and the run's id. A session's or a conversation's id may well be used again.
-    pub fn tombstones(&self, is_chosen: impl Fn(&Row) -> bool) -> Vec<Key> {
+    /// The tombstones that keep the chosen rows out of the store. There is one for each whole trace, one for each
+    /// record where the rest of its trace stays, and one for a run id. A session's id gets none, since it may be used
+    /// again.
+    pub fn tombstones(&self, is_chosen: impl Fn(&Row) -> bool) -> Vec<IndexKey> {
         let mut keys = Vec::from_iter(self.name_key().filter(|_| self.anchor.kind == AnchorKind::Run));
         for slice in &self.slices {
             let (trace, chosen) =
-                (Key::trace(slice[0].trace_id), slice.iter().filter(|row| is_chosen(row)).collect_vec());
+                (IndexKey::trace(slice[0].trace_id), slice.iter().filter(|row| is_chosen(row)).collect_vec());
             if chosen.len() == slice.len() && !slice[0].shares_trace() {
                 keys.push(trace);
             } else if !chosen.is_empty() {
-                keys.extend(chosen.iter().map(|row| Key::record(row.trace_id, row.span_id)).chain([trace.partly()]));
+                keys.extend(
+                    chosen.iter().map(|row| IndexKey::record(row.trace_id, row.span_id)).chain([trace.partly()]),
+                );
             }
         }
         keys

@@ -3,21 +3,21 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use callgauge_model::Hash;
 
 use crate::backend::Folder;
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, StoredKey};
+use crate::storage::Storage;
 use crate::{Error, Result, Store, lock};
-use callgauge_model::Hash;
 
 const BUCKET_NEEDS_A_KEY: &str = "a bucket needs CALLGAUGE_HASH_KEY set to a secret text, the same for every writer";
 
 #[derive(Clone, PartialEq)]
 pub struct HashKey {
     pub secret: [u8; 32],
-    /// Tells keys apart, and reveals nothing of them.
+    /// The id tells keys apart, and reveals nothing of the secret.
     pub id: Hash,
-    /// The secret of the earliest key that this one unlocks, for what must stay the same across rotations.
+    /// The secret of the earliest key that this one unlocks. It keys the ids that must stay the same across rotations.
     pub first_secret: [u8; 32],
 }
 
@@ -32,7 +32,7 @@ impl HashKey {
         Self { secret, id: Hash([a, b, c, d, e, f, g, h]), first_secret: secret }
     }
 
-    /// Encrypts or decrypts the earlier key that has this id. No pad serves two keys.
+    /// Encrypts or decrypts the earlier key that has this id, with a one-time pad. Each id gives a pad of its own.
     fn wrap(&self, earlier: Hash, secret: [u8; 32]) -> [u8; 32] {
         let pad = blake3::derive_key("callgauge 2027-01 earlier hash key", &[&self.secret[..], &earlier.0].concat());
         std::array::from_fn(|at| secret[at] ^ pad[at])
@@ -43,7 +43,8 @@ impl HashKey {
         Some(Self::from_secret(self.wrap(earlier.id, earlier.wrapped?)))
     }
 
-    /// Only the manifest is asked, never a key folder, so that every writer finds the same one.
+    /// Sets `first_secret`. It is found through the manifest and never a key folder, so that every writer finds the
+    /// same one.
     fn with_first_of(self, earlier: &[StoredKey]) -> Self {
         let mut first = self.clone();
         for stored in earlier.iter().rev() {
@@ -57,28 +58,6 @@ impl HashKey {
 impl std::fmt::Debug for HashKey {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "HashKey({})", self.id)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct StoredKey {
-    #[serde(with = "hex")]
-    id: Hash,
-    /// Under the next key. `None` for the current key, and for one that was not at hand when it was replaced.
-    wrapped: Option<[u8; 32]>,
-}
-
-mod hex {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    use callgauge_model::Hash;
-
-    pub fn serialize<S: Serializer>(id: &Hash, serializer: S) -> Result<S::Ok, S::Error> {
-        id.serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Hash, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
 
@@ -97,39 +76,39 @@ fn supplied_key(text: Option<&str>) -> Option<HashKey> {
 }
 
 impl Store {
-    /// The key that writers must use. The first call on a store settles it: the supplied one, or else, for a folder, a
-    /// new one that is saved outside it. Later calls refuse any other.
+    /// Gives the key that writers must use. The first call on a store chooses it: the supplied one, or else, for a
+    /// folder, a new one that is saved outside it. Later calls refuse any other.
     pub async fn hash_key(&self, supplied: Option<&str>) -> Result<HashKey> {
         let supplied = supplied_key(supplied);
         let mut made = None;
-        self.attempt(async move |store| {
-            let latest = store.latest_manifest().await?;
-            if let Some((current, earlier)) = latest.keys.split_last() {
-                return Ok(store.current_key(current.id, supplied.as_ref())?.with_first_of(earlier));
-            }
-            let mut manifest = Manifest::clone(&latest);
-            store.survey(&mut manifest).await?;
-            let key = store.next_key(supplied.as_ref(), &mut made)?;
-            store.add_key(manifest, &key).await?;
-            *lock(&store.0.new_key_file) = supplied.is_none().then(|| store.key_file(key.id)).transpose()?;
-            Ok(key)
-        })
-        .await
+        self.storage
+            .retry_off_thread(async move |storage| {
+                let latest = storage.latest_manifest().await?;
+                if let Some((current, earlier)) = latest.keys.split_last() {
+                    return Ok(storage.current_key(current.id, supplied.as_ref())?.with_first_of(earlier));
+                }
+                let manifest = storage.check_files(&latest).await?;
+                let key = storage.next_key(supplied.as_ref(), &mut made)?;
+                storage.add_key(manifest, &key).await?;
+                *lock(&storage.seen.new_key_file) = supplied.is_none().then(|| storage.key_file(key.id)).transpose()?;
+                Ok(key)
+            })
+            .await
     }
 
-    /// Where [`hash_key`](Self::hash_key) saved the key, if it made one. Only the first call tells.
+    /// The file in which [`hash_key`](Self::hash_key) saved a new key, if it made one. Later calls give `None`.
     pub fn take_new_key_file(&self) -> Option<PathBuf> {
-        lock(&self.0.new_key_file).take()
+        lock(&self.storage.seen.new_key_file).take()
     }
 
     /// The store's key, if it was no longer `in_use` when this handle last looked at the store.
     pub fn rotated_key(&self, in_use: Hash, supplied: Option<&str>) -> Result<Option<HashKey>> {
-        let manifest = self.last_seen_manifest();
+        let manifest = self.storage.last_seen_manifest();
         let Some((current, earlier)) = manifest.keys.split_last().filter(|(current, _)| current.id != in_use) else {
             return Ok(None);
         };
         let key = match supplied_key(supplied).filter(|key| key.id == current.id) {
-            None => self.saved_key(current.id)?,
+            None => self.storage.saved_key(current.id)?,
             supplied => supplied,
         };
         let key = key.ok_or_else(|| {
@@ -144,7 +123,9 @@ impl Store {
     /// Every key of this store that can be had, from the supplied ones and the key folder. It writes nothing.
     pub async fn known_keys(&self, supplied: &[Option<&str>]) -> Result<Vec<HashKey>> {
         let supplied: Vec<_> = supplied.iter().copied().filter_map(supplied_key).collect();
-        self.attempt(async move |store| store.unlock(&*store.latest_manifest().await?, &supplied)).await
+        self.storage
+            .retry_off_thread(async move |storage| storage.unlock(&*storage.latest_manifest().await?, &supplied))
+            .await
     }
 
     /// Changes to the key `new`, or else to a new one that is saved like the first. `old` is the key so far, where it
@@ -152,9 +133,9 @@ impl Store {
     pub async fn rotate_key(&self, new: Option<&str>, old: Option<&str>) -> Result<Rotation> {
         let (new, old) = (supplied_key(new), supplied_key(old));
         let (mut made, mut tried) = (None, None);
-        self.attempt(async move |store| {
-            let mut manifest = Manifest::clone(&*store.latest_manifest().await?);
-            let known = store.unlock(&manifest, old.as_slice())?;
+        self.storage.retry_off_thread(async move |storage| {
+            let mut manifest = Manifest::clone(&*storage.latest_manifest().await?);
+            let known = storage.unlock(&manifest, old.as_slice())?;
             let Some(current) = manifest.keys.last_mut() else {
                 return Err(Error::NoKey("nothing has written to this store yet, so there is none to replace".into()));
             };
@@ -162,8 +143,8 @@ impl Store {
             if tried.is_none() && old.as_ref().is_some_and(|old| old.id != current.id) {
                 return Err(Error::NoKey(format!("CALLGAUGE_OLD_HASH_KEY is not this store's key (id {})", current.id)));
             }
-            let key = store.next_key(new.as_ref(), &mut made)?;
-            let file = new.is_none().then(|| store.key_file(key.id)).transpose()?;
+            let key = storage.next_key(new.as_ref(), &mut made)?;
+            let file = new.is_none().then(|| storage.key_file(key.id)).transpose()?;
             if key.id == current.id {
                 let advice = "CALLGAUGE_HASH_KEY holds the store's current key, and a new one is needed; put the new key \
                               there, and the current one in CALLGAUGE_OLD_HASH_KEY";
@@ -172,11 +153,13 @@ impl Store {
             }
             current.wrapped = outgoing.map(|outgoing| key.wrap(outgoing.id, outgoing.secret));
             let unreachable = *tried.insert(outgoing.is_none().then_some(current.id));
-            store.add_key(manifest, &key).await.map(|()| Rotation { id: key.id, file, unreachable })
+            storage.add_key(manifest, &key).await.map(|()| Rotation { id: key.id, file, unreachable })
         })
         .await
     }
+}
 
+impl Storage {
     async fn add_key(&self, mut manifest: Manifest, key: &HashKey) -> Result<()> {
         manifest.number += 1;
         manifest.keys.push(StoredKey { id: key.id, wrapped: None });
@@ -188,7 +171,7 @@ impl Store {
             Some(key) if key.id == expected => Ok(key.clone()),
             Some(key) => Err(Error::WrongKey { supplied: key.id, expected }),
             None => self.saved_key(expected)?.ok_or_else(|| {
-                if self.is_bucket() {
+                if self.folder.is_none() {
                     return Error::NoKey(BUCKET_NEEDS_A_KEY.into());
                 }
                 let place =
@@ -220,7 +203,7 @@ impl Store {
         if let Some(key) = supplied.or(made.as_ref()) {
             return Ok(key.clone());
         }
-        if self.is_bucket() {
+        if self.folder.is_none() {
             return Err(Error::NoKey(BUCKET_NEEDS_A_KEY.into()));
         }
         let mut random = [0; 32];
@@ -228,7 +211,7 @@ impl Store {
         let text = const_hex::encode(random) + "\n";
         let key = HashKey::from_text(&text);
         let file = self.key_file(key.id)?;
-        if self.0.folder.as_ref().is_some_and(|data| resolved(&file).starts_with(resolved(data))) {
+        if self.folder.as_ref().is_some_and(|data| resolved(&file).starts_with(resolved(data))) {
             return Err(Error::NoKey(format!(
                 "{} would lie inside the data folder; set CALLGAUGE_HASH_KEY, or `key_folder` under [store]",
                 file.display()
@@ -247,10 +230,11 @@ impl Store {
         }
     }
 
-    /// Named by the key's id, so that a data folder can be moved or copied and still find it.
+    /// The file that a key is saved in. It is named by the key's id, so that a data folder can be moved or copied and
+    /// still find it.
     fn key_file(&self, id: Hash) -> Result<PathBuf> {
-        let folder = match &self.0.settings.key_folder {
-            // No shell has read the settings.
+        let folder = match &self.settings.key_folder {
+            // A leading `~` is expanded here, since no shell has seen the settings file.
             Some(folder) => {
                 folder.strip_prefix("~").map_or(Some(folder.clone()), |rest| Some(dirs::home_dir()?.join(rest)))
             }
@@ -262,7 +246,7 @@ impl Store {
     }
 }
 
-/// With links and `..` followed as far as the path exists.
+/// The path with its links and `..` resolved, as far as it exists.
 fn resolved(path: &Path) -> PathBuf {
     let through = |ancestor: &Path| Some(ancestor.canonicalize().ok()?.join(path.strip_prefix(ancestor).ok()?));
     path.ancestors().find_map(through).unwrap_or_else(|| path.into())

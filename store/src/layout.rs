@@ -1,12 +1,12 @@
 //! The names of a store's files, each written and read in one place.
 
+use callgauge_model::{Hash, Time};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 
 use crate::backend::Listed;
 use crate::{Error, Result};
-use callgauge_model::{Hash, Time};
 
 /// The version of the stored format. Every file holds it.
 pub const FORMAT: u32 = 1;
@@ -51,7 +51,7 @@ impl InboxFile {
         format!("{INBOX}/{:019}-{}-{}-{:016x}.parquet", self.arrival.0, self.rows, self.entries, self.checksum)
     }
 
-    /// `None` for a file that the store did not write.
+    /// Reads a name from a listing. It gives `None` for a file that the store did not write.
     pub fn parse(listed: &Listed) -> Option<Self> {
         let mut parts = within(INBOX, &listed.name)?.strip_suffix(".parquet")?.split('-');
         let file = Self {
@@ -65,7 +65,7 @@ impl InboxFile {
     }
 }
 
-/// The name that commits a manifest, and that of the copy which shows its loss and makes up for it.
+/// The names of a manifest and of its copy. The first commits it. The copy is read if the first is lost or damaged.
 pub(crate) fn manifest_names(number: u32) -> [String; 2] {
     ["json", "copy.json"].map(|ending| format!("{MANIFESTS}/{number:010}.{ending}"))
 }
@@ -75,8 +75,8 @@ pub(crate) fn manifest_number(name: &str) -> Option<u32> {
     manifest_names(number).iter().any(|own| own == name).then_some(number)
 }
 
-/// What the names of one segment's files start with: the number of the manifest that is to publish them, and a random
-/// part that keeps competing compactors apart.
+/// Makes a stem, which is what the names of one segment's files start with. It has the number of the manifest that is
+/// to publish them, and a random part that keeps competing compactions apart.
 pub(crate) fn new_stem(manifest: u32) -> Result<String> {
     Ok(format!("{SEGMENTS}/{manifest:010}-{:016x}", getrandom::u64().map_err(Error::internal)?))
 }

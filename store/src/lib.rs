@@ -2,35 +2,37 @@
 //!
 //! - A batch is acknowledged only once the inbox file that holds it is durable.
 //! - No file is ever changed or overwritten. The highest manifest says which ones count.
-//! - Each record lies in exactly one unmasked group, and a group in exactly one segment.
+//! - Each record lies in exactly one live group, and a group in exactly one segment.
 //! - No byte is used before its checksum has been compared.
 //!
 //! `docs/storage.md` has the layout and the protocol.
 
 mod backend;
 mod batch;
+mod checksummed;
 mod compact;
-mod compactor;
+mod compaction;
 mod derive;
 mod error;
 mod filing;
-mod fold;
 mod forget;
-mod gather;
 mod groups;
+mod inbox;
+mod index_key;
 mod keys;
 mod layout;
 mod lookup;
 mod manifest;
-mod plan;
 mod records;
 mod references;
 mod row;
 mod runs;
-mod sealed;
 mod segment;
 mod settings;
+mod sizes;
 mod snapshot;
+mod snapshot_cache;
+mod storage;
 mod store;
 mod stored_ids;
 #[cfg(test)]
@@ -43,7 +45,8 @@ mod writer;
 
 pub use backend::Requests;
 pub use batch::{Batch, EncodedEvidence};
-pub use compact::{Backlog, CompactionSummary};
+pub use compact::Backlog;
+pub use compaction::CompactionSummary;
 pub use derive::*;
 pub use error::{Error, Result};
 pub use forget::{Forget, Matches};
@@ -52,7 +55,8 @@ pub use layout::FORMAT;
 pub use row::{decode_facts, decode_origin};
 pub use segment::{EVIDENCE, decode_evidence, evidence_schema};
 pub use settings::{Period, Settings};
-pub use snapshot::{Moment, Snapshot, TableFile};
+pub use snapshot::{Snapshot, TableFile};
+pub use snapshot_cache::Moment;
 pub use store::Store;
 pub use stored_ids::StoredIds;
 pub use ticket::Ticket;
@@ -66,7 +70,8 @@ pub const ENTRY_LEASE: std::time::Duration = std::time::Duration::from_secs(1);
 /// How many files are read at a time, which hides a bucket's latency.
 const READS_AT_ONCE: usize = 16;
 
-/// What these locks guard is whole at every moment, so a panic elsewhere leaves it usable.
+/// Locks a mutex even if it is poisoned. What the store's locks guard is consistent at every moment, so a panic cannot
+/// spoil it.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -5,38 +5,39 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+use crate::checksummed::{Files, joined};
+use crate::index_key::{IndexKey, ProbeSet};
 use crate::manifest::Manifest;
 use crate::row::Row;
-use crate::sealed::{Files, joined};
-use crate::segment::{Key, Place, Wanted};
+use crate::segment::RowRange;
 use crate::{READS_AT_ONCE, Result};
 
-/// Sorted groups, by the position of their segment in the manifest.
-pub(crate) type Places = BTreeMap<usize, Vec<Place>>;
+/// The row ranges of some groups, sorted, under the position of their segment in the manifest.
+pub(crate) type RowRanges = BTreeMap<usize, Vec<RowRange>>;
 
-/// For each segment, the groups, masked or not, that have each of `keys`.
-pub(crate) async fn search(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Vec<Vec<(Key, u32)>>> {
-    let searches = stream::iter(&manifest.segments).map(|segment| segment.find(files, keys));
+/// Gives each segment's hits for `keys`, as pairs of a key and a group. Deleted groups are among them.
+pub(crate) async fn search(files: &Files, manifest: &Manifest, keys: &ProbeSet) -> Result<Vec<Vec<(IndexKey, u32)>>> {
+    let searches = stream::iter(&manifest.segments).map(|segment| segment.index.find(files, keys));
     searches.buffered(READS_AT_ONCE).try_collect().await
 }
 
-/// Every copy of the groups that have any of `keys`, masked ones too.
-pub(crate) async fn find(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Places> {
-    let mut places = Places::new();
+/// Finds every copy of the groups that have any of `keys`, including deleted copies.
+pub(crate) async fn find(files: &Files, manifest: &Manifest, keys: &ProbeSet) -> Result<RowRanges> {
+    let mut ranges = RowRanges::new();
     for (at, found) in
         search(files, manifest, keys).await?.into_iter().enumerate().filter(|(_, found)| !found.is_empty())
     {
         let groups = found.into_iter().map(|(_, group)| group).collect();
-        places.insert(at, manifest.segments[at].places(files, groups).await?);
+        ranges.insert(at, manifest.segments[at].ranges(files, groups).await?);
     }
-    Ok(places)
+    Ok(ranges)
 }
 
-pub(crate) async fn find_live(files: &Files, manifest: &Manifest, keys: &Wanted) -> Result<Places> {
+pub(crate) async fn find_live(files: &Files, manifest: &Manifest, keys: &ProbeSet) -> Result<RowRanges> {
     let mut found = find(files, manifest, keys).await?;
-    found.retain(|at, places| {
-        places.retain(|place| manifest.segments[*at].is_live(place));
-        !places.is_empty()
+    found.retain(|at, ranges| {
+        ranges.retain(|range| manifest.segments[*at].is_live(range));
+        !ranges.is_empty()
     });
     Ok(found)
 }
@@ -45,12 +46,12 @@ pub(crate) async fn find_live(files: &Files, manifest: &Manifest, keys: &Wanted)
 pub(crate) async fn read_groups(
     files: &Arc<Files>,
     manifest: &Manifest,
-    places: &Places,
+    ranges: &RowRanges,
     rows: &mut Vec<Row>,
 ) -> Result<()> {
-    for (at, places) in places {
-        let ranges = joined(places.iter().map(|place| place.rows[0].clone()));
-        manifest.segments[*at].read_evidence(files, ranges, rows).await?;
+    for (at, ranges) in ranges {
+        let evidence = joined(ranges.iter().map(|range| range.rows[0].clone()));
+        manifest.segments[*at].read_evidence(files, evidence, rows).await?;
     }
     Ok(())
 }

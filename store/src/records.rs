@@ -16,9 +16,9 @@ use arrow::array::{BinaryArray, RecordBatch};
 use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
+use callgauge_model::{Anchor, Entry, Evidence, Origin};
 use foldhash::HashMap;
-use minicbor::encode::Write;
-use minicbor::{Decoder, Encoder};
+use minicbor::Decoder;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Encoding;
@@ -26,22 +26,20 @@ use parquet::column::page::Page;
 use parquet::file::properties::EnabledStatistics;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
-use crate::batch::Output;
+use crate::batch::{EVIDENCE_TAG, Output};
 use crate::layout::{FORMAT_KEY, check_format, parquet_properties};
 use crate::row::{Origins, Row, StoredOrigin};
 use crate::{EncodedEvidence, Error, Result};
-use callgauge_model::{Anchor, Entry, Evidence, Origin};
 
-const ORIGIN: u8 = 0;
-const EVIDENCE: u8 = 1;
-const ENTRY: u8 = 2;
+const ORIGIN_TAG: u8 = 0;
+const ENTRY_TAG: u8 = 2;
 
 type Failure = Box<dyn std::error::Error>;
 
 static SCHEMA: LazyLock<SchemaRef> =
     LazyLock::new(|| Arc::new(Schema::new(vec![Field::new("record", DataType::Binary, false)])));
 
-/// A whole file.
+/// Encodes a whole file.
 pub(crate) fn encode<'a>(
     evidence: impl IntoIterator<Item = &'a EncodedEvidence>,
     entries: impl IntoIterator<Item = &'a Entry>,
@@ -61,7 +59,7 @@ pub(crate) fn encode<'a>(
     write().map_err(Error::internal)
 }
 
-/// A file's one column.
+/// Builds a file's one column.
 fn join<'a>(
     evidence: impl IntoIterator<Item = &'a EncodedEvidence>,
     entries: impl IntoIterator<Item = &'a Entry>,
@@ -69,7 +67,7 @@ fn join<'a>(
     let (mut column, mut ends) = (Vec::new(), vec![0]);
     let mut origins: HashMap<*const Origin, usize> = HashMap::default();
     for entry in entries {
-        minicbor::encode((ENTRY, entry), Output(&mut column))?;
+        minicbor::encode((ENTRY_TAG, entry), Output(&mut column))?;
         ends.push(column.len().try_into()?);
     }
     for EncodedEvidence { bytes, rows } in evidence {
@@ -78,7 +76,7 @@ fn join<'a>(
             let next = origins.len();
             let origin = *origins.entry(Arc::as_ptr(&row.origin)).or_insert(next);
             if origin == next {
-                minicbor::encode((ORIGIN, &*row.origin), Output(&mut column))?;
+                minicbor::encode((ORIGIN_TAG, &*row.origin), Output(&mut column))?;
                 ends.push(column.len().try_into()?);
             }
             column.extend_from_slice(&bytes[row.head.clone()]);
@@ -90,17 +88,16 @@ fn join<'a>(
     Ok(BinaryArray::try_new(OffsetBuffer::new(ends.into()), column.into(), None)?)
 }
 
-/// A record of evidence up to the number of its origin.
-pub(crate) fn encode_head<'e, W: Write>(
-    encoder: &'e mut Encoder<W>,
-    row: &Evidence,
-) -> Result<&'e mut Encoder<W>, minicbor::encode::Error<W::Error>> {
-    encoder.array(14)?.u8(EVIDENCE)?.encode(row.trace_id)?.encode(row.span_id)?.encode(row.parent_span_id)?;
-    encoder.encode(row.source)?.encode(&row.name)?.encode(row.start)?.encode(row.end)?.encode(row.arrival)?;
-    encoder.encode(row.status)?.encode(row.anchor.kind)?.encode(&row.anchor.id)
+impl EncodedEvidence {
+    /// The rows as they would be read from the store.
+    pub fn decode(&self) -> Result<Vec<Evidence>> {
+        let mut records = Records::default();
+        records.add_file("a batch".into(), encode([self], [])?.into())?;
+        records.rows.iter().map(|row| row.decode()).collect()
+    }
 }
 
-/// What some files hold.
+/// The rows and the catalogue entries that were read from some files.
 #[derive(Default)]
 pub(crate) struct Records {
     pub rows: Vec<Row>,
@@ -119,7 +116,8 @@ impl Records {
         self.add_pages(&reader).map_err(|error| damaged(&error))
     }
 
-    /// Rows point into the decompressed pages. Read through Arrow, every record would be copied once more.
+    /// Adds the records of each page. Rows point into the decompressed pages, whereas Arrow's reader would copy every
+    /// record.
     fn add_pages(&mut self, reader: &impl FileReader) -> Result<(), Failure> {
         let mut origins = Vec::new();
         for group in 0..reader.num_row_groups() {
@@ -149,9 +147,9 @@ impl Records {
         let mut decoder = Decoder::new(record);
         decoder.array()?;
         match decoder.u8()? {
-            ORIGIN => origins.push(self.origins.get(&record[decoder.position()..])?),
-            ENTRY => self.entries.push(decoder.decode()?),
-            EVIDENCE => self.rows.push(Row {
+            ORIGIN_TAG => origins.push(self.origins.get(&record[decoder.position()..])?),
+            ENTRY_TAG => self.entries.push(decoder.decode()?),
+            EVIDENCE_TAG => self.rows.push(Row {
                 trace_id: decoder.decode()?,
                 span_id: decoder.decode()?,
                 parent_span_id: decoder.decode()?,

@@ -5,22 +5,20 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 
-use callgauge_model::{Catalog, Entry, Evidence, Facts, Hash, Origin, SchemaCheck, UsageRecord};
+use callgauge_model::{Catalog, Evidence, Facts, Hash, Origin, SchemaCheck, UsageRecord};
 use foldhash::{HashMap, HashSet};
 
-use crate::manifest::Manifest;
-use crate::sealed::Files;
-use crate::segment::{Key, Wanted};
-use crate::{Result, lookup};
+use crate::index_key::IndexKey;
 
 /// The references of one segment, gathered group by group.
 #[derive(Default)]
 pub(crate) struct References {
     /// Each definition and tool list that is used, with the service that uses it.
-    used: HashSet<(Hash, Key)>,
-    /// The definitions that only gave a verdict. Of those, only the hash of the schema is needed.
+    used: HashSet<(Hash, IndexKey)>,
+    /// The definitions that a call was checked against, but that its run does not use. Only their schema's hash is
+    /// needed.
     compared: HashSet<Hash>,
-    services: HashMap<*const Origin, Key>,
+    services: HashMap<*const Origin, IndexKey>,
 }
 
 impl References {
@@ -60,15 +58,16 @@ impl References {
         }
     }
 
-    fn service(&mut self, origin: &Arc<Origin>) -> Key {
+    fn service(&mut self, origin: &Arc<Origin>) -> IndexKey {
         let name = origin.service.as_deref().or(Some(UsageRecord::UNNAMED_SERVICE));
-        let key = || Key::service([origin.environment.as_deref(), name, origin.version.as_deref()]);
+        let key = || IndexKey::service([origin.environment.as_deref(), name, origin.version.as_deref()]);
         *self.services.entry(Arc::as_ptr(origin)).or_insert_with(key)
     }
 
-    pub fn keys(self) -> impl Iterator<Item = Key> {
-        let used = self.used.into_iter().flat_map(|(hash, service)| [Key::used(hash), Key::usage(hash, service)]);
-        used.chain(self.compared.into_iter().map(Key::compared))
+    pub fn keys(self) -> impl Iterator<Item = IndexKey> {
+        let used =
+            self.used.into_iter().flat_map(|(hash, service)| [IndexKey::used(hash), IndexKey::usage(hash, service)]);
+        used.chain(self.compared.into_iter().map(IndexKey::compared))
     }
 }
 
@@ -78,44 +77,4 @@ pub(crate) fn checks(facts: &Facts) -> impl Iterator<Item = &[SchemaCheck]> {
         .chain(facts.execution.iter().map(|execution| &execution.arguments))
         .chain(facts.replies.iter().filter_map(|reply| reply.arguments.as_deref()))
         .map(|arguments| arguments.checks.as_slice())
-}
-
-/// The key that a segment has if it refers to `entry`. It is `None` for what the user gave, which stays for good.
-pub(crate) fn key_of(entry: &Entry) -> Option<Key> {
-    match entry {
-        Entry::Definition(definition) => Some(Key::used(definition.hash)),
-        Entry::Toolset(list) => Some(Key::used(list.hash)),
-        Entry::UsageRecord(seen) => {
-            let service = [seen.environment.as_deref(), Some(seen.service.as_deref()?), seen.version.as_deref()];
-            Some(Key::usage(seen.definition, Key::service(service)))
-        }
-        Entry::SchemaOf(definition, _) => Some(Key::compared(*definition)),
-        Entry::TaskLabel(_) => None,
-    }
-}
-
-/// The catalogue without the entries that neither `manifest` nor `spared` refers to, or `None` if it has no such
-/// entry. No segment may be stale, since an older index lacks these keys.
-pub(crate) async fn pruned(
-    files: &Files,
-    manifest: &Manifest,
-    catalog: &Catalog,
-    spared: &HashSet<Key>,
-) -> Result<Option<Catalog>> {
-    let compared = catalog.definitions.keys().map(|hash| Key::compared(*hash));
-    let wanted = Wanted::new(catalog.entries().filter_map(|entry| key_of(&entry)).chain(compared));
-    let found = lookup::search(files, manifest, &wanted).await?.into_iter().flatten().map(|(key, _)| key);
-    let supplied = catalog.usage.values().filter(|seen| seen.service.is_none());
-    let mut kept: HashSet<Key> = found.chain(supplied.map(|seen| Key::used(seen.definition))).collect();
-    kept.extend(spared);
-
-    let stays = |entry: &Entry| key_of(entry).is_none_or(|key| kept.contains(&key));
-    if catalog.entries().all(|entry| stays(&entry)) {
-        return Ok(None);
-    }
-    let schemas =
-        catalog.definitions.values().filter_map(|known| Some(Entry::SchemaOf(known.hash, known.schema_hash?)));
-    let mut pruned = Catalog::default();
-    catalog.entries().chain(schemas).filter(stays).for_each(|entry| pruned.add(entry));
-    Ok(Some(pruned))
 }

@@ -1,15 +1,15 @@
-//! Evidence on its way from one file to another. Facts stay the bytes that they were first encoded as.
+//! A row is a record of evidence on its way from one file to another. Its facts stay encoded.
 
 use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
+use callgauge_model::{Anchor, Evidence, Facts, Hash, Origin, Redacted, Source, SpanId, Status, Time, TraceId};
 use foldhash::HashMap;
 use minicbor::decode;
 
 use crate::filing::Filing;
 use crate::{Error, Result};
-use callgauge_model::{Anchor, Evidence, Facts, Hash, Origin, Redacted, Source, SpanId, Status, Time, TraceId};
 
 #[derive(Clone)]
 pub(crate) struct Row {
@@ -26,7 +26,7 @@ pub(crate) struct Row {
     pub origin: Arc<StoredOrigin>,
     pub facts: Buffer,
     pub filing: Option<Arc<Filing>>,
-    /// It has yet to be filed: it is from the inbox, or from a segment that has no filings.
+    /// Whether the row has yet to be filed, because it is from the inbox or from a segment that has no filings.
     pub is_new: bool,
 }
 
@@ -84,9 +84,9 @@ impl Row {
         })
     }
 
-    /// Of two copies of one record, the greater is kept: the later label, else the fuller copy, else the one that ends
-    /// later. Of copies under two hash keys the first stays, so that a resend does not mix keys within a run. The rest
-    /// only makes the choice the same in whichever order they come.
+    /// Orders two copies of one record, of which the greater is kept. That is the later label, else the fuller copy,
+    /// else the one that ends later. Of copies under two hash keys the first stays, so that a resend does not mix keys
+    /// within a run. The remaining fields only break ties, so that the order of arrival does not matter.
     pub fn rank(&self, other: &Self) -> Ordering {
         fn key(row: &Row, keys_differ: bool) -> impl Ord {
             let labelled = (row.source == Source::Label).then_some((row.end, row.arrival));

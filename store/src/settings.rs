@@ -30,7 +30,7 @@ impl Default for Settings {
     }
 }
 
-/// Elsewhere a retention of 0 means "for ever". Taken at its word here, it would erase the store.
+/// Refuses a retention of 0. Other programs take that for "for ever", and here it would erase the store.
 fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Period>, D::Error> {
     let period = Period::deserialize(deserializer)?;
     if period.0.is_zero() {

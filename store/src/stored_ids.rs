@@ -1,4 +1,4 @@
-//! From an id as its agent sent it to the forms that a store may hold it in.
+//! Turns an id as its agent sent it into the forms that a store may hold it in.
 
 use callgauge_model::{Hash, TraceId};
 use itertools::Itertools;

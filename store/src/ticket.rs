@@ -1,4 +1,4 @@
-//! How another process reads a file of this one's snapshot, without a snapshot of its own.
+//! Tickets let another process read the files of this one's snapshot, without a snapshot of its own.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,25 +9,25 @@ use object_store::ObjectStore;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
+use crate::checksummed::ChecksummedFile;
 use crate::layout::SEGMENTS;
-use crate::sealed::Sealed;
 use crate::segment::Table;
 use crate::view::View;
 use crate::{Error, Result, Snapshot, Store, TableFile};
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
-/// A table's file with its checksum and its masked rows, and with its content where it is only in memory.
+/// A table's file with its checksum and its deletion vector. It also has the content, if the file is only in memory.
 #[derive(Serialize, Deserialize)]
 pub struct Ticket {
     release: String,
-    file: Sealed,
+    file: ChecksummedFile,
     rows: u64,
-    dead: Vec<Range<u64>>,
+    deleted: Vec<Range<u64>>,
 }
 
 impl Ticket {
-    /// A line of JSON, and then the content.
+    /// Encodes the ticket as a line of JSON, followed by the content.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let line = serde_json::to_vec(self).map_err(Error::internal)?;
         Ok([&line[..], b"\n", self.file.held.as_deref().unwrap_or_default()].concat())
@@ -52,7 +52,7 @@ impl Ticket {
 
     pub fn file(&self) -> TableFile {
         let (location, size) = (self.file.name.as_str().into(), self.file.size);
-        TableFile { location, size, rows: self.rows, dead: self.dead.clone(), run_times: None }
+        TableFile { location, size, rows: self.rows, deleted: self.deleted.clone(), run_times: None }
     }
 }
 
@@ -60,8 +60,8 @@ impl Snapshot {
     /// A ticket for each location that [`Self::files`] can give.
     pub fn tickets(&self) -> HashMap<Path, Ticket> {
         let ticket = |table: &Table| {
-            let (file, dead) = (table.file.clone()?, table.dead.clone());
-            Some((file.name.as_str().into(), Ticket { release: RELEASE.into(), file, rows: table.rows, dead }))
+            let (file, deleted) = (table.file.clone()?, table.deleted.clone());
+            Some((file.name.as_str().into(), Ticket { release: RELEASE.into(), file, rows: table.rows, deleted }))
         };
         self.manifest().segments.iter().flat_map(|segment| &segment.tables).filter_map(ticket).collect()
     }
@@ -70,6 +70,6 @@ impl Snapshot {
 impl Store {
     /// Serves these files as [`Snapshot::object_store`] does, and nothing else.
     pub fn object_store_for<'a>(&self, tickets: impl IntoIterator<Item = &'a Ticket>) -> Arc<dyn ObjectStore> {
-        Arc::new(View::new(self.0.files.clone(), tickets.into_iter().map(|ticket| &ticket.file)))
+        Arc::new(View::new(self.storage.files.clone(), tickets.into_iter().map(|ticket| &ticket.file)))
     }
 }

@@ -4,29 +4,30 @@ use std::collections::BTreeSet;
 
 use callgauge_model::{SpanId, TraceId};
 
-use crate::segment::Key;
+use crate::index_key::IndexKey;
 
 pub(crate) struct Tombstones<'a> {
-    keys: &'a BTreeSet<Key>,
+    keys: &'a BTreeSet<IndexKey>,
     /// The last trace that was asked about, and whether all of it, and part of it, was forgotten.
     last: Option<(TraceId, bool, bool)>,
 }
 
 impl<'a> Tombstones<'a> {
-    pub fn new(keys: &'a BTreeSet<Key>) -> Self {
+    pub fn new(keys: &'a BTreeSet<IndexKey>) -> Self {
         Self { keys, last: None }
     }
 
-    /// Whether the record's whole trace was erased. Where only one run of it was, the record or its parent must have been.
+    /// Whether a record was erased. It was if its whole trace was, or if it or its `parent` has a tombstone of its own.
     pub fn cover(&mut self, trace: TraceId, span: SpanId, parent: Option<SpanId>) -> bool {
         let (_, wholly, partly) = match self.last {
             _ if self.keys.is_empty() => return false,
             Some(known) if known.0 == trace => known,
             _ => {
-                let key = Key::trace(trace);
+                let key = IndexKey::trace(trace);
                 *self.last.insert((trace, self.keys.contains(&key), self.keys.contains(&key.partly())))
             }
         };
-        wholly || (partly && [span].into_iter().chain(parent).any(|id| self.keys.contains(&Key::record(trace, id))))
+        wholly
+            || (partly && [span].into_iter().chain(parent).any(|id| self.keys.contains(&IndexKey::record(trace, id))))
     }
 }

@@ -1,11 +1,10 @@
-//! Reading every byte of a store to find damage, and going on without what is lost.
+//! Reads every byte of a store to find damage, and gives up what is lost.
 
 use foldhash::HashSet;
 use itertools::Itertools;
 
+use crate::checksummed::{ChecksummedFile, Files};
 use crate::manifest::Manifest;
-use crate::sealed::{Files, Sealed};
-use crate::store::unconsumed;
 use crate::{Error, Result, Store, lock};
 
 const BYTES_AT_ONCE: u64 = 8 << 20;
@@ -16,7 +15,8 @@ pub struct Damage {
     /// Its path or URL.
     pub file: String,
     pub reason: String,
-    /// `compact --repair` makes it again. Otherwise it must be restored, or given up with `compact --discard-damaged`.
+    /// Whether `compact --repair` can rebuild it. If not, it must be restored, or given up with `compact
+    /// --discard-damaged`.
     pub rebuildable: bool,
     /// How many spans, log records and labels are lost with it.
     pub rows: u64,
@@ -27,68 +27,70 @@ pub struct Damage {
 impl Store {
     /// Checks every file against its checksums. The next compaction through this handle rebuilds what can be.
     pub async fn verify(&self) -> Result<Vec<Damage>> {
-        self.attempt(async |store| {
-            let (inbox, manifest) = store.look().await?;
-            let mut found = Vec::new();
-            let mut note = |name: &str, rebuildable: bool, rows: u64, result: Result<()>| {
-                let (file, reason) = match result {
-                    Err(Error::Missing { file }) => (file, "it is missing".into()),
-                    Err(Error::Damaged { file, reason }) => (file, reason),
-                    result => return result,
+        self.storage
+            .retry_off_thread(async |storage| {
+                let (inbox, manifest) = storage.look().await?;
+                let mut found = Vec::new();
+                let mut note = |name: &str, rebuildable: bool, rows: u64, result: Result<()>| {
+                    let (file, reason) = match result {
+                        Err(Error::Missing { file }) => (file, "it is missing".into()),
+                        Err(Error::Damaged { file, reason }) => (file, reason),
+                        result => return result,
+                    };
+                    found.push(Damage { file, reason, rebuildable, rows, name: name.into() });
+                    Ok(())
                 };
-                found.push(Damage { file, reason, rebuildable, rows, name: name.into() });
-                Ok(())
-            };
-            for file in unconsumed(inbox, &manifest) {
-                match store.read_inbox(std::slice::from_ref(&file)).await {
-                    // A compaction has taken it.
-                    Err(Error::Missing { .. }) => {}
-                    result => note(&file.name(), false, file.rows as u64, result.map(drop))?,
+                for file in manifest.unconsumed(inbox) {
+                    match storage.read_inbox(std::slice::from_ref(&file)).await {
+                        // A compaction has taken this file in since the listing.
+                        Err(Error::Missing { .. }) => {}
+                        result => note(&file.name(), false, file.rows as u64, result.map(drop))?,
+                    }
                 }
-            }
-            // Without the cache, which remembers how the files were.
-            let files = Files::new(store.0.files.backend.clone());
-            for segment in &manifest.segments {
-                if let Some(file) = &segment.evidence().file {
-                    note(&file.name, false, segment.evidence().live_rows(), read_whole(&files, file).await)?;
+                // A new reader has an empty cache, so it sees the files as they are now.
+                let files = Files::new(storage.files.backend.clone());
+                for segment in &manifest.segments {
+                    if let Some(file) = &segment.evidence().file {
+                        note(&file.name, false, segment.evidence().live_rows(), read_whole(&files, file).await)?;
+                    }
+                    for file in segment.rebuildable() {
+                        note(&file.name, true, 0, read_whole(&files, file).await)?;
+                    }
                 }
-                for file in segment.rebuildable() {
-                    note(&file.name, true, 0, read_whole(&files, file).await)?;
+                if let Some(file) = &manifest.catalog {
+                    note(&file.name, false, 0, read_whole(&files, file).await)?;
                 }
-            }
-            if let Some(file) = &manifest.catalog {
-                note(&file.name, false, 0, read_whole(&files, file).await)?;
-            }
-            let latest = store.latest_manifest().await?;
-            let replaced = |name: &str| {
-                manifest.files().any(|file| file.name == name) && latest.files().all(|file| file.name != name)
-            };
-            found.retain(|damage| !replaced(&damage.name));
-            lock(&store.0.files.broken).extend(found.iter().map(|damage| damage.name.clone()));
-            Ok(found)
-        })
-        .await
+                let latest = storage.latest_manifest().await?;
+                let replaced = |name: &str| {
+                    manifest.files().any(|file| file.name == name) && latest.files().all(|file| file.name != name)
+                };
+                found.retain(|damage| !replaced(&damage.name));
+                lock(&storage.files.broken).extend(found.iter().map(|damage| damage.name.clone()));
+                Ok(found)
+            })
+            .await
     }
 
     /// Gives up the files that cannot be rebuilt, and all that was derived from them.
     pub async fn discard(&self, damage: &[Damage]) -> Result<()> {
         let lost: HashSet<_> =
             damage.iter().filter(|damage| !damage.rebuildable).map(|damage| damage.name.clone()).collect();
-        self.attempt(async move |store| {
-            let mut manifest = Manifest::clone(&*store.latest_manifest().await?);
-            let is_lost = |file: &Sealed| lost.contains(&file.name);
-            manifest.segments.retain(|segment| !segment.evidence().file.iter().any(is_lost));
-            manifest.catalog.take_if(|file| is_lost(file));
-            manifest.catalog_pruned = false;
-            manifest.number += 1;
-            store.commit(&manifest).await?;
-            store.delete(lost.iter().cloned().sorted()).await
-        })
-        .await
+        self.storage
+            .retry_off_thread(async move |storage| {
+                let mut manifest = Manifest::clone(&*storage.latest_manifest().await?);
+                let is_lost = |file: &ChecksummedFile| lost.contains(&file.name);
+                manifest.segments.retain(|segment| !segment.evidence().file.iter().any(is_lost));
+                manifest.catalog.take_if(|file| is_lost(file));
+                manifest.catalog_pruned = false;
+                manifest.number += 1;
+                storage.commit(&manifest).await?;
+                storage.delete(lost.iter().cloned().sorted()).await
+            })
+            .await
     }
 }
 
-async fn read_whole(files: &Files, file: &Sealed) -> Result<()> {
+async fn read_whole(files: &Files, file: &ChecksummedFile) -> Result<()> {
     for start in (0..file.size).step_by(BYTES_AT_ONCE as usize) {
         files.read(file, start..file.size.min(start + BYTES_AT_ONCE)).await?;
     }

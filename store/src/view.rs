@@ -14,19 +14,19 @@ use object_store::{
     ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
 };
 
-use crate::sealed::{Files, Sealed};
+use crate::checksummed::{ChecksummedFile, Files};
 
 pub(crate) struct View {
     files: Arc<Files>,
-    by_name: HashMap<String, Sealed>,
+    by_name: HashMap<String, ChecksummedFile>,
 }
 
 impl View {
-    pub fn new<'a>(files: Arc<Files>, served: impl Iterator<Item = &'a Sealed>) -> Self {
+    pub fn new<'a>(files: Arc<Files>, served: impl Iterator<Item = &'a ChecksummedFile>) -> Self {
         Self { files, by_name: served.map(|file| (file.name.clone(), file.clone())).collect() }
     }
 
-    fn file(&self, location: &Path) -> Result<&Sealed> {
+    fn file(&self, location: &Path) -> Result<&ChecksummedFile> {
         let absent = || Error::NotFound { path: location.to_string(), source: "it is not in this snapshot".into() };
         self.by_name.get(location.as_ref()).ok_or_else(absent)
     }

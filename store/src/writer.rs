@@ -1,19 +1,21 @@
-//! Group commit: whatever arrives during one write shares the next. A write waits only for batches that are announced,
-//! so a lone sender never waits for a timer.
+//! Writes batches to the inbox. Those that arrive during one write share the next. A write waits only for batches that
+//! were announced, so a lone sender never waits for a timer.
 
 use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use callgauge_model::{Source, Time};
 use itertools::Itertools;
 use tokio::sync::{oneshot, watch};
 
 use crate::batch::EncodedRow;
 use crate::error::off_thread;
+use crate::index_key::IndexKey;
 use crate::layout::{InboxFile, checksum};
-use crate::segment::Key;
+use crate::storage::Storage;
 use crate::tombstones::Tombstones;
-use crate::{Batch, EncodedEvidence, Error, Result, Store, lock, records};
-use callgauge_model::{Source, Time};
+use crate::{Batch, EncodedEvidence, Error, Result, lock, records};
 
 /// A write takes no further batch once it has this many rows.
 const ROWS_A_WRITE: usize = 32 << 10;
@@ -22,15 +24,19 @@ const ROWS_WORTH_A_FILE: usize = 2 << 10;
 const LINGER: Duration = Duration::from_millis(5);
 
 #[derive(Clone)]
-pub struct Writer(pub(crate) Store);
+pub struct Writer {
+    storage: Arc<Storage>,
+    queue: Arc<Mutex<Queue>>,
+}
 
-/// Callers wait for their reply, so their own limit on requests in flight bounds this.
+/// The batches that wait for a write. It needs no limit, since callers wait for their reply and limit their own
+/// requests.
 #[derive(Default)]
-pub(crate) struct Queue {
+struct Queue {
     waiting: VecDeque<(Batch, oneshot::Sender<Result<()>>)>,
     draining: bool,
     last_arrival: Time,
-    /// Each [`Announced`] holds one of its receivers.
+    /// Each [`Announced`] holds a receiver of this channel, so it is closed when no batch is announced.
     announced: watch::Sender<()>,
 }
 
@@ -38,7 +44,7 @@ pub(crate) struct Queue {
 pub struct Announced(Writer, watch::Receiver<()>);
 
 impl Announced {
-    /// As [`Writer::append`].
+    /// Writes the batch, as [`Writer::append`] does.
     pub async fn append(self, batch: Batch) -> Result<()> {
         let Self(writer, announcement) = self;
         if batch.is_empty() {
@@ -46,11 +52,11 @@ impl Announced {
         }
         let (reply, replied) = oneshot::channel();
         {
-            let mut queue = lock(&writer.0.0.queue);
+            let mut queue = lock(&writer.queue);
             queue.waiting.push_back((batch, reply));
             drop(announcement);
             if !std::mem::replace(&mut queue.draining, true) {
-                // A task of its own, so that a caller who hangs up does not take the others' write along.
+                // The write runs in a task of its own, so that a caller who hangs up does not cancel it for the others.
                 tokio::spawn(writer.clone().drain());
             }
         }
@@ -59,6 +65,10 @@ impl Announced {
 }
 
 impl Writer {
+    pub(crate) fn new(storage: Arc<Storage>) -> Self {
+        Self { storage, queue: Arc::default() }
+    }
+
     /// On success the batch is durable, and every later snapshot of any process has it. After an error it may be
     /// stored or not: sending it again is safe either way.
     pub async fn append(&self, batch: Batch) -> Result<()> {
@@ -67,17 +77,17 @@ impl Writer {
 
     /// Says that a batch will follow in a moment, so that a write which is about to start can take it along.
     pub fn announce(&self) -> Announced {
-        Announced(self.clone(), lock(&self.0.0.queue).announced.subscribe())
+        Announced(self.clone(), lock(&self.queue).announced.subscribe())
     }
 
-    /// The source of each record in `batch` that will not be kept, because its trace or its run has been erased.
+    /// Gives the kind of each record in `batch` that will not be kept, because its trace or its run has been erased.
     pub fn forgotten_in(&self, batch: &Batch) -> Vec<Source> {
-        let forgotten = self.0.last_seen_manifest().forgotten.clone();
+        let forgotten = self.storage.last_seen_manifest().forgotten.clone();
         if forgotten.is_empty() {
             return Vec::new();
         }
         let rows = batch.evidence.rows.iter();
-        let is_erased = |run_id: &str| forgotten.contains(&Key::name(run_id));
+        let is_erased = |run_id: &str| forgotten.contains(&IndexKey::name(run_id));
         let named = rows.clone().filter_map(|row| Some((row.trace_id, row.run_id.as_deref()?))).dedup();
         // A record with no run id of its own goes with its trace, where that names only erased runs.
         let traces = named.map(|(trace, run_id)| (trace, is_erased(run_id))).into_grouping_map().min();
@@ -93,8 +103,8 @@ impl Writer {
         while let Some((arrival, batches, mut replies)) = self.next_write().await {
             let result = self.write(arrival, batches).await;
             if result.is_err() {
-                // Those behind would wait as long again for the same answer.
-                replies.extend(lock(&self.0.0.queue).waiting.drain(..).map(|(_, reply)| reply));
+                // The batches that wait fail too, since their own write would take as long and end the same way.
+                replies.extend(lock(&self.queue).waiting.drain(..).map(|(_, reply)| reply));
             }
             replies.into_iter().for_each(|reply| drop(reply.send(result.clone())));
         }
@@ -102,7 +112,7 @@ impl Writer {
 
     async fn linger(&self) {
         let announced = {
-            let queue = lock(&self.0.0.queue);
+            let queue = lock(&self.queue);
             let rows: usize = queue.waiting.iter().map(|(batch, _)| batch.evidence.len()).sum();
             ((1..ROWS_WORTH_A_FILE).contains(&rows) && !queue.announced.is_closed()).then(|| queue.announced.clone())
         };
@@ -113,7 +123,7 @@ impl Writer {
 
     async fn next_write(&self) -> Option<(Time, Vec<Batch>, Vec<oneshot::Sender<Result<()>>>)> {
         self.linger().await;
-        let mut queue = lock(&self.0.0.queue);
+        let mut queue = lock(&self.queue);
         let (mut batches, mut replies, mut rows) = (Vec::new(), Vec::new(), 0);
         // Names must sort in the order of writing, also where an import gives all its rows one arrival time.
         queue.last_arrival.0 = queue.last_arrival.0.saturating_add(1);
@@ -130,10 +140,10 @@ impl Writer {
     }
 
     async fn write(&self, arrival: Time, mut batches: Vec<Batch>) -> Result<()> {
-        let forgotten = self.0.last_seen_manifest().forgotten.clone();
+        let forgotten = self.storage.last_seen_manifest().forgotten.clone();
         let encode = move || {
             if !forgotten.is_empty() {
-                // The fold drops these too. Here they are kept off the disk altogether.
+                // Compaction would drop erased records too. Dropping them here keeps them off the disk altogether.
                 let mut tombstones = Tombstones::new(&forgotten);
                 let mut keeps = |row: &EncodedRow| !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id);
                 batches.iter_mut().for_each(|batch| batch.evidence.rows.retain(&mut keeps));
@@ -149,6 +159,6 @@ impl Writer {
         if file.rows + file.entries == 0 {
             return Ok(());
         }
-        self.0.backend().publish_unique(&file.name(), content.into()).await
+        self.storage.backend().publish_unique(&file.name(), content.into()).await
     }
 }

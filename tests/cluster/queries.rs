@@ -24,7 +24,7 @@ fn run(callgauge: Callgauge, arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// Leaves rows that a later segment masks, more that the inbox masks, and runs that are whole only in memory.
+/// Leaves rows that a later segment replaces, more that the inbox replaces, and runs that are whole only in memory.
 fn fill(callgauge: Callgauge) {
     const PARTS: usize = 240;
     let (request, scratch) = (recorded(), Scratch::new());

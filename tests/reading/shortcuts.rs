@@ -21,7 +21,7 @@ fn run(trace: u64) -> Vec<Record> {
     [root, call(2), call(3)].map(|record| record.trace(trace).during(start, start + 1.0)).into()
 }
 
-/// A segment for each half hour, and a later call that masks a run in the first two.
+/// A segment for each half hour, and a later call that moves a run out of the first two.
 fn store() -> Scratch {
     let scratch = Scratch::new();
     let late = [7, 40].map(|trace| tool(4, "late").trace(trace).during(60.0 * trace as f64, 5000.0));

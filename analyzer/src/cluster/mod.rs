@@ -2,7 +2,7 @@
 //!
 //! The process that asks takes the snapshot and makes the physical plan, so the scheduler needs no store, and no
 //! executor can see another state of it. Each file in the plan carries a [`Ticket`](callgauge_store::Ticket), from
-//! which an executor restores the masked rows and the checked reads that a serialised plan loses.
+//! which an executor restores the deletion vector and the checked reads that a serialised plan loses.
 
 mod client;
 mod executor;

@@ -45,9 +45,9 @@ pub fn unpack(plan: Plan, store: &Store, runtime: &RuntimeEnv) -> Result<Plan> {
                 return internal_err!("a file has no ticket");
             };
             let ticket = Ticket::from_bytes(ticket).map_err(external)?;
-            let masked = PartitionedFile { range: file.range, ..partitioned(&ticket.file()) };
+            let restored = PartitionedFile { range: file.range, ..partitioned(&ticket.file()) };
             tickets.push(ticket);
-            Ok(masked)
+            Ok(restored)
         })?;
         let footers = runtime.cache_manager.get_file_metadata_cache();
         let readers = CachedParquetFileReaderFactory::new(store.object_store_for(&tickets), footers);

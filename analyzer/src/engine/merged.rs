@@ -51,15 +51,15 @@ pub type Periods = Arc<dyn Fn(i64) -> i64 + Send + Sync>;
 /// What files merge to, where a query takes all their rows and they lie in one period.
 pub struct Cache(quick_cache::sync::Cache<Key, Vec<RecordBatch>, BySize>);
 
-/// A file's location and masked rows, the columns, and the period.
+/// A file's location and deleted rows, the columns, and the period.
 type Key = (String, Vec<Range<u64>>, SchemaRef, i64);
 
 #[derive(Clone)]
 struct BySize;
 
 impl quick_cache::Weighter<Key, Vec<RecordBatch>> for BySize {
-    fn weight(&self, (_, dead, ..): &Key, batches: &Vec<RecordBatch>) -> u64 {
-        (512 + size_of_val(&dead[..]) + batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>()) as u64
+    fn weight(&self, (_, deleted, ..): &Key, batches: &Vec<RecordBatch>) -> u64 {
+        (512 + size_of_val(&deleted[..]) + batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>()) as u64
     }
 }
 
@@ -183,7 +183,7 @@ impl Job {
         if first != last || times.start < self.times.start || times.end > self.times.end {
             return self.merge(&file, None).await;
         }
-        let key = (file.location.to_string(), file.dead.clone(), self.schema.clone(), first);
+        let key = (file.location.to_string(), file.deleted.clone(), self.schema.clone(), first);
         if let Some(batches) = self.cache.0.get(&key) {
             return Ok(batches);
         }

@@ -15,7 +15,7 @@ pub const RUN_TIME: &str = "run_time";
 /// Times are in microseconds here, as in the tables.
 pub const ALWAYS: Range<i64> = i64::MIN..i64::MAX;
 
-/// The files that may hold rows which pass all `filters`. Rows that cannot may be masked.
+/// The files that may hold rows which pass all `filters`. Rows that cannot pass may be marked as deleted.
 pub async fn files(snapshot: &Snapshot, table: &str, filters: &[Expr]) -> Result<Vec<TableFile>> {
     let mut files = match filters.iter().find_map(trace) {
         Some(trace) => {

@@ -98,14 +98,14 @@ pub fn readers(snapshot: &Snapshot, state: &dyn Session) -> Arc<dyn ParquetFileR
 }
 
 fn live_ranges(file: &TableFile) -> impl Iterator<Item = Range<usize>> {
-    let starts = [0].into_iter().chain(file.dead.iter().map(|dead| dead.end));
-    let ends = file.dead.iter().map(|dead| dead.start).chain([file.rows]);
+    let starts = [0].into_iter().chain(file.deleted.iter().map(|deleted| deleted.end));
+    let ends = file.deleted.iter().map(|deleted| deleted.start).chain([file.rows]);
     starts.zip(ends).map(|(start, end)| start as usize..end as usize)
 }
 
 /// `None` where all are.
 pub fn live_rows(file: &TableFile) -> Option<RowSelection> {
-    (!file.dead.is_empty()).then(|| RowSelection::from_consecutive_ranges(live_ranges(file), file.rows as usize))
+    (!file.deleted.is_empty()).then(|| RowSelection::from_consecutive_ranges(live_ranges(file), file.rows as usize))
 }
 
 pub fn whole(file: &TableFile) -> PartitionedFile {

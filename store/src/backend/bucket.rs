@@ -18,20 +18,20 @@ use super::{Backend, Listed, Requests};
 use crate::layout::PROBE;
 use crate::{Error, Result, lock};
 
-/// A large write gets one more second for each of these.
+/// The slowest transfer that is waited for. A request gets one more second for each such number of bytes.
 const SLOWEST_BYTES_A_SECOND: usize = 256 << 10;
 /// Ranges that lie closer than this are fetched in one request.
 const GAP: u64 = 1 << 20;
 /// How many names S3 lists or deletes in one request.
 const PAGE: usize = 1000;
-/// Deleting a file may take as long as moving this much.
+/// Deleting a file is given as much time as transferring this many bytes.
 const DELETION_BYTES: usize = 8 << 10;
 const RETRIES: usize = 2;
-/// The pauses before a write that met another one to the same name is sent again.
+/// The pauses between the tries of a write that conflicts with another write to the same name.
 const CONFLICT_PAUSES: [Duration; 4] =
     [Duration::from_millis(50), Duration::from_millis(200), Duration::from_millis(800), Duration::from_secs(2)];
 
-/// What the bucket's replies mean to the user, by the words in them.
+/// Words to look for in the bucket's error, each list with the explanation that the user gets.
 const CAUSES: [(&[&str], &str); 7] = [
     (&["NoSuchBucket"], "the bucket does not exist"),
     (
@@ -148,7 +148,8 @@ impl Bucket {
         self.within(("write", name), bytes, past_conflicts).await
     }
 
-    /// Some servers ignore the condition on a write. There, two compactors would both believe that they had won.
+    /// Checks that the server refuses to replace a file. If it did not, two compactions could both believe that they
+    /// had won.
     async fn probe(&self) -> Result<()> {
         let content = Bytes::from_static(b"callgauge checks here that a write cannot replace a file.\n");
         if self.put(PROBE, content.clone()).await? && self.put(PROBE, content).await? {
@@ -165,7 +166,8 @@ fn is_conflict(error: &object_store::Error) -> bool {
     matches!(error, object_store::Error::AlreadyExists { source, .. } if !source.is::<object_store::Error>())
 }
 
-/// The client does not repeat a write whose connection broke, as MinIO's does after each refused one. Ours are safe to.
+/// Repeats a request whose connection broke, as MinIO's does after each refused write. The client does not repeat
+/// writes by itself, but ours are safe to repeat.
 async fn repeated<T, Reply>(request: impl Fn() -> Reply) -> object_store::Result<T>
 where
     Reply: Future<Output = object_store::Result<T>>,

@@ -84,7 +84,8 @@ impl Backend for Folder {
         self.on("read", name, |path| fs::read(path).map(Bytes::from)).await
     }
 
-    /// On the caller's thread: a query makes thousands of these, and handing one over costs more than the read.
+    /// Reads on the caller's thread. A query makes thousands of these reads, and handing one over would cost more than
+    /// the read.
     async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
         let path = self.root.join(name);
         let read_all = |mut file: File| {
@@ -112,7 +113,8 @@ impl Backend for Folder {
 
     async fn delete(&self, names: Vec<String>) -> Result<()> {
         self.on("delete files in", "", move |root| {
-            // The manifest that allows this may be another process's, renamed but not yet synced.
+            // The manifest that allows this deletion must be durable first. Another process may have renamed it and not
+            // yet synced it.
             if_present(sync(&root.join(MANIFESTS)))?;
             names.iter().try_for_each(|name| if_present(fs::remove_file(root.join(name))).map(drop))
         })

@@ -29,7 +29,8 @@ pub struct Requests {
     pub deletions: u64,
 }
 
-/// Names are `folder/file`. Reading a file that is not there gives [`Error::Missing`].
+/// A folder or a bucket. Names have the form `folder/file`, and reading a file that is not there gives
+/// [`Error::Missing`].
 #[async_trait]
 pub(crate) trait Backend: Send + Sync {
     /// The file's path or URL, for messages.
@@ -42,30 +43,32 @@ pub(crate) trait Backend: Send + Sync {
 
     async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>>;
 
-    /// In no order. A folder that does not exist is empty.
+    /// Lists a folder's files, in no order. A folder that does not exist is empty.
     async fn list(&self, folder: &str) -> Result<Vec<Listed>>;
 
-    /// A file that is already gone is no error.
+    /// Deletes files. One that is already gone is no error.
     async fn delete(&self, names: Vec<String>) -> Result<()>;
 
-    /// Removes what writes that never finished left behind, once it is this old. A live write starts again.
+    /// Removes the temporary files of unfinished writes that are at least this old. A write that is still running
+    /// starts again.
     async fn clear_unfinished(&self, _age: Duration) -> Result<()> {
         Ok(())
     }
 
-    /// `None` where requests cost nothing.
+    /// The requests made so far, or `None` where requests cost nothing.
     fn requests(&self) -> Option<Requests> {
         None
     }
 }
 
 impl dyn Backend {
-    /// Whether the name now holds `content`. A taken name may be our own write, whose reply was lost.
+    /// Creates a file, and says whether the name now holds `content`. If the name is taken, that may be our own write
+    /// whose reply was lost.
     pub async fn publish(&self, name: &str, content: Bytes) -> Result<bool> {
         Ok(self.create(name, content.clone()).await? || self.read(name).await? == content)
     }
 
-    /// For a name that no other content can have.
+    /// Creates a file under a name that no other content can have.
     pub async fn publish_unique(&self, name: &str, content: Bytes) -> Result<()> {
         self.publish(name, content).await?.then_some(()).ok_or_else(|| self.damaged(name, "it has other content"))
     }

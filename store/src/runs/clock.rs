@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use crate::row::Row;
 
-/// No span lasts this long, and no trace is silent for so long.
+/// A time so long that no span lasts for it, and no trace is silent for it.
 const AGE: Duration = Duration::from_hours(90 * 24);
 /// The nanoseconds in the units that senders write by mistake.
 const UNITS: [i64; 3] = [1_000, 1_000_000, 1_000_000_000];
@@ -83,7 +83,7 @@ fn right_clocks(rows: &[&Row], times: &[Times], records: &[usize]) -> Vec<bool> 
     let plausible = stretches(records, times, CLOCK_SLACK).into_iter().filter(is_plausible).flatten();
     let mut right = plausible.copied().collect_vec();
 
-    // Of a trace's records that lie an age apart, those of the run's busiest age are right.
+    // Where a trace's records lie more than `AGE` apart, those in the run's busiest stretch of time are right.
     let busiest = stretches(&right, times, AGE).into_iter().max_by_key(|age| age.len()).unwrap_or_default();
     let traces: HashSet<_> = busiest.iter().map(|at| rows[*at].trace_id).collect();
     let busiest: HashSet<_> = busiest.iter().copied().collect();

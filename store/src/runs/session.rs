@@ -3,9 +3,9 @@
 //! A session is read in the order of time, and cut into parts at idle gaps and where it grows too long. Each part holds
 //! a run for each user, service and version.
 //!
-//! A new record has only a [`Window`] of parts cut again: from the last cut that it cannot move, until a cut falls where
-//! one was before. That is soon, because a part that grows too long is cut at its longest pause, and parts that start
-//! a little apart mostly have the same one.
+//! For a new record, only a [`Window`] of parts is cut again. It runs from the last cut that the record cannot move to
+//! the first new cut that falls where an old one was. That comes soon, because a part that grows too long is cut at its
+//! longest pause, and parts that start a little apart mostly share that pause.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -136,7 +136,7 @@ struct Ending {
 }
 
 impl Ending {
-    /// Of the part that starts with the first of `pieces`. `None` if it holds them all.
+    /// Finds the end of the part that starts with the first of `pieces`. It gives `None` if the part holds them all.
     fn of(pieces: &[Piece]) -> Option<Self> {
         let first = pieces.first()?;
         let gap = idle_gap(first);

@@ -6,9 +6,9 @@ use callgauge_model::{Anchor, AnchorKind, Hash, Origin, Redacted, Source, Time};
 use itertools::Itertools;
 
 use crate::filing::{Filing, IDLE_GAP, LONGEST_PART, MOST_RECORDS, Position};
+use crate::index_key::IndexKey;
 use crate::row::Row;
 use crate::runs::clock;
-use crate::segment::Key;
 
 /// The parent of each row of a trace, and an order of the rows that has parents first.
 struct Ancestry {
@@ -90,14 +90,14 @@ fn filings_by_run_id(trace: &[Row]) -> Vec<Arc<Filing>> {
     filings
 }
 
-/// Records of a session or conversation that no cut parts. It is a whole trace, unless that is too long for one run.
+/// Some records of a session that always stay together. A piece is a whole trace, unless that is too long for one run.
 pub(crate) struct Piece {
     pub kind: AnchorKind,
     pub session: Redacted,
     pub position: Position,
     pub end: Time,
     pub origin: Arc<Origin>,
-    /// Places among all the rows, with that of the record which names the session first.
+    /// The positions of its rows among all the rows. The first is that of the record which names the session.
     pub rows: Vec<usize>,
     /// How many of them are not labels.
     pub records: usize,
@@ -145,7 +145,10 @@ fn add_pieces(trace: &[Row], offset: usize, pieces: &mut Vec<Piece>) {
     let piece = |head: usize, (start, end): (Time, Time), members: Vec<usize>, shares_trace| Piece {
         kind,
         session: trace[head].anchor.id.clone().unwrap_or_default(),
-        position: Position { time: start.0, record: Key::record(trace[head].trace_id, trace[head].span_id).bits() },
+        position: Position {
+            time: start.0,
+            record: IndexKey::record(trace[head].trace_id, trace[head].span_id).bits(),
+        },
         end,
         origin: trace[head].origin.decoded.clone(),
         records: members.iter().copied().filter(is_record).count(),
@@ -175,8 +178,8 @@ fn add_pieces(trace: &[Row], offset: usize, pieces: &mut Vec<Piece>) {
     pieces.extend(head.zip(extent).map(|(head, extent)| piece(head, extent, (0..trace.len()).collect(), false)));
 }
 
-/// Each outermost record that `may_lead`, with the rows that go with it: those below it, and the others that start
-/// before the next such record does.
+/// Gives each outermost record that `may_lead`, with the rows that go with it. Those are the rows below it, and any
+/// others that start before the next such record does.
 fn subtrees(
     trace: &[Row],
     may_lead: impl Fn(usize) -> bool,

@@ -1,24 +1,27 @@
 //! Writes groups into a new segment, in memory, deriving one group at a time.
 
 use arrow::array::RecordBatch;
+use callgauge_model::{Catalog, Evidence, Hash, Time};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 
-use super::{Bounds, EVIDENCE, Index, Key, Segment, Table, evidence};
-use crate::groups::RowGroup;
+use super::evidence;
+use super::index::Index;
+use super::metadata::{Bounds, EVIDENCE, Segment, Table};
+use crate::checksummed::ChecksummedFile;
+use crate::groups::EncodedGroup;
+use crate::index_key::IndexKey;
 use crate::layout::{new_stem, parquet_properties};
 use crate::references::{References, checks};
 use crate::row::Row;
-use crate::sealed::Sealed;
 use crate::{DerivedTable, Deriver, Error, Result, fingerprint};
-use callgauge_model::{Catalog, Evidence, Hash, Time};
 
 /// How many rows of evidence gather before they and what was derived from them are encoded.
 const BATCH_ROWS: usize = 4096;
 
-/// `number` is that of the manifest that will first list the segment, which makes it unique.
+/// Builds a segment. `number` is that of the manifest that will first list it, so no two segments have the same.
 pub(crate) fn build(
-    groups: &[RowGroup<'_>],
+    groups: &[EncodedGroup<'_>],
     number: u32,
     deriver: &dyn Deriver,
     catalog: &Catalog,
@@ -35,19 +38,19 @@ pub(crate) fn build(
     let (mut gathered, mut parts): (Vec<&Row>, _) = (Vec::new(), Vec::new());
     let mut references = References::default();
 
-    for (place, group) in (0u32..).zip(groups) {
+    for (position, group) in (0u32..).zip(groups) {
         let decoded = group.decode()?;
         let derived = derivation.add(&decoded);
         references.add(&decoded.evidence, catalog);
         gathered.extend(group.rows());
         group.times().for_each(|(start, _)| Bounds::widen(&mut span_times, start.0));
-        parts.extend(group.part().map(|part| (place, part)));
+        parts.extend(group.part().map(|part| (position, part)));
 
-        let tasks = derived.tasks.iter().map(|task| Key::task(task));
-        let awaited = decoded.evidence.iter().flat_map(|row| absent_entries(row, catalog)).map(Key::awaited);
-        keys.extend(group.keys().chain(tasks).chain(awaited).map(|key| (key, place)));
-        // A time that has passed would have the group derived again without end.
-        due.extend(derived.expires.map(|time| (place, time.0.max(now.0.saturating_add(1)))));
+        let tasks = derived.tasks.iter().map(|task| IndexKey::task(task));
+        let awaited = decoded.evidence.iter().flat_map(|row| absent_entries(row, catalog)).map(IndexKey::awaited);
+        keys.extend(group.keys().chain(tasks).chain(awaited).map(|key| (key, position)));
+        // The time must lie in the future, or the group would be derived again without end.
+        due.extend(derived.expires.map(|time| (position, time.0.max(now.0.saturating_add(1)))));
         derived.run_time.iter().for_each(|start| Bounds::widen(&mut run_times, start.0));
         Bounds::widen(&mut last_active, group.last_active().0);
         for (table, output) in outputs.iter().enumerate() {
@@ -55,7 +58,7 @@ pub(crate) fn build(
             first_rows.push((output.rows + unwritten) as u32);
         }
 
-        if gathered.len() >= BATCH_ROWS || place as usize + 1 == groups.len() {
+        if gathered.len() >= BATCH_ROWS || position as usize + 1 == groups.len() {
             let batches =
                 [evidence::to_batch(&gathered).map_err(Error::internal)?].into_iter().chain(derivation.take());
             outputs.iter_mut().zip(batches).try_for_each(|(output, batch)| output.write(&batch))?;
@@ -74,12 +77,12 @@ pub(crate) fn build(
         last_active,
         due,
         stale: false,
-        tainted: false,
+        pending_purge: false,
     })
 }
 
-/// The catalogue entries that a row names and that have not been read yet. An entry is never written after a row that
-/// needs it, but a listing may show the later of two new files alone, and two collectors' clocks may differ.
+/// The catalogue entries that a row names and that the catalogue lacks. An entry is never written after a row that
+/// needs it, but a listing may show only the later of two new files, and two collectors' clocks may differ.
 fn absent_entries(row: &Evidence, catalog: &Catalog) -> impl Iterator<Item = Hash> {
     let facts = &row.facts;
     let checked = checks(facts).flatten().map(|check| check.definition);
@@ -97,7 +100,8 @@ struct Output {
 impl Output {
     fn new(table: DerivedTable) -> Result<Self> {
         let properties = (table.tune)(parquet_properties()).build();
-        // Parquet's own types say all, and every query would parse Arrow's copy of them again for each file.
+        // Arrow's schema is left out. Parquet's own types suffice, and every query would parse the other again for each
+        // file.
         let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), table.schema, options).map_err(Error::internal)?;
         Ok(Self { name: table.name, writer, rows: 0 })
@@ -109,8 +113,9 @@ impl Output {
     }
 
     fn finish(self, stem: &str) -> Result<Table> {
-        let file = (self.rows > 0).then(|| Sealed::parquet(format!("{stem}.{}.parquet", self.name), self.writer));
+        let file =
+            (self.rows > 0).then(|| ChecksummedFile::parquet(format!("{stem}.{}.parquet", self.name), self.writer));
         let file = file.transpose().map_err(Error::internal)?;
-        Ok(Table { name: self.name.into(), file, rows: self.rows as u64, dead: Vec::new() })
+        Ok(Table { name: self.name.into(), file, rows: self.rows as u64, deleted: Vec::new() })
     }
 }

@@ -10,6 +10,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit, TimestampNanosecondType};
 use arrow::error::ArrowError;
 use bytes::Bytes;
+use callgauge_model::{Anchor, Evidence, Redacted, SpanId, Time, TraceId};
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
 use parquet::arrow::ParquetRecordBatchStreamBuilder;
@@ -22,14 +23,13 @@ use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
 
 use super::Segment;
 use crate::batch::Output;
+use crate::checksummed::{ChecksummedFile, Files};
 use crate::filing::Filing;
 use crate::row::{Origins, Row};
-use crate::sealed::{Files, Sealed};
 use crate::{Error, Result};
-use callgauge_model::{Anchor, Evidence, Redacted, SpanId, Time, TraceId};
 
 const TIME_ZONE: &str = "UTC";
-/// Reading one group costs one page of each column.
+/// The rows in a Parquet page. Pages are small, because reading one group costs a page of each column.
 const PAGE_ROWS: usize = 2048;
 
 static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
@@ -131,7 +131,7 @@ fn from_batch(
     origins: &mut Origins,
     rows: &mut Vec<Row>,
 ) -> Result<(), Box<dyn std::error::Error>> {
-    // A query engine hands back views and dictionaries.
+    // A query engine may hand back views and dictionaries, so each column is cast to its stored type.
     let column =
         |name: &str| cast(batch.column(batch.schema().index_of(name)?), SCHEMA.field_with_name(name)?.data_type());
     let binary = |name| column(name).map(|array| array.as_binary::<i32>().clone());
@@ -195,7 +195,7 @@ impl Segment {
 
 struct Reader {
     files: Arc<Files>,
-    file: Sealed,
+    file: ChecksummedFile,
 }
 
 fn external(error: Error) -> ParquetError {

@@ -13,7 +13,7 @@ fn by_id(id: &str) -> Forget {
     Forget { ids: vec![id.into()], ..Forget::default() }
 }
 
-/// The rows of every evidence file, masked and replaced ones included.
+/// The rows of every evidence file, including deleted rows and obsolete files.
 fn on_disk(local: &Local) -> Vec<Evidence> {
     assert!(local.files("inbox").is_empty());
     let open = |file| ParquetRecordBatchReaderBuilder::try_new(std::fs::File::open(file).unwrap()).unwrap().build();
@@ -25,7 +25,7 @@ fn on_disk(local: &Local) -> Vec<Evidence> {
 async fn a_forgotten_run_is_in_no_file_and_does_not_come_back() {
     let local = Local::new();
     let (others, run) = ((2..9).map(|number| span(number, 1, START)), |row| anchored(AnchorKind::Run, "gone", row));
-    // Its first copy is masked, and its last rows are in the inbox.
+    // Its first copy is deleted from its segment, and its last rows are in the inbox.
     local.append(others.clone().chain([span(1, 2, START)])).await;
     local.compact(START).await;
     local.append([run(span(1, 1, START))]).await;

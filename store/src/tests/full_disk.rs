@@ -35,7 +35,7 @@ async fn replaced_files_make_room_once_their_grace_is_over() {
     assert_eq!((disk.used(), lock(&disk.disk).len()), (used, files));
 
     *lock(&disk.capacity) = used;
-    assert_eq!(store.compact(deriver(), START.plus(DAY)).await.unwrap().files_folded, 1);
+    assert_eq!(store.compact(deriver(), START.plus(DAY)).await.unwrap().files_compacted, 1);
     assert_eq!(count(&store).await, 5 * 199);
 }
 
@@ -51,7 +51,7 @@ async fn retention_makes_room_where_no_byte_is_free() {
     *lock(&disk.capacity) = disk.used();
     assert!(matches!(store.compact(deriver(), later).await, Err(Error::Full { .. })));
     assert_eq!(count(&store).await, 500);
-    assert_eq!(store.compact(deriver(), later.plus(DAY)).await.unwrap().files_folded, 1);
+    assert_eq!(store.compact(deriver(), later.plus(DAY)).await.unwrap().files_compacted, 1);
     assert_eq!(count(&store).await, 500);
 }
 

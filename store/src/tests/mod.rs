@@ -4,9 +4,9 @@
 
 mod catalog;
 mod clocks;
+mod compaction;
 mod damage;
 mod erasure;
-mod folding;
 mod full_disk;
 mod keys;
 mod memory;
@@ -26,7 +26,7 @@ use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use crate::backend::Folder;
-use crate::plan::Sizes;
+use crate::sizes::Sizes;
 use crate::*;
 
 const TABLE: &str = "lines";
@@ -121,14 +121,16 @@ impl Derivation for Describing<'_> {
     }
 }
 
-/// A table's unmasked rows, read as a query engine would.
+/// A table's rows without the deleted ones, read as a query engine would.
 async fn scan<T>(snapshot: &Snapshot, table: &str, read: fn(&RecordBatch) -> Vec<T>) -> Result<Vec<T>, String> {
     let mut rows = Vec::new();
     for file in snapshot.files(table) {
         let reply = snapshot.object_store().get(&file.location).await.map_err(|error| error.to_string())?;
         let batches = ParquetRecordBatchReaderBuilder::try_new(reply.bytes().await.unwrap()).unwrap().build().unwrap();
         let numbered = (0..).zip(batches.flat_map(|batch| read(&batch.unwrap())));
-        rows.extend(numbered.filter(|(at, _)| !file.dead.iter().any(|dead| dead.contains(at))).map(|(_, row)| row));
+        rows.extend(
+            numbered.filter(|(at, _)| !file.deleted.iter().any(|deleted| deleted.contains(at))).map(|(_, row)| row),
+        );
     }
     Ok(rows)
 }

@@ -159,13 +159,13 @@ async fn a_new_span_has_only_its_neighbours_derived_again() {
     let store = in_memory(Sizes::default());
     add(&store, (1..=CALLS).map(|number| call(number, time(number)))).await;
     store.compact(deriver(), START.plus(DAY)).await.unwrap();
-    let mut masked = 0;
+    let mut deleted = 0;
     for (number, neighbour, most) in [(CALLS + 1, CALLS, MOST_RECORDS), (CALLS + 2, CALLS / 3, 5 * MOST_RECORDS)] {
         let snapshot = add(&store, [call(number, time(neighbour + 1))]).await;
-        let now_masked: u64 = snapshot.files(EVIDENCE)[0].dead.iter().map(|rows| rows.end - rows.start).sum();
-        assert!((1..=most as u64).contains(&(now_masked - masked)), "{now_masked} rows");
+        let now_deleted: u64 = snapshot.files(EVIDENCE)[0].deleted.iter().map(|rows| rows.end - rows.start).sum();
+        assert!((1..=most as u64).contains(&(now_deleted - deleted)), "{now_deleted} rows");
         assert!(runs(&snapshot).await.iter().all(|(_, spans)| spans.len() <= MOST_RECORDS));
-        masked = now_masked;
+        deleted = now_deleted;
     }
 }
 

@@ -1,7 +1,7 @@
-//! The thread that a process's compactions take turns on, since all but one would lose anyway.
+//! The one thread that runs a process's compactions. They take turns, since only one of several could commit.
 //!
-//! It is always the same thread, because an allocator gives each thread memory from a place of its own: moving between
-//! the threads of a pool, compactions would leave a fold's worth of memory behind on each.
+//! It is always the same thread, because the allocator keeps a pool of memory for each thread. On the threads of a
+//! thread pool, compactions would leave their peak memory behind on each.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, mpsc};
@@ -15,9 +15,9 @@ type Job = Box<dyn FnOnce() + Send>;
 
 /// The thread starts with the first job, and ends when this is dropped.
 #[derive(Default)]
-pub(crate) struct Compactor(Mutex<Option<mpsc::Sender<Job>>>);
+pub(crate) struct CompactionThread(Mutex<Option<mpsc::Sender<Job>>>);
 
-impl Compactor {
+impl CompactionThread {
     /// Runs `work` within the caller's runtime.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         let (runtime, (reply, result)) = (Handle::current(), oneshot::channel());

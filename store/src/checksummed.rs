@@ -1,4 +1,4 @@
-//! Segment files, of which no byte is used unchecked.
+//! Checksummed files. Every byte that is read from one is checked before it is used.
 //!
 //! A file is a body and a tail. The tail starts with a checksum for each block of the body, and the manifest holds the
 //! checksum of the tail. In a Parquet file the rest of the tail is the page index and the footer, so other readers see
@@ -21,21 +21,22 @@ use crate::{Error, Result, lock};
 const BLOCK: u64 = 16 << 10;
 const SMALL: usize = 64 << 10;
 const CACHE_BYTES: u64 = 32 << 20;
-/// Blocks are cached as well where reading them again costs a request.
+/// The cache is larger for a bucket, where it also holds blocks because reading them again costs a request.
 const BUCKET_CACHE_BYTES: u64 = 128 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Sealed {
+pub(crate) struct ChecksummedFile {
     pub name: String,
     pub size: u64,
     body: u64,
     tail_checksum: u64,
-    /// The content, until it is published. A query's own segments never are.
+    /// The file's content, which is held in memory until it is published. The segments that a query builds are never
+    /// published.
     #[serde(skip)]
     pub held: Option<Bytes>,
 }
 
-impl Sealed {
+impl ChecksummedFile {
     pub fn bytes(name: String, mut content: Vec<u8>) -> Self {
         let (body, checksums) = block_checksums(&content);
         content.extend(checksums);
@@ -50,7 +51,7 @@ impl Sealed {
         Ok(Self::new(name, writer.into_inner()?, body))
     }
 
-    /// For a file that is only ever read whole.
+    /// A file that is all tail, for content that is only ever read whole.
     pub fn whole(name: String, content: Vec<u8>) -> Self {
         Self::new(name, content, 0)
     }
@@ -70,7 +71,7 @@ impl Sealed {
     }
 }
 
-/// The length of the body, and what the tail starts with.
+/// Gives the length of the body, and the checksums of its blocks.
 fn block_checksums(content: &[u8]) -> (usize, Vec<u8>) {
     let body = if content.len() > SMALL { content } else { &[] };
     (body.len(), body.chunks(BLOCK as usize).flat_map(|block| checksum(block).to_be_bytes()).collect())
@@ -79,21 +80,21 @@ fn block_checksums(content: &[u8]) -> (usize, Vec<u8>) {
 #[derive(Clone)]
 struct ByLength;
 
-/// A file by its checksum, and one of its blocks or else its tail.
-type Piece = (u64, Option<u64>);
+/// The checksum of a file's tail, and the number of a block or `None` for the tail itself.
+type CacheKey = (u64, Option<u64>);
 
-impl quick_cache::Weighter<Piece, Bytes> for ByLength {
-    fn weight(&self, _: &Piece, bytes: &Bytes) -> u64 {
+impl quick_cache::Weighter<CacheKey, Bytes> for ByLength {
+    fn weight(&self, _: &CacheKey, bytes: &Bytes) -> u64 {
         bytes.len() as u64 + 64
     }
 }
 
-/// Reads sealed files.
+/// Reads checksummed files, through a cache.
 pub(crate) struct Files {
     pub backend: Arc<dyn Backend>,
-    cache: quick_cache::sync::Cache<Piece, Bytes, ByLength>,
+    cache: quick_cache::sync::Cache<CacheKey, Bytes, ByLength>,
     keeps_blocks: bool,
-    /// The files found missing or damaged. Those that can be are rebuilt by the next snapshot or compaction.
+    /// The files that were found missing or damaged. The next snapshot or compaction rebuilds those that are derived.
     pub broken: Mutex<HashSet<String>>,
 }
 
@@ -105,11 +106,15 @@ impl Files {
         Self { backend, cache, keeps_blocks, broken: Mutex::default() }
     }
 
-    pub async fn read(&self, file: &Sealed, range: Range<u64>) -> Result<Bytes> {
+    pub fn broken_count(&self) -> usize {
+        lock(&self.broken).len()
+    }
+
+    pub async fn read(&self, file: &ChecksummedFile, range: Range<u64>) -> Result<Bytes> {
         Ok(self.read_ranges(file, &[range]).await?.pop().unwrap_or_default())
     }
 
-    pub async fn read_ranges(&self, file: &Sealed, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    pub async fn read_ranges(&self, file: &ChecksummedFile, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         if ranges.iter().any(|range| range.start > range.end || range.end > file.size) {
             return Err(Error::internal(format!("a read beyond the end of {}", file.name)));
         }
@@ -123,7 +128,7 @@ impl Files {
         result
     }
 
-    async fn read_stored(&self, file: &Sealed, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+    async fn read_stored(&self, file: &ChecksummedFile, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let tail = self.tail(file).await?;
         let wanted = ranges.iter().flat_map(|range| file.blocks_under(range)).sorted_unstable().dedup().collect();
         let blocks = self.blocks(file, &tail, wanted).await?;
@@ -138,7 +143,7 @@ impl Files {
         Ok(ranges.iter().map(cut).collect())
     }
 
-    async fn tail(&self, file: &Sealed) -> Result<Bytes> {
+    async fn tail(&self, file: &ChecksummedFile) -> Result<Bytes> {
         let fetch = async {
             let range = file.body..file.size;
             let tail = self.backend.read_ranges(&file.name, vec![range]).await?.pop().unwrap_or_default();
@@ -148,7 +153,7 @@ impl Files {
         self.cache.get_or_insert_async(&(file.tail_checksum, None), fetch).await
     }
 
-    async fn blocks(&self, file: &Sealed, tail: &[u8], wanted: Vec<u64>) -> Result<BTreeMap<u64, Bytes>> {
+    async fn blocks(&self, file: &ChecksummedFile, tail: &[u8], wanted: Vec<u64>) -> Result<BTreeMap<u64, Bytes>> {
         let cached = |number: &u64| Some((*number, self.cache.get(&(file.tail_checksum, Some(*number)))?));
         let mut blocks: BTreeMap<_, _> = wanted.iter().filter(|_| self.keeps_blocks).filter_map(cached).collect();
         let absent = wanted.into_iter().filter(|number| !blocks.contains_key(number));
@@ -170,18 +175,18 @@ impl Files {
         Ok(blocks)
     }
 
-    /// A slice of a bucket's reply would keep the whole reply in memory.
+    /// Copies bytes out of a bucket's reply, since a slice of it would keep the whole reply in memory.
     fn unshared(&self, bytes: Bytes) -> Bytes {
         if self.keeps_blocks { Bytes::copy_from_slice(&bytes) } else { bytes }
     }
 
-    fn check(&self, file: &Sealed, bytes: &[u8], expected: &[u8]) -> Result<()> {
+    fn check(&self, file: &ChecksummedFile, bytes: &[u8], expected: &[u8]) -> Result<()> {
         let whole = checksum(bytes).to_be_bytes() == expected;
         whole.then_some(()).ok_or_else(|| self.backend.damaged(&file.name, "a checksum does not match"))
     }
 }
 
-/// Sorted ranges, with those that touch or overlap made one.
+/// Joins sorted ranges that touch or overlap.
 pub(crate) fn joined(ranges: impl IntoIterator<Item = Range<u64>>) -> Vec<Range<u64>> {
     let join =
         |a: Range<u64>, b: Range<u64>| if b.start <= a.end { Ok(a.start..a.end.max(b.end)) } else { Err((a, b)) };

@@ -1,4 +1,4 @@
-//! Writes, folds, merges and retention.
+//! Writes, intake, merges and retention.
 
 use futures::future::try_join_all;
 use rand::rngs::StdRng;
@@ -99,7 +99,7 @@ async fn one_group_is_found_among_many_by_its_name_or_any_of_its_traces() {
 }
 
 #[tokio::test]
-async fn a_late_span_masks_its_group_and_leaves_the_segment_alone() {
+async fn a_late_span_moves_its_group_and_leaves_the_segments_files_alone() {
     let local = Local::new();
     local.append((1..=9).map(|number| span(number, 1, START))).await;
     local.compact(START).await;
@@ -107,13 +107,13 @@ async fn a_late_span_masks_its_group_and_leaves_the_segment_alone() {
     local.compact(START).await;
     let files = local.snapshot().await.files(TABLE);
     assert_eq!(
-        files.iter().map(|file| (file.rows, file.dead.first().cloned())).collect_vec(),
+        files.iter().map(|file| (file.rows, file.deleted.first().cloned())).collect_vec(),
         [(9, Some(4..5)), (2, None)]
     );
 }
 
 #[tokio::test]
-async fn labels_for_a_sample_of_runs_leave_no_masks_behind() {
+async fn labels_for_a_sample_of_runs_leave_no_segment_fragmented() {
     let local = Local::new();
     local.append((1..=200).map(|number| span(number, 1, START.plus(number as u32 * DAY)))).await;
     local.compact(START).await;
@@ -121,11 +121,11 @@ async fn labels_for_a_sample_of_runs_leave_no_masks_behind() {
     local.append((1..=200).step_by(5).map(label)).await;
     local.compact(START).await;
     let files = local.snapshot().await.files(EVIDENCE);
-    assert_eq!(files.iter().map(|file| (file.rows, file.dead.len())).collect_vec(), [(80, 0), (160, 0)]);
+    assert_eq!(files.iter().map(|file| (file.rows, file.deleted.len())).collect_vec(), [(80, 0), (160, 0)]);
 }
 
 #[tokio::test]
-async fn labels_for_many_runs_are_folded_in_bounded_parts_that_stay_in_time_order() {
+async fn labels_for_many_runs_are_compacted_in_bounded_parts_that_stay_in_time_order() {
     let local = Local { sizes: Sizes { chunk_rows: 200, pruning_wait: Duration::ZERO }, ..Local::new() };
     let shuffled = |day: u64| day * 37 % 101;
     for first in (1..=100).step_by(20) {

@@ -8,23 +8,24 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use crate::Result;
+use crate::checksummed::Files;
 use crate::filing::Part;
 use crate::groups::{group, keep_each_once};
-use crate::lookup::{Places, read_groups, search};
+use crate::index_key::{IndexKey, ProbeSet};
+use crate::lookup::{RowRanges, read_groups, search};
 use crate::manifest::Manifest;
 use crate::row::Row;
 use crate::runs::session::{self, Window};
 use crate::runs::trace;
-use crate::sealed::Files;
-use crate::segment::{Key, Place, Wanted};
+use crate::segment::RowRange;
 use crate::tombstones::Tombstones;
 
-/// Splitting new rows cannot make a fold small where a few huge groups make it large.
+/// With no more groups than this, new rows are not split into lots. That would not help where a few groups are huge.
 const FEW_GROUPS: usize = 8;
 
 pub(crate) enum Gathered {
     /// New and stored rows that make whole groups, and where the stored ones lay.
-    Whole(Vec<Row>, Places),
+    Whole(Vec<Row>, RowRanges),
     /// The new rows in several lots, because they touch too much to hold at once, as a large file of labels does. The
     /// last lot comes first, to be popped in order.
     TooMany(Vec<Vec<Row>>),
@@ -39,9 +40,9 @@ pub(crate) struct Gathering<'a> {
     /// How many rows should be held at once.
     most_rows: usize,
     /// Each set of keys that was looked up, the live groups that have a key, and what is known of each of those.
-    asked: Vec<Wanted>,
-    found: HashMap<Key, Vec<GroupId>>,
-    groups: HashMap<GroupId, (Place, Option<Part>)>,
+    asked: Vec<ProbeSet>,
+    found: HashMap<IndexKey, Vec<GroupId>>,
+    groups: HashMap<GroupId, (RowRange, Option<Part>)>,
     /// The groups that were read.
     taken: HashSet<GroupId>,
 }
@@ -57,12 +58,12 @@ impl<'a> Gathering<'a> {
         keep_each_once(&mut rows);
         let mut tombstones = Tombstones::new(&self.manifest.forgotten);
         rows.retain(|row| !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id));
-        let traces = rows.iter().map(|row| row.trace_id).dedup().map(Key::trace).collect_vec();
+        let traces = rows.iter().map(|row| row.trace_id).dedup().map(IndexKey::trace).collect_vec();
         let (mut keys, mut run_ids) = (traces.clone(), Vec::new());
         for (kind, id) in rows.iter().filter_map(|row| Some((row.anchor.kind, row.anchor.id.as_deref()?))).dedup() {
             match kind {
-                AnchorKind::Run => run_ids.push(Key::name(id)),
-                _ => keys.extend(Key::name(id).with_later_runs()),
+                AnchorKind::Run => run_ids.push(IndexKey::name(id)),
+                _ => keys.extend(IndexKey::name(id).with_later_runs()),
             }
         }
         self.look_up(keys.into_iter().chain(run_ids.iter().copied())).await?;
@@ -87,9 +88,9 @@ impl<'a> Gathering<'a> {
             return Ok(self.in_lots(rows));
         }
 
-        // A run may have come to a name that is stored: that of another run's rows, or of a label that waits for it.
+        // A run's new name may be stored already, with other rows of that run or with a label that waits for it.
         if !self.found.is_empty() || rows.iter().any(|row| row.filing.is_some()) {
-            let names = group(&rows).iter().map(|group| Key::name(&group.name)).collect_vec();
+            let names = group(&rows).iter().map(|group| IndexKey::name(&group.name)).collect_vec();
             self.look_up(names.iter().copied()).await?;
             let named = self.unread(names);
             if self.is_too_much(&named, &rows) {
@@ -97,13 +98,14 @@ impl<'a> Gathering<'a> {
             }
             self.read(named, &mut rows).await?;
         }
-        Ok(Gathered::Whole(rows, self.places(self.taken.iter().copied())))
+        Ok(Gathered::Whole(rows, self.ranges(self.taken.iter().copied())))
     }
 
-    /// Reads the groups at `places` and any others of the same names, which only splitting an unfiled group can leave.
-    pub async fn with_namesakes(mut self, places: Places) -> Result<(Vec<Row>, Places)> {
-        let given = places.into_iter().flat_map(|(at, places)| places.into_iter().map(move |place| (at, place)));
-        self.groups.extend(given.map(|(at, place)| ((at, place.group), (place, None))));
+    /// Reads the groups at `ranges`, and any others that have the same names. Such duplicates arise only while a
+    /// segment without filings is converted.
+    pub async fn with_namesakes(mut self, ranges: RowRanges) -> Result<(Vec<Row>, RowRanges)> {
+        let given = ranges.into_iter().flat_map(|(at, ranges)| ranges.into_iter().map(move |range| (at, range)));
+        self.groups.extend(given.map(|(at, range)| ((at, range.group), (range, None))));
         let mut rows = Vec::new();
         self.read(self.groups.keys().copied().collect(), &mut rows).await?;
         if rows.iter().any(|row| row.filing.is_some()) {
@@ -113,14 +115,14 @@ impl<'a> Gathering<'a> {
             self.look_up(names.iter().copied()).await?;
             self.read(self.unread(names), &mut rows).await?;
         }
-        Ok((rows, self.places(self.taken.iter().copied())))
+        Ok((rows, self.ranges(self.taken.iter().copied())))
     }
 
     /// Reads the parts of each session around its changes, and cuts them again. Gives `false` if they are too much.
     async fn cut_sessions(&mut self, rows: &mut Vec<Row>, old_pieces: &[trace::Piece]) -> Result<bool> {
         let mut pieces = trace::pieces(rows);
         let changes = session::changes(pieces.iter().filter(|piece| piece.is_new).chain(old_pieces));
-        let sessions = changes.iter().map(|(id, positions)| (id, Key::name(id), positions)).collect_vec();
+        let sessions = changes.iter().map(|(id, positions)| (id, IndexKey::name(id), positions)).collect_vec();
         self.look_up(sessions.iter().flat_map(|(_, name, _)| name.with_later_runs())).await?;
         let stored = sessions.iter().map(|(_, name, _)| self.parts_of(*name)).collect_vec();
 
@@ -148,7 +150,7 @@ impl<'a> Gathering<'a> {
     }
 
     /// The stored parts of the session with this name, in order, and the groups of each.
-    fn parts_of(&self, name: Key) -> (Vec<Option<Part>>, Vec<Vec<GroupId>>) {
+    fn parts_of(&self, name: IndexKey) -> (Vec<Option<Part>>, Vec<Vec<GroupId>>) {
         let mut parts = BTreeMap::<_, Vec<_>>::new();
         for group in self.having(name.with_later_runs()) {
             parts.entry(self.groups[&group].1).or_default().push(group);
@@ -156,18 +158,18 @@ impl<'a> Gathering<'a> {
         parts.into_iter().unzip()
     }
 
-    async fn look_up(&mut self, keys: impl Iterator<Item = Key>) -> Result<()> {
-        let wanted = Wanted::new(keys.filter(|key| !self.asked.iter().any(|asked| asked.contains(*key))));
+    async fn look_up(&mut self, keys: impl Iterator<Item = IndexKey>) -> Result<()> {
+        let wanted = ProbeSet::new(keys.filter(|key| !self.asked.iter().any(|asked| asked.contains(*key))));
         for (at, hits) in search(self.files, self.manifest, &wanted).await?.into_iter().enumerate() {
             if hits.is_empty() {
                 continue;
             }
             let segment = &self.manifest.segments[at];
-            let parts = segment.parts(self.files).await?;
-            let places = segment.places(self.files, hits.iter().map(|(_, group)| *group).collect()).await?;
-            for place in places.into_iter().filter(|place| segment.is_live(place)) {
-                let part = parts.binary_search_by_key(&place.group, |(group, _)| *group).ok();
-                self.groups.insert((at, place.group), (place, part.map(|found| parts[found].1)));
+            let parts = segment.index.parts(self.files).await?;
+            let ranges = segment.ranges(self.files, hits.iter().map(|(_, group)| *group).collect()).await?;
+            for range in ranges.into_iter().filter(|range| segment.is_live(range)) {
+                let part = parts.binary_search_by_key(&range.group, |(group, _)| *group).ok();
+                self.groups.insert((at, range.group), (range, part.map(|found| parts[found].1)));
             }
             for (key, group) in hits.into_iter().filter(|(_, group)| self.groups.contains_key(&(at, *group))) {
                 self.found.entry(key).or_default().push((at, group));
@@ -177,21 +179,21 @@ impl<'a> Gathering<'a> {
         Ok(())
     }
 
-    fn having(&self, keys: impl IntoIterator<Item = Key>) -> impl Iterator<Item = GroupId> {
+    fn having(&self, keys: impl IntoIterator<Item = IndexKey>) -> impl Iterator<Item = GroupId> {
         keys.into_iter().filter_map(|key| self.found.get(&key)).flatten().copied()
     }
 
-    fn unread(&self, keys: impl IntoIterator<Item = Key>) -> HashSet<GroupId> {
+    fn unread(&self, keys: impl IntoIterator<Item = IndexKey>) -> HashSet<GroupId> {
         let keys = keys.into_iter().filter(|key| self.found.contains_key(key)).unique();
         self.having(keys).filter(|group| !self.taken.contains(group)).collect()
     }
 
-    fn places(&self, groups: impl Iterator<Item = GroupId>) -> Places {
-        let mut places = Places::new();
+    fn ranges(&self, groups: impl Iterator<Item = GroupId>) -> RowRanges {
+        let mut ranges = RowRanges::new();
         groups
             .sorted_unstable()
-            .for_each(|group| places.entry(group.0).or_default().push(self.groups[&group].0.clone()));
-        places
+            .for_each(|group| ranges.entry(group.0).or_default().push(self.groups[&group].0.clone()));
+        ranges
     }
 
     fn rows_in(&self, groups: impl Iterator<Item = GroupId>) -> usize {
@@ -200,12 +202,12 @@ impl<'a> Gathering<'a> {
 
     async fn read(&mut self, groups: HashSet<GroupId>, rows: &mut Vec<Row>) -> Result<()> {
         rows.reserve_exact(self.rows_in(groups.iter().copied()));
-        read_groups(self.files, self.manifest, &self.places(groups.iter().copied()), rows).await?;
+        read_groups(self.files, self.manifest, &self.ranges(groups.iter().copied()), rows).await?;
         self.taken.extend(groups);
         Ok(())
     }
 
-    /// Whether the new among `rows` should be taken in lots, rather than have these `further` groups read too.
+    /// Whether reading these `further` groups would take too much memory, so that the new rows must be split into lots.
     fn is_too_much(&self, further: &HashSet<GroupId>, rows: &[Row]) -> bool {
         let stored = self.rows_in(self.taken.iter().chain(further).copied());
         let new = || rows.iter().filter(|row| row.is_new);
@@ -221,8 +223,8 @@ impl<'a> Gathering<'a> {
     fn in_lots(&self, mut rows: Vec<Row>) -> Gathered {
         rows.retain(|row| row.is_new);
         let latest_group = |trace: &[Row]| {
-            let names = trace.iter().filter_map(|row| row.anchor.id.as_deref()).dedup().map(Key::name);
-            let keys = names.chain([Key::trace(trace[0].trace_id)]);
+            let names = trace.iter().filter_map(|row| row.anchor.id.as_deref()).dedup().map(IndexKey::name);
+            let keys = names.chain([IndexKey::trace(trace[0].trace_id)]);
             keys.filter_map(|key| self.found.get(&key)?.last().copied()).max()
         };
         let traces = rows.chunk_by(|a, b| a.trace_id == b.trace_id).map(|trace| (latest_group(trace), trace));
@@ -237,7 +239,7 @@ impl<'a> Gathering<'a> {
             }
             (filled, last) = (filled + size, *group);
         }
-        // A trace may join more groups than its latest.
+        // The sizes above count only each trace's latest group, so they may call for no cut although one is needed.
         if cuts.is_empty() {
             cuts.push(traces.len() / 2);
         }

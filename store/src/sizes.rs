@@ -1,4 +1,4 @@
-//! What to fold next. These decisions are pure: they read a manifest, and touch no file.
+//! How much a compaction takes on at a time, and which segments it merges. These decisions touch no file.
 
 use std::time::Duration;
 
@@ -7,20 +7,19 @@ use itertools::Itertools;
 use crate::ENTRY_LEASE;
 use crate::layout::InboxFile;
 use crate::segment::Segment;
-use callgauge_model::Time;
 
 /// How many segments of one size class are merged, and how many times larger each class is than the one before.
 const FAN: u64 = 4;
 const SIZE_CLASSES: u32 = 4;
-/// Compressed. It bounds a chunk whose rows are unusually large.
+/// The most compressed bytes in a chunk of inbox files. This matters where rows are unusually large.
 const CHUNK_BYTES: u64 = 24 << 20;
-/// It bounds the list of consumed files in a manifest.
+/// The most files in a chunk. This bounds the list of consumed files in a manifest.
 const CHUNK_FILES: usize = 2048;
 
 /// The limits that tests shrink.
 #[derive(Clone, Copy)]
 pub(crate) struct Sizes {
-    /// How many rows are folded at once. It bounds memory, and the size of a segment.
+    /// How many rows are compacted at once. This bounds memory, and the size of a segment.
     pub chunk_rows: usize,
     /// How long pruning waits for the writes that rely on an [`ENTRY_LEASE`].
     pub pruning_wait: Duration,
@@ -33,17 +32,18 @@ impl Default for Sizes {
 }
 
 impl Sizes {
-    /// A segment of this many rows is never merged, so under steady load each row is folded once.
+    /// The size of a full segment. It is never merged, so under steady load each row is compacted only once.
     pub fn full_rows(self) -> u64 {
         self.chunk_rows as u64 / 2
     }
 
-    /// So many rows are worth a compaction at once. Those that arrive until it starts should still fit in one chunk.
+    /// How many waiting rows start a compaction at once. Those that arrive before it starts should still fit in one
+    /// chunk.
     pub fn urgent_rows(self) -> u64 {
         self.chunk_rows as u64 * 4 / 5
     }
 
-    /// Splits files into chunks of about one size, so that the last is no runt.
+    /// Splits files into chunks of about equal size, so that the last one is not tiny.
     pub fn chunks(self, mut files: &[InboxFile]) -> impl Iterator<Item = &[InboxFile]> {
         let total: usize = files.iter().map(|file| file.rows).sum();
         let share = total.div_ceil(total.div_ceil(self.chunk_rows).max(1)).max(1);
@@ -59,7 +59,7 @@ impl Sizes {
         })
     }
 
-    /// The first of `candidates` in time, and as many of the next as fit in one chunk.
+    /// Picks the earliest of `candidates`, and as many of the following ones as fit in one chunk.
     pub fn batch<'a>(self, candidates: impl Iterator<Item = (usize, &'a Segment)>) -> Option<Vec<usize>> {
         let mut rows = 0;
         let fits = |(_, segment): &(usize, &Segment)| {
@@ -71,8 +71,8 @@ impl Sizes {
         Some(in_time_order.take_while(fits).map(|(at, _)| at).collect_vec()).filter(|batch| !batch.is_empty())
     }
 
-    /// Segments of one size class, once enough have gathered. A row is so rewritten a few times at most, and fewer
-    /// than `FAN * SIZE_CLASSES` segments are ever less than full.
+    /// Picks segments of one size class to merge, once there are enough. A row is thus rewritten only a few times, and
+    /// fewer than `FAN * SIZE_CLASSES` segments are less than full.
     pub fn merge<'a>(self, segments: impl Iterator<Item = (usize, &'a Segment)>) -> Option<Vec<usize>> {
         let class = |segment: &Segment| {
             let rows = segment.evidence().live_rows();
@@ -81,46 +81,5 @@ impl Sizes {
         let classes = segments.filter_map(|(at, segment)| Some((class(segment)?, (at, segment)))).into_group_map();
         let crowded = classes.into_iter().filter(|(_, members)| members.len() as u64 >= FAN);
         self.batch(crowded.max_by_key(|(class, _)| *class)?.1.into_iter())
-    }
-}
-
-/// Which groups retention expires.
-#[derive(Clone, Copy)]
-pub(crate) struct Expiry {
-    /// Those last active before this.
-    pub cutoff: Time,
-    /// A segment is rewritten for their sake only once one is older than this, and so not at every compaction.
-    overdue: Time,
-}
-
-impl Expiry {
-    pub fn new(retention: Option<Duration>, now: Time) -> Self {
-        let Some(retention) = retention else { return Self { cutoff: Time(i64::MIN), overdue: Time(i64::MIN) } };
-        let cutoff = now.minus(retention);
-        Self { cutoff, overdue: cutoff.minus(Self::leeway(retention)) }
-    }
-
-    /// When a group that was last active at `time` is sure to go.
-    pub fn time_of(time: Time, retention: Duration) -> Time {
-        time.plus(retention).plus(Self::leeway(retention))
-    }
-
-    fn leeway(retention: Duration) -> Duration {
-        (retention / 24).min(Duration::from_secs(3600))
-    }
-
-    pub fn takes_all_of(self, segment: &Segment) -> bool {
-        segment.last_active.is_some_and(|times| times.1 < self.cutoff.0)
-    }
-
-    pub fn takes_some_of(self, segment: &Segment) -> bool {
-        segment.last_active.is_some_and(|times| times.0 < self.cutoff.0)
-    }
-
-    /// Whether the segment's files hold so much that should be gone that it is written again.
-    pub fn wants_rewritten(self, segment: &Segment) -> bool {
-        let evidence = segment.evidence();
-        let overdue = segment.last_active.is_some_and(|times| times.0 < self.overdue.0);
-        segment.tainted || overdue || evidence.live_rows() * 2 < evidence.rows
     }
 }

@@ -1,4 +1,5 @@
-//! Sorted ranges in a manifest: for each, how many rows lie before it since the last, and how many in it.
+//! The encoding of a deletion vector in a manifest. Each range is a pair: its distance from the range before, and its
+//! length.
 
 use std::ops::Range;
 

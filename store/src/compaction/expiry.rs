@@ -1,0 +1,45 @@
+//! Decides what retention removes, and when.
+
+use std::time::Duration;
+
+use callgauge_model::Time;
+
+use crate::segment::Segment;
+
+/// Which groups retention expires.
+#[derive(Clone, Copy)]
+pub(crate) struct Expiry {
+    /// Groups that were last active before this time have expired.
+    pub cutoff: Time,
+    /// A segment is rewritten only once it has a group older than this, so that not every compaction rewrites it.
+    overdue: Time,
+}
+
+impl Expiry {
+    pub fn new(retention: Option<Duration>, now: Time) -> Self {
+        let Some(retention) = retention else { return Self { cutoff: Time(i64::MIN), overdue: Time(i64::MIN) } };
+        let cutoff = now.minus(retention);
+        Self { cutoff, overdue: cutoff.minus(Self::leeway(retention)) }
+    }
+
+    /// When a group that was last active at `time` is sure to go.
+    pub fn time_of(time: Time, retention: Duration) -> Time {
+        time.plus(retention).plus(Self::leeway(retention))
+    }
+
+    fn leeway(retention: Duration) -> Duration {
+        (retention / 24).min(Duration::from_secs(3600))
+    }
+
+    pub fn takes_all_of(self, segment: &Segment) -> bool {
+        segment.last_active.is_some_and(|times| times.1 < self.cutoff.0)
+    }
+
+    pub fn takes_some_of(self, segment: &Segment) -> bool {
+        segment.last_active.is_some_and(|times| times.0 < self.cutoff.0)
+    }
+
+    pub fn is_overdue(self, segment: &Segment) -> bool {
+        segment.last_active.is_some_and(|times| times.0 < self.overdue.0)
+    }
+}

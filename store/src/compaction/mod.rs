@@ -1,0 +1,19 @@
+//! Compaction turns inbox files, and the stored groups that they touch, into new segments. `plan.rs` lists its steps.
+//!
+//! A query runs the same steps in memory over what is still in the inbox, so both give the same rows. Compacting
+//! something twice changes nothing, which makes every retry and every crash safe.
+
+mod commit;
+mod expiry;
+mod gather;
+mod intake;
+mod plan;
+mod pruning;
+mod rewrite;
+mod state;
+mod thread;
+
+pub(crate) use expiry::Expiry;
+pub use state::CompactionSummary;
+pub(crate) use state::{Clock, Compaction, Mode};
+pub(crate) use thread::CompactionThread;

@@ -1,0 +1,189 @@
+//! What every operation on a store shares: its settings, its files, and the way to read and commit manifests.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use callgauge_model::Catalog;
+use foldhash::HashMap;
+use itertools::Itertools;
+use tokio::runtime::Handle;
+
+use crate::backend::Backend;
+use crate::checksummed::{ChecksummedFile, Files};
+use crate::error::off_thread;
+use crate::layout::{InboxFile, MANIFESTS, SEGMENTS, manifest_names, manifest_number, stem_of};
+use crate::manifest::Manifest;
+use crate::sizes::Sizes;
+use crate::{Error, Result, Settings, lock};
+
+/// How many times work is tried. Each failure means that another process has committed, so only extreme contention
+/// reaches this.
+const ATTEMPTS: usize = 200;
+/// How many manifests stay, so that a listing that races with commits and deletions still finds one.
+const KEPT_MANIFESTS: u32 = 4;
+
+pub(crate) struct Storage {
+    pub settings: Settings,
+    pub sizes: Sizes,
+    /// The data folder, or `None` for a bucket.
+    pub folder: Option<PathBuf>,
+    pub files: Arc<Files>,
+    pub seen: Seen,
+}
+
+/// What this process last saw of the store.
+#[derive(Default)]
+pub(crate) struct Seen {
+    manifest: Mutex<Arc<Manifest>>,
+    /// The catalogue file, with its name.
+    pub stored_catalog: Mutex<(String, Arc<Catalog>)>,
+    /// The name of a catalogue file, its catalogue with the entries of some inbox files added, and those inbox files.
+    pub latest_catalog: Mutex<(Option<String>, Arc<Catalog>, Vec<InboxFile>)>,
+    /// Where this process saved the store's first key, until someone asks.
+    pub new_key_file: Mutex<Option<PathBuf>>,
+}
+
+impl Storage {
+    pub fn backend(&self) -> &(dyn Backend + 'static) {
+        &*self.files.backend
+    }
+
+    /// Runs [`retry`](Self::retry) on a thread that may block.
+    pub fn retry_off_thread<T, Work>(
+        self: &Arc<Self>,
+        work: Work,
+    ) -> impl Future<Output = Result<T>> + Send + use<T, Work>
+    where
+        T: Send + 'static,
+        Work: AsyncFnMut(&Self) -> Result<T> + Send + 'static,
+    {
+        let storage = self.clone();
+        off_thread(move || storage.retry(work))
+    }
+
+    /// Blocks on `work`, and runs it again whenever another process got in its way.
+    ///
+    /// A file may be missing because a compaction has just replaced it, and a damaged one may be rebuilt once it is
+    /// known. So such an error counts only when it comes twice running.
+    pub fn retry<T>(&self, mut work: impl AsyncFnMut(&Self) -> Result<T>) -> Result<T> {
+        let mut last = Error::Superseded;
+        for _ in 0..ATTEMPTS {
+            match Handle::current().block_on(work(self)) {
+                Err(Error::Superseded) => last = Error::Superseded,
+                Err(error @ (Error::Missing { .. } | Error::Damaged { .. } | Error::Manifest { .. }))
+                    if error != last =>
+                {
+                    last = error;
+                }
+                result => return result,
+            }
+        }
+        Err(last)
+    }
+
+    pub async fn delete(&self, names: impl Iterator<Item = String>) -> Result<()> {
+        let names = names.collect_vec();
+        if names.is_empty() { Ok(()) } else { self.backend().delete(names).await }
+    }
+
+    pub fn last_seen_manifest(&self) -> Arc<Manifest> {
+        lock(&self.seen.manifest).clone()
+    }
+
+    /// The numbers of the stored manifests, each with the time at which it was written.
+    async fn manifest_numbers(&self) -> Result<BTreeMap<u32, SystemTime>> {
+        let mut listing = self.backend().list(MANIFESTS).await?;
+        listing.sort_by_key(|file| Reverse(file.modified));
+        Ok(listing.iter().filter_map(|file| Some((manifest_number(&file.name)?, file.modified))).collect())
+    }
+
+    pub async fn latest_manifest(&self) -> Result<Arc<Manifest>> {
+        let (number, written) = self.manifest_numbers().await?.pop_last().unzip();
+        let mut manifest = self.last_seen_manifest();
+        if manifest.identity() != (number.unwrap_or(0), written) {
+            let read = match number {
+                Some(number) => self.read_manifest(number).await?,
+                None => Manifest::default(),
+            };
+            manifest = Arc::new(Manifest { written, ..read });
+            *lock(&self.seen.manifest) = manifest.clone();
+        }
+        Ok(manifest)
+    }
+
+    async fn read_manifest(&self, number: u32) -> Result<Manifest> {
+        let read =
+            async |name: &str| Manifest::decode(self.backend().locate(name), number, &self.backend().read(name).await?);
+        let [name, copy] = manifest_names(number);
+        match read(&name).await {
+            Err(error @ (Error::Missing { .. } | Error::Manifest { .. })) => read(&copy).await.map_err(|_| error),
+            result => result,
+        }
+    }
+
+    /// Publishes `manifest`, whose number the caller has raised by one. On success it was the highest just now.
+    ///
+    /// Creating the file does not show that: a writer that slept through several commits finds its number free again.
+    pub async fn commit(&self, manifest: &Manifest) -> Result<()> {
+        let content = Bytes::from(manifest.encode().map_err(Error::internal)?);
+        let [name, copy] = manifest_names(manifest.number);
+        if !self.making_room(manifest.number, || self.backend().publish(&name, content.clone())).await? {
+            return Err(Error::Superseded);
+        }
+        let mut numbers = self.manifest_numbers().await?;
+        let (_, written) = numbers.pop_last().filter(|(last, _)| *last == manifest.number).ok_or(Error::Superseded)?;
+        self.making_room(manifest.number, || self.backend().create(&copy, content.clone())).await?;
+        *lock(&self.seen.manifest) = Arc::new(Manifest { written: Some(written), ..manifest.clone() });
+        self.delete(
+            numbers.into_keys().filter(|number| manifest.number - number >= KEPT_MANIFESTS).flat_map(manifest_names),
+        )
+        .await
+    }
+
+    /// Runs a write of the manifest `number`. On a full disk the oldest manifests give up their room to it, so that
+    /// retention can always commit what it has expired.
+    async fn making_room<Write>(&self, number: u32, write: impl Fn() -> Write) -> Result<bool>
+    where
+        Write: Future<Output = Result<bool>>,
+    {
+        loop {
+            let written = write().await;
+            let Err(Error::Full { .. }) = written else { return written };
+            let oldest = self.manifest_numbers().await?.into_keys().next();
+            let Some(oldest) = oldest.filter(|oldest| oldest + 1 < number) else { return written };
+            self.delete(manifest_names(oldest).into_iter()).await?;
+        }
+    }
+
+    /// Compares `manifest` with the files that are there, and gives a copy in which each segment that has lost a derived
+    /// table or its index is stale. Any other loss is an error.
+    pub async fn check_files(&self, manifest: &Manifest) -> Result<Manifest> {
+        let listing = self.backend().list(SEGMENTS).await?;
+        let newest = listing.iter().filter_map(|file| stem_of(&file.name)).map(|(_, number)| number).max();
+        if let Some(number) = newest.filter(|number| *number > manifest.number + 1) {
+            return Err(Error::Manifest {
+                file: self.backend().locate(&manifest_names(number - 1)[0]),
+                state: "missing",
+            });
+        }
+        let sizes: HashMap<_, _> = listing.iter().map(|file| (file.name.as_str(), file.size)).collect();
+        let present = |file: &ChecksummedFile| sizes.get(file.name.as_str()) == Some(&file.size);
+        if let Some(lost) = manifest.irreplaceable().find(|file| !present(file)) {
+            return Err(match sizes.get(lost.name.as_str()) {
+                Some(size) => self.backend().damaged(&lost.name, format!("it has {size} bytes, not {}", lost.size)),
+                None => Error::Missing { file: self.backend().locate(&lost.name) },
+            });
+        }
+        let mut manifest = manifest.clone();
+        let broken = lock(&self.files.broken);
+        for segment in &mut manifest.segments {
+            let lacks = segment.rebuildable().any(|file| !present(file) || broken.contains(&file.name));
+            segment.stale |= lacks;
+        }
+        Ok(manifest)
+    }
+}
