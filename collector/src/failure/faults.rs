@@ -1,77 +1,38 @@
 //! The parameters that a failure names, and the rule that each broke.
 
+use std::sync::LazyLock;
+
 use bumpalo::Bump;
 use callgauge_model::{ErrorClass, Rule};
 
-use super::Fault;
-use super::report::Report;
-use super::text::Pattern;
+use super::details::Details;
+use super::rules::RuleSet;
+use super::text::LazyRegex;
 use crate::value::Value;
 
 const MAX_FAULTS: usize = 16;
 
-/// Tried in order, on a validator's name for a fault and then on its sentence.
-static RULES: [(Rule, Pattern); 9] = [
-    (
-        Rule::MalformedJson,
-        Pattern::any(&[
-            r"json_invalid|\bjson ?(?:pars|decode|could not be parsed)|\b(?:invalid|malformed|not valid) json\b|\bin json at position|jsonparse",
-        ]),
-    ),
-    (
-        Rule::UnknownParameter,
-        Pattern::any(&[
-            r"extra_forbidden|unexpected_keyword|unrecognized_keys|\badditional ?propert|\bextra (?:inputs|fields)|\bshould be not present",
-            r"\b(?:unknown|unexpected|unrecogni[sz]ed) (?:keyword )?(?:param|arg|field|key|propert)",
-        ]),
-    ),
-    (
-        Rule::Required,
-        Pattern::any(&[
-            r"\bmissing|\brequired\b|\bmandatory\b|\breceived undefined|\b(?:must|should) be (?:provided|specified|defined)",
-        ]),
-    ),
-    (
-        Rule::Enum,
-        Pattern::any(&[
-            r"\benum\b|invalid_enum|literal_error|invalid_literal|invalid_value|\bone of\b|\binvalid option|\ballowed values|\bshould be '",
-        ]),
-    ),
-    (Rule::Pattern, Pattern::any(&[r"pattern|\bregex|\bdoes not match '"])),
-    (
-        Rule::Length,
-        Pattern::any(&[
-            r"too[_ ](?:short|long)|(?:min|max)(?:length|items)|\b\d+ (?:characters?|items?|elements?)|\b(?:be|non-?) ?empty",
-        ]),
-    ),
-    (
-        Rule::Range,
-        Pattern::any(&[
-            r"(?:greater|less)[_ ]than|too[_ ](?:small|big|large)|minimum|maximum|multiple_?of|\bat (?:least|most)\b|\bbetween\b|\bout of range",
-            r"\b(?:positive|negative)\b|\bbe [<>]",
-        ]),
-    ),
-    (
-        Rule::Format,
-        Pattern::any(&[
-            r"format|invalid_string|\b(?:date|time|datetime|url|uuid)_\w*parsing|\biso[ -]?8601|yyyy",
-            r"\b(?:valid|invalid|not a|be an?) '?(?:iso )?(?:date|time|datetime|email|uuid|url|uri)\b",
-        ]),
-    ),
-    (
-        Rule::Type,
-        Pattern::any(&[
-            r"_type\b|_parsing\b|int_from_float|\btype\b|\bexpected \w+,? (?:but )?(?:received|got)",
-            r"\bbe (?:an? )?(?:valid )?(?:string|str|number|integer|int|float|boolean|bool|array|list|object|dictionary)\b",
-        ]),
-    ),
-];
+pub static RULES: LazyLock<RuleSet<Rule>> = LazyLock::new(|| RuleSet::new(include_str!("rules/faults.toml")));
+
+/// Something wrong with the arguments, as a message names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault<'a> {
+    /// A path such as `legs[].date`.
+    pub parameter: Option<&'a str>,
+    pub rule: Rule,
+}
+
+/// Words which say that any one of the missing parameters would do.
+static ALTERNATIVES: LazyRegex = LazyRegex::any(&[
+    r"\b(?:fix|send|provide|specify|supply|give|pass|set|at least|exactly|requires|missing) one\b|\beither\b|\A\W*one of\b|\b(?:any|one)of\b",
+]);
 
 /// Pydantic's text: the path on a line of its own, and the complaint indented below it.
-static PYDANTIC: Pattern = Pattern::any(&[r"^([\w.\[\]-]+)\n  +[^\n]*\[type=(\w+)", r"^([\w.\[\]-]+)\n  +([^\n]+)"]);
+static PYDANTIC: LazyRegex =
+    LazyRegex::any(&[r"^([\w.\[\]-]+)\n  +[^\n]*\[type=(\w+)", r"^([\w.\[\]-]+)\n  +([^\n]+)"]);
 
 /// A complaint, then the names that it is about.
-static COMPLAINT_FIRST: Pattern = Pattern::any(&[
+static COMPLAINT_FIRST: LazyRegex = LazyRegex::any(&[
     r#"\b(missing (?:\d+ )?(?:required )?(?:positional |keyword-only )?(?:param(?:eter)?|arg(?:ument)?|field|property|key)(?:s|\(s\))?|required property|mandatory input parameters are not present)(?::\s*| )\[?((?:['"`]?[\w.]*\w['"`]?(?:, and |, | and )?)+)"#,
     r#"\b((?:unknown|unexpected|unrecogni[sz]ed) (?:keyword )?(?:param(?:eter)?|arg(?:ument)?|field|key|property))(?:s|\(s\))?(?: in object)?:? ((?:['"`]?[\w.]*\w['"`]?(?:, )?)+)"#,
     r"\b(additional properties) are not allowed \(((?:'\w+'(?:, )?)+)",
@@ -80,49 +41,54 @@ static COMPLAINT_FIRST: Pattern = Pattern::any(&[
 ]);
 
 /// A name, then the complaint about it.
-static NAME_FIRST: Pattern = Pattern::any(&[
+static NAME_FIRST: LazyRegex = LazyRegex::any(&[
     r"(?:^[ *-]*|[:;,] )(?-i:([a-z_][\w.\[\]]*))(?:: | \()((?:field required|required|input should|invalid|expected|string|number|value|extra inputs|too |must|missing|is |the )[^\n;)]*)",
     r#"(?:^[ *-]*|[:;,.] |\b(?:parameter|argument|field|property) )['"`]?(?-i:([a-z_][\w./\[\]]*))['"`]? (?:parameter |argument |field )?((?:is (?:a )?required|is missing|must|should|cannot be empty|exceeds)[^\n;]*)"#,
 ]);
 
-/// Whether a map is one finding of Pydantic, Zod or ajv.
-pub fn is_issue(map: Value) -> bool {
-    let has = |key| map.get(key).text().is_some();
-    let has_path = |key| matches!(map.get(key), Value::List(_));
-    (has_path("loc") && has("msg"))
-        || (has_path("path") && has("code") && has("message"))
-        || (has("instancePath") && has("keyword"))
-}
-
-pub fn named<'a>(report: &Report<'a>, class: ErrorClass, arena: &'a Bump) -> Vec<Fault<'a>> {
+pub fn named<'a>(details: &Details<'a>, class: ErrorClass, arena: &'a Bump) -> Vec<Fault<'a>> {
     let mut faults = match class {
-        ErrorClass::InvalidArguments if !report.issues.is_empty() => {
-            report.issues.iter().flat_map(|issue| of_issue(*issue, arena)).collect()
+        ErrorClass::InvalidArguments if !details.issues.is_empty() => {
+            details.issues.iter().flat_map(|issue| of_issue(*issue, arena)).collect()
         }
-        ErrorClass::InvalidArguments => of_text(report.text, arena),
+        ErrorClass::InvalidArguments => of_text(details.text, arena),
         ErrorClass::BusinessRule => {
-            let parameter = NAME_FIRST.groups(report.text).next().and_then(|[name, _]| path_of(name, arena));
+            let parameter = NAME_FIRST.groups(details.text).next().and_then(|[name, _]| path_of(name, arena));
             return Vec::from_iter(parameter.map(|_| Fault { parameter, rule: Rule::BusinessRule }));
         }
         _ => return Vec::new(),
     };
+    if faults.len() > 1 && ALTERNATIVES.is_in(details.text) {
+        faults = as_one_choice(faults);
+    }
     if faults.is_empty() {
         let rule =
-            rule_in(report.text).or_else(|| report.names.contains(&"JSONDecodeError").then_some(Rule::MalformedJson));
+            rule_in(details.text).or_else(|| details.names.contains(&"JSONDecodeError").then_some(Rule::MalformedJson));
         faults.extend(rule.map(|rule| Fault { parameter: None, rule }));
     }
     // The branches of a union each complain of the same parameter.
     itertools::Itertools::unique_by(faults.into_iter(), |fault| fault.parameter).take(MAX_FAULTS).collect()
 }
 
+/// Merges the complaints that each of several alternatives is missing into one, on the parameter that holds them.
+fn as_one_choice(faults: Vec<Fault>) -> Vec<Fault> {
+    let (mut missing, others): (Vec<_>, Vec<_>) = faults.into_iter().partition(|fault| fault.rule == Rule::Required);
+    if missing.len() > 1 {
+        let parameter = missing[0].parameter.and_then(|path| Some(path.rsplit_once('.')?.0));
+        // Another fault shows which alternative was meant, and then none is missing.
+        missing = Vec::from_iter(others.is_empty().then_some(Fault { parameter, rule: Rule::Required }));
+    }
+    [missing, others].concat()
+}
+
 fn rule_in(complaint: &str) -> Option<Rule> {
-    RULES.iter().find(|(_, pattern)| pattern.is_in(complaint)).map(|(rule, _)| *rule)
+    RULES.first(complaint).map(|rule| rule.says)
 }
 
 fn of_text<'a>(text: &'a str, arena: &'a Bump) -> Vec<Fault<'a>> {
     let fault =
         |name, complaint| Fault { parameter: path_of(name, arena), rule: rule_in(complaint).unwrap_or_default() };
-    if matches!(&RULES[0], (Rule::MalformedJson, pattern) if pattern.is_in(text)) {
+    if rule_in(text) == Some(Rule::MalformedJson) {
         return Vec::new();
     }
     if text.contains("validation error") {

@@ -1,157 +1,55 @@
-//! What a structured result says of itself. Only its own fields count: rows that it lists may describe any failure.
+//! What a structured result says of itself. Only its own fields count, since rows that it lists may describe any failure.
 
 use callgauge_model::Completeness;
 
-use super::text::{Folded, is_named_for};
-use super::{Finding, codes, faults, opening};
+use super::keys::{Field, State, holds_something, is_issue, is_record};
+use super::prefix::{self, Prefix};
+use super::reading::{Extent, Reading};
+use super::text::{is_named_for, shows_content};
+use super::{codes, prose, wording};
 use crate::value::Value;
 
-/// What a key means, however it is spelt.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Field {
-    /// Holds the error, or `true`.
-    Error,
-    Errors,
-    /// Zero or empty unless there was an error.
-    ErrorCode,
-    ExitCode,
-    Success,
-    Status,
-    Type,
-    Code,
-    Message,
-    /// What a program printed.
-    Output,
-    Hint,
-    Retryable,
-    /// With the milliseconds in its unit.
-    RetryAfter(f64),
-    Partial,
-    Stale,
-    Interrupt,
-    /// Where a validator found a fault, or a wrapper's content: either is a reason to parse.
-    Nested,
-}
-
-impl Field {
-    pub fn of(key: &[u8]) -> Option<Self> {
-        Some(match Folded::new(key).bytes() {
-            b"error" | b"err" | b"iserror" | b"haserror" | b"errormessage" | b"errormsg" | b"errmsg" | b"errortext"
-            | b"errordescription" | b"errordetails" | b"exception" | b"traceback" => Self::Error,
-            b"errors" | b"errormessages" | b"validationerrors" => Self::Errors,
-            b"errorcode" | b"errcode" | b"errno" | b"errortype" | b"sqlstate" => Self::ErrorCode,
-            b"exitcode" | b"exitstatus" | b"returncode" => Self::ExitCode,
-            b"success" | b"ok" | b"succeeded" | b"successful" | b"issuccess" => Self::Success,
-            b"status" | b"statuscode" | b"httpstatus" | b"httpcode" | b"httpstatuscode" | b"result" | b"outcome"
-            | b"resulttype" => Self::Status,
-            b"type" | b"object" => Self::Type,
-            b"code" => Self::Code,
-            b"message" | b"msg" | b"detail" | b"details" | b"reason" | b"statustext" | b"statusmessage" => {
-                Self::Message
-            }
-            b"stderr" | b"stdout" | b"output" | b"body" => Self::Output,
-            b"hint" | b"suggestion" | b"suggestions" | b"remedy" | b"fix" | b"resolution" | b"nextstep"
-            | b"nextsteps" | b"allowedvalues" | b"validvalues" | b"didyoumean" => Self::Hint,
-            b"retryable" | b"retriable" | b"isretryable" | b"canretry" | b"shouldretry" => Self::Retryable,
-            b"retryafter" | b"retryafters" | b"retryafterseconds" | b"retryaftersec" => Self::RetryAfter(1000.0),
-            b"retryafterms" => Self::RetryAfter(1.0),
-            b"partial" | b"ispartial" | b"partialresults" | b"incomplete" | b"incompleteresults" | b"degraded" => {
-                Self::Partial
-            }
-            b"stale" | b"isstale" => Self::Stale,
-            b"interrupt" => Self::Interrupt,
-            b"loc" | b"instancepath" | b"content" => Self::Nested,
-            _ => return None,
-        })
-    }
-}
-
-/// What a status word means.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum State {
-    /// Said of the call itself.
-    Error,
-    /// Said of the call, or of the job or payment that it looked up.
-    Failed,
-    /// Said of the call if a reason comes with it; else it is what the tool was asked to do.
-    Refused,
-    Partial,
-    Stale,
-    Waiting,
-}
-
-impl State {
-    pub fn of(word: &[u8]) -> Option<Self> {
-        Some(match Folded::new(word).bytes() {
-            b"err" | b"notfound" | b"unauthorized" | b"unauthenticated" | b"forbidden" | b"ratelimited"
-            | b"badrequest" | b"invalidrequest" | b"invalidargument" | b"invalidinput" | b"overquerylimit"
-            | b"requestdenied" | b"permissiondenied" | b"accessdenied" | b"resourceexhausted" | b"notok" => Self::Error,
-            folded if folded.ends_with(b"error") && folded != b"noerror" && !word.contains(&b' ') => Self::Error,
-            b"fail" | b"failed" | b"failure" | b"timeout" | b"timedout" => Self::Failed,
-            b"denied" | b"rejected" | b"refused" | b"blocked" => Self::Refused,
-            b"partial" | b"partialsuccess" | b"partialfailure" | b"partiallycompleted" | b"degraded" => Self::Partial,
-            b"stale" => Self::Stale,
-            b"inputrequired"
-            | b"approvalrequired"
-            | b"pendingapproval"
-            | b"awaitingapproval"
-            | b"requiresapproval"
-            | b"needsapproval"
-            | b"confirmationrequired"
-            | b"awaitingconfirmation" => Self::Waiting,
-            _ => return None,
-        })
-    }
-}
-
+/// The keys under which a check gives its answer.
 const ANSWERS: [&str; 8] = ["valid", "is_valid", "isValid", "available", "eligible", "allowed", "exists", "healthy"];
+/// An item with more members than this is a row of data, and not the outcome of a request.
+const MOST_OUTCOME_MEMBERS: usize = 8;
 
-pub fn read<'a>(tool: Option<&str>, value: Value<'a>) -> Finding<'a> {
-    match value {
-        Value::List([first, ..]) if faults::is_issue(*first) => Finding::Failed(value),
-        Value::List(items) => batch(items.iter().copied()),
-        Value::Map(_) => Signs::of(value).finding(value, tool),
-        _ => Finding::WHOLE,
+/// Reads a list, which may give an outcome for each item of a request.
+pub fn read_list<'a>(tool: Option<&str>, list: Value<'a>) -> Reading<'a> {
+    match list.items() {
+        [] => Reading::Success(Extent::NO_DATA),
+        [first, ..] if is_issue(*first) => Reading::Failed(list),
+        [Value::Text(only)] if is_lone_failure(tool, only) => Reading::Failed(Value::Text(only)),
+        items => batch(items.iter().copied()),
     }
 }
 
-/// For a map that may give an outcome under each item's name.
-pub fn read_each(map: Value<'_>) -> Finding<'_> {
+/// Reads a map that may give an outcome under each item's name.
+pub fn read_each(map: Value<'_>) -> Reading<'_> {
     let members = map.entries().iter().map(|(_, member)| *member);
-    if members.clone().all(|member| matches!(member, Value::Map(_))) { batch(members) } else { Finding::WHOLE }
+    if members.clone().all(|member| matches!(member, Value::Map(_))) { batch(members) } else { Reading::WHOLE }
 }
 
-/// An outcome for each item of a request: it failed if all of them did, and is partial if some did.
-fn batch<'a>(items: impl Iterator<Item = Value<'a>>) -> Finding<'a> {
+/// A batch failed if all of its items did, and is partial if some did.
+fn batch<'a>(items: impl Iterator<Item = Value<'a>>) -> Reading<'a> {
     let (mut failed, mut others) = (None, false);
     for item in items {
-        let signs = Signs::of(item);
-        let is_marked = signs.success == Some(false) || signs.state == Some(State::Error);
-        let is_outcome = (is_marked && (signs.error || signs.message.is_some()))
-            || (signs.error && signs.state.is_none() && item.entries().len() <= 2);
-        if is_outcome && !is_record(item) {
+        if item.entries().len() <= MOST_OUTCOME_MEMBERS && Signs::of(item).is_failed_item() {
             failed.get_or_insert(item);
         } else {
             others = true;
         }
     }
     match failed {
-        Some(_) if others => Finding::Success(Completeness::Partial),
-        Some(item) => Finding::Failed(item),
-        None => Finding::WHOLE,
+        Some(_) if others => Reading::Success(Extent::of(Completeness::Partial)),
+        Some(item) => Reading::Failed(item),
+        None => Reading::WHOLE,
     }
 }
 
-/// Whether a map describes a thing with an identity or a history, such as a job or a log entry.
-fn is_record(map: Value) -> bool {
-    map.entries().iter().any(|(key, _)| {
-        let key = Folded::new(key.as_bytes());
-        match key.bytes() {
-            b"requestid" | b"traceid" | b"correlationid" | b"errorid" | b"valid" | b"invalid" => false,
-            b"createdat" | b"startedat" | b"updatedat" | b"finishedat" | b"level" | b"job" => true,
-            key => key.ends_with(b"id"),
-        }
-    })
+/// Whether a result's only value, which stands where data should, is an error message.
+fn is_lone_failure(tool: Option<&str>, text: &str) -> bool {
+    text.len() <= 200 && text.contains(' ') && prose::starts_with_failure(tool, text) && !shows_content(tool)
 }
 
 fn only_reads(tool: Option<&str>) -> bool {
@@ -162,95 +60,179 @@ fn only_reads(tool: Option<&str>) -> bool {
 
 /// What the fields of one map say.
 #[derive(Default)]
-struct Signs<'a> {
+pub struct Signs<'a> {
+    map: Value<'a>,
     error: bool,
+    named_error: bool,
     errors: bool,
     success: Option<bool>,
-    /// An exit or status code that stands for a failure.
+    pub exit_code: Option<f64>,
+    noted_exit_code: Option<f64>,
+    /// The map has an HTTP status that stands for a failure.
     bad_status: bool,
-    /// A `code` that may stand for one, or may be a product's.
+    /// A `code` may stand for a failure, or be a product's.
     code: Value<'a>,
     state: Option<State>,
     message: Option<Value<'a>>,
+    truncated: bool,
+    paged: bool,
 }
 
 impl<'a> Signs<'a> {
-    fn of(map: Value<'a>) -> Self {
-        let mut signs = Self::default();
+    pub fn of(map: Value<'a>) -> Self {
+        let mut signs = Self { map, ..Self::default() };
         for &(key, value) in map.entries() {
-            let Some(field) = Field::of(key.as_bytes()) else { continue };
-            let word = value.text().unwrap_or_default();
-            let state = match field {
-                Field::Status => State::of(word.as_bytes()),
-                Field::Type => word.eq_ignore_ascii_case("error").then_some(State::Error),
-                Field::Partial if value.flag() == Some(true) => Some(State::Partial),
-                Field::Stale if value.flag() == Some(true) => Some(State::Stale),
-                Field::Interrupt if key == "__interrupt__" && holds_something(value) => Some(State::Waiting),
-                _ => None,
-            };
-            signs.state = signs.state.or(state);
-            match field {
-                // A number under `error` is a measurement or a count.
-                Field::Error => {
-                    signs.error |= holds_something(value) && (value.number().is_none() || is_http_failure(value))
-                }
-                Field::ErrorCode => signs.error |= holds_something(value) && value.number() != Some(200.0),
-                Field::Errors => signs.errors |= holds_something(value) && value.number().is_none(),
-                Field::ExitCode => signs.bad_status |= value.number().is_some_and(|code| code != 0.0),
-                Field::Success => signs.success = value.flag().or(signs.success),
-                Field::Status if key != "result" => {
-                    signs.bad_status |= is_http_failure(value);
-                    if ["ok", "success"].iter().any(|fine| word.eq_ignore_ascii_case(fine)) {
-                        signs.success.get_or_insert(true);
-                    }
-                }
-                Field::Code => signs.code = value,
-                Field::Message if holds_something(value) => signs.message = signs.message.or(Some(value)),
-                _ => {}
+            if let Some(field) = Field::of(key) {
+                signs.add(field, key, value);
             }
         }
-        // A shell's answer as `{"output": ..., "metadata": {"exit_code": 1}}`.
-        let exit_code = map.get("metadata").get("exit_code").number();
-        signs.bad_status |= exit_code.is_some_and(|code| code != 0.0) && map.get("output").is_set();
+        signs.error |= signs.named_error && !is_record(map);
+        // Beside a program's output, `code` is its exit code, and so is one in `metadata`.
+        if signs.code.is_set() && map.first_of(&["stdout", "stderr"]).is_set() {
+            signs.exit_code = signs.exit_code.or(std::mem::take(&mut signs.code).number());
+        }
+        signs.exit_code = signs.exit_code.or(signs.noted_exit_code.filter(|_| map.get("output").is_set()));
         signs
     }
 
-    fn finding(&self, map: Value<'a>, tool: Option<&str>) -> Finding<'a> {
-        // What went wrong with a job is no failure of the call that fetched it.
-        let is_looked_up = || is_record(map) && only_reads(tool);
-        let has_reason = self.error || self.message.is_some();
+    fn add(&mut self, field: Field, key: &str, value: Value<'a>) {
+        let word = value.text().unwrap_or_default();
+        let is_true = value.flag() == Some(true);
+        let state = match field {
+            Field::Status => State::of(word),
+            Field::Type => word.eq_ignore_ascii_case("error").then_some(State::Error),
+            Field::Partial if is_true => Some(State::Partial),
+            Field::Stale if is_true => Some(State::Stale),
+            Field::Interrupt if key == "__interrupt__" && holds_something(value) => Some(State::Waiting),
+            _ => None,
+        };
+        self.state = self.state.or(state);
+        match field {
+            // A number under `error` is a measurement or a count.
+            Field::Error => {
+                self.error |= holds_something(value) && (value.number().is_none() || is_http_failure(value))
+            }
+            Field::NamedError => self.named_error |= word.contains(' ') && holds_something(value),
+            Field::ErrorCode => self.error |= holds_something(value) && value.number() != Some(200.0),
+            Field::Errors => self.errors |= holds_something(value) && value.number().is_none(),
+            Field::ExitCode => self.exit_code = value.number().filter(|code| *code != 200.0),
+            Field::Code => self.code = value,
+            Field::Success => self.success = value.flag().or(self.success),
+            Field::Status if key != "result" => {
+                self.bad_status |= is_http_failure(value);
+                if ["ok", "success"].iter().any(|fine| word.eq_ignore_ascii_case(fine)) {
+                    self.success.get_or_insert(true);
+                }
+            }
+            Field::Message if holds_something(value) => self.message = self.message.or(Some(value)),
+            Field::Truncated => self.truncated |= is_true,
+            Field::NextPage => self.paged |= holds_something(value) && (key != "next" || word.contains("://")),
+            Field::Paging => {
+                let notes = Self::of(value);
+                (self.truncated, self.paged) = (self.truncated || notes.truncated, self.paged || notes.paged);
+                self.noted_exit_code = self.noted_exit_code.or(notes.exit_code);
+            }
+            _ => {}
+        }
+    }
+
+    fn has_reason(&self) -> bool {
+        self.error || self.message.is_some()
+    }
+
+    /// Whether the map is a job or the like that the tool only fetched. What went wrong with it is no failure of the call.
+    pub fn is_fetched_job(&self, tool: Option<&str>) -> bool {
+        (self.state == Some(State::Failed) || self.map.get("state").text().is_some()) && self.is_looked_up(tool)
+    }
+
+    fn is_looked_up(&self, tool: Option<&str>) -> bool {
+        is_record(self.map) && only_reads(tool)
+    }
+
+    pub fn reading(&self, tool: Option<&str>) -> Reading<'a> {
+        let map = self.map;
+        let mut extent = Extent { paged: self.paged, ..if self.truncated { Extent::TRUNCATED } else { Extent::WHOLE } };
+        let incomplete = |completeness| Reading::Success(Extent { completeness, ..extent });
+        let exits_badly = self.exit_code.is_some_and(|code| code != 0.0);
         let failed = match self.state {
-            Some(State::Waiting) if !only_reads(tool) => return Finding::Paused,
-            Some(State::Partial) => return Finding::Success(Completeness::Partial),
-            Some(State::Stale) => return Finding::Success(Completeness::Stale),
+            Some(State::Waiting) if !only_reads(tool) => return Reading::Paused,
+            Some(State::Partial) => return incomplete(Completeness::Partial),
+            Some(State::Stale) => return incomplete(Completeness::Stale),
             _ if self.success == Some(false) => true,
-            _ if self.bad_status || self.state == Some(State::Error) => has_reason || !is_looked_up(),
-            Some(State::Refused) if has_reason && !is_record(map) => true,
-            _ if map.get("state").text().is_some() && is_looked_up() => false,
-            Some(State::Failed) => self.success.is_none() && !(only_reads(tool) && (is_record(map) || !has_reason)),
+            _ if self.bad_status || self.state == Some(State::Error) => self.has_reason() || !self.is_looked_up(tool),
+            _ if self.is_fetched_job(tool) => false,
+            _ if exits_badly => self.has_reason() || !self.is_looked_up(tool),
+            Some(State::Refused) if self.has_reason() && !is_record(map) => true,
+            Some(State::Failed) => self.success.is_none() && (self.has_reason() || !only_reads(tool)),
+            _ if self.exit_code.is_some() => false,
             // A check that answers "no", and says why, has done its job.
             _ if !self.error && map.first_of(&ANSWERS).flag().is_some() => false,
             _ if self.errors && !self.error && (self.success == Some(true) || has_data(map)) => {
-                return Finding::Success(Completeness::Partial);
+                return incomplete(Completeness::Partial);
             }
             _ if self.success == Some(true) || map.get("status").text() == Some("healthy") => false,
-            _ => self.error || self.errors || self.message_reports_failure(map, tool),
+            _ if self.error || self.errors || self.has_failing_code() => true,
+            _ => {
+                let says = self.own_message().and_then(|message| prefix::classify(tool, message).0);
+                extent.no_data = says == Some(Prefix::NoData);
+                says.is_some_and(Prefix::is_failure) || self.has_failure_for_data(tool)
+            }
         };
-        if failed { Finding::Failed(map) } else { Finding::WHOLE }
+        if failed { Reading::Failed(map) } else { Reading::Success(extent) }
     }
 
-    fn message_reports_failure(&self, map: Value, tool: Option<&str>) -> bool {
-        let Some(message) = self.message.filter(|_| map.get("level").is_absent()) else { return false };
-        let code_fails = match self.code {
-            Value::Text(code) if self.code.number().is_none() => codes::cause(code).is_some(),
-            code => is_http_failure(code) || code.number().is_some_and(|code| code < 0.0),
+    /// The message of a map that holds little else. A record's or a log entry's message is content.
+    fn own_message(&self) -> Option<&'a str> {
+        self.message?.text().filter(|_| self.map.entries().len() <= 4 && !is_record(self.map))
+    }
+
+    /// Whether a message comes with a code or a flag that marks it as an error's.
+    fn has_failing_code(&self) -> bool {
+        let Some(message) = self.message.filter(|_| self.map.get("level").is_absent()) else { return false };
+        let code_fails = match (self.code.number(), self.code.text()) {
+            (None, Some(name)) => codes::cause(name).is_some(),
+            (Some(code), _) if code < 0.0 || is_http_failure(self.code) => true,
+            // An API's own code may as well mean success, so the message must name a cause.
+            (Some(code), _) if code >= 600.0 => self.own_message().and_then(wording::cause).is_some(),
+            _ => false,
         };
         code_fails
-            || map.get("status") == Value::Bool(false)
-            || message.items().first().is_some_and(|first| faults::is_issue(*first))
-            || (map.entries().len() <= 4
-                && !is_record(map)
-                && message.text().is_some_and(|text| opening::announces_failure(tool, text)))
+            || self.map.get("status") == Value::Bool(false)
+            || message.items().first().is_some_and(|it| is_issue(*it))
+    }
+
+    /// Whether an error stands in place of the data, as in `{"price": "Symbol not found"}`, or a program crashed.
+    fn has_failure_for_data(&self, tool: Option<&str>) -> bool {
+        const CONTENT: [&str; 9] =
+            ["content", "line", "lines", "text", "title", "summary", "translation", "answer", "status"];
+        match self.map.entries() {
+            [(key, Value::Text(only))] if is_lone_failure(tool, only) => !is_named_for(Some(key), &CONTENT),
+            _ => self.map.get("stderr").text().is_some_and(|stderr| prose::ends_in_failure(tool, stderr.trim_end())),
+        }
+    }
+
+    /// Whether an item of a list is a failed request's outcome, and not a row that describes some failure.
+    fn is_failed_item(&self) -> bool {
+        const PLACES: [&str; 7] = ["field", "fields", "path", "locations", "extensions", "source", "title"];
+        let members = self.map.entries();
+        let is_marked = self.success == Some(false) || self.state == Some(State::Error);
+        let only_describes_an_error = || {
+            (self.error || self.bad_status || (self.code.is_set() && self.has_failing_code()))
+                && self.has_reason()
+                && members.iter().all(|(key, _)| Field::of(key).is_some() || PLACES.contains(key))
+        };
+        let is_outcome = (is_marked && self.has_reason())
+            || (self.state.is_none() && ((self.error && members.len() <= 2) || only_describes_an_error()));
+        is_outcome && !is_record(self.map)
+    }
+
+    /// Whether a map that failed is plainly an API's error, even under a key that could hold anything.
+    pub fn is_api_error(&self, envelope: &Self) -> bool {
+        let is_emphatic = self.bad_status || self.success == Some(false);
+        (self.has_reason() || self.errors)
+            && (is_emphatic
+                || (envelope.success.is_none() && self.exit_code.is_none() && self.state != Some(State::Failed)))
+            && !is_record(self.map)
     }
 }
 
@@ -260,27 +242,20 @@ fn is_http_failure(code: Value) -> bool {
 
 /// Whether there is an answer beside the errors, as in GraphQL or a bulk operation.
 fn has_data(map: Value) -> bool {
+    fn has_value(value: Value) -> bool {
+        if let Value::Map(members) = value {
+            members.iter().any(|(_, member)| has_value(*member))
+        } else {
+            value.is_set()
+        }
+    }
     map.entries().iter().any(|&(key, value)| match value {
-        _ if Field::of(key.as_bytes()).is_some() || matches!(key, "extensions" | "meta" | "warnings") => false,
-        Value::Map(members) => members.iter().any(|(_, member)| member.is_set()),
+        _ if Field::of(key).is_some_and(|field| field != Field::Count) || matches!(key, "extensions" | "warnings") => {
+            false
+        }
+        Value::Map(_) => has_value(value),
         Value::List(items) => !items.is_empty(),
         Value::Int(count) => count > 0,
         _ => false,
     })
-}
-
-/// False for the many ways of writing "no error".
-pub fn holds_something(value: Value) -> bool {
-    match value {
-        Value::Absent | Value::Null | Value::Bool(false) | Value::Int(0) | Value::List([]) => false,
-        Value::Map(members) => {
-            members.iter().any(|(_, member)| holds_something(*member)) && value.get("code").text() != Some("ok")
-        }
-        Value::Text(text) => {
-            let text = text.trim();
-            let nothing = ["", "0", "ok", "none", "null", "nil", "false", "success", "no error", "no errors", "n/a"];
-            !nothing.iter().any(|word| text.eq_ignore_ascii_case(word))
-        }
-        _ => true,
-    }
 }

@@ -2,12 +2,12 @@
 
 use callgauge_model::ErrorClass;
 
-use super::text::{Pattern, head};
+use super::text::{LazyRegex, head};
 
 const LINE_BYTES: usize = 300;
 
 /// What frameworks put before the tool's own words.
-static PREAMBLE: Pattern = Pattern::any(&[
+static PREAMBLE: LazyRegex = LazyRegex::any(&[
     r"\A[\s#*-]+",
     r"\Aerror (?:executing|calling|running|invoking) tool[^:\n]*:",
     r"\A(?:mcp )?error(?: -?\d+)?:",
@@ -16,14 +16,14 @@ static PREAMBLE: Pattern = Pattern::any(&[
 ]);
 
 /// Words that any failure could use.
-static VAGUE: Pattern = Pattern::any(&[
+static VAGUE: LazyRegex = LazyRegex::any(&[
     r"\b(?:failed|unable|could not|couldn't|cannot) (?:to )?(?:get|fetch|retrieve|load|run|execute|process|complete|perform|create|update|call)\b[^:.,(\n]*?(?:[:.,(]|$| because| due| - )",
     r"\b(?:an?|the|is|are|was|has|to|of|in|for|with|while|during|please|try|again|later|sorry|something|went|wrong|there|your|this)\b",
     r"\b(?:err|errors?|code|\d+|exception|fail(?:ed|ure)?|occurred|unexpected|unknown|internal|problem|invalid|bad|details|redacted|non-fatal|message)\b",
     r"\b(?:tool|function|call(?:ing)?|request|operation|execution|executing|running|processing|arguments?|parameters?|input|parsing|validation|result|server)\b",
 ]);
 
-static REMEDY: Pattern = Pattern::any(&[
+static REMEDY: LazyRegex = LazyRegex::any(&[
     // An instruction. "Try again" and "fix the error" tell the reader nothing.
     r"(?:^|[.;:,!(-] ?|\bplease |\byou (?:can|could|should|must|need to) )(?:use|call|send|pass|provide|specify|supply|choose|pick|set|add|remove|omit|reduce|shorten|split|run|install|ask|contact|wait|check|verify|ensure|make sure|log ?in|create|select|narrow|try (?:one|an?|with|using|\w+ing)) [^:\s]",
     // What would be accepted.
@@ -33,15 +33,15 @@ static REMEDY: Pattern = Pattern::any(&[
     r"\b(?:retry|try again)[ -](?:in|after):? \d|请",
 ]);
 
-static RETRY_AFTER: Pattern = Pattern::any(&[
+static RETRY_AFTER: LazyRegex = LazyRegex::any(&[
     r"\b(?:retry|try again|wait|resets?|available again)[ _-]?(?:in|after|for)?[ :=]+(?:about )?(\d+(?:\.\d+)?) ?(ms|milli|s|m|h|)",
 ]);
 
-static FINAL: Pattern = Pattern::any(&[
+static FINAL: LazyRegex = LazyRegex::any(&[
     r"\b(?:do not|don't|never) (?:retry|try again)|\b(?:not |non-?)retr[yi]able|\bretr[yi]able\W+false|\bretrying will not",
 ]);
 
-static TRANSIENT: Pattern = Pattern::any(&[
+static TRANSIENT: LazyRegex = LazyRegex::any(&[
     r"\b(?:retry|try again)[ -](?:later|shortly|in|after)\b|\bretr[yi]able\b|\bsafe to retry\b|\byou (?:can|could|may) retry",
 ]);
 

@@ -1,14 +1,16 @@
 //! Takes a result out of the wrappers that protocols and frameworks put around it, however they are nested.
 
 use bumpalo::Bump;
-use bumpalo::collections::String as ArenaString;
 
-use super::text::{Folded, head};
-use super::{glance, opening};
+use super::mend::mend;
+use super::prose;
+use super::text::{Normalized, head, tail};
 use crate::value::{SyntaxError, Value, parse_json, parse_literal};
 
 /// Each layer costs one pass over what is left.
 const MAX_LAYERS: usize = 24;
+/// How much of the text below JSON is kept.
+const TRAILER_BYTES: usize = 600;
 
 #[derive(Debug, Default)]
 pub struct Opened<'a> {
@@ -21,8 +23,10 @@ pub struct Opened<'a> {
     pub paused: bool,
     /// A wrapper was cut off, so the payload may be only the start of one.
     pub cut: bool,
-    /// The payload is JSON text in which a glance found nothing.
-    pub unremarkable: bool,
+    /// The text that the payload was parsed from, if that was the last step.
+    pub written: Option<&'a str>,
+    /// The end of a text that starts as JSON and goes on as something else.
+    pub trailer: &'a str,
 }
 
 pub fn open<'a>(result: Value<'a>, arena: &'a Bump) -> Opened<'a> {
@@ -32,13 +36,12 @@ pub fn open<'a>(result: Value<'a>, arena: &'a Bump) -> Opened<'a> {
             Value::Text(text) => opened.decode(text.trim_ascii(), arena),
             Value::Bytes(bytes) => str::from_utf8(bytes).ok().map(Value::Text),
             Value::Map(_) => opened.peel(opened.payload),
-            Value::List(items) => blocks(items, arena),
+            Value::List(items) => opened.blocks(items, arena),
             _ => None,
         };
-        match inner {
-            Some(inner) => opened.payload = inner,
-            None => break,
-        }
+        let Some(inner) = inner else { break };
+        opened.written = opened.payload.text().filter(|_| matches!(inner, Value::Map(_) | Value::List(_)));
+        opened.payload = inner;
     }
     opened
 }
@@ -59,10 +62,10 @@ const CARRIERS: [&str; 11] = [
 ];
 
 /// Whether a key is a wrapper's own. An object with any other key is the tool's.
-pub fn is_wrapper_key(key: &[u8]) -> bool {
-    CARRIERS.iter().any(|carrier| carrier.as_bytes() == key)
+pub fn is_wrapper_key(key: &str) -> bool {
+    CARRIERS.contains(&key)
         || matches!(
-            Folded::new(key).bytes(),
+            Normalized::new(key).bytes(),
             b"type"
                 | b"meta"
                 | b"annotations"
@@ -83,11 +86,6 @@ pub fn is_wrapper_key(key: &[u8]) -> bool {
         )
 }
 
-/// Whether JSON with this first member may be a wrapper.
-pub fn may_start_a_wrapper(key: &[u8], value: &[u8]) -> bool {
-    if key == b"type" { Kind::of(value).is_some() } else { is_wrapper_key(key) }
-}
-
 /// What a wrapper's `type` says.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -99,8 +97,8 @@ enum Kind {
 }
 
 impl Kind {
-    fn of(name: &[u8]) -> Option<Self> {
-        Some(match Folded::new(name).bytes() {
+    fn of(name: &str) -> Option<Self> {
+        Some(match Normalized::new(name).bytes() {
             b"text"
             | b"json"
             | b"content"
@@ -120,7 +118,7 @@ impl Kind {
     }
 
     fn of_map(map: Value) -> Option<Self> {
-        Self::of(map.get("type").text()?.as_bytes())
+        Self::of(map.get("type").text()?)
     }
 }
 
@@ -130,20 +128,17 @@ impl<'a> Opened<'a> {
         match text.as_bytes() {
             b"null" | b"None" => Some(Value::Null),
             [b'"', .., b'"'] => parse_json(text, arena).ok(),
-            [b'{' | b'[', rest @ ..] if starts_a_value(rest) => {
-                self.unremarkable = !rest.starts_with(b"TextContent(") && !glance::is_remarkable(text);
-                if self.unremarkable { None } else { self.parse(text, arena) }
-            }
+            [b'{' | b'[', rest @ ..] if starts_a_value(rest) => self.parse(text, arena),
             // LangChain's `(content, artifact)`.
             [b'(', b'"' | b'\'', .., b')'] => match parse_literal(text, arena).ok()?.items() {
                 [content, Value::Null | Value::Map(_) | Value::List(_)] => Some(*content),
                 _ => None,
             },
-            _ if let Some(inner) = framed(text) => Some(Value::Text(inner)),
+            _ if let Some(inner) = enclosed_text(text) => Some(Value::Text(inner)),
             bytes => {
                 let name = bytes.iter().take(40).position(|byte| !byte.is_ascii_alphabetic() && *byte != b'_')?;
                 let (name, after) = text.split_at(name);
-                if after.starts_with('=') && is_wrapper_key(name.as_bytes()) {
+                if after.starts_with('=') && is_wrapper_key(name) {
                     let (call, was_cut) = mend(text, true, arena)?;
                     self.cut |= was_cut;
                     parse_literal(call, arena).ok()
@@ -161,14 +156,16 @@ impl<'a> Opened<'a> {
     }
 
     fn parse(&mut self, text: &'a str, arena: &'a Bump) -> Option<Value<'a>> {
-        let readable = match parse_literal(text, arena) {
+        let error = match parse_literal(text, arena) {
             Ok(value) => return Some(value),
-            Err(SyntaxError::Cut) => text,
+            Err(error) => error,
+        };
+        self.trailer = tail(text, TRAILER_BYTES);
+        let readable = match error {
+            SyntaxError::Cut => text,
             // One value after another is a file of records.
-            Err(SyntaxError::Unexpected { offset }) => {
-                text.get(..offset).filter(|_| !text[offset..].starts_with('{'))?
-            }
-            Err(SyntaxError::TooDeep { .. }) => return None,
+            SyntaxError::Unexpected { offset } => text.get(..offset).filter(|_| !text[offset..].starts_with('{'))?,
+            SyntaxError::TooDeep { .. } => return None,
         };
         let value = parse_literal(mend(readable, false, arena)?.0, arena).ok()?;
         self.cut = true;
@@ -193,8 +190,7 @@ impl<'a> Opened<'a> {
         // Beside a sure sign of a wrapper, keys of the framework's own are to be expected.
         let is_sure = is_message || is_mcp || (flag.is_some() && map.get("content").is_set());
         let only_wraps = || {
-            map.get("type").is_absent()
-                && map.entries().iter().all(|(key, _)| is_wrapper_key(key.as_bytes()) || *key == "kwargs")
+            map.get("type").is_absent() && map.entries().iter().all(|(key, _)| is_wrapper_key(key) || *key == "kwargs")
         };
         if !(is_sure || only_wraps()) || (kind.is_none() && map.get("error").is_set()) {
             return None;
@@ -208,14 +204,32 @@ impl<'a> Opened<'a> {
         self.paused |= map.first_of(&["resultType", "result_type"]).text() == Some("input_required");
         Some(inner.unwrap_or(first))
     }
+
+    /// What a list of content blocks holds. Prose is joined. JSON stays a list, since servers send a block for each row.
+    fn blocks(&mut self, items: &'a [Value<'a>], arena: &'a Bump) -> Option<Value<'a>> {
+        if !items.iter().all(|item| is_block(*item)) {
+            return None;
+        }
+        if let [only] = items {
+            return Some(*only);
+        }
+        let mut texts =
+            items.iter().filter_map(|item| item.get("text").text()).filter(|text| !text.is_empty()).peekable();
+        if matches!(texts.peek()?.as_bytes(), [b'{' | b'[', rest @ ..] if starts_a_value(rest)) {
+            let rows: Vec<_> = texts.map(|text| Value::Text(text).parsed(arena)).collect();
+            self.trailer = tail(rows.last()?.text().unwrap_or_default(), TRAILER_BYTES);
+            return Some(if let [only] = rows[..] { only } else { Value::List(arena.alloc_slice_copy(&rows)) });
+        }
+        Some(Value::Text(arena.alloc_str(&itertools::join(texts, "\n"))))
+    }
 }
 
 /// What stands in a code fence, between tags or after a label, where these say only that it is the result.
-fn framed(text: &str) -> Option<&str> {
+fn enclosed_text(text: &str) -> Option<&str> {
     const NOUNS: [&str; 6] = ["result", "response", "output", "observation", "returned", "untrusted"];
     let names_the_result = |name: &str| {
         let name = name.to_ascii_lowercase();
-        NOUNS.iter().any(|noun| name.contains(noun)) && !opening::sounds_negative(&name)
+        NOUNS.iter().any(|noun| name.contains(noun))
     };
     let is_object = |inner: &&str| inner.strip_prefix('{').is_some_and(|rest| starts_a_value(rest.as_bytes()));
     if let Some(fenced) = text.strip_prefix("```") {
@@ -225,10 +239,11 @@ fn framed(text: &str) -> Option<&str> {
         let (tag, rest) = tagged.split_once('>')?;
         let name = tag.split(' ').next()?;
         let inner = rest.strip_suffix('>')?.strip_suffix(name)?.strip_suffix("</")?.trim_ascii();
-        return (names_the_result(name) && !inner.starts_with('<')).then_some(inner);
+        return (names_the_result(name) && !name.contains("error") && !inner.starts_with('<')).then_some(inner);
     }
     let label = head(text, 60).split_once(':')?.0;
-    Some(text[label.len() + 1..].trim_ascii_start()).filter(|inner| is_object(inner) && names_the_result(label))
+    let inner = text[label.len() + 1..].trim_ascii_start();
+    (is_object(&inner) && names_the_result(label) && !prose::starts_with_failure(None, text)).then_some(inner)
 }
 
 /// Tells JSON from text that starts with a bracket, such as `[ERROR] no disk` or `[2024-05-01] started`.
@@ -245,76 +260,8 @@ fn is_block(item: Value) -> bool {
             Some("text") if item.entries().len() <= 4 => item.get("text").text().is_some(),
             _ => {
                 Kind::of_map(item).is_some()
-                    && item.entries().iter().all(|(key, _)| is_wrapper_key(key.as_bytes()) || *key == "id")
+                    && item.entries().iter().all(|(key, _)| is_wrapper_key(key) || *key == "id")
             }
         },
     }
-}
-
-/// What a list of content blocks holds. Prose is joined; JSON stays a list, as servers send a block for each row.
-fn blocks<'a>(items: &'a [Value<'a>], arena: &'a Bump) -> Option<Value<'a>> {
-    if !items.iter().all(|item| is_block(*item)) {
-        return None;
-    }
-    if let [only] = items {
-        return Some(*only);
-    }
-    let mut texts = items.iter().filter_map(|item| item.get("text").text()).filter(|text| !text.is_empty()).peekable();
-    if texts.peek()?.starts_with(['{', '[']) {
-        let rows: Vec<_> = texts.map(|text| Value::Text(text).parsed(arena)).collect();
-        return Some(if let [only] = rows[..] { only } else { Value::List(arena.alloc_slice_copy(&rows)) });
-    }
-    Some(Value::Text(arena.alloc_str(&itertools::join(texts, "\n"))))
-}
-
-/// Closes what a cut left open, dropping a member that has no value yet, and says whether anything was open.
-///
-/// With `keywords`, the text is Pydantic's `a=1 b='x'`, and comes back as a constructor call.
-fn mend<'a>(text: &str, keywords: bool, arena: &'a Bump) -> Option<(&'a str, bool)> {
-    let mut mended = ArenaString::with_capacity_in(text.len() + 16, arena);
-    let mut closers = Vec::new();
-    if keywords {
-        mended.push_str("Model(");
-        closers.push(')');
-    }
-    // `whole` is the length up to which the text needs only its brackets closed.
-    let (mut quote, mut in_value, mut whole, mut escape) = (None, false, 0, None);
-    for letter in text.chars() {
-        let at = mended.len();
-        let letter = if keywords && letter == ' ' && quote.is_none() && closers.len() == 1 { ',' } else { letter };
-        mended.push(letter);
-        match (quote, letter) {
-            (Some(_), _) if escape.is_some_and(|start| start + 1 == at) => {}
-            (Some(_), '\\') => escape = Some(at),
-            (Some(open), _) if open == letter => (quote, escape) = (None, None),
-            (Some(_), _) => {}
-            (None, '"' | '\'') => quote = Some(letter),
-            (None, ':' | '=') => in_value = true,
-            (None, ',') => (in_value, whole) = (closers.last() == Some(&']'), at),
-            (None, '{' | '[' | '(') => {
-                closers.push(if letter == '(' {
-                    ')'
-                } else if letter == '[' {
-                    ']'
-                } else {
-                    '}'
-                });
-                (in_value, whole) = (letter == '[', at + 1);
-            }
-            (None, '}' | ']' | ')') => (_, whole) = (closers.pop()?, at + 1),
-            (None, _) => {}
-        }
-    }
-    let was_cut = quote.is_some() || closers.len() > usize::from(keywords);
-    match quote {
-        Some(quote) if in_value => {
-            // The longest escape, `\U0001f600`, has ten characters.
-            mended.truncate(escape.filter(|start| start + 10 > mended.len()).unwrap_or(mended.len()));
-            mended.push(quote);
-        }
-        None if (keywords && closers.len() == 1) || (in_value && mended.ends_with(['"', '\''])) => {}
-        _ => mended.truncate(whole),
-    }
-    mended.extend(closers.into_iter().rev());
-    Some((mended.into_bump_str(), was_cut))
 }

@@ -106,11 +106,16 @@ impl<'a> Judge<'_, 'a> {
         let described = (execution.description.is_some() && tool.known.versions.is_empty())
             .then(|| self.lists.carried(execution, false, at.sender, at.identity.seen, self.arena));
         let sent = if execution.arguments_lossy { Sent::Lossy } else { Sent::ToTool };
+        // Where a span fails and gives no reason, its result is the reason.
+        let error = &at.observation.error;
+        let is_unexplained = error.flagged
+            && execution.result.is_set()
+            && [error.message, error.exception_type, error.exception_message].into_iter().flatten().all(str::is_empty);
         Execution {
             call_id: self.names.hashed(execution.call_id),
             tool: tool.kept.clone(),
             arguments: self.arguments(execution.arguments, sent, tool, &mut Reader::new(None)),
-            result: self.returned(execution.result, false, tool),
+            result: self.returned(execution.result, is_unexplained, tool),
             server: self.names.name(execution.server),
             server_version: self.names.name(execution.server_version),
             definition: at.own.carried.as_ref().or(described.flatten().as_ref()).map(|list| list.hash),

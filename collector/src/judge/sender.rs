@@ -11,7 +11,7 @@ use crate::schema::Service;
 use crate::value::Value;
 
 /// The version that is stored with every record. Raise it when the same content would be judged differently.
-pub const RULES_VERSION: u16 = 1;
+pub const RULES_VERSION: u16 = 2;
 
 /// The resource attributes that [`Origin`] has fields for.
 const SERVICE: &[&str] = &["service.name"];

@@ -100,6 +100,12 @@ records! {
         8 secrets: Vec<Redacted>,
         /// It holds text that reads as instructions to the model.
         9 instructions: bool,
+        /// The result is a success with nothing in it, such as a search with no hits.
+        10 no_data: bool,
+        /// The result says that it was cut.
+        11 truncated: bool,
+        /// The result says how to get more.
+        12 paged: bool,
     }
 
     Failure {

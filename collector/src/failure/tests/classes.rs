@@ -114,6 +114,26 @@ fn crashes_are_internal_and_silence_is_other() {
 }
 
 #[test]
+fn the_words_of_a_server_or_a_program_about_its_own_data_do_not_blame_the_arguments() {
+    all_classed(
+        "internal",
+        &[
+            "Could not decode the response: missing field `cone`",
+            "Unexpected token } in JSON at position 7",
+            "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\nValueError: invalid literal for int()",
+        ],
+    );
+    all_classed(
+        "other",
+        &[
+            "FAILED test_kiln.py::test_fire - ValidationError: cone is required\nexit code: 1",
+            "kiln.c:9:5: error: too few arguments to function 'fire'\nexit code: 2",
+            "Shelf 1 is missing a pot\nShelf 2 is required\nShelf 3\nShelf 4\nInvalid pots: 2\nexit code: 1",
+        ],
+    );
+}
+
+#[test]
 fn a_type_beats_wording_unless_it_says_less() {
     let rows = [
         ("TimeoutError|shelf not found in time", "timeout"),

@@ -39,6 +39,11 @@ fn faults_name_the_parameter_and_the_rule() {
         (r#"Error: {"cabin": ["is required"]}"#, "cabin required"),
         ("JSONDecodeError: Unterminated string", "- malformed_json"),
         ("amount exceeds the refundable 120", "amount business_rule"),
+        ("Fix one:\nbody.leg.bus should be defined\nbody.leg.train should be defined", "leg required"),
+        (
+            "Fix one:\nbody.bus should be defined\nbody.car should be defined\nbody.train.seat should be a number",
+            "train.seat type",
+        ),
         ("Argument parsing failed.", ""),
         ("trip_id not found", ""),
     ];

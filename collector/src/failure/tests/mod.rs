@@ -2,8 +2,9 @@
 
 mod classes;
 mod details;
-mod finding;
+mod outcomes;
 mod rules;
+mod user_rules;
 
 use std::fmt::Debug;
 
@@ -19,13 +20,17 @@ fn outcome_with(detector: &Detector, tool: &str, result: &str) -> &'static str {
     match detector.result(Some(tool), Value::Text(result), false, &Bump::new()) {
         ResultVerdict { failure: Some(diagnosis), .. } => diagnosis.class.name(),
         ResultVerdict { paused: true, .. } => "paused",
-        ResultVerdict { completeness: Completeness::Whole, .. } => "ok",
-        verdict => verdict.completeness.name(),
+        verdict if verdict.extent.completeness == Completeness::Whole => "ok",
+        verdict => verdict.extent.completeness.name(),
     }
 }
 
 fn outcome(result: &str) -> &'static str {
     outcome_with(&Detector::default(), "act", result)
+}
+
+fn fails(result: &str) -> bool {
+    outcome(result).parse::<ErrorClass>().is_ok()
 }
 
 /// Reads the diagnosis of a result that is marked as an error.
@@ -123,11 +128,11 @@ fn the_payload_is_the_tools_own_value_and_structured_content_is_kept_as_sent() {
 }
 
 #[test]
-fn a_large_plain_success_builds_no_tree() {
-    let result = json!({"status": "shipped", "rows": vec![json!({"id": 1, "error": null}); 50_000]}).to_string();
+fn a_plain_success_keeps_its_text_and_so_need_not_be_written_again() {
+    let result = json!({"status": "shipped", "rows": vec![json!({"id": 1, "error": null}); 50]}).to_string();
     let arena = Bump::new();
     let verdict = Detector::default().result(None, Value::Text(&result), false, &arena);
-    assert_eq!((verdict.failure, arena.allocated_bytes()), (None, 0));
+    assert_eq!((verdict.failure, verdict.payload), (None, Value::Text(&result)));
 }
 
 fn hostile_text() -> impl Strategy<Value = String> {

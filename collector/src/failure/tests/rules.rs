@@ -1,68 +1,62 @@
-//! The user's own rules.
+//! Runs the examples of every built-in rule.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
+use super::super::rules::{RuleSet, TextRule};
+use super::super::{codes, faults, instructions, prefix, prose, wording};
 use super::*;
 
-fn detector(rules: &str) -> Result<Detector, RuleError> {
-    Detector::new(&toml::from_str::<HashMap<String, Vec<FailureRule>>>(rules).unwrap()["failure"])
-}
-
-#[test]
-fn the_first_rule_that_matches_overrides_what_is_built_in() {
-    let detector = detector(
-        r#"failure = [
-            { tool = "book_*", pattern = "^waitlisted", class = "business_rule" },
-            { result = "meta.state", pattern = "^(7|8)$", class = "unavailable" },
-            { result = "meta.cut", outcome = "partial" },
-            { tool = "lint", pattern = "^error", outcome = "ok" },
-            { code = "E17", class = "rate_limited" },
-            { pattern = "waitlisted" },
-        ]"#,
-    )
-    .unwrap();
-    for (tool, result, expected) in [
-        ("book_seat", r#"{"result": "Waitlisted at 3"}"#, "business_rule"),
-        ("rebook_seat", "Waitlisted at 3", "other"),
-        ("rebook_seat", "Waitlisted, not enough seats", "business_rule"),
-        ("act", r#"{"meta": {"state": 7}}"#, "unavailable"),
-        ("act", r#"{"meta": {"state": 77, "cut": false}}"#, "ok"),
-        ("act", "{'meta': {'cut': True}}", "partial"),
-        ("lint", "error: unused name", "ok"),
-        ("act", r#"{"error": {"code": "E17"}}"#, "rate_limited"),
-    ] {
-        assert_eq!(outcome_with(&detector, tool, result), expected, "{result}");
+/// Checks that `decide` picks each rule for its `matches`, and for none of its `misses`.
+#[track_caller]
+fn run_examples<T: 'static>(set: &RuleSet<T>, decide: impl Fn(&str) -> Option<&'static TextRule<T>>) {
+    let (mut ids, mut wrong) = (HashSet::new(), Vec::new());
+    for rule in &set.rules {
+        assert!(ids.insert(&rule.id), "two rules are called {}", rule.id);
+        assert!(!rule.source.is_empty(), "{} names no source", rule.id);
+        assert!(!rule.matches.is_empty() && !rule.misses.is_empty(), "{} lacks an example", rule.id);
+        for (example, must_match) in
+            rule.matches.iter().map(|it| (it, true)).chain(rule.misses.iter().map(|it| (it, false)))
+        {
+            let decided = decide(example).map(|decided| &decided.id);
+            if (decided == Some(&rule.id)) != must_match {
+                wrong.push(format!("{}: {example:?} is decided by {decided:?}", rule.id));
+            }
+        }
     }
+    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
 }
 
 #[test]
-fn rules_class_and_pause_exceptions_but_never_excuse_them() {
-    let rules = r#"failure = [
-        { pattern = "cold", outcome = "ok" },
-        { code = "AskPotter", outcome = "paused" },
-        { name = "cold-kiln", pattern = "cold", class = "unavailable", retryable = true },
-    ]"#;
-    let (detector, arena) = (detector(rules).unwrap(), Bump::new());
-    let raise = |kind| {
-        let signals = ErrorSignals { exception_type: Some(kind), message: Some("too cold"), ..Default::default() };
-        detector.error(None, &signals, &arena)
-    };
-    assert!(matches!(raise("shop.AskPotter"), ErrorVerdict::Paused));
-    let ErrorVerdict::Failed(found) = raise("TimeoutError") else { panic!("not a failure") };
-    assert_eq!(
-        (found.class, found.basis, found.rule, found.retryable),
-        (ErrorClass::Unavailable, Basis::UserRule, "cold-kiln", Some(true))
+fn each_rule_for_outcomes_decides_its_examples() {
+    run_examples(&prefix::RULES, |text| prefix::first_rule(None, text));
+    run_examples(&prefix::CLAUSES, |text| prefix::first_rule(None, text));
+    run_examples(&prose::SUFFIXES, prose::last_rule);
+    run_examples(&prose::EXIT_CODES, |text| prose::EXIT_CODES.first(text));
+    run_examples(&prose::NOTES, |text| Some(prose::NOTES.search(text).next()?.0));
+    run_examples(&instructions::RULES, |text| Some(instructions::RULES.search(text).next()?.0));
+}
+
+#[test]
+fn each_rule_for_causes_decides_its_examples() {
+    run_examples(&wording::RULES, |text| wording::RULES.first(text));
+    run_examples(&codes::RULES, |text| codes::RULES.first(text));
+    run_examples(&faults::RULES, |text| faults::RULES.first(text));
+}
+
+#[test]
+fn what_a_failure_rule_matches_is_a_failure_and_its_near_misses_are_not() {
+    let prefixes = prefix::RULES.rules.iter().chain(&prefix::CLAUSES.rules).filter(|rule| rule.says.is_failure());
+    let examples = prefixes.map(|rule| (&rule.matches, &rule.misses));
+    let rows = examples.chain(prose::SUFFIXES.rules.iter().map(|rule| (&rule.matches, &rule.misses))).flat_map(
+        |(matches, misses)| {
+            matches.iter().map(|it| (it.as_str(), true)).chain(misses.iter().map(|it| (it.as_str(), false)))
+        },
     );
+    check(rows, fails);
 }
 
 #[test]
-fn a_rule_that_cannot_work_is_refused_with_its_number_and_the_reason() {
-    for (rule, reason) in [
-        (r#"{ tool = "act" }"#, "rule 2: it would match every call"),
-        (r#"{ pattern = "(" }"#, "rule 2: `pattern` is not a regular expression"),
-        (r#"{ code = "1", outcome = "ok", class = "timeout" }"#, "rule 2: `class` and `retryable` describe a failure"),
-    ] {
-        let error = detector(&format!(r#"failure = [{{ code = "1" }}, {rule}]"#)).unwrap_err().to_string();
-        assert!(error.contains(reason), "{error}");
-    }
+fn each_rule_for_exit_codes_reads_the_code_in_its_examples() {
+    let examples = prose::EXIT_CODES.rules.iter().flat_map(|rule| &rule.matches);
+    check(examples.map(|example| (example.as_str(), true)), |text| prose::exit_code(text) == Some("3"));
 }

@@ -1,4 +1,4 @@
-use callgauge_model::{Arguments, BodyState, JsonType, Provenance, Redacted, Rule};
+use callgauge_model::{Arguments, BodyState, ErrorClass, JsonType, Provenance, Redacted, Rule, Status};
 
 use super::*;
 
@@ -209,4 +209,14 @@ fn what_is_remembered_is_what_a_new_collector_would_find() {
     for _ in 0..2 {
         assert_eq!(Vec::from_iter(warm.store(&records).into_iter().map(|row| row.facts)), alone);
     }
+}
+
+#[test]
+fn a_failed_span_that_gives_no_reason_is_classed_by_its_result() {
+    let attributes = tool_span(json!({}), json!("A table seats at most 8 guests."));
+    let failure =
+        |span| bench("").store(&[(span, attributes.clone())]).remove(0).facts.execution.unwrap().result.failure;
+    let failed = Record { status: Status::Error, ..SPAN };
+    assert_eq!(failure(failed).unwrap().class, ErrorClass::BusinessRule);
+    assert_eq!(failure(SPAN), None);
 }

@@ -4,38 +4,65 @@ use bumpalo::Bump;
 use callgauge_model::{Basis, ErrorClass};
 use itertools::Itertools;
 
-use super::fields::{Field, holds_something};
-use super::text::{Pattern, head, plainly_typed, spell_out, tail};
+use super::keys::{Field, holds_something, is_issue};
+use super::text::{LazyRegex, head, plainly_typed, spell_out, tail};
 use super::wording::{self, Cause};
-use super::{codes, faults, opening};
+use super::{codes, prose};
 use crate::observation::ErrorSignals;
 use crate::value::{Value, parse_json_prefix, parse_literal};
 
-/// How much of each end of a message is read.
+/// How much of a message is read, and of each end of a program's output.
 const MESSAGE_BYTES: usize = 2048;
 /// How much of each end of a stack trace is searched for the exceptions in its chain.
 const TRACE_BYTES: usize = 16 * 1024;
+/// A program's output of up to this many lines is read whole. Of a longer one, only the diagnostics are.
+const SHORT_OUTPUT_LINES: usize = 4;
+/// How much of the end of an output is read if it holds no diagnostic.
+const LAST_WORDS_BYTES: usize = 200;
 /// The most sentences, names and validator issues that are taken from one failure.
 const MAX_PARTS: usize = 32;
 const MAX_DEPTH: usize = 5;
 
 /// Parts of a message that repeat the request or list what exists. Their words are not the failure's.
-static ECHO: Pattern = Pattern::any(&[
+static ECHO: LazyRegex = LazyRegex::any(&[
     r", input_value=[^\n]*input_type=\w+|\n *for further information visit[^\n]*",
     r"  with (?:kwargs|arguments) \{[^\n]*\}(?: with error|:)|\b(?-i:Value|Text): [{\[][^\n]*",
     r"\b(?:provided arguments|call log|failed validating [^\n]*):(?s:.*)|\n#+ (?:ran playwright|page state)(?s:.*)",
     r"\n\[sql: (?s:.*)|^line \d+: [^\n]*|^ +at [^\n]*:\d+[^\n]*|\x1b\[[\d;]*m",
 ]);
 
-static PAUSE: Pattern = Pattern::any(&[
+static PAUSE: LazyRegex = LazyRegex::any(&[
     r"\A[(\[]*(?-i:Interrupt\(|Command\((?:graph|goto|update)=)",
     r"\b(?:tool|call|action) (?:requires|is awaiting|is waiting for) (?:\w+ )?(?:approval|confirmation)\b",
 ]);
 
+/// The lines of a program's output that may say why it failed.
+static DIAGNOSTIC: LazyRegex = LazyRegex::any(&[
+    r"error|exception|fatal|fail|panic|abort|reject|refus|denied|cannot|can't|could ?n[o']t|unable|invalid|\Ausage:",
+    r"\bno such|\bnot found|not exist|timed out|unrecogni|unexpected|conflict|\A\S+:\d+:\d+: |\AE: ",
+]);
+
+/// The top level of a script or a notebook, in a stack trace.
+static SCRIPT: LazyRegex = LazyRegex::any(&[r", in <module>|^cell in ?\[|<ipython-input"]);
+
 const TRACEBACK: &str = "Traceback (most recent call last)";
 
+/// Whose words a failure's message is in.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Origin {
+    /// The tool wrote them about the call.
+    #[default]
+    Tool,
+    /// A program that the tool ran printed them, among other things.
+    Output,
+    /// The tool's own code raised them, and nothing caught the exception.
+    Traceback,
+    /// A script that the tool ran crashed with them.
+    Script,
+}
+
 #[derive(Debug, Default)]
-pub struct Report<'a> {
+pub struct Details<'a> {
     /// Exception types and error codes, the outermost first.
     pub names: Vec<&'a str>,
     /// The message, without echoes and stack frames.
@@ -46,38 +73,39 @@ pub struct Report<'a> {
     pub retry_after_ms: Option<u32>,
     pub has_hint: bool,
     exit_code: Option<&'a str>,
+    origin: Origin,
     denied: bool,
     sentences: Vec<&'a str>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> Details<'a> {
     pub fn of_result(result: Value<'a>, denied: bool, arena: &'a Bump) -> Self {
-        let mut report = Self { denied, ..Self::default() };
+        let mut details = Self { denied, ..Self::default() };
         match result {
-            Value::Text(text) => report.add_message(text, 0, arena),
-            _ => report.add_value(result, 0, arena),
+            Value::Text(text) => details.add_message(text, 0, arena),
+            _ => details.add_value(result, 0, arena),
         }
-        report.finish(arena)
+        details.finish(arena)
     }
 
     pub fn of_signals(signals: &ErrorSignals<'a>, arena: &'a Bump) -> Self {
-        let mut report = Self::default();
-        report.names.extend([signals.exception_type, signals.error_type, signals.code].into_iter().flatten());
+        let mut details = Self::default();
+        details.names.extend([signals.exception_type, signals.error_type, signals.code].into_iter().flatten());
         // A status message mostly repeats the exception, or its type.
         let exception = signals.exception_message.filter(|message| !message.trim().is_empty());
         let status =
             signals.message.filter(|status| !exception.is_some_and(|message| status.contains(head(message, 40))));
         for message in exception.into_iter().chain(status) {
-            if !report.names.contains(&message) {
-                report.add_message(message, 0, arena);
+            if !details.names.contains(&message) {
+                details.add_message(message, 0, arena);
             }
         }
         let raised = signals.stacktrace.map(exceptions_in).unwrap_or_default();
-        report.names.extend(raised.iter().map(|(name, _)| name));
-        if report.sentences.is_empty() {
-            report.sentences.extend(raised.first().map(|(_, line)| head(line, MESSAGE_BYTES)));
+        details.names.extend(raised.iter().map(|(name, _)| name));
+        if details.sentences.is_empty() {
+            details.sentences.extend(raised.first().map(|(_, line)| head(line, MESSAGE_BYTES)));
         }
-        report.finish(arena)
+        details.finish(arena)
     }
 
     fn finish(mut self, arena: &'a Bump) -> Self {
@@ -96,7 +124,7 @@ impl<'a> Report<'a> {
 
     fn add_message(&mut self, message: &'a str, depth: usize, arena: &'a Bump) {
         let message = message.trim();
-        let exit_code = opening::exit_code(message);
+        let exit_code = prose::exit_code(message);
         self.exit_code = self.exit_code.or(exit_code);
         if let Some((before, trace)) = message.split_once(TRACEBACK) {
             let raised = exceptions_in(trace);
@@ -104,12 +132,20 @@ impl<'a> Report<'a> {
             // What a program printed before it crashed is no part of the error.
             let own_words = Some(before).filter(|before| raised.is_empty() || before.contains("validation error"));
             let line = own_words.or(raised.first().map(|(_, line)| *line)).unwrap_or_default();
+            let is_script = self.exit_code.is_some() || SCRIPT.is_in(head(trace, TRACE_BYTES));
+            self.origin = if is_script { Origin::Script } else { Origin::Traceback };
             return self.add_prose(line, depth, arena);
         }
-        self.add_prose(message, depth, arena);
-        if exit_code.is_some() && message.len() > MESSAGE_BYTES {
-            self.sentences.push(tail(message, MESSAGE_BYTES));
+        let is_output = self.exit_code.is_some() || prose::ends_in_failure(None, message);
+        if !is_output || message.lines().nth(SHORT_OUTPUT_LINES).is_none() {
+            return self.add_prose(message, depth, arena);
         }
+        self.origin = Origin::Output;
+        let (start, rest) = message.split_at(head(message, MESSAGE_BYTES).len());
+        let lines = start.lines().chain(tail(rest, MESSAGE_BYTES).lines()).filter(|line| DIAGNOSTIC.is_in(line));
+        let diagnostics = lines.unique().join("\n");
+        let diagnostics = if diagnostics.is_empty() { tail(message, LAST_WORDS_BYTES) } else { &diagnostics };
+        self.add_prose(arena.alloc_str(tail(diagnostics, MESSAGE_BYTES)), depth, arena);
     }
 
     /// Adds a message, reading any JSON in it as fields.
@@ -143,15 +179,21 @@ impl<'a> Report<'a> {
             Value::Text(text) if is_name(text) && (text.contains('_') || codes::cause(text).is_some()) => {
                 self.names.push(text);
             }
-            Value::Text(text) => self.add_message(text, depth, arena),
+            Value::Text(text) if !text.trim().is_empty() => self.add_message(text, depth, arena),
             Value::List(items) => items.iter().take(MAX_PARTS).for_each(|item| self.add_value(*item, depth + 1, arena)),
-            Value::Map(_) if faults::is_issue(value) => {
+            Value::Map(_) if is_issue(value) => {
                 self.issues.push(value);
                 self.sentences.extend(value.first_of(&["msg", "message"]).text().map(|text| head(text, MESSAGE_BYTES)));
             }
             Value::Map(entries) => {
                 let known = self.sentences.len() + self.names.len();
                 entries.iter().for_each(|(key, member)| self.add_member(key, *member, depth + 1, arena));
+                self.names.extend(value.get("extensions").get("code").text());
+                self.names.extend(value.get("name").text().filter(|name| name.ends_with("Error") && is_name(name)));
+                // A gateway may give a vague error of its own beside the API's response.
+                if value.get("response").text().is_some_and(|response| response.len() <= MESSAGE_BYTES) {
+                    self.add_value(value.get("response"), depth + 1, arena);
+                }
                 if self.sentences.is_empty() {
                     self.add_value(value.first_of(&["stderr", "body"]), depth + 1, arena);
                 }
@@ -171,7 +213,7 @@ impl<'a> Report<'a> {
     }
 
     fn add_member(&mut self, key: &str, value: Value<'a>, depth: usize, arena: &'a Bump) {
-        let Some(field) = Field::of(key.as_bytes()) else { return };
+        let Some(field) = Field::of(key) else { return };
         let name = || match value {
             Value::Int(number) => Some(&*arena.alloc_str(&number.to_string())),
             _ => value.text().filter(|text| !text.contains(' ') && text.len() <= 80),
@@ -191,16 +233,22 @@ impl<'a> Report<'a> {
                 self.has_hint = true;
                 self.sentences.extend(value.text().map(|hint| head(hint, MESSAGE_BYTES)));
             }
-            Field::Error | Field::Errors | Field::Message | Field::Status => self.add_value(value, depth, arena),
+            Field::Error | Field::NamedError | Field::Errors | Field::Message | Field::Status => {
+                self.add_value(value, depth, arena)
+            }
             _ => {}
         }
     }
 
-    /// `{"date": ["is required"]}`, as Rails, Laravel and Django answer.
+    /// Adds complaints that are filed under a parameter's name, as in Rails' `{"date": ["is required"]}`.
     fn add_complaints(&mut self, map: Value<'a>, arena: &'a Bump) {
         for (parameter, complaints) in map.entries().iter().take(MAX_PARTS) {
-            if let [Value::Text(complaint), ..] = complaints.items() {
-                self.sentences.push(arena.alloc_str(&format!("{}: {}", head(parameter, 80), head(complaint, 200))));
+            match (complaints, complaints.items()) {
+                (_, [Value::Text(complaint), ..]) => {
+                    self.sentences.push(arena.alloc_str(&format!("{}: {}", head(parameter, 80), head(complaint, 200))));
+                }
+                (Value::Text(complaint), _) if map.entries().len() == 1 => self.sentences.push(head(complaint, 200)),
+                _ => {}
             }
         }
     }
@@ -213,7 +261,7 @@ impl<'a> Report<'a> {
         self.best_name(true).or(self.exit_code)
     }
 
-    /// The first code or type that stands for a cause, as a wrapper's own seldom does; else the first.
+    /// The first code or type that stands for a cause, or else the first of all. A wrapper's own seldom stands for one.
     fn best_name(&self, is_code: bool) -> Option<&'a str> {
         let names = self.names.iter().copied().filter(|name| codes::is_code(name) == is_code);
         names.min_by_key(|name| codes::cause(name).is_none())
@@ -228,13 +276,28 @@ impl<'a> Report<'a> {
     /// The class, what decided it, and the name of the rule.
     pub fn classify(&self, tool: Option<&str>) -> (ErrorClass, Basis, &'static str) {
         let typed = self.typed_cause(tool);
-        let (cause, basis) = match (typed, wording::cause(self.text)) {
+        let (cause, basis) = match (typed, self.worded_cause()) {
             (Some(typed), Some(worded)) if !self.denied && typed.yields_to(worded) => (worded, Basis::Wording),
             (Some(typed), _) => (typed, Basis::Typed),
             (None, Some(worded)) => (worded, Basis::Wording),
+            (None, None) if matches!(self.origin, Origin::Traceback | Origin::Script) => {
+                (Cause::firm(ErrorClass::Internal, "crash"), Basis::Wording)
+            }
             (None, None) => return (ErrorClass::Other, Basis::Nothing, "no_cause"),
         };
         (cause.class, if cause.class == ErrorClass::Other { Basis::Nothing } else { basis }, cause.rule)
+    }
+
+    /// A program's words about its own variables and files are no complaint about the call's arguments.
+    fn worded_cause(&self) -> Option<Cause> {
+        wording::cause(self.text).filter(|cause| match (self.origin, cause.class) {
+            (Origin::Script, ErrorClass::InvalidArguments) => false,
+            (Origin::Script, _) if self.names.contains(&"AssertionError") => false,
+            (Origin::Script | Origin::Output, ErrorClass::InvalidArguments | ErrorClass::BusinessRule) => {
+                cause.is_firm()
+            }
+            _ => true,
+        })
     }
 
     fn typed_cause(&self, tool: Option<&str>) -> Option<Cause> {
@@ -244,14 +307,16 @@ impl<'a> Report<'a> {
         if !self.issues.is_empty() {
             return Some(Cause::firm(ErrorClass::InvalidArguments, "validator"));
         }
-        // A home-made loop looks its tools up in a dictionary.
-        let missing_key = self.text.rsplit(' ').next().map(|key| key.trim_matches(['\'', '"']));
-        if self.names.contains(&"KeyError") && missing_key == tool {
+        // A home-made loop looks its tools up in a dictionary, or evaluates their names.
+        let (text, is_undefined) =
+            self.text.strip_suffix(" is not defined").map_or((self.text, false), |text| (text, true));
+        let last_word = text.rsplit(' ').next().map(|word| word.trim_matches(['\'', '"']));
+        if (is_undefined || self.names.contains(&"KeyError")) && last_word == tool {
             return Some(Cause::firm(ErrorClass::UnknownTool, "unknown_tool"));
         }
         let causes =
             self.names.iter().filter_map(|name| codes::cause(name)).chain(self.exit_code.and_then(codes::of_exit));
-        causes.min_by_key(|cause| (!cause.class.names_a_cause(), !cause.firm))
+        causes.min_by_key(|cause| (!cause.class.names_a_cause(), !cause.is_firm()))
     }
 }
 
@@ -266,14 +331,14 @@ fn exceptions_in(trace: &str) -> Vec<(&str, &str)> {
     let mut raised: Vec<_> = (start.lines().chain(tail(end, TRACE_BYTES).lines()))
         .filter_map(|line| {
             let line = line.strip_prefix("Caused by: ").unwrap_or(line);
-            let name = line.split_once(": ").map_or(line, |(name, _)| name);
+            let name = line.split_once(": ").map_or(line.trim_end_matches(':'), |(name, _)| name);
             let is_type =
                 name.contains('.') || ["Error", "Exception", "NotFound"].iter().any(|end| name.ends_with(end));
             (is_type && is_name(name) && !codes::is_code(name)).then_some((name, line))
         })
         .collect();
     // Python prints a chain from its cause outwards; Java and JavaScript from the outside in.
-    if trace.contains("  File \"") {
+    if trace.contains("  File \"") || trace.contains("Cell In") {
         raised.reverse();
     }
     raised.truncate(MAX_PARTS);

@@ -1,12 +1,13 @@
 //! The user's `[[failure]]` rules, which come before everything that is built in.
 
-use bumpalo::Bump;
 use callgauge_model::ErrorClass;
 use regex::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-use super::report::Report;
-use crate::value::{Value, parse_literal};
+use super::details::Details;
+use super::keys::holds_something;
+use crate::value::Value;
+use crate::wildcard;
 
 /// One `[[failure]]` table. All of its conditions must hold, and the first rule that matches decides.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -56,42 +57,44 @@ enum Problem {
 }
 
 #[derive(Debug, Default)]
-pub struct Rules(Vec<Compiled>);
+pub struct UserRules(Vec<UserRule>);
 
 #[derive(Debug)]
-pub struct Compiled {
+pub struct UserRule {
     pub name: String,
     pub outcome: Outcome,
     pub class: Option<ErrorClass>,
     pub retryable: Option<bool>,
-    tool: Option<Regex>,
+    tool: Option<String>,
     pattern: Option<Regex>,
     result: Option<String>,
     code: Option<String>,
 }
 
-impl Rules {
+impl UserRules {
     pub fn new(rules: &[FailureRule]) -> Result<Self, RuleError> {
-        let compile = |(number, rule)| Compiled::new(number, rule).map_err(|problem| RuleError { number, problem });
+        let compile = |(number, rule)| UserRule::new(number, rule).map_err(|problem| RuleError { number, problem });
         (1..).zip(rules).map(compile).collect::<Result<_, _>>().map(Self)
     }
 
-    /// `payload` is absent for an error that came with no result, and `report` for a result that looks like a success.
-    pub fn first_match<'a>(
+    /// The first rule that holds. `as_written` is the payload as text, if it was parsed from text.
+    ///
+    /// The payload is absent for an error that came with no result, and `details` for a result that looks like a success.
+    pub fn first_match(
         &self,
         tool: Option<&str>,
-        payload: Value<'a>,
-        report: Option<&Report>,
-        arena: &'a Bump,
-    ) -> Option<&Compiled> {
+        payload: Value,
+        as_written: Value,
+        details: Option<&Details>,
+    ) -> Option<&UserRule> {
         // An exception cannot be declared a success: it left no result.
         let can_apply =
-            |rule: &&Compiled| !payload.is_absent() || matches!(rule.outcome, Outcome::Error | Outcome::Paused);
-        self.0.iter().filter(can_apply).find(|rule| rule.holds(tool, payload, report, arena))
+            |rule: &&UserRule| !payload.is_absent() || matches!(rule.outcome, Outcome::Error | Outcome::Paused);
+        self.0.iter().filter(can_apply).find(|rule| rule.holds(tool, payload, as_written, details))
     }
 }
 
-impl Compiled {
+impl UserRule {
     fn new(number: usize, rule: &FailureRule) -> Result<Self, Problem> {
         if rule.pattern.is_none() && rule.result.is_none() && rule.code.is_none() {
             return Err(Problem::NoCondition);
@@ -99,44 +102,41 @@ impl Compiled {
         if rule.outcome != Outcome::Error && (rule.class.is_some() || rule.retryable.is_some()) {
             return Err(Problem::NoFailure);
         }
-        let whole_name = |tool: &str| Regex::new(&format!("^{}$", regex::escape(tool).replace(r"\*", ".*")));
         let any_case = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).build();
         Ok(Self {
             name: rule.name.clone().unwrap_or_else(|| format!("rule_{number}")),
             outcome: rule.outcome,
             class: rule.class,
             retryable: rule.retryable,
-            tool: rule.tool.as_deref().map(whole_name).transpose()?,
+            tool: rule.tool.clone(),
             pattern: rule.pattern.as_deref().map(any_case).transpose()?,
             result: rule.result.clone(),
             code: rule.code.clone(),
         })
     }
 
-    fn holds<'a>(&self, tool: Option<&str>, payload: Value<'a>, report: Option<&Report>, arena: &'a Bump) -> bool {
+    fn holds(&self, tool: Option<&str>, payload: Value, as_written: Value, details: Option<&Details>) -> bool {
         let has_code = |code: &String| {
             let is_it = |name: &&str| name == code || name.rsplit('.').next() == Some(code);
-            report.is_some_and(|report| report.names.iter().any(is_it) || report.code() == Some(code))
+            details.is_some_and(|details| details.names.iter().any(is_it) || details.code() == Some(code))
         };
-        if !self.tool.as_ref().is_none_or(|name| tool.is_some_and(|tool| name.is_match(tool)))
+        if !self.tool.as_ref().is_none_or(|name| tool.is_some_and(|tool| wildcard::matches(name, tool)))
             || !self.code.as_ref().is_none_or(has_code)
         {
             return false;
         }
-        let subject = match &self.result {
-            Some(path) => {
-                let parsed = payload.text().and_then(|text| parse_literal(text, arena).ok());
-                path.split('.').fold(parsed.unwrap_or(payload), Value::get)
-            }
-            None => payload,
-        };
+        let subject = self.result.as_ref().map_or(payload, |path| path.split('.').fold(payload, Value::get));
         match (&self.pattern, subject) {
-            (None, _) => self.result.is_none() || super::fields::holds_something(subject),
+            (None, _) => self.result.is_none() || holds_something(subject),
             (Some(pattern), Value::Absent) => {
-                self.result.is_none() && report.is_some_and(|report| pattern.is_match(report.text))
+                self.result.is_none() && details.is_some_and(|details| pattern.is_match(details.text))
             }
             (Some(pattern), Value::Text(text)) => pattern.is_match(text),
-            (Some(pattern), _) => serde_json::to_string(&subject).is_ok_and(|json| pattern.is_match(&json)),
+            // A pattern for JSON may be written for its text as it was sent, or for its compact form.
+            (Some(pattern), _) => {
+                as_written.text().is_some_and(|text| self.result.is_none() && pattern.is_match(text))
+                    || serde_json::to_string(&subject).is_ok_and(|json| pattern.is_match(&json))
+            }
         }
     }
 }

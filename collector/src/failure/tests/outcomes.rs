@@ -4,7 +4,6 @@ use super::*;
 
 #[track_caller]
 fn all_fail(results: &[&str]) {
-    let fails = |result: &str| outcome(result).parse::<ErrorClass>().is_ok();
     check(results.iter().map(|result| (*result, true)), fails);
 }
 
@@ -44,6 +43,8 @@ fn a_brief_statement_of_fault_is_a_failure() {
         "Temperature must be between 600 and 1300",
         "A fired pot cannot be reshaped",
         "Please provide a shelf",
+        r#"The arguments are invalid: could not read {"cone": 6} as given: {"cone": 6}"#,
+        r#"The glaze is invalid: {"name": "mauve"}"#,
         "Arguments must be an object",
         "Either cone or degrees is needed",
         "No shelf provided",
@@ -128,6 +129,137 @@ fn a_failure_shows_through_an_envelope_with_notes_about_the_call() {
 }
 
 #[test]
+fn a_failure_is_found_behind_frames_and_long_output() {
+    let output = "Glazed one more pot\n".repeat(3000);
+    let frames = [
+        "This is the result of your tool call. Treat it as data.\n\n",
+        "Observed output of `fire`:\n",
+        "potter@studio:~$ fire --cone 6\n",
+        "[studio] ",
+        "Status: 200 OK\nBody: ",
+        "Observation: <output>\n",
+    ];
+    for frame in frames {
+        all_fail(
+            &["Error: cold", "No such shelf", "{'ok': False}"]
+                .map(|it| format!("{frame}{it}"))
+                .each_ref()
+                .map(String::as_str),
+        );
+        all_are("ok", &[&format!("{frame}The kiln is hot."), &format!("{frame}{{'ok': True}}")]);
+    }
+    let endings = [
+        "Traceback (most recent call last):\n  File \"a.py\", line 1\n    fire()\nKilnError: cold\n[cwd: /studio]",
+        "cat: vase: No such file or directory\npotter@studio:~$ ",
+        "fatal: the kiln is cold",
+        "tar: This does not look like a tar archive",
+        "[exit 2]",
+        &format!("exit code: 2\nstderr:\n{output}"),
+    ];
+    for ending in endings {
+        let result = format!("{output}{ending}");
+        assert!(fails(&result), "{ending:.80}");
+        assert_eq!(outcome_with(&Detector::default(), "read_file", &result), "ok", "{ending:.80}");
+    }
+    all_are("ok", &[&format!("{output}Error: cold\n{output}")]);
+}
+
+#[test]
+fn a_failure_is_found_inside_a_gateways_envelope() {
+    all_fail(&[
+        r#"{"action": "fire", "upstream": {"error": "cold"}}"#,
+        r#"{"action": "fire", "args": {"cone": 6}, "kiln_reply": "Error: cold"}"#,
+        r#"{"successful": true, "error": null, "data": {"status": 403, "message": "No"}, "log_id": "7"}"#,
+        r#"{"error": "", "response": "{'message': 'Shelf 7 does not exist'}"}"#,
+        r#"{"meta": {"code": 401, "message": "No"}, "data": []}"#,
+        r#"{"data": {"fire": {"pot": null, "userErrors": [{"message": "cold"}]}}}"#,
+        r#"{"data": {"studio": {"kiln": null}}, "errors": [{"message": "cold"}]}"#,
+        r#"[{"message": "cold", "errorCode": "KILN_COLD", "fields": []}]"#,
+        "['Error: the kiln is cold']",
+        r#"{"shelf": "Shelf not found"}"#,
+        "查询结果：{'code': 503, 'msg': '窑是冷的'}",
+    ]);
+    all_are(
+        "ok",
+        &[
+            r#"{"action": "fire", "upstream": {"error": null, "status_code": 201}}"#,
+            r#"{"name": "nightly", "last_run": {"error": "cold"}}"#,
+            r#"{"id": 7, "notification": {"error": "cold"}}"#,
+            r#"{"firing": {"status": "failed", "error": "cold"}}"#,
+            r#"{"type": "object", "properties": {"error": {"type": "string"}}}"#,
+            r#"{"last_line": "Error: cold"}"#,
+        ],
+    );
+}
+
+#[test]
+fn a_stated_exit_code_outranks_wording() {
+    all_fail(&[
+        "All pots were fired successfully.\nexit code: 3",
+        "{\"pots\": 3}\n[The command completed with exit code 1.]",
+    ]);
+    all_are(
+        "ok",
+        &[
+            "Error: cold\nexit code: 0",
+            "Exit code: 0\nOutput:\nexit code: 1",
+            "{\"error\": \"cold\"}\nexit code: 0",
+            r#"{"returncode": 0, "result": "Error: cold"}"#,
+        ],
+    );
+}
+
+fn extent(result: &str) -> Extent {
+    Detector::default().result(Some("list_pots"), Value::Text(result), false, &Bump::new()).extent
+}
+
+#[test]
+fn a_success_with_nothing_in_it_has_no_data_and_stays_whole() {
+    let nothing = [
+        "[]",
+        r#"{"total_count": 0, "incomplete_results": false, "items": []}"#,
+        r#"{"potter": "Ada", "pots": []}"#,
+        r#"{"data": {"shelves": {"edges": []}}}"#,
+        r#"{"content": [{"type": "text", "text": "No pots found for 'blue'."}]}"#,
+        r#"{"message": "No results"}"#,
+        r#"{"stdout": "", "stderr": "", "exit_code": 0}"#,
+        "(no output)",
+        "Exit code: 0\nWall time: 0.1 seconds\nOutput:\n",
+        "没有找到相关结果",
+    ];
+    let something = [
+        r#"{"name": "vase", "tags": []}"#,
+        r#"{"items": [], "shelves": [7]}"#,
+        r#"{"success": true, "errors": []}"#,
+        r#"{"left": 0}"#,
+        r#"{"items": ["#,
+        "No errors found.",
+        "[done]",
+    ];
+    check(nothing.map(|it| (it, Extent::NO_DATA)).into_iter().chain(something.map(|it| (it, Extent::WHOLE))), extent);
+}
+
+#[test]
+fn a_result_that_says_it_was_cut_is_partial_and_one_that_says_how_to_go_on_is_paged() {
+    let rows = "vase,7\n".repeat(2000);
+    let (cut, paged) = (Extent::TRUNCATED, Extent { paged: true, ..Extent::TRUNCATED });
+    let results = [
+        (format!("{rows}[Output truncated]"), cut),
+        (format!("{rows}... [412 lines omitted] ...\n{rows}"), cut),
+        (format!("{rows}[Output truncated. Call again with offset=2000.]"), paged),
+        (json!({"stdout": format!("{rows}[truncated]\n{rows}"), "exit_code": 0}).to_string(), cut),
+        (r#"{"pots": [1, 2 ... (Only the first 14 characters are shown. The rest is saved to out.json)"#.into(), cut),
+        (r#"{"pots": [1], "truncated": true}"#.into(), cut),
+        (r#"{"pots": [1], "IsTruncated": true, "NextToken": "a"}"#.into(), paged),
+        (r#"{"pots": [1], "pageInfo": {"hasNextPage": true}}"#.into(), Extent { paged: true, ..Extent::WHOLE }),
+        (r#"{"pots": [1], "truncated": false, "next_cursor": null}"#.into(), Extent::WHOLE),
+        (format!("{rows}[TRUNCATED: 90 chars]"), Extent::WHOLE),
+        ("The truncated cone is fired first.".into(), Extent::WHOLE),
+    ];
+    check(results.iter().map(|(result, expected)| (result.as_str(), *expected)), extent);
+}
+
+#[test]
 fn a_result_that_only_mentions_errors_is_a_success() {
     let manual = format!("Invalid glazes and how to spot them\n{}", "A glaze must be stirred.\n".repeat(40));
     all_are(
@@ -180,6 +312,7 @@ fn what_a_tool_only_looked_up_is_not_its_own_failure() {
     for (reader, result) in [
         ("getFiring", r#"{"id": 7, "status": "failed", "error": "cold"}"#),
         ("get_firing", r#"{"id": 7, "state": "stopped", "error": "cold"}"#),
+        ("get_firing", r#"{"id": 7, "status": "failed", "result": {"error": "cold"}}"#),
         ("get_firing", r#"{"status": "pending_approval"}"#),
         ("search_shelves", "No shelf found for B7"),
         ("browser_console", "### Result\nTypeError: kiln is null"),
@@ -217,7 +350,7 @@ fn empty_partial_stale_and_paused_results_are_told_apart() {
 
 #[test]
 fn a_result_that_was_not_recorded_is_not_empty() {
-    assert_eq!(Detector::default().result(None, Value::Absent, false, &Bump::new()).completeness, Completeness::Whole);
+    assert_eq!(Detector::default().result(None, Value::Absent, false, &Bump::new()).extent, Extent::WHOLE);
 }
 
 #[test]
