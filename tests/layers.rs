@@ -8,11 +8,12 @@ use itertools::Itertools;
 use regex::Regex;
 
 /// Each library with those that it may use, as `docs/architecture.md` lists them.
-const LAYERS: [(&str, &[&str]); 6] = [
+const LAYERS: [(&str, &[&str]); 7] = [
     ("model", &[]),
     ("store", &["model"]),
     ("derive", &["model"]),
     ("collector", &["model", "store"]),
+    ("proxy", &["model", "store", "collector"]),
     ("analyzer", &["model", "store", "derive"]),
     ("web", &["model", "store", "derive", "analyzer"]),
 ];

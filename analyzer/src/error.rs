@@ -3,7 +3,7 @@
 use datafusion::common::{DataFusionError, SchemaError};
 use itertools::Itertools;
 
-use crate::nearest::did_you_mean;
+use crate::did_you_mean;
 use crate::tables::public_tables;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -5,6 +5,7 @@
 mod catalog;
 mod evidence;
 mod ids;
+pub mod nearest;
 mod record;
 mod redacted;
 mod vocabulary;

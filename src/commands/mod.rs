@@ -13,7 +13,9 @@ mod export;
 mod filters;
 mod forget;
 mod import;
+mod keeper;
 mod label;
+mod proxy;
 mod rejections;
 mod report;
 mod rotate_key;
@@ -42,6 +44,7 @@ pub struct Cli {
 pub enum Command {
     Demo(Box<demo::Args>),
     Serve(serve::Args),
+    Proxy(proxy::Args),
     Import(import::Args),
     Label(label::Args),
     Report(report::Args),
@@ -63,6 +66,8 @@ pub enum Command {
     Completions(completions::Args),
     #[command(name = sql_worker::NAME, hide = true)]
     SqlWorker,
+    #[command(name = callgauge_proxy::child::KEEPER_COMMAND, hide = true)]
+    Keeper(keeper::Args),
 }
 
 impl Command {
@@ -77,6 +82,7 @@ impl Command {
         match self {
             Self::Demo(args) => demo::run(*args).await,
             Self::Serve(args) => serve::run(args, context?).await,
+            Self::Proxy(args) => proxy::run(args, context?).await,
             Self::Import(args) => import::run(args, context?).await,
             Self::Label(args) => label::run(args, context?).await,
             Self::Report(args) => report::run(args, context?).await,
@@ -97,6 +103,7 @@ impl Command {
             Self::Cluster(args) => cluster::run(args, context?).await,
             Self::Completions(args) => completions::run(args, Cli::command()),
             Self::SqlWorker => sql_worker::run().await,
+            Self::Keeper(args) => Ok(keeper::run(&args)),
         }
     }
 }

@@ -20,16 +20,19 @@ use axum::http::{HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::IntoResponse;
 use callgauge_analyzer::Analyzer;
 use callgauge_analyzer::sandbox::{self, Sandbox};
-use callgauge_collector::receive::{Receiver, Refusal};
+use callgauge_collector::receive::{CurrentCollector, Receiver, Refusal};
+use callgauge_store::Store;
 use callgauge_web::api::{Api, Problem, Setup};
 use callgauge_web::page;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::DropGuard;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 use tower_http::timeout::TimeoutLayer;
 
-use self::access::{Guard, INGEST_TOKEN, READ_TOKEN, refuse_on_api};
+pub use self::access::INGEST_TOKEN;
+use self::access::{Guard, READ_TOKEN, refuse_on_api};
 use self::collectors::Collectors;
 use self::listener::Connections;
 use self::own_traces::OwnTraces;
@@ -93,7 +96,7 @@ pub struct Listening {
 }
 
 /// Of a name's addresses IPv4 is taken, which every client tries.
-fn address(text: &str) -> anyhow::Result<SocketAddr> {
+pub fn address(text: &str) -> anyhow::Result<SocketAddr> {
     let found = text.to_socket_addrs().map_err(|error| anyhow::anyhow!("{error}; write it like 127.0.0.1:4318"))?;
     found.min_by_key(SocketAddr::is_ipv6).context("the name has no address")
 }
@@ -193,6 +196,16 @@ async fn serve_until_stopped(
     Ok(())
 }
 
+/// A collector that follows the store's key. The store is compacted until the guard is dropped.
+pub async fn collect_in_the_background(
+    context: &Context,
+    store: &Store,
+) -> anyhow::Result<(CurrentCollector, DropGuard)> {
+    let collectors = Collectors::start(context, store, &[]).await?;
+    let collector = collectors.current();
+    Ok((collector, Upkeep::start(store.clone(), collectors, OwnTraces::new(None)?, &mut Registry::default())?))
+}
+
 fn sender_settings(endpoint: &str, has_token: bool) -> String {
     let mut lines = format!(
         "\n\nTo send traces here, start your agent with:\n  export OTEL_EXPORTER_OTLP_ENDPOINT={endpoint}\n  \
@@ -218,7 +231,7 @@ fn harden(routes: Router, request_time: Duration) -> Router {
 }
 
 /// A panic's message may quote the text that was being read.
-fn log_panics_without_their_message() {
+pub fn log_panics_without_their_message() {
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();
         tracing::error!("a bug in callgauge, at {place}: please report it");

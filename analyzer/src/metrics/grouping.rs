@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use strum::VariantArray;
 
-use crate::nearest::did_you_mean;
+use crate::did_you_mean;
 use crate::{Answer, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr, VariantArray, utoipa::ToSchema)]

@@ -4,6 +4,7 @@
 //! a worker thread, and answered only once its evidence is durable. Any other end is a [`Refusal`].
 
 mod body;
+mod browser;
 mod grpc;
 mod http;
 mod limits;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::State;
 
+pub use self::browser::{WebPage, web_page};
 pub use self::http::presented_token;
 pub use self::limits::Limits;
 pub use self::receiver::{CurrentCollector, Receiver};

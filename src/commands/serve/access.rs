@@ -4,18 +4,17 @@
 //! browser: it gives itself away by its `Origin`, or by its `Host` if it has pointed its own name at this machine.
 
 use std::env::VarError;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::bail;
 use axum::Router;
 use axum::extract::Request;
-use axum::http::header::{HOST, ORIGIN, WWW_AUTHENTICATE};
-use axum::http::uri::Authority;
-use axum::http::{HeaderValue, StatusCode, Uri};
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use callgauge_collector::receive::{Refusal, presented_token};
+use callgauge_collector::receive::{Refusal, WebPage, presented_token, web_page};
 use callgauge_web::api::Problem;
 use subtle::ConstantTimeEq;
 
@@ -112,28 +111,14 @@ impl Guard {
     }
 
     fn check_no_web_page(&self, request: &Request) -> Result<(), Refusal> {
-        let host = match (request.uri().authority(), request.headers().get(HOST)) {
-            (Some(authority), _) => Some(authority.clone()),
-            (None, header) => header.and_then(|host| Authority::try_from(host.as_bytes()).ok()),
-        };
-        let Some(host) = host.filter(|host| self.is_own_name(host.host())) else {
-            let remedy = format!("name it with --allow-host, or set {}", self.variable);
-            return Err(Refusal::Forbidden(format!("the request's Host is not a name of this server: {remedy}")));
-        };
-        let is_own = |origin: &HeaderValue| {
-            Uri::try_from(origin.as_bytes())
-                .is_ok_and(|origin| origin.scheme().is_some() && origin.authority() == Some(&host))
-        };
-        if request.headers().get_all(ORIGIN).iter().all(is_own) {
-            return Ok(());
-        }
-        Err(Refusal::Forbidden("the request's Origin is another site, and this server has no token".into()))
-    }
-
-    fn is_own_name(&self, name: &str) -> bool {
-        let mut names = self.hosts.iter().map(String::as_str).chain(["localhost"]);
-        name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-            || names.any(|own| own.trim().eq_ignore_ascii_case(name))
+        Err(Refusal::Forbidden(match web_page(request.uri(), request.headers(), &self.hosts) {
+            None => return Ok(()),
+            Some(WebPage::Host) => {
+                let remedy = format!("name it with --allow-host, or set {}", self.variable);
+                format!("the request's Host is not a name of this server: {remedy}")
+            }
+            Some(WebPage::Origin) => "the request's Origin is another site, and this server has no token".into(),
+        }))
     }
 }
 
@@ -154,7 +139,7 @@ mod tests {
     fn a_guard_with_no_token_lets_nobody_in_on_a_port_that_the_network_reaches() {
         let options = Options { allow_anonymous: false, allow_host: Vec::new() };
         let guard = Guard::new("A_VARIABLE_THAT_IS_NOT_SET", &[], &options).unwrap();
-        let request = Request::builder().header(HOST, "localhost").body(Default::default()).unwrap();
+        let request = Request::builder().header("host", "localhost").body(Default::default()).unwrap();
         let lets_in = |address: &str| guard.at(address.parse().unwrap(), &options).check(&request).is_ok();
         assert!(lets_in("127.0.0.1:1") && !lets_in("0.0.0.0:1"));
     }
