@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Context;
+use callgauge_analyzer::{Aliases, notify};
 use callgauge_collector::{dialects, failure, judge, privacy, receive};
 use callgauge_derive::tiers::Tiers;
 use serde::Deserialize;
@@ -23,6 +24,9 @@ pub struct Config {
     pub store: callgauge_store::Settings,
     pub tiers: Tiers,
     pub advice: callgauge_analyzer::advice::Settings,
+    pub aliases: Aliases,
+    pub alerts: notify::Pace,
+    pub notify: Vec<notify::Target>,
 }
 
 impl Config {
@@ -33,7 +37,16 @@ impl Config {
             let start = error.span().map_or(0, |span| span.start);
             let line = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
             let written = text.lines().nth(line).unwrap_or_default().trim();
-            anyhow::anyhow!("{}, line {}: {}\n    {written}", path.display(), line + 1, error.message())
+            let problem = format!("{}\n    {written}", error.message());
+            let may_have_webhooks = ["notify", "://"].iter().any(|sign| text.to_lowercase().contains(sign));
+            let problem = if may_have_webhooks { without_addresses(&problem) } else { problem };
+            anyhow::anyhow!("{}, line {}: {problem}", path.display(), line + 1)
         })
     }
+}
+
+/// The text without any word that could be a webhook's address, which is a secret.
+fn without_addresses(text: &str) -> String {
+    let words = text.split_inclusive(char::is_whitespace);
+    words.map(|word| if word.contains(['/', '?']) { word.replace(word.trim_end(), "…") } else { word.into() }).collect()
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use crate::{Engine, Filter, Result};
+use crate::{Aliases, Engine, Filter, Result};
 
 /// A value has come back, as after a rollback, once it has missed this many runs that it would usually have had.
 const MISSED_RUNS: u64 = 20;
@@ -41,10 +41,29 @@ pub struct Change {
     pub value: String,
     /// All this as a sentence.
     pub text: String,
+    /// How many runs have had the new value. It is not known for a definition.
+    #[serde(skip)]
+    pub(crate) runs: u64,
+    /// When the new value had replaced the previous one, if the two ran side by side until then.
+    #[serde(skip)]
+    pub(crate) completed: Option<i64>,
 }
 
 pub async fn changes(engine: &Engine, filter: &Filter) -> Result<Vec<Change>> {
-    let each = Kind::VARIANTS.iter().map(|kind| of_kind(engine, filter, *kind)).collect_vec();
+    of_all_kinds(engine, filter, None).await
+}
+
+/// The same without reading anything before the filter's range, so that the first values in it are no change.
+pub(crate) async fn within(engine: &Engine, filter: &Filter) -> Result<Vec<Change>> {
+    of_all_kinds(engine, filter, filter.since).await
+}
+
+pub async fn of_kind(engine: &Engine, filter: &Filter, kind: Kind) -> Result<Vec<Change>> {
+    read(engine, filter, kind, None).await
+}
+
+async fn of_all_kinds(engine: &Engine, filter: &Filter, history: Option<Time>) -> Result<Vec<Change>> {
+    let each = Kind::VARIANTS.iter().map(|kind| read(engine, filter, *kind, history)).collect_vec();
     Ok(futures::future::try_join_all(each).await?.into_iter().flatten().sorted_by_key(|change| change.time).collect())
 }
 
@@ -69,17 +88,20 @@ struct Use {
     runs: u64,
 }
 
-pub async fn of_kind(engine: &Engine, filter: &Filter, kind: Kind) -> Result<Vec<Change>> {
+/// Only what came before can tell that a value is new, so runs are read from `history` on, or from the first.
+async fn read(engine: &Engine, filter: &Filter, kind: Kind, history: Option<Time>) -> Result<Vec<Change>> {
+    let history = &Filter { since: history, until: filter.until, ..Filter::default() }.on_runs();
     let mut uses = match kind {
-        Kind::Version => uses(engine, filter, "environment, service", "version", "version IS NOT NULL").await?,
-        Kind::Model => uses(engine, filter, "environment, service, agent", "model", "model IS NOT NULL").await?,
+        Kind::Version => uses(engine, history, "environment, service", "version", "version IS NOT NULL").await?,
+        Kind::Model => uses(engine, history, "environment, service, agent", "model", "model IS NOT NULL").await?,
         Kind::Prompt => {
-            let settled =
-                format!("SELECT prompt_hash FROM merged.runs GROUP BY 1 HAVING sum(_rows) >= {RUNS_OF_A_PROMPT}");
+            let settled = format!(
+                "SELECT prompt_hash FROM merged.runs WHERE {history} GROUP BY 1 HAVING sum(_rows) >= {RUNS_OF_A_PROMPT}"
+            );
             let condition = format!("prompt_hash IN ({settled})");
-            uses(engine, filter, "environment, service, agent", "prompt_hash", &condition).await?
+            uses(engine, history, "environment, service, agent", "prompt_hash", &condition).await?
         }
-        Kind::Definition => first_uses(engine.snapshot().catalog()),
+        Kind::Definition => first_uses(engine.snapshot().catalog(), engine.aliases()),
     };
     uses.retain(|Use { owner, .. }| {
         filter.admits("environment", owner.environment.as_deref())
@@ -89,18 +111,26 @@ pub async fn of_kind(engine: &Engine, filter: &Filter, kind: Kind) -> Result<Vec
     });
     uses.sort_by(|one, other| (&one.owner, one.start, &one.value).cmp(&(&other.owner, other.start, &other.value)));
     let range = filter.since.map_or(0, millis)..filter.until.map_or(i64::MAX, millis);
-    let all = uses.chunk_by(|one, other| one.owner == other.owner).flat_map(arrivals);
-    let shown = all.filter(|(_, new)| range.contains(&new.start)).sorted_by_key(|(_, new)| new.start);
-    Ok(shown.map(|(previous, new)| Change::new(kind, previous, new)).collect())
+    let of_owner = |uses: &[Use]| {
+        let by_value = uses.iter().into_group_map_by(|used| used.value.as_str());
+        let change = |(previous, new): (&str, &Use)| {
+            let runs_after =
+                |time: i64| by_value[&*new.value].iter().filter(|used| used.last >= time).map(|used| used.runs).sum();
+            let end_of_previous = by_value[previous].iter().map(|used| used.last + 1).max();
+            let completed = end_of_previous.filter(|end| *end > new.start && runs_after(*end) >= MISSED_RUNS);
+            Change { runs: runs_after(new.start), completed, ..Change::new(kind, previous, new) }
+        };
+        arrivals(uses).into_iter().filter(|(_, new)| range.contains(&new.start)).map(change).collect_vec()
+    };
+    let all = uses.chunk_by(|one, other| one.owner == other.owner).flat_map(of_owner);
+    Ok(all.sorted_by_key(|change| change.time).collect())
 }
 
 fn millis(time: Time) -> i64 {
     time.utc().timestamp_millis()
 }
 
-/// Only all that came before can tell that a value is new, so the start of the range narrows nothing.
-async fn uses(engine: &Engine, filter: &Filter, owner: &str, column: &str, condition: &str) -> Result<Vec<Use>> {
-    let history = Filter { until: filter.until, ..Filter::default() }.on_runs();
+async fn uses(engine: &Engine, history: &str, owner: &str, column: &str, condition: &str) -> Result<Vec<Use>> {
     let sql = format!(
         "SELECT {owner}, {column} AS value, _period AS hour, min(_first) / 1000 AS start, max(_last) / 1000 AS last,
            sum(_rows) AS runs
@@ -110,12 +140,13 @@ async fn uses(engine: &Engine, filter: &Filter, owner: &str, column: &str, condi
 }
 
 /// The catalogue knows only when each definition was first used.
-fn first_uses(catalog: &Catalog) -> Vec<Use> {
+fn first_uses(catalog: &Catalog, aliases: &Aliases) -> Vec<Use> {
     let mut starts = BTreeMap::new();
     for seen in catalog.usage.values().filter(|seen| seen.service.is_some()) {
         let Some(definition) = catalog.definitions.get(&seen.definition) else { continue };
         let text = |name: &Option<Redacted>| name.as_deref().map(str::to_owned);
-        let (environment, service, tool) = (text(&seen.environment), text(&seen.service), definition.tool.to_string());
+        let (environment, service, tool) =
+            (text(&seen.environment), text(&seen.service), aliases.current(&definition.tool).to_owned());
         let owner = Owner { environment, service, agent: None, tool: Some(tool) };
         let start = starts.entry((owner, definition.hash.to_string())).or_insert(i64::MAX);
         *start = millis(seen.first_seen).min(*start);
@@ -184,6 +215,8 @@ impl Change {
             previous: previous.into(),
             value: value.clone(),
             text,
+            runs: 0,
+            completed: None,
         }
     }
 }

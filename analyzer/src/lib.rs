@@ -1,6 +1,7 @@
-//! The analyzer answers questions about a store: SQL, metrics, advice, comparisons and gates.
+//! The analyzer answers questions about a store: SQL, metrics, advice, regressions, comparisons and gates.
 
 pub mod advice;
+mod aliases;
 pub mod changes;
 pub mod check;
 #[cfg(feature = "cluster")]
@@ -15,7 +16,9 @@ mod filter;
 pub mod labels;
 pub mod metrics;
 mod misses;
+pub mod notify;
 mod output;
+pub mod regressions;
 pub mod report;
 pub mod runs;
 pub mod sandbox;
@@ -24,6 +27,7 @@ pub mod tables;
 pub mod text;
 pub mod timeline;
 
+pub use aliases::Aliases;
 pub use callgauge_model::nearest::{did_you_mean, nearest};
 pub use condition::parse_condition;
 pub use deriver::deriver;

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use crate::filter::{candidates, parts};
+use crate::metrics::{Dimension, Row};
 use crate::{Engine, Filter, Result, did_you_mean};
 
 impl Filter {
@@ -24,6 +25,18 @@ impl Filter {
         }
         Ok(misses)
     }
+}
+
+/// A sentence for each attribute of `by` that none of the `groups` has, with the nearest key that some run has.
+pub(crate) async fn missing_attributes(engine: &Engine, by: &[Dimension], groups: &[Row]) -> Result<Vec<String>> {
+    let mut misses = Vec::new();
+    let missing = by.iter().filter(|dimension| groups.iter().all(|group| group.key(dimension).is_none()));
+    for key in missing.filter_map(Dimension::attribute).filter(|_| !groups.is_empty()).collect_vec() {
+        let known = engine.texts("SELECT DISTINCT unnest(map_keys(attributes)) FROM runs").await?;
+        let others = known.iter().map(String::as_str).filter(|known| *known != key);
+        misses.push(format!("None of these runs has the attribute `{key}`{}", did_you_mean(key, others)));
+    }
+    Ok(misses)
 }
 
 async fn stored_values(engine: &Engine, dimension: &str) -> Result<Vec<String>> {

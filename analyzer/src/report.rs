@@ -66,6 +66,7 @@ impl Report {
         if numbers.runs == 0 && *filter == Filter::default() && !engine.is_empty() {
             warnings.push("The store holds records, but no tool call, agent span or model span among them.".into());
         }
+        warnings.extend(crate::misses::missing_attributes(engine, by, &groups).await?);
         warnings.extend(cautions(&numbers));
         let (by, [by_recoverability, by_reaction]) = (by.to_vec(), splits);
         Ok(Self {

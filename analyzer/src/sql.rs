@@ -13,6 +13,11 @@ pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
+/// The name of a column, whatever it holds.
+pub fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
 /// A time in microseconds, in RFC 3339.
 pub fn instant(micros: i64) -> String {
     Time(micros.saturating_mul(1000)).utc().to_rfc3339_opts(SecondsFormat::AutoSi, true)

@@ -112,6 +112,11 @@ pub fn duration(millis: f64) -> String {
     }
 }
 
+/// A time in epoch milliseconds, as `2026-10-31 14:05 UTC`.
+pub fn minute(millis: i64) -> String {
+    chrono::DateTime::from_timestamp_millis(millis).unwrap_or_default().format("%Y-%m-%d %H:%M UTC").to_string()
+}
+
 /// A time in RFC 3339, as milliseconds since the Unix epoch.
 pub fn epoch_millis(time: &str) -> Option<i64> {
     chrono::DateTime::parse_from_rfc3339(time).ok().map(|time| time.timestamp_millis())

@@ -22,6 +22,7 @@ const SCREENFUL: usize = 25;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callgauge audit tools.json
+  callgauge audit tools.json --fail-on medium
   callgauge audit --service shop --tool refund_order
   callgauge audit tools.json --format json | jq '.[] | select(.check == \"missing-enum\")'")]
 pub struct Args {
@@ -30,10 +31,18 @@ pub struct Args {
     /// List every flaw, not only the worst of each kind
     #[arg(long)]
     all: bool,
+    /// Exit with 1 if a flaw is this severe or worse: high, medium or low
+    #[arg(long, value_name = "SEVERITY", value_parser = severity)]
+    fail_on: Option<Severity>,
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: Format,
     #[command(flatten)]
     filters: Filters,
+}
+
+fn severity(text: &str) -> Result<Severity, &'static str> {
+    let is_named = |severity: &Severity| name(*severity).eq_ignore_ascii_case(text.trim());
+    [Severity::High, Severity::Medium, Severity::Low].into_iter().find(is_named).ok_or("expected high, medium or low")
 }
 
 #[derive(Serialize)]
@@ -71,20 +80,28 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     groups.iter_mut().for_each(|group| group.flaws.retain(|flaw| filter.admits_tool(&flaw.tool)));
     groups.retain(|group| !group.flaws.is_empty());
 
-    match args.format.markup() {
+    let printed = match args.format.markup() {
         Some(markup) => {
             let tools = names().filter(|tool| filter.admits_tool(tool)).count();
-            terminal::print(page(markup, tools, &groups, args.all))?;
+            terminal::print(page(markup, tools, &groups, args.all))
         }
         None => {
             let rows = groups.iter().flat_map(|FailedCheck { check, flaws }| {
                 let (severity, change, pattern) = (check.severity, check.change, check.pattern);
                 flaws.iter().map(move |flaw| Row { check: check.id, severity, flaw, change, pattern })
             });
-            terminal::print_json(&Vec::from_iter(rows))?;
+            terminal::print_json(&Vec::from_iter(rows))
+        }
+    };
+    // The worst severity is the least. A closed pipe ends a command with 0, so the gate has its say first.
+    let failing = groups.iter().filter(|group| args.fail_on.is_some_and(|limit| group.check.severity <= limit));
+    match failing.map(|group| group.flaws.len() as u64).sum() {
+        0 => Ok(printed.map(|()| ExitCode::SUCCESS)?),
+        flaws => {
+            terminal::note(format_args!("Failed: {} as severe as --fail-on, or worse.", counted(flaws, "flaw")));
+            Ok(ExitCode::FAILURE)
         }
     }
-    Ok(ExitCode::SUCCESS)
 }
 
 fn page(markup: Markup, tools: usize, groups: &[FailedCheck], all: bool) -> Page {

@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
-use callgauge_analyzer::check::{Baseline, Checked, Gates, Limit, Margin, Status, parse_share};
+use callgauge_analyzer::check::{Baseline, Checked, FailOn, Gates, Limit, Margin, Status, parse_share};
 use callgauge_analyzer::text::{count, counted};
 use itertools::Itertools;
 
@@ -13,12 +13,13 @@ use crate::terminal::{self, Format, Markup, Page, Tone};
 /// Of each gate. JSON and JUnit XML have them all.
 const DETAILS_ON_A_PAGE: usize = 10;
 
-/// Gate a build: limits, no regression against a baseline, call sequences against labels
+/// Gate a build: limits, no regression against a baseline, no unwanted finding, call sequences against labels
 ///
 /// Exits with 1 if a gate fails, and with 2 if there is too little data to tell. With no gate given, it checks sequences.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callgauge check --min recovery=0.6 --max failure_rate=10% --version 1.5
+  callgauge check --fail-on safety --fail-on tighten-schema:refund_order
   callgauge check --save-baseline baseline.json --version 1.4
   callgauge check --baseline baseline.json --sequences --junit gates.xml --version 1.5")]
 pub struct Args {
@@ -28,15 +29,18 @@ pub struct Args {
     /// A ceiling for failure_rate or unrecovered_per_100_runs
     #[arg(long, value_name = "NUMBER=VALUE", value_parser = Limit::max)]
     max: Vec<Limit>,
-    /// Fail if one of the four numbers fell against this file, or one of its tasks has no run
+    /// Fail if a number or a tool is worse than in this file, or one of its tasks has no run
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
-    /// How far the numbers may fall, or one of them [default: 0.05]
-    #[arg(long, value_name = "[NUMBER=]SHARE", requires = "baseline")]
+    /// How much worse the shares may be, or one measure, as in latency=200% [default: 0.05 for the four numbers]
+    #[arg(long, value_name = "[MEASURE=]SHARE", requires = "baseline")]
     margin: Vec<Margin>,
     /// Save these runs as the baseline, if every gate passes
     #[arg(long, value_name = "FILE")]
     save_baseline: Option<PathBuf>,
+    /// Fail on an open finding of this pattern or with this id, or with `safety` on any safety finding
+    #[arg(long, value_name = "PATTERN_OR_ID", value_delimiter = ',')]
+    fail_on: Vec<FailOn>,
     /// Hold all runs, or this share, to their labels' expected_calls and forbidden_tools, and to their injected faults
     #[arg(long, value_name = "SHARE", num_args = 0..=1, default_missing_value = "1", value_parser = parse_share)]
     sequences: Option<f64>,
@@ -57,12 +61,15 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let limits = [args.min, args.max].concat();
-    let has_no_gate = limits.is_empty() && args.baseline.is_none() && args.save_baseline.is_none();
+    let has_no_gate =
+        limits.is_empty() && args.fail_on.is_empty() && args.baseline.is_none() && args.save_baseline.is_none();
     let gates = Gates {
         limits,
         baseline: args.baseline.as_deref().map(read_baseline).transpose()?,
         margins: args.margin,
         sequences: args.sequences.or(has_no_gate.then_some(1.0)),
+        fail_on: args.fail_on,
+        advice: context.config.advice.clone(),
         min_trials: args.min_trials,
     };
     let (filter, engine) = (args.filters.filter()?, context.engine().await?);

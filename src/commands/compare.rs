@@ -43,6 +43,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     };
     let (mut page, full) = (Page::new(markup), args.full || markup == Markup::Markdown);
     terminal::comparison::overall(&mut page, &comparison, [&args.baseline, &args.candidate]);
+    terminal::comparison::regressions(&mut page, &comparison, full);
     terminal::comparison::by_tool(&mut page, &comparison, full);
     terminal::comparison::by_finding(&mut page, &comparison, full);
     terminal::print(page)?;

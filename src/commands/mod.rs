@@ -16,6 +16,7 @@ mod import;
 mod keeper;
 mod label;
 mod proxy;
+mod regressions;
 mod rejections;
 mod report;
 mod rotate_key;
@@ -52,6 +53,7 @@ pub enum Command {
     Advise(advise::Args),
     Explain(explain::Args),
     Show(show::Args),
+    Regressions(regressions::Args),
     Compare(compare::Args),
     Check(check::Args),
     Audit(audit::Args),
@@ -74,7 +76,7 @@ impl Command {
     /// It only reads, and prints no result before it has all of it.
     pub fn can_start_again(&self) -> bool {
         use Command::*;
-        matches!(self, Report(_) | Rejections(_) | Advise(_) | Show(_) | Compare(_) | Check(_))
+        matches!(self, Report(_) | Rejections(_) | Advise(_) | Show(_) | Regressions(_) | Compare(_) | Check(_))
     }
 
     /// Broken settings stop only the commands that read them.
@@ -90,6 +92,7 @@ impl Command {
             Self::Advise(args) => advise::run(args, context?).await,
             Self::Explain(args) => explain::run(args, context?).await,
             Self::Show(args) => show::run(args, context?).await,
+            Self::Regressions(args) => regressions::run(args, context?).await,
             Self::Compare(args) => compare::run(args, context?).await,
             Self::Check(args) => check::run(args, context?).await,
             Self::Audit(args) => audit::run(args, context?).await,

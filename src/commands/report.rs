@@ -18,10 +18,11 @@ const FINDINGS_ON_A_SCREEN: usize = 2;
 #[command(after_help = "Examples:
   callgauge report --since 24h --environment production
   callgauge report --by version --tool refund_order
+  callgauge report --by attribute:tenant
   callgauge report --format json | jq .recovery
   callgauge report --since 7d --format html > report.html")]
 pub struct Args {
-    /// What the rows are: tool, server, agent, model, environment, service, version, task, prompt or day
+    /// What the rows are: tool, server, agent, model, environment, service, version, task, prompt, day or attribute:KEY
     #[arg(long, default_value = "tool", value_delimiter = ',', value_name = "DIMENSION")]
     by: Vec<String>,
     /// Show every row, the splits of recovery, and all that goes beside the four numbers

@@ -5,6 +5,7 @@ mod collectors;
 mod health;
 mod labels;
 mod listener;
+mod notifications;
 mod own_traces;
 mod session;
 mod upkeep;
@@ -35,6 +36,7 @@ pub use self::access::INGEST_TOKEN;
 use self::access::{Guard, READ_TOKEN, refuse_on_api};
 use self::collectors::Collectors;
 use self::listener::Connections;
+use self::notifications::Notifications;
 use self::own_traces::OwnTraces;
 use self::upkeep::Upkeep;
 use crate::context::Context;
@@ -67,7 +69,7 @@ pub struct Args {
 enum Role {
     /// Receive and compact; the API port answers no query
     Collector,
-    /// Answer queries; nothing is written, and no hash key is needed
+    /// Answer queries; nothing but the record of notifications is written, and no hash key is needed
     Api,
 }
 
@@ -142,11 +144,14 @@ async fn serve_until_stopped(
     let (location, timeout, tiers) = (context.data.clone(), config.store.timeout.0, config.tiers.clone());
     let sandbox = Sandbox::new(
         super::sql_worker::NAME,
-        sandbox::Setup { location, timeout, tiers, limits: config.api.sql_limits() },
+        sandbox::Setup { location, timeout, tiers, aliases: config.aliases.clone(), limits: config.api.sql_limits() },
     );
     let setup =
         Setup { settings: config.api, advice: config.advice.clone(), trace_url: config.trace_url.clone(), sandbox };
-    let api = Api::start(Analyzer::new(queried, config.tiers.clone()).with_hash_key(context.hash_key.clone()), setup)?;
+    let analyzer = Analyzer::new(queried, config.tiers.clone())
+        .with_hash_key(context.hash_key.clone())
+        .with_aliases(config.aliases.clone());
+    let api = Api::start(analyzer.clone(), setup)?;
 
     let mut banner = format!("Store      {}\n", context.data);
     let mut how_to_send = String::new();
@@ -186,10 +191,11 @@ async fn serve_until_stopped(
     }
     note(format_args!("{banner}API        {url}{how_to_send}"));
 
+    let notifications = Notifications::start(analyzer, config)?;
     stop_signals.next().await;
     note("Stopping: finishing the requests in flight.");
     tokio::select! {
-        () = connections.drain() => traces.finish().await,
+        _ = futures::future::join(connections.drain(), notifications.finish()) => traces.finish().await,
         () = tokio::time::sleep(DRAIN_TIME) => note("Some requests were cut off; their senders will retry."),
         () = stop_signals.next() => {}
     }

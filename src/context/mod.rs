@@ -57,7 +57,9 @@ impl Context {
 
     pub async fn analyzer(&self) -> anyhow::Result<Analyzer> {
         let open = async || {
-            Ok(Analyzer::new(self.store().await?, self.config.tiers.clone()).with_hash_key(self.hash_key.clone()))
+            Ok(Analyzer::new(self.store().await?, self.config.tiers.clone())
+                .with_aliases(self.config.aliases.clone())
+                .with_hash_key(self.hash_key.clone()))
         };
         self.analyzer.get_or_try_init(open).await.cloned()
     }

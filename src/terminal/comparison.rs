@@ -27,6 +27,17 @@ pub fn overall(page: &mut Page, comparison: &Comparison, slices: [&str; 2]) {
     }
 }
 
+pub fn regressions(page: &mut Page, comparison: &Comparison, full: bool) {
+    let rows = &comparison.regressions;
+    let shown = if full { rows.len() } else { rows.len().min(ROWS_ON_A_SCREEN) };
+    page.heading("What got worse");
+    if rows.is_empty() {
+        page.paragraph(Tone::Faint, "Nothing is clearly worse, over all tools and measures.");
+    }
+    rows.iter().take(shown).for_each(|row| page.item("- ", Tone::Warning, &row.text));
+    more(page, rows.len() - shown);
+}
+
 /// Without `full`, only what clearly moved, and what got worse first.
 pub fn by_tool(page: &mut Page, comparison: &Comparison, full: bool) {
     // The other two numbers belong to runs, and would repeat for each tool of a run.
@@ -45,7 +56,7 @@ pub fn by_tool(page: &mut Page, comparison: &Comparison, full: bool) {
         table.row([shortened(tool, 32).into(), number.title().into()].into_iter().chain(cells(change)));
     }
     if shown.is_empty() {
-        page.paragraph(Tone::Faint, "No tool clearly changed; --full shows each.");
+        page.paragraph(Tone::Faint, "No tool's validity or recovery clearly changed; --full shows each.");
     } else {
         page.table(table);
         more(page, rows.len() - shown.len());

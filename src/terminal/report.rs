@@ -99,7 +99,7 @@ fn groups(report: &Report, groups: &[Row]) -> Table {
     let title = |name: &'static str| if by_tool && name == "success" { "run success" } else { name };
     let mut table = rates.iter().fold(table, |table, (name, _)| table.right([title(name)]).left([""]));
     for group @ Row { numbers, .. } in groups {
-        let keys = report.by.iter().map(|&dimension| key(group.key(dimension), 40));
+        let keys = report.by.iter().map(|dimension| key(group.key(dimension), 40));
         let failed = numbers.failure_rate.rate.map_or(NOTHING.into(), |rate| percent(rate, 0));
         let sizes = [count(numbers.runs), count(numbers.calls), failed].map(Cell::from);
         let rates = rates.iter().flat_map(|(_, pick)| rate_cells(pick(numbers), pick(&report.numbers).rate));

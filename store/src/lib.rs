@@ -13,6 +13,7 @@ mod checksummed;
 mod compact;
 mod compaction;
 mod derive;
+mod documents;
 mod error;
 mod filing;
 mod forget;

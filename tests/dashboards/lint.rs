@@ -136,14 +136,15 @@ fn each_kind_of_fault_is_found() {
 #[test]
 fn each_alert_rule_is_one_number_for_each_environment() {
     let rules = alert_rules();
-    assert_eq!(rules.iter().map(|rule| text(&rule["uid"])).filter(|uid| uid.len() <= 40).unique().count(), 4);
+    assert_eq!(rules.iter().map(|rule| text(&rule["uid"])).filter(|uid| uid.len() <= 40).unique().count(), 3);
     for rule in &rules {
         let [query, threshold] = items(&rule["data"]) else { panic!("{rule}") };
         assert_eq!(faults_in_queries(rule), [""; 0]);
         assert_eq!(query["datasourceUid"], query["model"]["datasource"]["uid"]);
         assert_eq!((&rule["condition"], &threshold["model"]["expression"]), (&threshold["refId"], &query["refId"]));
         let columns = items(&query["model"]["columns"]);
-        assert_eq!(columns.iter().map(|column| text(&column["type"])).collect_vec(), ["string", "string", "number"]);
+        assert_eq!(columns.iter().map(|column| text(&column["type"])).dedup().collect_vec(), ["string", "number"]);
+        assert_eq!(columns[columns.len() - 2]["type"], "string");
         assert_eq!(columns[0]["selector"], "environment");
     }
 }

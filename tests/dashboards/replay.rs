@@ -165,7 +165,7 @@ fn a_red_line_fires_its_rule_and_no_other() {
     let firing = rules.iter().filter(|rule| {
         let (query, rows) = grafana.evaluate(rule);
         let bar = rule["data"][1]["model"]["conditions"][0]["evaluator"]["params"][0].as_f64();
-        rows.iter().any(|row| row[text(&query["columns"][2]["selector"])].as_f64() > bar)
+        rows.iter().any(|row| row[text(&items(&query["columns"]).last().unwrap()["selector"])].as_f64() > bar)
     });
     assert_eq!(firing.map(|rule| text(&rule["title"])).collect_vec(), ["A red line was crossed"]);
 }

@@ -4,6 +4,7 @@ mod baseline;
 mod check;
 mod compare;
 mod cookbook;
+mod regressions;
 mod show;
 
 use serde_json::{Value, json};

@@ -27,7 +27,7 @@ fn a_team_signs_in_sees_that_recovery_fell_and_clicks_through_to_a_failed_run() 
     assert_eq!(browser.evaluate("document.cookie"), "");
     assert_eq!(browser.evaluate("getComputedStyle(document.querySelector('.four')).display"), "grid");
 
-    browser.follow("//*[@aria-label='Tools that moved']//a[.='refund_order']");
+    browser.follow("//*[@aria-label='What got worse']//a[contains(., 'refund_order')]");
     arrive(&["Tool refund_order", "By version", "Pay money back."]);
     browser.click("//select[@name='version']/option[.='2.0.0']");
     browser.follow("//button[.='Apply']");

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod durability;
 mod limits;
+mod notifications;
 mod operation;
 mod protocol;
 mod senders;

@@ -80,6 +80,16 @@ impl TryFrom<String> for Mute {
 }
 
 impl Mute {
+    /// Whether the finding with this id is one of those meant.
+    pub(crate) fn names(&self, id: &str) -> bool {
+        let Ok(Self { pattern, kind, subject }) = Self::try_from(id.to_owned()) else { return false };
+        let holds = |wanted: &String| {
+            let rest = subject.as_ref().and_then(|subject| subject.strip_prefix(wanted));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        self.pattern == pattern && (self.kind.is_none() || self.kind == kind) && self.subject.iter().all(holds)
+    }
+
     fn covers(&self, scored: &Scored) -> bool {
         self.pattern == scored.pattern.id
             && (self.kind.is_none() || self.kind.as_deref() == scored.candidate.kind)

@@ -15,11 +15,17 @@ pub struct Limit {
 
 /// `0.6`, `0,6` or `60%`.
 pub fn parse_share(text: &str) -> Result<f64, String> {
-    let share = match text.trim().strip_suffix('%') {
+    parse_part(text)
+        .filter(|share| *share <= 1.0)
+        .ok_or_else(|| "expected one share from 0 to 1, such as 0.6 or 60%".into())
+}
+
+/// The same, but it may be above 1.
+pub(super) fn parse_part(text: &str) -> Option<f64> {
+    match text.trim().strip_suffix('%') {
         Some(percent) => parse_amount(percent).map(|percent| percent / 100.0),
         None => parse_amount(text),
-    };
-    share.filter(|share| *share <= 1.0).ok_or_else(|| "expected one share from 0 to 1, such as 0.6 or 60%".into())
+    }
 }
 
 fn parse_amount(text: &str) -> Option<f64> {

@@ -1,13 +1,16 @@
-//! No number may fall further than its margin below a saved baseline, over the same tasks.
+//! Against a saved baseline, over the same tasks: no number may fall further than its margin, and no tool may regress.
+
+use std::collections::HashMap;
 
 use callgauge_model::Time;
 use chrono::SecondsFormat;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::gate::{Gate, SLACK, Status, setting, too_few, unknown_number};
-use super::limit::parse_share;
+use super::gate::{Gate, SLACK, Status, too_few};
+use super::margin::Margin;
 use crate::compare::{Change, Number, Observed, Runs, Sample, Verdict};
+use crate::regressions::{Measure, Regression, Rename, Slice};
 use crate::sql::quote;
 use crate::text::{count, counted, percent};
 use crate::{Engine, Error, Filter, Result};
@@ -23,29 +26,15 @@ pub struct Baseline {
     last_run: LastRun,
     #[serde(flatten)]
     sample: Sample,
+    /// A file from version 0.1.0 has none.
+    #[serde(default)]
+    measures: Option<Slice>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 struct LastRun {
     run_id: String,
     micros: i64,
-}
-
-/// How far one number may fall, or each that has no margin of its own.
-#[derive(Clone, Copy, Debug)]
-pub struct Margin {
-    number: Option<Number>,
-    share: f64,
-}
-
-impl std::str::FromStr for Margin {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let Some((name, share)) = setting(text) else { return Ok(Self { number: None, share: parse_share(text)? }) };
-        let unknown = |_| unknown_number(&name, Number::ALL.iter().map(|&number| number.into()));
-        Ok(Self { number: Some(name.parse().map_err(unknown)?), share: parse_share(share)? })
-    }
 }
 
 /// The runs of one task, or with no task, in the baseline and now.
@@ -61,9 +50,10 @@ impl Baseline {
             "SELECT run_id, CAST(run_time AS BIGINT) AS micros FROM runs WHERE {} ORDER BY micros DESC, run_id LIMIT 1",
             filter.on_runs()
         );
-        let (sample, mut last_run) = tokio::try_join!(Sample::of(engine, filter), engine.rows(&last_run))?;
+        let (sample, measures, mut last_run) =
+            tokio::try_join!(Sample::of(engine, filter), Slice::of(engine, filter), engine.rows(&last_run))?;
         let last_run = last_run.pop().ok_or_else(|| Error::parameter("baseline", "no run matches"))?;
-        Ok(Self { callgauge_baseline: FORMAT, last_run, sample })
+        Ok(Self { callgauge_baseline: FORMAT, last_run, sample, measures: Some(measures) })
     }
 
     pub fn parse(json: &str) -> Result<Self, String> {
@@ -83,7 +73,9 @@ impl Baseline {
         let is_possible = |part: &Runs| {
             part.runs <= u32::MAX.into() && Number::ALL.iter().all(|&number| part.trials.get(number).is_possible())
         };
-        let is_sound = baseline.sample.parts().all(|(_, part)| is_possible(part)) && baseline.sample.runs() > 0;
+        let is_sound = baseline.sample.parts().all(|(_, part)| is_possible(part))
+            && baseline.sample.runs() > 0
+            && baseline.measures.iter().all(Slice::is_possible);
         if is_sound { Ok(baseline) } else { Err("no runs can have its sums; save it again".into()) }
     }
 
@@ -107,14 +99,45 @@ impl Baseline {
         });
         let pairs = pairs.collect_vec();
         let mut numbers = Vec::from_iter(Number::ALL.iter().map(|&number| {
-            let given = |whose| margins.iter().rfind(|margin| margin.number == whose).map(|margin| margin.share);
-            no_regression(number, &pairs, given(Some(number)).or(given(None)).unwrap_or(DEFAULT_MARGIN), min_trials)
+            no_regression(number, &pairs, Margin::of(number.into(), margins).unwrap_or(DEFAULT_MARGIN), min_trials)
         }));
         if numbers.iter().all(|gate| gate.status == Status::Skipped) {
             numbers.iter_mut().for_each(|gate| gate.status = Status::Undecided);
         }
         gates.extend(numbers);
+        gates.push(self.nothing_else_is_worse(engine, filter, &pairs, margins).await?);
         Ok(gates)
+    }
+
+    /// The detector's gate. It leaves the whole agent's four numbers to their own gates, which pair runs by task.
+    async fn nothing_else_is_worse(
+        &self,
+        engine: &Engine,
+        filter: &Filter,
+        pairs: &[Pair<'_>],
+        margins: &[Margin],
+    ) -> Result<Gate> {
+        let gate = |status, message: &str| Gate::new("regressions against the baseline", status, message);
+        let Some(before) = self.measures.as_ref().map(|measures| measures.renamed(engine.aliases())) else {
+            return Ok(gate(Status::Skipped, "the baseline has no sums for tools; save it again to check them"));
+        };
+        let weights: HashMap<_, _> = pairs.iter().map(|pair| pair.task).zip(weights(pairs)).collect();
+        let after = match self.sample.tasks.is_empty() {
+            true => Slice::of(engine, filter).await?,
+            false => Slice::weighted(engine, filter, |task| weights.get(&task).copied()).await?,
+        };
+        let has_own_gate = |row: &Regression| {
+            row.subject.tool.is_none() && Number::ALL.iter().any(|&number| Measure::from(number) == row.subject.measure)
+        };
+        let rows = after.regressions_from(&before).into_iter();
+        let rows = rows.filter(|row| !has_own_gate(row) && !Margin::allows(row, margins));
+        let mut details = rows.map(|row| format!("{} ({})", row.text, row.subject.measure)).collect_vec();
+        let gate = match details.len() as u64 {
+            0 => gate(Status::Passed, "no tool or other measure is clearly worse than in the baseline"),
+            found => gate(Status::Failed, &format!("{} against the baseline", counted(found, "regression"))),
+        };
+        details.extend(after.renames_from(&before).iter().map(Rename::sentence));
+        Ok(Gate { details, ..gate })
     }
 
     /// Old runs among the new would hide both a regression and a task that no longer runs.
@@ -184,17 +207,22 @@ fn no_regression(number: Number, pairs: &[Pair<'_>], margin: f64, min_trials: u6
     Gate { details, ..gate(status, message) }
 }
 
-/// One side's trials. Today's are weighted to the baseline's mix, so that running a hard task more often is no regression.
-fn observed<'a>(number: Number, pairs: &[Pair<'a>], is_today: bool) -> Observed<'a> {
+/// What each pair's runs of today count for. They take the baseline's mix, so that running a hard task more often is no
+/// regression.
+fn weights(pairs: &[Pair<'_>]) -> impl Iterator<Item = f64> {
     let (before, after) = pairs
         .iter()
         .fold((0.0, 0.0), |(before, after), pair| (before + pair.before.runs as f64, after + pair.after.runs as f64));
-    let weight = |pair: &Pair<'_>| (pair.before.runs as f64 * after) / (pair.after.runs as f64 * before);
-    let trials = |pair: &Pair<'a>| match is_today {
-        true => (pair.task, pair.after.trials.get(number).weighted(weight(pair))),
+    pairs.iter().map(move |pair| (pair.before.runs as f64 * after) / (pair.after.runs as f64 * before))
+}
+
+/// One side's trials.
+fn observed<'a>(number: Number, pairs: &[Pair<'a>], is_today: bool) -> Observed<'a> {
+    let trials = |(pair, weight): (&Pair<'a>, f64)| match is_today {
+        true => (pair.task, pair.after.trials.get(number).weighted(weight)),
         false => (pair.task, *pair.before.trials.get(number)),
     };
-    pairs.iter().map(trials).collect()
+    pairs.iter().zip(weights(pairs)).map(trials).collect()
 }
 
 /// A line for each task that did worse.

@@ -19,6 +19,7 @@ pub use sample::{Four, Number, Runs, Sample};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::regressions::{Measure, Regression, Rename, Slice};
 use crate::text::{count, counted};
 use crate::{Engine, Error, Filter, Result, advice};
 
@@ -32,6 +33,8 @@ pub struct Comparison {
     pub numbers: Four<Change>,
     /// What the reader must know before trusting the verdicts.
     pub warnings: Vec<String>,
+    /// What is worse in the candidate, over all tools and measures, the most harmful first.
+    pub regressions: Vec<Regression>,
     /// The most used first.
     pub tools: Vec<ToolChange>,
     pub findings: Vec<FindingChange>,
@@ -52,56 +55,66 @@ impl Comparison {
         candidate: &Filter,
         settings: &advice::Settings,
     ) -> Result<Self> {
-        Self::of(engine, baseline, candidate, Some(settings)).await
-    }
-
-    /// The same for much less work.
-    pub async fn without_findings(engine: &Engine, baseline: &Filter, candidate: &Filter) -> Result<Self> {
-        Self::of(engine, baseline, candidate, None).await
-    }
-
-    async fn of(
-        engine: &Engine,
-        baseline: &Filter,
-        candidate: &Filter,
-        settings: Option<&advice::Settings>,
-    ) -> Result<Self> {
-        let (before, after) =
-            (slice(engine, "baseline", baseline).await?, slice(engine, "candidate", candidate).await?);
+        let samples = samples(engine, baseline, candidate).await?;
         let findings = async {
-            let Some(settings) = settings else { return Ok(Vec::new()) };
             let findings = findings::find(engine, [baseline, candidate], settings).await?;
-            findings::compare(engine, findings, [(baseline, &before), (candidate, &after)]).await
+            findings::compare(engine, findings, [(baseline, &samples[0]), (candidate, &samples[1])]).await
         };
-        let (findings, tools_before, tools_after, overlap) = tokio::try_join!(
+        let (findings, tools_before, tools_after, before, after, overlap) = tokio::try_join!(
             findings,
             Sample::by_tool(engine, baseline),
             Sample::by_tool(engine, candidate),
+            Box::pin(Slice::of(engine, baseline)),
+            Box::pin(Slice::of(engine, candidate)),
             overlap(engine, baseline, candidate),
         )?;
-        let (runs, tools) = ([before.runs(), after.runs()], by_tool(tools_before, tools_after));
-        let shared_tasks = before.tasks.keys().filter(|task| after.tasks.contains_key(*task)).count() as u64;
-        let has_few_tasks = change::has_few_tasks([&before, &after].map(|slice| slice.parts().map(|(task, _)| task)));
-        let warnings = [
-            (overlap > 0).then(|| {
-                format!("The slices overlap: both hold the same {}, which hides differences.", counted(overlap, "run"))
-            }),
-            mix::of_tasks(&before, &after),
-            mix::of_tools(&tools, runs),
-            has_few_tasks.then(|| {
-                format!("With only {}, the intervals say nothing of other tasks.", counted(shared_tasks, "task"))
-            }),
-        ];
-        Ok(Self {
-            baseline_runs: runs[0],
-            candidate_runs: runs[1],
-            shared_tasks,
-            numbers: Four::between(&before, &after),
-            warnings: warnings.into_iter().flatten().collect(),
-            tools,
-            findings,
-        })
+        let (regressions, mut whole) = (after.regressions_from(&before), Self::of_samples(&samples));
+        let moved = [(Verdict::Worse, &regressions[..]), (Verdict::Better, &before.regressions_from(&after)[..])];
+        let tools = by_tool(tools_before, tools_after, moved);
+        whole.warnings.extend((overlap > 0).then(|| {
+            format!("The slices overlap: both hold the same {}, which hides differences.", counted(overlap, "run"))
+        }));
+        whole.warnings.extend(mix::of_tools(&tools, [whole.baseline_runs, whole.candidate_runs]));
+        whole.warnings.extend(after.renames_from(&before).iter().map(Rename::sentence));
+        Ok(Self { regressions, tools, findings, ..whole })
     }
+
+    /// Only the four numbers, for much less work.
+    pub async fn overall(engine: &Engine, baseline: &Filter, candidate: &Filter) -> Result<Self> {
+        Ok(Self::of_samples(&samples(engine, baseline, candidate).await?))
+    }
+
+    fn of_samples([before, after]: &[Sample; 2]) -> Self {
+        let shared_tasks = before.tasks.keys().filter(|task| after.tasks.contains_key(*task)).count() as u64;
+        let has_few_tasks = change::has_few_tasks([before, after].map(|slice| slice.parts().map(|(task, _)| task)));
+        let few_tasks = has_few_tasks
+            .then(|| format!("With only {}, the intervals say nothing of other tasks.", counted(shared_tasks, "task")));
+        Self {
+            baseline_runs: before.runs(),
+            candidate_runs: after.runs(),
+            shared_tasks,
+            numbers: Four::between(before, after),
+            warnings: mix::of_tasks(before, after).into_iter().chain(few_tasks).collect(),
+            regressions: Vec::new(),
+            tools: Vec::new(),
+            findings: Vec::new(),
+        }
+    }
+}
+
+impl From<Number> for Measure {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::ArgumentValidity => Self::ArgumentValidity,
+            Number::Recovery => Self::Recovery,
+            Number::SelectionAccuracy => Self::SelectionAccuracy,
+            Number::TaskSuccess => Self::TaskSuccess,
+        }
+    }
+}
+
+async fn samples(engine: &Engine, baseline: &Filter, candidate: &Filter) -> Result<[Sample; 2]> {
+    Ok([slice(engine, "baseline", baseline).await?, slice(engine, "candidate", candidate).await?])
 }
 
 impl Change {
@@ -165,12 +178,24 @@ async fn overlap(engine: &Engine, baseline: &Filter, candidate: &Filter) -> Resu
     Ok(engine.rows::<Row>(&sql).await?.pop().map_or(0, |row| row.runs))
 }
 
-fn by_tool(baseline: BTreeMap<String, Sample>, candidate: BTreeMap<String, Sample>) -> Vec<ToolChange> {
+/// Among many tools some intervals leave out zero by chance, so the verdicts are those of the detector, in `moved`.
+fn by_tool(
+    baseline: BTreeMap<String, Sample>,
+    candidate: BTreeMap<String, Sample>,
+    moved: [(Verdict, &[Regression]); 2],
+) -> Vec<ToolChange> {
     let none = Sample::default();
     let compare = |tool: &String| {
         let [before, after] = [&baseline, &candidate].map(|samples| samples.get(tool).unwrap_or(&none));
         let (baseline_runs, candidate_runs) = (before.runs(), after.runs());
-        ToolChange { tool: tool.clone(), baseline_runs, candidate_runs, numbers: Four::between(before, after) }
+        let changes = Four::between(before, after);
+        let numbers = Four::from_fn(|number| {
+            let is_this =
+                |row: &Regression| row.subject.tool.as_ref() == Some(tool) && row.subject.measure == number.into();
+            let verdict = moved.iter().find(|(_, rows)| rows.iter().any(is_this)).map(|(verdict, _)| *verdict);
+            Change { verdict: verdict.unwrap_or_default(), ..*changes.get(number) }
+        });
+        ToolChange { tool: tool.clone(), baseline_runs, candidate_runs, numbers }
     };
     let tools = baseline.keys().merge(candidate.keys()).dedup().map(compare);
     tools.sorted_by_key(|tool| Reverse(tool.baseline_runs + tool.candidate_runs)).collect()

@@ -14,6 +14,7 @@ use datafusion::prelude::{SessionContext, ident, lit};
 
 use super::merged::Merged;
 use super::scan::Scan;
+use crate::Aliases;
 use crate::tables::{self};
 use callgauge_derive::tables::name;
 use callgauge_derive::tiers::{TierBasis, Tiers};
@@ -25,6 +26,7 @@ pub struct Basis {
     pub hash_key: Option<String>,
     pub snapshot: callgauge_store::Snapshot,
     pub tiers: Arc<Tiers>,
+    pub aliases: Arc<Aliases>,
     pub periods: super::merged::Periods,
     pub cache: Arc<super::merged::Cache>,
     /// The type that scans give text in.
@@ -78,7 +80,7 @@ impl SchemaProvider for Tables {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let (Basis { snapshot, tiers, periods, cache, text, .. }, public) =
+        let (Basis { snapshot, tiers, aliases, periods, cache, text, .. }, public) =
             (self.basis.clone(), self.kind == Kind::Public);
         let derived =
             callgauge_derive::declared_tables().iter().find(|table| table.name == name && (table.public || !public));
@@ -98,8 +100,21 @@ impl SchemaProvider for Tables {
             (None, EVIDENCE) if !public => evidence(),
             _ => return Ok(None),
         };
-        with_tiers(name, table, &tiers).map(Some)
+        with_tiers(name, with_aliases(name, table, &aliases)?, &tiers).map(Some)
     }
+}
+
+/// Lays the setting `[aliases]` over the stored names of tools.
+fn with_aliases(table_name: &str, table: Arc<dyn TableProvider>, aliases: &Aliases) -> Result<Arc<dyn TableProvider>> {
+    let schema = table.schema();
+    let Some((_, tool)) = schema.column_with_name("tool").filter(|_| aliases.pairs().len() > 0) else {
+        return Ok(table);
+    };
+    let text = |text: &str| ScalarValue::from(text).cast_to(tool.data_type()).map(|text| Box::new(lit(text)));
+    let renames = aliases.pairs().map(|(old, new)| Ok((text(old)?, text(new)?))).collect::<Result<_>>()?;
+    let renamed = Expr::Case(Case::new(Some(Box::new(ident("tool"))), renames, Some(Box::new(ident("tool")))));
+    let column = |name: &String| if name == "tool" { renamed.clone().alias(name) } else { ident(name) };
+    view_of(table_name, table, schema.fields().iter().map(|field| column(field.name())))
 }
 
 /// Lays the setting `[tiers]` over the stored tiers.
@@ -118,6 +133,14 @@ fn with_tiers(table_name: &str, table: Arc<dyn TableProvider>, tiers: &Tiers) ->
         let settings = tiers.0.iter().map(|(tool, &tier)| (text(tool), value(tier))).collect();
         Expr::Case(Case::new(Some(Box::new(ident("tool"))), settings, Some(Box::new(ident(column))))).alias(column)
     });
+    view_of(table_name, table, columns)
+}
+
+fn view_of(
+    table_name: &str,
+    table: Arc<dyn TableProvider>,
+    columns: impl IntoIterator<Item = Expr>,
+) -> Result<Arc<dyn TableProvider>> {
     let view = LogicalPlanBuilder::scan(table_name, provider_as_source(table), None)?.project(columns)?.build()?;
     Ok(Arc::new(ViewTable::new(view, None)))
 }

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use callgauge_model::{Annotations, Time};
 use callgauge_store::{EVIDENCE, Moment, Snapshot, Store, StoredIds};
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
@@ -31,7 +31,7 @@ use serde::de::DeserializeOwned;
 
 use self::catalog::{Basis, Kind};
 use crate::tables::public_tables;
-use crate::{Error, Filter, Result, deriver};
+use crate::{Aliases, Error, Filter, Result, deriver};
 use callgauge_derive::tiers::{TierWithBasis, Tiers};
 
 /// How many times a question is asked again, each after finding further damage.
@@ -43,18 +43,25 @@ pub struct Analyzer {
     store: Store,
     hash_key: Option<String>,
     tiers: Arc<Tiers>,
+    aliases: Arc<Aliases>,
     runtime: Arc<RuntimeEnv>,
     cache: Arc<merged::Cache>,
 }
 
 impl Analyzer {
     pub fn new(store: Store, tiers: Tiers) -> Self {
-        Self { store, hash_key: None, tiers: Arc::new(tiers), runtime: Arc::default(), cache: Arc::default() }
+        let (aliases, runtime, cache) = Default::default();
+        Self { store, hash_key: None, tiers: Arc::new(tiers), aliases, runtime, cache }
     }
 
     /// Gives it a hash key beside those in the key folder, so that it finds runs whose ids are stored as hashes.
     pub fn with_hash_key(self, hash_key: Option<String>) -> Self {
         Self { hash_key, ..self }
+    }
+
+    /// Makes every table show a renamed tool under its new name.
+    pub fn with_aliases(self, aliases: Aliases) -> Self {
+        Self { aliases: Arc::new(aliases), ..self }
     }
 
     pub fn store(&self) -> &Store {
@@ -68,10 +75,18 @@ impl Analyzer {
 
     pub async fn engine_since(&self, asked: Moment, now: Time) -> Result<Engine> {
         let snapshot = self.store.snapshot_since(asked, deriver(), now).await?;
-        let (tiers, cache) = (self.tiers.clone(), self.cache.clone());
+        let (tiers, aliases, cache) = (self.tiers.clone(), self.aliases.clone(), self.cache.clone());
         let (store, hash_key) = (self.store.clone(), self.hash_key.clone());
-        let basis =
-            Basis { store, hash_key, snapshot, tiers, periods: Arc::new(|_| 0), cache, text: DataType::Utf8View };
+        let basis = Basis {
+            store,
+            hash_key,
+            snapshot,
+            tiers,
+            aliases,
+            periods: Arc::new(|_| 0),
+            cache,
+            text: DataType::Utf8View,
+        };
         Engine::new(basis, &self.runtime, None)
     }
 
@@ -141,13 +156,24 @@ impl Engine {
     }
 
     /// The same snapshot, where `_period` in the schema `merged` is what `period` makes of a run's start, in
-    /// microseconds. It must never rise, or never fall.
+    /// microseconds. It must never rise, or never fall. For other tables it is the SQL function `period_of`.
     pub(crate) fn with_periods(&self, period: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Self> {
-        Self::new(
-            Basis { periods: Arc::new(period), ..self.basis.clone() },
-            &self.session.runtime_env(),
-            self.memory_limit,
-        )
+        let period = Arc::new(period);
+        let basis = Basis { periods: period.clone(), ..self.basis.clone() };
+        let engine = Self::new(basis, &self.session.runtime_env(), self.memory_limit)?;
+        let apply = move |arguments: &[ColumnarValue]| {
+            let times = ColumnarValue::values_to_arrays(arguments)?;
+            Ok(ColumnarValue::Array(Arc::new(times[0].as_primitive::<Int64Type>().unary::<_, Int64Type>(&*period))))
+        };
+        let (number, apply) = (DataType::Int64, Arc::new(apply));
+        engine.session.register_udf(create_udf(
+            "period_of",
+            vec![number.clone()],
+            number,
+            Volatility::Immutable,
+            apply,
+        ));
+        Ok(engine)
     }
 
     /// The same snapshot, for queries that are not trusted. Functions added with [`Self::define`] are left behind.
@@ -197,6 +223,10 @@ impl Engine {
 
     pub fn snapshot(&self) -> &Snapshot {
         &self.basis.snapshot
+    }
+
+    pub fn aliases(&self) -> &Aliases {
+        &self.basis.aliases
     }
 
     pub fn tier(&self, tool: &str, annotations: &Annotations) -> Option<TierWithBasis> {

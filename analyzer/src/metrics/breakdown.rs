@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Source;
-use super::grouping::{Dimension, Groups, Keyed, Keys, at, choose, named};
+use super::grouping::{Dimension, FIXED, Groups, Keyed, Keys, at, choose, named};
 use super::rate::{Clusters, Rate, Trials};
 use crate::{Engine, Filter, Result};
 
@@ -67,8 +67,7 @@ pub async fn failures_by_each<const N: usize>(
 type Column = (&'static str, &'static str);
 
 fn columns(by: &[&str], own: &[&'static str]) -> Result<Vec<Column>> {
-    let dimensions =
-        <Dimension as strum::VariantArray>::VARIANTS.iter().filter(|dimension| **dimension != Dimension::Prompt);
+    let dimensions = FIXED.iter().filter(|dimension| **dimension != Dimension::Prompt);
     let dimensions = dimensions.map(|dimension| (dimension.name(), dimension.expression()));
     let known = own.iter().map(|column| (*column, *column)).chain(dimensions).collect_vec();
     by.iter().map(|text| Ok(known[choose(text, known.iter().map(|(name, _)| *name))?])).collect()
@@ -76,13 +75,14 @@ fn columns(by: &[&str], own: &[&'static str]) -> Result<Vec<Column>> {
 
 async fn count(engine: &Engine, table: &'static str, filter: &Filter, by: &[Column]) -> Result<Vec<Keyed>> {
     let source = Source {
-        table,
+        table: format!("merged.{table}"),
         condition: format!("NOT fault_injected AND {}", filter.on_calls()),
         shared_run: Some("_shared_run"),
     };
     let keys = by.iter().map(|(_, sql)| *sql).collect_vec();
     // In a shared run, `seq` makes each result row one call, however many faults it has.
-    let sql = source.count(&keys, &["first_failure", "recovered", "CASE WHEN _shared_run IS NOT NULL THEN seq END"]);
+    let sql =
+        source.count(&keys, true, &["first_failure", "recovered", "CASE WHEN _shared_run IS NOT NULL THEN seq END"]);
     Keyed::read(&[engine.query(&sql).await?], keys.len())
 }
 

@@ -7,13 +7,14 @@ use arrow::datatypes::{DataType, Int64Type};
 use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
-use strum::VariantArray;
 
 use crate::did_you_mean;
-use crate::{Answer, Error, Result};
+use crate::sql::{identifier, quote};
+use crate::{Answer, Error, Filter, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr, VariantArray, utoipa::ToSchema)]
-#[serde(rename_all = "snake_case")]
+const ATTRIBUTE: &str = "attribute:";
+
+#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Dimension {
     Tool,
@@ -28,21 +29,41 @@ pub enum Dimension {
     Prompt,
     /// The day of the run's start, in UTC.
     Day,
+    /// An attribute of the run. `name` is `attribute:KEY`, and `column` is that as a SQL identifier.
+    Attribute {
+        name: String,
+        column: String,
+    },
 }
 
+/// All but the attributes.
+pub(super) static FIXED: [Dimension; 10] = {
+    use Dimension::*;
+    [Tool, Server, Agent, Model, Environment, Service, Version, Task, Prompt, Day]
+};
+
 impl Dimension {
-    pub fn name(self) -> &'static str {
-        self.into()
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Attribute { name, .. } => name,
+            fixed => <&'static str>::from(fixed),
+        }
     }
 
-    /// Its SQL, in `runs` and `run_tools`.
-    pub fn expression(self) -> &'static str {
+    /// Its SQL, in `runs` and `run_tools`. An attribute's holds only in what [`with_attributes`] gives.
+    pub fn expression(&self) -> &str {
         match self {
             Self::Task => "task_id",
             Self::Prompt => "prompt_hash",
             Self::Day => "CAST(CAST(CAST(run_time AS BIGINT) / 86400000000 AS INT) AS DATE)",
+            Self::Attribute { column, .. } => column,
             other => other.name(),
         }
+    }
+
+    /// The key of an attribute.
+    pub fn attribute(&self) -> Option<&str> {
+        self.name().strip_prefix(ATTRIBUTE)
     }
 }
 
@@ -50,10 +71,47 @@ impl std::str::FromStr for Dimension {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let names = Self::VARIANTS.iter().map(|dimension| dimension.name());
-        let by_column = Self::VARIANTS.iter().position(|dimension| dimension.expression() == text);
-        Ok(Self::VARIANTS[by_column.map_or_else(|| choose(text, names), Ok)?])
+        if let Some((word, key)) = text.split_once(':')
+            && word.trim().eq_ignore_ascii_case("attribute")
+            && !key.trim().is_empty()
+        {
+            let name = format!("{ATTRIBUTE}{}", key.trim());
+            return Ok(Self::Attribute { column: identifier(&name), name });
+        }
+        let by_column = FIXED.iter().position(|dimension| dimension.expression().eq_ignore_ascii_case(text.trim()));
+        let names = FIXED.iter().map(Self::name).chain(["attribute:KEY"]);
+        Ok(FIXED[by_column.map_or_else(|| choose(text, names), Ok)?].clone())
     }
+}
+
+impl Serialize for Dimension {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl utoipa::PartialSchema for Dimension {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        String::schema()
+    }
+}
+
+impl utoipa::ToSchema for Dimension {}
+
+/// SQL for `table`, with a column for each attribute of its runs that `by` names.
+pub(super) fn with_attributes(table: &str, by: &[Dimension], filter: &Filter) -> String {
+    let attributes = by.iter().filter_map(|dimension| Some((dimension.attribute()?, dimension.expression())));
+    let (values, columns): (Vec<_>, Vec<_>) =
+        attributes.unique().map(|(key, column)| (format!("attributes[{}] AS {column}", quote(key)), column)).unzip();
+    if values.is_empty() {
+        return table.to_owned();
+    }
+    let times = Filter { since: filter.since, until: filter.until, ..Filter::default() }.on_runs();
+    format!(
+        "(SELECT own.*, {} FROM {table} AS own JOIN (SELECT run_key AS _run, {} FROM runs WHERE {times}) ON run_key = _run)",
+        columns.join(", "),
+        values.join(", ")
+    )
 }
 
 /// The place of `text` among the names that can be grouped by.

@@ -21,7 +21,7 @@ pub use breakdown::{
 use callgauge_derive::tally::{self, CallCounts, RunFacts};
 use foldhash::HashMap;
 pub use grouping::{Dimension, Keys};
-use grouping::{Groups, Keyed, at, named};
+use grouping::{Groups, Keyed, at, named, with_attributes};
 use itertools::Itertools;
 pub use numbers::Numbers;
 pub(crate) use numbers::{Adder, EachRate, Sums};
@@ -47,7 +47,7 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn key(&self, dimension: Dimension) -> Option<&str> {
+    pub fn key(&self, dimension: &Dimension) -> Option<&str> {
         self.keys.get(dimension.name())?.as_deref()
     }
 }
@@ -78,11 +78,25 @@ pub(crate) struct Counted {
 impl Counted {
     pub async fn read(engine: &Engine, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> Result<Self> {
         let stepping = step.map(millis).map(|step| engine.with_periods(move |time| time / (step * 1000) * step));
-        let (stepping, time) = (stepping.transpose()?, step.map(|_| "_period"));
-        let engine = stepping.as_ref().unwrap_or(engine);
+        Self::count(stepping.transpose()?.as_ref().unwrap_or(engine), filter, by, step.map(|_| "_period"), true).await
+    }
+
+    /// Takes no notice of tasks, so that each run is a cluster. The last key is the period that `engine` gives the run.
+    pub async fn by_run(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<Self> {
+        Self::count(engine, filter, by, Some("_period"), false).await
+    }
+
+    async fn count(
+        engine: &Engine,
+        filter: &Filter,
+        by: &[Dimension],
+        time: Option<&str>,
+        by_task: bool,
+    ) -> Result<Self> {
         let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time).collect();
         let per_tool = by.contains(&Dimension::Tool) || by.contains(&Dimension::Server) || !filter.tool.is_empty();
-        let queries = sources(filter, by, per_tool).iter().map(|source| source.count(&keys, &["_tally"])).collect_vec();
+        let queries =
+            sources(filter, by, per_tool).iter().map(|source| source.count(&keys, by_task, &["_tally"])).collect_vec();
         let queries = queries.iter().map(|sql| engine.query(sql)).collect_vec();
         Ok(Self { batches: Keyed::read(&futures::future::try_join_all(queries).await?, keys.len())?, per_tool })
     }
@@ -104,7 +118,8 @@ impl Counted {
 
 /// The rows of a table that a question is about.
 struct Source {
-    table: &'static str,
+    /// As it stands after `FROM`.
+    table: String,
     condition: String,
     /// The run's key on the rows that may share their run with another row of their group, and null on the others.
     shared_run: Option<&'static str>,
@@ -112,20 +127,24 @@ struct Source {
 
 impl Source {
     /// Counts equal rows. The columns are those that [`Keyed`] reads.
-    fn count(&self, keys: &[&str], rest: &[&str]) -> String {
+    fn count(&self, keys: &[&str], by_task: bool, rest: &[&str]) -> String {
         let Self { table, condition, shared_run } = self;
-        let all = keys.iter().copied().chain(["task_id", shared_run.unwrap_or("CAST(NULL AS BIGINT)"), "sum(_rows)"]);
+        let task = by_task.then_some("task_id");
+        let own = [task.unwrap_or("CAST(NULL AS VARCHAR)"), shared_run.unwrap_or("CAST(NULL AS BIGINT)"), "sum(_rows)"];
+        let all = keys.iter().copied().chain(own);
         let columns =
             all.chain(rest.iter().copied()).enumerate().map(|(place, sql)| format!("{sql} AS c{place}")).join(", ");
         let groups =
-            keys.iter().copied().chain(["task_id"]).chain(*shared_run).chain(rest.iter().copied()).unique().join(", ");
-        format!("SELECT {columns} FROM merged.{table} WHERE {condition} GROUP BY {groups}")
+            keys.iter().copied().chain(task).chain(*shared_run).chain(rest.iter().copied()).unique().join(", ");
+        format!("SELECT {columns} FROM {table} WHERE {condition} GROUP BY {groups}")
     }
 }
 
 fn sources(filter: &Filter, by: &[Dimension], per_tool: bool) -> Vec<Source> {
-    let runs = |condition| Source { table: "runs", condition, shared_run: None };
-    let parts = |condition, shared_run| Source { table: "run_tools", condition, shared_run: Some(shared_run) };
+    let table = |name| with_attributes(name, by, filter);
+    let runs = |condition| Source { table: table("merged.runs"), condition, shared_run: None };
+    let parts =
+        |condition, shared_run| Source { table: table("merged.run_tools"), condition, shared_run: Some(shared_run) };
     if per_tool {
         let one_tool_a_group = by.contains(&Dimension::Tool) || filter.names_one_tool();
         vec![parts(filter.on_calls(), if one_tool_a_group { "_shared_run" } else { "run_key" })]

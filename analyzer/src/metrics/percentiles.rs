@@ -9,8 +9,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::grouping::{Dimension, Keys};
+use super::grouping::{Dimension, Keys, with_attributes};
 use super::steps::step_start;
+use crate::sql::identifier;
 use crate::{Engine, Filter, Result};
 
 /// Bins to each factor of e, which makes one 2% wide.
@@ -67,12 +68,12 @@ pub async fn overall(engine: &Engine, filter: &Filter, measure: Measure) -> Resu
 fn sql(measure: Measure, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> String {
     let keys = by.iter().map(|dimension| (dimension.expression().to_owned(), dimension.name()));
     let keys = keys.chain([(step.map_or("CAST(NULL AS BIGINT)".into(), step_start), "time")]).collect_vec();
-    let named = keys.iter().map(|(sql, name)| format!("{sql} AS \"{name}\"")).join(", ");
-    let names = keys.iter().map(|(_, name)| format!("\"{name}\"")).join(", ");
+    let named = keys.iter().map(|(sql, name)| format!("{sql} AS {}", identifier(name))).join(", ");
+    let names = keys.iter().map(|(_, name)| identifier(name)).join(", ");
     let percentiles = [50, 95, 99].map(|p| format!("min(top) FILTER (WHERE up_to * 100 >= calls * {p}) AS p{p}"));
     format!(
         "WITH measured AS (
-           SELECT {named}, CAST({measure} AS DOUBLE) AS x FROM calls
+           SELECT {named}, CAST({measure} AS DOUBLE) AS x FROM {calls}
            WHERE {measure} IS NOT NULL AND NOT fault_injected AND {condition}),
          bins AS (
            SELECT {names}, count(*) AS n, sum(x) AS total, max(x) AS top FROM measured
@@ -82,6 +83,7 @@ fn sql(measure: Measure, filter: &Filter, by: &[Dimension], step: Option<Duratio
            FROM bins)
          SELECT {names}, sum(n) AS calls, sum(total) / sum(n) AS mean, {percentiles}, max(top) AS max
          FROM ranked GROUP BY {names}",
+        calls = with_attributes("calls", by, filter),
         condition = filter.on_calls(),
         percentiles = percentiles.join(", "),
     )

@@ -81,6 +81,30 @@ impl Clusters {
         *self = *self + Self::of(cluster.hits as f64, cluster.total as f64, times as f64);
     }
 
+    /// The same clusters as `all`, which are one trial each, with this many hits among them.
+    pub(crate) fn of_single_trials(hits: f64, all: &Self) -> Self {
+        let hits = hits.min(all.total);
+        Self { hits, hits_squared: hits * all.size(), hits_by_total: hits * all.size(), ..*all }
+    }
+
+    pub(crate) fn hits(&self) -> f64 {
+        self.hits
+    }
+
+    pub(crate) fn total(&self) -> f64 {
+        self.total
+    }
+
+    /// How many clusters have a trial.
+    pub(crate) fn count(&self) -> f64 {
+        self.count
+    }
+
+    /// How many clusters have a hit, or fewer where some have far more hits than others.
+    pub(crate) fn clusters_with_hits(&self) -> f64 {
+        if self.hits > 0.0 { self.hits * self.hits / self.hits_squared } else { 0.0 }
+    }
+
     /// Whether whole trials can have these sums. Those that come from a file may not.
     pub fn is_possible(&self) -> bool {
         let Self { hits, total, count, hits_squared, hits_by_total, total_squared } = *self;
@@ -141,11 +165,12 @@ impl Clusters {
     }
 
     /// How many trials the cluster of a trial has, on average.
-    fn size(&self) -> f64 {
+    pub(crate) fn size(&self) -> f64 {
         self.total_squared / self.total
     }
 
-    fn effective_total(&self) -> f64 {
+    /// The number of independent trials that would be as informative.
+    pub(crate) fn effective_total(&self) -> f64 {
         let Self { hits, total, count: clusters, .. } = *self;
         let rate = hits / total;
         // What is left if the trials of a cluster always agree (Kish).

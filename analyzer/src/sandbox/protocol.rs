@@ -8,7 +8,7 @@ use std::time::Duration;
 use callgauge_derive::tiers::Tiers;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Aliases, Error};
 
 pub const OUT_OF_MEMORY: i32 = 71;
 pub const SLOW_PLANNING: i32 = 72;
@@ -21,6 +21,7 @@ pub struct Setup {
     /// The time that a request to a bucket may take.
     pub timeout: Duration,
     pub tiers: Tiers,
+    pub aliases: Aliases,
     pub limits: Limits,
 }
 

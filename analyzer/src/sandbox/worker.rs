@@ -28,10 +28,11 @@ pub fn serve() -> io::Result<()> {
         let _ = io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
         exit(0)
     });
-    let Setup { location, timeout, tiers, limits } = serde_json::from_str(&lines.recv().map_err(io::Error::other)?)?;
+    let Setup { location, timeout, tiers, aliases, limits } =
+        serde_json::from_str(&lines.recv().map_err(io::Error::other)?)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let store = Store::open(&location, &Settings { timeout: Period(timeout), ..Settings::default() });
-    let analyzer = Analyzer::new(store.map_err(io::Error::other)?, tiers);
+    let analyzer = Analyzer::new(store.map_err(io::Error::other)?, tiers).with_aliases(aliases);
     for line in lines {
         let (analyzer, sql): (_, String) = (analyzer.clone(), serde_json::from_str(&line)?);
         let answered = runtime.block_on(runtime.spawn(async move { answer(&analyzer, &sql, limits).await }))?;

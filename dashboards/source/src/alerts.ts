@@ -1,10 +1,17 @@
-// Alert rules. Each is a threshold on one column of /api/v1/alerts, which has a row for each environment and service.
+// Alert rules. Each is a threshold on one column of an endpoint, whose other columns label the alert.
 
 import { type Page, uid } from "./dashboard.js";
-import { API, count, query, text, unfiltered } from "./query.js";
+import { API, count, query, type Source, text, unfiltered } from "./query.js";
+
+const RANGE = { from: "${__timeFrom}", to: "${__timeTo}" };
+const ALERTS = unfiltered("alerts", { ...RANGE, baseline: "7d" });
 
 interface Rule {
+  id: string;
   title: string;
+  source: Source;
+  /** The columns that tell its alerts apart, beside the environment and the service. */
+  labels?: string[];
   column: string;
   above: number;
   hours: number;
@@ -19,26 +26,20 @@ interface Rule {
 
 const RULES: Rule[] = [
   {
-    title: "Argument validity fell",
-    column: "argument_validity_fall",
-    above: 0.02,
-    hours: 1,
-    says: "argument validity in the last hour is clearly below that of the week before",
+    id: "regression",
+    title: "Something got worse",
+    source: unfiltered("regressions", RANGE),
+    labels: ["tool", "measure", "detail"],
+    column: "total",
+    above: 0,
+    hours: 7 * 24,
+    says: "{{ $labels.measure }} got worse {{ if $labels.tool }}for {{ $labels.tool }}{{ else }}overall{{ end }}",
     page: "overview",
-    pending: "10m",
   },
   {
-    title: "Recovery fell",
-    column: "recovery_fall",
-    above: 0.02,
-    // Only failures are trials of recovery, so it takes longer to gather enough.
-    hours: 6,
-    says: "recovery in the last six hours is clearly below that of the week before",
-    page: "overview",
-    pending: "10m",
-  },
-  {
+    id: "red-lines",
     title: "A red line was crossed",
+    source: ALERTS,
     column: "red_lines",
     above: 0,
     hours: 6,
@@ -46,7 +47,9 @@ const RULES: Rule[] = [
     page: "failures",
   },
   {
+    id: "missing-runs",
     title: "No data",
+    source: ALERTS,
     column: "missing_runs",
     above: 30,
     hours: 1,
@@ -57,9 +60,10 @@ const RULES: Rule[] = [
   },
 ];
 
-function rule({ title, column, above, hours, says, page, pending = "0s", watchesTheServer }: Rule) {
-  const source = unfiltered("alerts", { from: "${__timeFrom}", to: "${__timeTo}", baseline: "7d", min_total: "30" });
-  const model = query(source, [text("environment", "environment"), text("service", "service"), count(column, column)]);
+function rule(plan: Rule) {
+  const { id, title, source, labels = [], column, above, hours, says, page, pending = "0s", watchesTheServer } = plan;
+  const names = ["environment", "service", ...labels].map((name) => text(name, name));
+  const model = query(source, [...names, count(column, column)]);
   const threshold = {
     type: "threshold",
     expression: "A",
@@ -67,7 +71,7 @@ function rule({ title, column, above, hours, says, page, pending = "0s", watches
   };
   const relativeTimeRange = { from: hours * 3600, to: 0 };
   return {
-    uid: `callgauge-${column.replaceAll("_", "-")}`,
+    uid: `callgauge-${id}`,
     title,
     condition: "B",
     data: [
@@ -87,4 +91,6 @@ function rule({ title, column, above, hours, says, page, pending = "0s", watches
 export const alerts = {
   apiVersion: 1,
   groups: [{ orgId: 1, name: "callgauge", folder: "callgauge", interval: "5m", rules: RULES.map(rule) }],
+  // Grafana keeps a provisioned rule until it is told to delete it, and version 0.1.0 had these.
+  deleteRules: ["argument-validity-fall", "recovery-fall"].map((id) => ({ orgId: 1, uid: `callgauge-${id}` })),
 };

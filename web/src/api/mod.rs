@@ -61,6 +61,7 @@ impl Api {
             .routes(routes!(advice::advice))
             .routes(routes!(changes::list_changes))
             .routes(routes!(compare::compare))
+            .routes(routes!(alerts::regressions))
             .routes(routes!(alerts::alerts))
             .routes(routes!(runs::runs))
             .routes(routes!(runs::run))

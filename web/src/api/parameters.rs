@@ -145,8 +145,9 @@ pub fn names(list: &str) -> Vec<String> {
 
 /// Reads the parameter `by`.
 pub fn dimensions(by: Option<&str>) -> Result<Vec<Dimension>, Error> {
-    let all: Vec<Dimension> = names(by.unwrap_or_default()).iter().map(|name| name.parse()).try_collect()?;
-    Ok(all.into_iter().unique_by(|dimension| dimension.name()).collect())
+    let given = by.unwrap_or_default().split(',').filter(|name| !name.trim().is_empty());
+    let all: Vec<Dimension> = given.map(str::parse).try_collect()?;
+    Ok(all.into_iter().unique_by(|dimension| dimension.name().to_owned()).collect())
 }
 
 #[cfg(test)]

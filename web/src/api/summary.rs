@@ -18,7 +18,8 @@ use callgauge_analyzer::{Engine, Error, Filter};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct By {
-    /// Any of `tool`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task`, `prompt` and `day`.
+    /// Any of `tool`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task`, `prompt`, `day` and
+    /// `attribute:KEY`.
     pub by: Option<String>,
 }
 
@@ -139,7 +140,7 @@ pub(super) struct Value {
 #[utoipa::path(
     get,
     path = "/api/v1/values/{dimension}",
-    params(("dimension" = inline(Dimension), Path, description = "What to list."), Filters, Page),
+    params(("dimension" = inline(Dimension), Path, description = "What to list: anything that `by` takes in `summary`."), Filters, Page),
     responses(Rows<Value>),
 )]
 pub(super) async fn values(
@@ -151,11 +152,11 @@ pub(super) async fn values(
         Error::Parameter { problem, .. } => Error::parameter("dimension", problem),
         other => other,
     })?;
-    let value = move |row: Row| {
-        Some(Value { value: row.key(dimension)?.to_owned(), runs: row.numbers.runs, calls: row.numbers.calls })
-    };
     api.ask(async move |engine| {
-        page.of(metrics::grouped(&engine, &filter, &[dimension], None).await?.into_iter().filter_map(value))
+        let rows = metrics::grouped(&engine, &filter, std::slice::from_ref(&dimension), None).await?;
+        page.of(rows.into_iter().filter_map(|row| {
+            Some(Value { value: row.key(&dimension)?.to_owned(), runs: row.numbers.runs, calls: row.numbers.calls })
+        }))
     })
     .await
 }

@@ -11,6 +11,7 @@ mod findings;
 mod frame;
 mod overview;
 mod parts;
+mod regressions;
 mod release;
 mod run;
 mod runs;

@@ -9,9 +9,10 @@ use super::frame::Content;
 use super::parts::{from_rfc3339, link, minute, name, prose, warnings};
 use super::release::Release;
 use super::tool::Tool;
-use super::{findings, tables};
+use super::{findings, regressions, tables};
 use callgauge_analyzer::compare::Number;
 use callgauge_analyzer::metrics::Dimension;
+use callgauge_analyzer::regressions::Recent;
 use callgauge_analyzer::report::Report;
 use callgauge_analyzer::text::{count, counted, fraction, interval, percent, plain};
 use callgauge_analyzer::{Engine, Filter, Result, advice};
@@ -19,6 +20,7 @@ use callgauge_analyzer::{Engine, Filter, Result, advice};
 pub struct Overview {
     pub report: Report,
     filter: Filter,
+    recent: Recent,
     trend: Trend,
     release: Option<Release>,
     tool: Option<Tool>,
@@ -38,12 +40,13 @@ impl Overview {
             let release = Release::read(engine, filter, &trend.changes).await?;
             Ok((trend, release))
         };
-        let (report, (trend, release), tool) = tokio::try_join!(
+        let (report, recent, (trend, release), tool) = tokio::try_join!(
             Box::pin(Report::new(engine, filter, by, settings, trace_url)),
+            Box::pin(Recent::find(engine, filter)),
             Box::pin(history),
             Box::pin(Tool::read(engine, filter)),
         )?;
-        Ok(Self { report, filter: filter.clone(), trend, release, tool, store_is_empty: engine.is_empty() })
+        Ok(Self { report, filter: filter.clone(), recent, trend, release, tool, store_is_empty: engine.is_empty() })
     }
 
     pub fn content(&self, form: Markup, links: &Links) -> Content {
@@ -60,12 +63,13 @@ impl Overview {
             @if report.numbers.runs == 0 {
                 (self.no_runs(links))
             } @else {
+                (regressions::section(&self.recent, links))
                 div.four { @for number in Number::ALL { (self.card(*number, links)) } }
                 details.steps {
                     summary { (self.trend.legend()) " " span.more { "Table of steps" } }
                     (self.trend.figures(links))
                 }
-                @if let Some(release) = &self.release { (release.section(links)) }
+                @if let Some(release) = &self.release { (release.section()) }
                 (findings::section(&report.advice, links))
                 (tables::groups(report, links))
                 (tables::rejections(report, links))

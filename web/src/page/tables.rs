@@ -39,7 +39,7 @@ pub fn groups(report: &Report, links: &Links) -> Markup {
             @let numbers = &group.numbers;
             tr {
                 @for dimension in by {
-                    @let value = group.key(*dimension);
+                    @let value = group.key(dimension);
                     th scope="row" { (link(links.narrowed(dimension.name(), value), name(value))) }
                 }
                 td.number { (count(numbers.calls)) }

@@ -1,13 +1,31 @@
 import type { Plan } from "../dashboard.js";
 import { lines, table } from "../panels.js";
 import { api, count, text, time } from "../query.js";
-import { ADVICE, FOUR, headline, TOOLS, trend } from "./shared.js";
+import { ADVICE, FOUR, headline, NARROW, TOOL, TOOLS, trend } from "./shared.js";
 
 export const overview: Plan = {
   page: "overview",
   title: "Overview",
-  description: "The four numbers, how they move, and what to fix next.",
+  description: "What got worse, the four numbers, how they move, and what to fix next.",
   panels: [
+    table(
+      {
+        title: "Did anything get worse?",
+        description: "What began in this time range and is still worse, the most harmful first.",
+        width: 24,
+        height: 6,
+      },
+      api("regressions", { limit: "25" }),
+      [
+        text("text", "Regression", { "custom.minWidth": 480 }),
+        text("environment", "Environment"),
+        text("service", "Service"),
+        TOOL,
+        time("since", "Since", { "custom.width": 180 }),
+        text("cause", "Cause"),
+        count("calls_affected", "Calls", NARROW),
+      ],
+    ),
     ...FOUR.map((rate) => headline(rate, 6)),
     ...FOUR.map((rate) => trend(rate, 6)),
     ADVICE,
