@@ -9,6 +9,7 @@ use rand::{Rng, SeedableRng};
 use super::memory::{Disk, Event, Memory};
 use super::model::{Contents, Model};
 use super::*;
+use crate::manifest::Manifest;
 
 const STEPS: usize = 50;
 const PROCESSES: usize = 3;
@@ -256,7 +257,14 @@ impl World {
 
         let grace = Settings::default().grace.0;
         let over = lock(&self.state).held.extract_if(.., |held| held.0.plus(grace - OPEN / 3) < now).next();
-        if let Some((_, snapshot, expected)) = over.filter(|held| held.0.plus(grace) > now) {
+        // A late trace of an erased run is erased too, and the files that held part of it get no grace.
+        let is_spared = |manifest: &Manifest| {
+            let latest = block_on(self.store(process).storage.latest_manifest()).unwrap();
+            latest.forgotten.is_subset(&manifest.forgotten) && !manifest.segments.iter().any(|it| it.pending_purge)
+        };
+        if let Some((_, snapshot, expected)) =
+            over.filter(|held| held.0.plus(grace) > now && is_spared(held.1.manifest()))
+        {
             let mut files = snapshot.manifest().segments.iter().flat_map(|segment| segment.files());
             assert!(files.all(|file| file.held.is_some() || lock(&self.disk).contains_key(&file.name)));
             assert_eq!(block_on(contents(&snapshot)).unwrap(), expected);
