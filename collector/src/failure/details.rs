@@ -39,7 +39,7 @@ static PAUSE: LazyRegex = LazyRegex::any(&[
 /// The lines of a program's output that may say why it failed.
 static DIAGNOSTIC: LazyRegex = LazyRegex::any(&[
     r"error|exception|fatal|fail|panic|abort|reject|refus|denied|cannot|can't|could ?n[o']t|unable|invalid|\Ausage:",
-    r"\bno such|\bnot found|not exist|timed out|unrecogni|unexpected|conflict|\A\S+:\d+:\d+: |\AE: ",
+    r"\bno such|\bnot found|n[o']t (?:exist|contain|registered|installed)|timed out|unrecogni|unexpected|conflict|\A\S+:\d+:\d+: |\AE: ",
 ]);
 
 /// The top level of a script or a notebook, in a stack trace.
@@ -316,7 +316,11 @@ impl<'a> Details<'a> {
         }
         let causes =
             self.names.iter().filter_map(|name| codes::cause(name)).chain(self.exit_code.and_then(codes::of_exit));
-        causes.min_by_key(|cause| (!cause.class.names_a_cause(), !cause.is_firm()))
+        // Of a script's exceptions, only one about its own syntax is about the call's arguments.
+        let is_syntax = self.names.iter().any(|name| matches!(*name, "SyntaxError" | "IndentationError"));
+        let blames_data =
+            |cause: &Cause| self.origin == Origin::Script && cause.class == ErrorClass::InvalidArguments && !is_syntax;
+        causes.filter(|cause| !blames_data(cause)).min_by_key(|cause| (!cause.class.names_a_cause(), !cause.is_firm()))
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::prefix::{self, Prefix};
 use super::reading::{Extent, Reading};
 use super::rules::{RuleSet, TextRule};
-use super::text::{LazyRegex, groups, head, shows_content, tail};
+use super::text::{LazyRegex, groups, head, is_named_for, shows_content, tail};
 use crate::value::Value;
 
 /// How much of each end is searched for an exit code.
@@ -39,8 +39,8 @@ pub fn read<'a>(tool: Option<&str>, text: &'a str) -> (Reading<'a>, Option<&'a s
         return (Reading::Success(Extent::of(Completeness::Empty)), None);
     }
     let (extent, noted_code) = read_notes(text);
-    let is_content = shows_content(tool);
-    let code = if is_content { None } else { exit_code(text).or(noted_code) };
+    // An exit code in a log or a file is some other program's.
+    let code = exit_code(text).or(noted_code).filter(|_| !is_named_for(tool, &["log", "logs", "file", "contents"]));
     if code.is_some_and(|code| code != "0") {
         return (Reading::Failed(Value::Text(text)), None);
     }
@@ -51,7 +51,7 @@ pub fn read<'a>(tool: Option<&str>, text: &'a str) -> (Reading<'a>, Option<&'a s
     let is_json = message.trim_start_matches(['[', ' ', '\n']).starts_with('{') || message == "[]";
     let is_framed_json = code.is_none() && message.len() < text.len() && is_json;
     let starts_badly = says.is_some_and(Prefix::is_failure) && !is_framed_json;
-    if code.is_none() && (starts_badly || (!is_content && ends_badly(message))) {
+    if code.is_none() && (starts_badly || ends_in_failure(tool, message)) {
         return (Reading::Failed(Value::Text(message)), None);
     }
     let stated = match says {
@@ -72,7 +72,7 @@ pub fn starts_with_failure(tool: Option<&str>, text: &str) -> bool {
 
 /// Whether a program's output ends in a crash or a diagnostic.
 pub fn ends_in_failure(tool: Option<&str>, text: &str) -> bool {
-    ends_badly(text) && !shows_content(tool)
+    text.contains('\n') && !shows_content(tool) && ends_badly(text)
 }
 
 fn ends_badly(text: &str) -> bool {

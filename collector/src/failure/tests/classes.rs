@@ -120,6 +120,7 @@ fn the_words_of_a_server_or_a_program_about_its_own_data_do_not_blame_the_argume
         &[
             "Could not decode the response: missing field `cone`",
             "Unexpected token } in JSON at position 7",
+            "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\ncsv.ParserError: bad row",
             "Traceback (most recent call last):\n  File \"a.py\", line 1, in <module>\nValueError: invalid literal for int()",
         ],
     );

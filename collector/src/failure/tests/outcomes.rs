@@ -194,6 +194,7 @@ fn a_failure_is_found_inside_a_gateways_envelope() {
 
 #[test]
 fn a_stated_exit_code_outranks_wording() {
+    assert_eq!(outcome_with(&Detector::default(), "grep", "vase\nexit code: 2"), "other");
     all_fail(&[
         "All pots were fired successfully.\nexit code: 3",
         "{\"pots\": 3}\n[The command completed with exit code 1.]",
