@@ -7,32 +7,42 @@ use crate::value::Value;
 #[derive(Debug, Default)]
 pub struct Observation<'a> {
     pub role: Role,
-    /// Empty for a record that no dialect knows.
+    /// The dialect's name, which is empty for a record that no dialect knows.
     pub dialect: &'static str,
     /// The span's or the event's name.
     pub name: &'a str,
     pub run_id: Option<&'a str>,
     /// A session or prompt id, which ties together telemetry that has no agent or model span.
     pub session: Option<&'a str>,
+    /// The session is the run, also where its records lie in traces that have agent or model spans.
+    pub session_is_run: bool,
     pub conversation: Option<&'a str>,
     pub task_id: Option<&'a str>,
     pub agent: Option<&'a str>,
+    /// Tells one of a run's agents from the others, where no span around its records does.
+    pub agent_id: Option<&'a str>,
     pub node: Option<&'a str>,
     pub user: Option<&'a str>,
     pub success: Option<bool>,
     pub fault_injected: bool,
-    /// For a log record that reports finished work, how long that took.
+    /// How long the work took that a log record reports.
     pub duration_ms: Option<f64>,
     pub error: ErrorSignals<'a>,
     pub model: Option<ModelTurn<'a>>,
     /// The tools offered: a list, or JSON text of one. An item is a name, or a definition in any provider's shape,
     /// or JSON text of one.
     pub offered: Value<'a>,
+    /// The tools that are this framework's way to end a run.
+    pub ending_tools: Vec<&'a str>,
+    /// The agent brings tools of its own, which the user's catalogue need not list.
+    pub has_built_in_tools: bool,
     pub requests: Vec<Request<'a>>,
     pub execution: Option<Execution<'a>>,
     /// The newest replies in a model's input. Older ones came with earlier turns.
     pub replies: Vec<Reply<'a>>,
-    /// All that the model had read when it made `requests`; `None` where that was not recorded whole.
+    /// The id of the first call since the user's last message. Only a span with no parent has it.
+    pub first_call_id: Option<&'a str>,
+    /// All that the model had read when it made `requests`. It is `None` where that was not recorded whole.
     pub context: Option<Context<'a>>,
     pub policy: Option<Policy<'a>>,
     pub evaluations: Vec<Evaluation<'a>>,
@@ -91,6 +101,12 @@ pub struct Request<'a> {
     pub arguments: Value<'a>,
     /// The framework could not parse the call, whether or not it recorded the text.
     pub malformed: bool,
+    /// Counts the responses before this call's own, where one output holds a whole loop.
+    pub round: u32,
+    /// The model's provider runs the tool.
+    pub by_provider: bool,
+    /// The reply, where it lies in the same output.
+    pub reply: Option<Reply<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -101,6 +117,12 @@ pub struct Execution<'a> {
     /// The dialect records arguments in a way that loses something, so they can be hashed but not checked.
     pub arguments_lossy: bool,
     pub result: Value<'a>,
+    /// The result's size, where the record gives only that.
+    pub result_bytes: Option<u32>,
+    /// The record states an exit code of 0.
+    pub succeeded: bool,
+    /// Another call made this one.
+    pub nested: bool,
     pub server: Option<&'a str>,
     pub server_version: Option<&'a str>,
     pub description: Option<&'a str>,
@@ -115,7 +137,7 @@ pub struct Reply<'a> {
     pub result: Value<'a>,
     /// The message carries an error flag.
     pub flagged: bool,
-    /// The request as the history repeats it; absent where the model's own output is recorded.
+    /// The request's arguments as the history repeats them, unless the model's own output is known to have the same.
     pub arguments: Value<'a>,
     /// The model has answered this reply before.
     pub stale: bool,

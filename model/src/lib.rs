@@ -8,6 +8,7 @@ mod ids;
 pub mod nearest;
 mod record;
 mod redacted;
+pub mod spellings;
 mod vocabulary;
 pub mod words;
 

@@ -183,11 +183,11 @@ vocabulary! {
     AnchorKind {
         /// `callgauge.run.id`.
         Run = 0,
-        /// A conversation id, where a setting groups the service's runs by it.
+        /// A conversation id, where a setting groups the service's runs by it, or a prompt id that outranks its traces.
         Conversation = 1,
         /// An agent or model span: its trace is the run.
         Trace = 2,
-        /// A session or prompt id.
+        /// A session or prompt id, or an id that spans share which have no span around them.
         Session = 3,
         #[default]
         Nothing = 4,

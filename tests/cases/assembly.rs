@@ -281,3 +281,24 @@ fn arguments_cut_at_a_round_length_are_not_blamed_for_a_failure() {
     let scratch = Scratch::holding(&[root(), tool(2, "find").arguments(json!(cut)).failing("failed")]);
     assert_eq!(scratch.calls("error_class, validity"), ["other unknown"]);
 }
+
+#[test]
+fn injected_faults_do_not_change_the_recovery_of_real_failures() {
+    let real = |id| tool(id, "find").failing("timed out");
+    let injected = |id| real(id).with(json!({"callgauge.fault.injected": true}));
+    let recovery =
+        |calls: [Record; 3]| Scratch::holding(&[&[root()], &calls[..]].concat()).calls("first_failure, recovered");
+    assert_eq!(recovery([real(2), injected(3), tool(4, "find")]), ["true true", "false null", "false null"]);
+    assert_eq!(recovery([injected(2), real(3), tool(4, "find")]), ["true false", "true true", "false null"]);
+}
+
+#[test]
+fn a_turn_of_a_thousand_calls_and_a_list_of_tools_that_keeps_changing_lose_nothing() {
+    let calls = Vec::from_iter((0..1000).map(|number| ("", "find", json!({"id": number}))));
+    let spans = (0..1000).map(|number| tool(number + 3, "find").arguments(json!({"id": number})));
+    let turns =
+        (2000..2300).map(|id| chat(id).with(json!({"gen_ai.tool.definitions": [{"name": format!("list_{id}")}]})));
+    let scratch =
+        Scratch::holding(&Vec::from_iter([root(), chat(2).asking(&calls)].into_iter().chain(spans).chain(turns)));
+    assert_eq!(scratch.calls("turn, outcome"), ["1 ok"; 1000]);
+}

@@ -1,6 +1,11 @@
 //! The right calls from what frameworks emit.
 
 mod assembly;
+mod coding_agents;
+mod copies;
 mod dialects;
+mod frameworks;
+mod own_output;
+mod plumbing;
 mod recorded;
 mod runs;

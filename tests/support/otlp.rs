@@ -149,3 +149,17 @@ impl Scratch {
         self.sql(&format!("SELECT {columns} FROM calls ORDER BY run_id, seq")).iter().map(line).collect()
     }
 }
+
+impl Scratch {
+    /// A store that holds these records, as sent by one instrumentation scope.
+    #[track_caller]
+    pub fn holding_from(scope: &str, records: &[Record]) -> Self {
+        let in_scope = |lines: String, key: &str| {
+            lines.replace(&format!("{{\"{key}\":"), &format!("{{\"scope\":{},\"{key}\":", json!({"name": scope})))
+        };
+        let scratch = Self::new();
+        let lines = ["spans", "logRecords"].into_iter().fold(json_lines(records), in_scope);
+        scratch.run(&["import", &scratch.write("records.jsonl", lines)]);
+        scratch
+    }
+}

@@ -11,7 +11,7 @@ use crate::value::Value;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, remote = "Self")]
 pub struct Mapping {
-    /// Only spans or events whose name starts so. Without `tool`, the rest of the name is the tool's.
+    /// How the name of a span or an event must start. Without `tool`, the rest of the name is the tool's.
     span_prefix: Option<String>,
     tool: Option<String>,
     call_id: Option<String>,

@@ -24,6 +24,7 @@ pub enum Field {
     Conversation,
     TaskId,
     Agent,
+    AgentId,
     Node,
     User,
     RunSuccess,
@@ -39,6 +40,8 @@ pub enum Field {
     CallId,
     Arguments,
     Result,
+    /// The size of a result that is not recorded itself.
+    ResultBytes,
     Description,
     Schema,
     Server,
@@ -73,9 +76,9 @@ pub struct Fields<'a> {
     pub resource: Entries<'a>,
     pub scope_name: &'a str,
     pub arena: &'a Bump,
-    /// As given by the dialects that have read the record so far.
+    /// The role that the dialects which have read the record so far have given it.
     pub role: Option<Role>,
-    /// For what a dialect can say that no field holds.
+    /// A dialect writes here what no field can hold.
     pub observation: Observation<'a>,
     /// The arguments cannot be checked against a schema.
     pub arguments_lossy: bool,
@@ -83,6 +86,10 @@ pub struct Fields<'a> {
     pub decision_only: bool,
     /// The span around it says which call it is part of.
     pub named_by_parent: bool,
+    /// Another call made this one.
+    pub nested: bool,
+    /// Takes a result or a reply out of the dialect's own envelope.
+    pub unwrap_result: fn(Value<'a>, &'a Bump) -> Value<'a>,
     values: [Value<'a>; Field::COUNT],
     ranks: [u16; Field::COUNT],
     user_key: &'a str,
@@ -100,6 +107,8 @@ impl<'a> Fields<'a> {
             arguments_lossy: false,
             decision_only: false,
             named_by_parent: false,
+            nested: false,
+            unwrap_result: |result, _| result,
             values: [Value::Absent; Field::COUNT],
             ranks: [u16::MAX; Field::COUNT],
             user_key: "",
@@ -109,6 +118,11 @@ impl<'a> Fields<'a> {
     /// The span's or the event's name.
     pub fn name(&self) -> &'a str {
         self.observation.name
+    }
+
+    /// Splits a name such as `codex.tool_result`. A fork of a coding agent changes the product, and keeps the event.
+    pub fn product_and_event(&self) -> (&'a str, &'a str) {
+        self.name().split_once('.').unwrap_or(("", self.name()))
     }
 
     pub fn service(&self) -> &'a str {
@@ -133,6 +147,12 @@ impl<'a> Fields<'a> {
         if !self[field].is_set() && !value.is_absent() {
             self[field] = value;
         }
+    }
+
+    /// Takes the counts of tokens from a provider's `usage` object.
+    pub fn count_tokens(&mut self, usage: Value<'a>) {
+        self.default_to(Field::InputTokens, usage.first_of(&["input", "input_tokens", "prompt_tokens"]));
+        self.default_to(Field::OutputTokens, usage.first_of(&["output", "output_tokens", "completion_tokens"]));
     }
 
     /// Takes a span's name for its agent's, where it is one word: a longer one may be a task or a prompt. In
@@ -193,7 +213,7 @@ fn is_method(word: &str) -> bool {
         || ["run", "arun", "on_messages", "execute", "invoke"].iter().any(|verb| word.starts_with(verb))
 }
 
-/// Text that is not empty, without the quotes of an SDK that JSON-encodes everything; or a whole number's digits.
+/// Reads a name or an id: text that is not empty, or a whole number. Some SDKs put quotes around every value.
 pub fn as_name<'a>(value: Value<'a>, arena: &'a Bump) -> Option<&'a str> {
     match value {
         Value::Text(text) if text.starts_with('"') => value.parsed(arena).text(),

@@ -2,7 +2,7 @@
 
 use callgauge_model::{Role, Source};
 
-use super::Dialect;
+use super::dialect::Dialect;
 use super::fields::{Field, Fields};
 use crate::observation::Evaluation;
 use crate::value::Value;
@@ -21,6 +21,10 @@ pub const DIALECT: Dialect = Dialect {
         ("gen_ai.tool.call_id", Field::CallId),
         ("gen_ai.tool.call.arguments", Field::Arguments),
         ("gen_ai.tool.call.result", Field::Result),
+        ("gen_ai.tool.args", Field::Arguments),
+        ("gen_ai.tool.input", Field::Arguments),
+        ("gen_ai.tool.output", Field::Result),
+        ("gen_ai.tool.result", Field::Result),
         ("gen_ai.tool.description", Field::Description),
         ("gen_ai.tool.json_schema", Field::Schema),
         ("gen_ai.tool.definitions", Field::Offered),
@@ -74,10 +78,13 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
         "chat" | "generate_content" | "text_completion" | "chat.completions" | "chat.streaming_completions" => {
             Role::Model
         }
-        "invoke_agent" | "invoke_workflow" => Role::Agent,
+        // Microsoft.Extensions.AI puts `orchestrate_tools` around its loop.
+        "invoke_agent" | "invoke_workflow" | "orchestrate_tools" => Role::Agent,
         "agent_step" | "execute_task" | "plan" => Role::Step,
+        // Home-made spans call the operation `tool`, `tool_use` or the like.
+        _ if operation.is_some_and(|name| name.contains("tool")) && fields[Field::Tool].is_set() => Role::Tool,
         _ if operation.is_some() || fields.role.is_some() => return None,
-        // Instrumentations older than `gen_ai.operation.name`.
+        // Some instrumentations are older than `gen_ai.operation.name`.
         _ if fields[Field::Tool].is_set() => Role::Tool,
         _ if fields[Field::Model].is_set() && !verb.contains("mbedding") => Role::Model,
         _ => return None,

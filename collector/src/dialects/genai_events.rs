@@ -2,7 +2,7 @@
 
 use callgauge_model::{Role, Source};
 
-use super::Dialect;
+use super::dialect::Dialect;
 use super::fields::{Field, Fields};
 use crate::value::Value;
 

@@ -3,7 +3,7 @@
 use callgauge_model::Role;
 
 use super::fields::{Field, Fields, as_name};
-use super::messages::{self, Message, Speaker};
+use super::messages::{self, Message, Output, Speaker};
 use crate::value::Value;
 
 pub fn read(fields: &mut Fields<'_>) {
@@ -11,6 +11,33 @@ pub fn read(fields: &mut Fields<'_>) {
     if matches!(fields.role, Some(Role::Model | Role::Step)) {
         read_invalid_calls(fields);
     }
+    if matches!(fields.role, Some(Role::Agent | Role::Step)) {
+        read_structured_output(fields);
+    }
+}
+
+/// A structured answer comes as a call of a tool that is named after the user's class. Either a parser takes that call,
+/// or the agent answers it itself and returns a structured response.
+fn read_structured_output(fields: &mut Fields<'_>) {
+    const KEYS: [&str; 2] = ["\"structured_response\":", "\"structuredResponse\":"];
+    if fields.name().ends_with("ToolsParser") {
+        let requests = Output::read(fields[Field::Input], fields.arena).requests;
+        fields.observation.ending_tools.extend(requests.iter().filter_map(|request| request.tool));
+        return;
+    }
+    let text = fields[Field::Output].text().unwrap_or_default();
+    let Some(at) = memchr::memmem::rfind(text.as_bytes(), b"\"structured") else { return };
+    let response = KEYS.iter().find_map(|key| text[at..].strip_prefix(key));
+    if response.is_none_or(|response| response.trim_start().starts_with("null")) {
+        return;
+    }
+    let mut last = [Value::Absent; 2];
+    messages::visit(fields.json(Field::Output), 0, &mut |message| last = [last[1], message]);
+    // LangChain.js adds a message of the assistant's after the reply.
+    let content = messages::unwrapped(last[1]).get("content").text().unwrap_or_default();
+    let is_added = content.starts_with("Returning structured response") && Speaker::of(last[1]) != Speaker::Tool;
+    let replies = Message::read(last[usize::from(!is_added)], fields.arena).replies;
+    fields.observation.ending_tools.extend(replies.iter().filter_map(|reply| reply.tool));
 }
 
 pub fn read_metadata(fields: &mut Fields<'_>) {

@@ -2,8 +2,9 @@
 
 use callgauge_model::Role;
 
+use super::dialect::Dialect;
 use super::fields::{Field, Fields};
-use super::{Dialect, langchain};
+use super::langchain;
 use crate::value::Value;
 
 pub const DIALECT: Dialect = Dialect {
@@ -44,8 +45,7 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
         "generation" => {
             let usage = fields.attribute("langfuse.observation.usage_details").parsed(fields.arena);
             let cost = fields.attribute("langfuse.observation.cost_details").parsed(fields.arena);
-            fields.default_to(Field::InputTokens, usage.first_of(&["input", "input_tokens", "prompt_tokens"]));
-            fields.default_to(Field::OutputTokens, usage.first_of(&["output", "output_tokens", "completion_tokens"]));
+            fields.count_tokens(usage);
             fields.default_to(Field::Cost, cost.get("total"));
             Some(Role::Model)
         }

@@ -2,8 +2,9 @@
 
 use callgauge_model::Role;
 
+use super::dialect::Dialect;
 use super::fields::{Field, Fields};
-use super::{Dialect, messages};
+use super::messages::{Input, Output};
 use crate::value::Value;
 
 pub const DIALECT: Dialect = Dialect {
@@ -29,12 +30,11 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     }
     match fields.attribute("mastra.span.type").text()? {
         "model_step" => {
-            fields.observation.requests = messages::read_output(fields[Field::Output], fields.arena).requests;
+            fields.observation.requests = Output::read(fields[Field::Output], fields.arena).requests;
             Some(Role::Step)
         }
         "processor_run" => {
-            let input = messages::read_input(fields[Field::Input], None, messages::Wanted::default(), fields.arena);
-            fields.observation.replies = input.replies;
+            fields.observation.replies = Input::read(fields[Field::Input], None, fields.arena).replies;
             Some(Role::Other)
         }
         "tool_call" | "mcp_tool_call" => Some(Role::Tool),

@@ -2,8 +2,9 @@
 
 use callgauge_model::Role;
 
+use super::dialect::Dialect;
 use super::fields::{Field, Fields, as_name};
-use super::{Dialect, langchain};
+use super::langchain;
 use crate::value::Value;
 
 pub const DIALECT: Dialect = Dialect {
@@ -33,9 +34,7 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
             Some(Role::Tool)
         }
         "LLM" | "CHAT_MODEL" => {
-            let usage = fields.attribute("mlflow.chat.tokenUsage").parsed(fields.arena);
-            fields.default_to(Field::InputTokens, usage.get("input_tokens"));
-            fields.default_to(Field::OutputTokens, usage.get("output_tokens"));
+            fields.count_tokens(fields.attribute("mlflow.chat.tokenUsage").parsed(fields.arena));
             Some(Role::Model)
         }
         "AGENT" => {

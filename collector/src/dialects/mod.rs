@@ -6,14 +6,17 @@
 
 mod callgauge;
 mod claude_code;
-mod codex;
+pub(crate) mod codex;
 mod copilot;
 mod custom;
+mod dialect;
+mod dspy;
 mod fields;
 mod gemini_cli;
 mod genai;
 mod genai_events;
 mod google_adk;
+mod haystack;
 mod interpret;
 mod langchain;
 mod langfuse;
@@ -21,17 +24,25 @@ mod langsmith;
 mod logfire;
 mod mastra;
 mod mcp;
-mod messages;
+pub(crate) mod messages;
 mod mlflow;
+mod model_turn;
+mod opencode;
 mod openinference;
+mod openlit;
 mod openllmetry;
+mod plumbing;
+mod policy;
 mod pydantic_ai;
+pub(crate) mod shell;
+mod spring_ai;
 mod strands;
 mod vercel_ai;
 
 use bumpalo::Bump;
 use callgauge_model::{Role, Source};
 pub use custom::Mapping;
+use dialect::Dialect;
 use fields::{Field, Fields};
 use foldhash::HashMap;
 pub use messages::Histories;
@@ -41,17 +52,22 @@ use crate::record::{Record, Scope};
 use crate::value::Value;
 
 /// Where two dialects fill one field or give a role, the earlier one wins.
-const DIALECTS: [&Dialect; 18] = [
+const DIALECTS: [&Dialect; 23] = [
     &claude_code::DIALECT,
     &codex::DIALECT,
     &gemini_cli::DIALECT,
+    &opencode::DIALECT,
     &copilot::DIALECT,
+    &haystack::DIALECT,
+    &spring_ai::DIALECT,
+    &dspy::DIALECT,
     &mastra::DIALECT,
     &google_adk::DIALECT,
     &strands::DIALECT,
     &pydantic_ai::DIALECT,
     &logfire::DIALECT,
     &mcp::DIALECT,
+    &openlit::DIALECT,
     &vercel_ai::DIALECT,
     &openinference::DIALECT,
     &langfuse::DIALECT,
@@ -62,29 +78,10 @@ const DIALECTS: [&Dialect; 18] = [
     &genai_events::DIALECT,
 ];
 
-type Keys = &'static [(&'static str, Field)];
-
-struct Dialect {
-    name: &'static str,
-    /// Attributes that show the dialect to be in use. Of two for one field, the earlier wins. A key that ends in a dot
-    /// is a prefix, whose attributes gather in one map.
-    keys: Keys,
-    /// Tells the dialect by something other than its keys, such as an event's name.
-    claims: Option<fn(&Fields<'_>) -> bool>,
-    /// Attributes with names too plain to mean anything on a record that the dialect has not claimed.
-    plain_keys: Keys,
-    /// Gives the record's role, if the dialect can tell it, and mends the fields.
-    read: fn(&mut Fields<'_>) -> Option<Role>,
-}
-
-impl Dialect {
-    const BASE: Self = Self { name: "", keys: &[], claims: None, plain_keys: &[], read: |_| None };
-}
-
 #[derive(Clone, Copy)]
 struct Meaning {
     field: Field,
-    /// A bit for the owner's place in [`DIALECTS`].
+    /// The dialect that owns the key, as a bit for its place in [`DIALECTS`].
     dialect: u32,
     rank: u16,
 }
@@ -124,7 +121,7 @@ impl Dialects {
     pub fn observe_definitions<'a>(&self, scope: &Scope<'a>, record: &Record<'a>, arena: &'a Bump) -> Observation<'a> {
         let mut fields = Fields::new(scope, record, arena);
         self.read(&mut fields);
-        if fields.role == Some(Role::Model) && fields[Field::Offered].is_set() {
+        if fields.role == Some(Role::Model) && fields[Field::Offered].is_set() && record.dropped == 0 {
             for field in [Field::Input, Field::InputMessages, Field::Output, Field::OutputMessages] {
                 fields[field] = Value::Absent;
             }
@@ -152,6 +149,7 @@ impl Dialects {
         }
         langchain::read(fields);
         callgauge::read(fields);
+        policy::read(fields);
     }
 
     /// Sorts the attributes into fields, and returns the dialects that own any of them.

@@ -1,10 +1,11 @@
 //! OpenInference, the conventions of Arize Phoenix. Lists are flattened into numbered keys.
 
 use bumpalo::Bump;
-use callgauge_model::Role;
+use callgauge_model::{Role, spellings};
 
+use super::dialect::Dialect;
 use super::fields::{Field, Fields, unflatten};
-use super::{Dialect, langchain};
+use super::langchain;
 use crate::observation::Evaluation;
 use crate::value::Value;
 
@@ -26,7 +27,7 @@ pub const DIALECT: Dialect = Dialect {
         ("retrieval.documents.", Field::Body),
         ("embedding.embeddings.", Field::Body),
     ],
-    claims: Some(|fields| fields.attribute("openinference.span.kind").is_set()),
+    claims: Some(|fields| kind(fields).is_some()),
     plain_keys: &[
         ("input.value", Field::Input),
         ("output.value", Field::Output),
@@ -43,16 +44,23 @@ pub const DIALECT: Dialect = Dialect {
     read,
 };
 
+/// A long chat overruns the SDK's limit on attributes, and the kind may be among those that are dropped.
+fn kind<'a>(fields: &Fields<'a>) -> Option<&'a str> {
+    fields.attribute("openinference.span.kind").text().or_else(|| {
+        let is_message = |key: &str| key.starts_with("llm.output_messages.") || key.starts_with("llm.input_messages.");
+        let is_listed = |field| matches!(fields[field], Value::List(_));
+        let has_messages = is_listed(Field::InputMessages) || is_listed(Field::OutputMessages);
+        (has_messages && fields.record.attributes.iter().any(|(key, _)| is_message(key))).then_some("LLM")
+    })
+}
+
 fn read(fields: &mut Fields<'_>) -> Option<Role> {
     read_evaluations(fields);
-    // A long chat overruns the SDK's limit on attributes, which then drops the oldest: the kind among them.
-    let has_output = || fields.record.attributes.iter().any(|(key, _)| key.starts_with("llm.output_messages."));
-    let kind = fields.attribute("openinference.span.kind").text().or_else(|| has_output().then_some("LLM"))?;
-    match kind.to_ascii_uppercase().as_str() {
+    match kind(fields)?.to_ascii_uppercase().as_str() {
         // The OpenAI Agents SDK's hand-off span has no tool's name, and its request shows the call.
         "TOOL" if fields[Field::Tool].is_absent() && fields.name().starts_with("handoff") => Some(Role::Other),
         "TOOL" => {
-            fields.default_to(Field::Tool, Value::Text(fields.name()));
+            fields.default_to(Field::Tool, Value::Text(spellings::without_method(fields.name())));
             langchain::unwrap_arguments(fields, Field::Input);
             Some(Role::Tool)
         }

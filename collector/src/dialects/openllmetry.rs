@@ -2,8 +2,9 @@
 
 use callgauge_model::Role;
 
+use super::dialect::Dialect;
 use super::fields::{Field, Fields};
-use super::{Dialect, langchain};
+use super::langchain;
 use crate::value::Value;
 
 pub const DIALECT: Dialect = Dialect {

@@ -2,7 +2,7 @@
 
 use callgauge_model::Role;
 
-use super::Dialect;
+use super::dialect::Dialect;
 use super::fields::{Field, Fields};
 use crate::value::Value;
 
@@ -22,15 +22,17 @@ pub const DIALECT: Dialect = Dialect {
 };
 
 fn read(fields: &mut Fields<'_>) -> Option<Role> {
-    if fields[Field::Offered].is_absent() {
-        fields[Field::Offered] =
-            fields.attribute("model_request_parameters").parsed(fields.arena).get("function_tools");
+    let parameters = fields.attribute("model_request_parameters");
+    let lists_output_tools =
+        |text: &str| text.contains(r#""output_tools": [{"#) || text.contains(r#""output_tools":[{"#);
+    if fields[Field::Offered].is_absent() || parameters.text().is_some_and(lists_output_tools) {
+        let parameters = parameters.parsed(fields.arena);
+        fields.default_to(Field::Offered, parameters.get("function_tools"));
+        let output_tools = parameters.get("output_tools").items().iter();
+        fields.observation.ending_tools.extend(output_tools.filter_map(|tool| tool.get("name").text()));
     }
     if fields.attribute("pydantic_ai.tool.failure_stage") == Value::Text("validation") {
         fields.default_to(Field::ErrorType, Value::Text("invalid_arguments"));
-    }
-    if fields[Field::Arguments].text().is_some_and(|text| text.starts_with(r#"{"INVALID_JSON""#)) {
-        fields[Field::Arguments] = fields.json(Field::Arguments).get("INVALID_JSON");
     }
     (fields.name() == "agent run").then_some(Role::Agent)
 }

@@ -2,7 +2,7 @@
 
 use callgauge_model::Role;
 
-use super::Dialect;
+use super::dialect::Dialect;
 use super::fields::{Field, Fields};
 use crate::value::Value;
 
@@ -21,5 +21,8 @@ pub const DIALECT: Dialect = Dialect {
 fn read(fields: &mut Fields<'_>) -> Option<Role> {
     fields.default_to(Field::Offered, fields.attribute("gen_ai.agent.tools"));
     fields.observation.error.flagged |= fields.attribute("gen_ai.tool.status") == Value::Text("error");
+    if fields.text(Field::Description).is_some_and(|text| text.contains("StructuredOutputTool")) {
+        fields.observation.ending_tools.extend(fields.text(Field::Tool));
+    }
     (fields.name() == "execute_event_loop_cycle" || fields.name().starts_with("Cycle ")).then_some(Role::Step)
 }

@@ -2,7 +2,7 @@
 
 use callgauge_model::Role;
 
-use super::Dialect;
+use super::dialect::Dialect;
 use super::fields::{Field, Fields};
 
 pub const DIALECT: Dialect = Dialect {

@@ -44,7 +44,7 @@ enum Read<'a> {
 impl<'a> Judge<'_, 'a> {
     pub(super) fn arguments(&mut self, raw: Value<'a>, sent: Sent, tool: &Called, reader: &mut Reader) -> Arguments {
         let privacy = &self.collector.privacy;
-        let mut arguments = Arguments { uncatalogued: tool.known.uncatalogued, ..Arguments::default() };
+        let mut arguments = Arguments { uncatalogued: tool.uncatalogued, ..Arguments::default() };
         let bytes = || body::size_of(&body::text_of(raw));
         let (value, exact) = match read(raw, sent, self.arena) {
             Read::Nothing(state) => return Arguments { state, ..arguments },

@@ -3,7 +3,7 @@
 //! A model can write anything in place of a tool's name. So a name stays if it is a plain identifier, or if a
 //! definition or an execution shows that the tool exists.
 
-use callgauge_model::ErrorClass;
+use callgauge_model::{ErrorClass, spellings};
 
 use super::body;
 use super::context::{Called, Judge, Observed};
@@ -18,7 +18,12 @@ impl<'a> Judge<'_, 'a> {
             || (is_plain && !(is_made_up && holds_a_value(&clear)))
             || self.collector.executed().get(&clear).is_some();
         let kept = if stays { clear } else { self.collector.privacy.hashed(name.unwrap_or_default().trim()) };
-        Called { name, kept: Some(kept), known }
+        let shorter = spellings::shorter(name.filter(|_| known.versions.is_empty()).unwrap_or_default());
+        let mut others = shorter.filter_map(|name| {
+            Some(self.lists.known(&self.names.tool(Some(name))?.0, &at.own, &at.identity, at.sender))
+        });
+        let known = others.find(|other| !other.versions.is_empty() || (other.exists && !known.exists)).unwrap_or(known);
+        Called { name, kept: Some(kept), uncatalogued: known.uncatalogued && !at.observation.has_built_in_tools, known }
     }
 
     /// Remembers the tool of a record that shows it to exist. Some frameworks give a made-up tool a span too.

@@ -7,6 +7,7 @@ use callgauge_store::HashKey;
 use quick_cache::unsync::Cache;
 
 use super::ids::KnownUsers;
+use super::links::Links;
 use super::names::IdleMemos;
 use super::plausibility::{Plausibility, PlausibilityError, PlausibilityRule};
 use super::settings::{Evaluators, RunSettings};
@@ -50,6 +51,7 @@ pub struct Collector {
     pub(super) schemas: SchemaCache,
     pub(super) memos: IdleMemos,
     pub(super) users: KnownUsers,
+    pub(super) links: Links,
     /// The names that are no plain identifiers, of the tools that this process has seen run.
     executed: Mutex<Cache<Redacted, ()>>,
     /// The tools of the user's own catalogue.
@@ -84,6 +86,7 @@ impl Collector {
             schemas: SchemaCache::default(),
             memos: IdleMemos::default(),
             users: KnownUsers::default(),
+            links: Links::default(),
             executed: Mutex::new(Cache::new(MAX_EXECUTED)),
             supplied: None,
         }

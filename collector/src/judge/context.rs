@@ -53,4 +53,6 @@ pub(super) struct Called<'a> {
     /// The name as it is stored.
     pub kept: Option<Redacted>,
     pub known: Rc<KnownTool>,
+    /// The user's catalogue should have this tool, and lacks it.
+    pub uncatalogued: bool,
 }

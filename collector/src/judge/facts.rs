@@ -1,8 +1,8 @@
 //! From an observation to its row of evidence.
 
 use callgauge_model::{
-    Anchor, AnchorKind, Attribute, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply, Request,
-    Role, Source, SpanId, Time,
+    Anchor, Attribute, BodyState, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply, Request,
+    Role, SpanId, Time,
 };
 
 use super::arguments::Sent;
@@ -18,7 +18,7 @@ use crate::privacy::identifies_a_person;
 const FURTHER_USER_IDS: [&str; 6] = ["user.2.id", "user.3.id", "user.4.id", "user.5.id", "user.6.id", "user.7.id"];
 
 impl<'a> Judge<'_, 'a> {
-    pub fn evidence(&mut self, at: &Observed<'_, 'a>, arrival: Time) -> Evidence {
+    pub fn evidence(&mut self, at: &Observed<'_, 'a>, anchor: Anchor, arrival: Time) -> Evidence {
         let Observed { record, observation: seen, identity, .. } = at;
         let mut reader = Reader::new(seen.context.as_ref());
         let executed = seen.execution.as_ref().map(|execution| (execution, self.called(execution.tool, at)));
@@ -31,6 +31,8 @@ impl<'a> Judge<'_, 'a> {
             conversation: self.names.inferred_id(seen.conversation),
             agent: seen.agent.and_then(|name| self.names.agent(name, at.is_from_span_name(name))),
             node: seen.node.and_then(|name| self.names.agent(name, at.is_from_span_name(name))),
+            agent_id: self.names.hashed(seen.agent_id),
+            ending_tools: seen.ending_tools.iter().filter_map(|tool| self.called(Some(tool), at).kept).collect(),
             task_id: self.names.id(seen.task_id),
             principal: at.users.first().map(|user| self.collector.privacy.user(user)),
             success: seen.success,
@@ -64,23 +66,10 @@ impl<'a> Judge<'_, 'a> {
             end: identity.end,
             arrival,
             status: record.status,
-            anchor: self.anchor(at, &facts),
+            anchor,
             origin: at.sender.origin.clone(),
             facts,
         }
-    }
-
-    fn anchor(&mut self, at: &Observed<'_, 'a>, facts: &Facts) -> Anchor {
-        let seen = &at.observation;
-        let named = |kind, id: Option<Redacted>| id.is_some().then_some(Anchor { kind, id });
-        let conversation = at.sender.origin.conversation_gap.and_then(|_| facts.conversation.clone());
-        let leads = matches!(seen.role, Role::Agent | Role::Model);
-        let leads_its_trace = leads && (at.record.source == Source::Span || !facts.untraced && seen.session.is_none());
-        named(AnchorKind::Run, self.names.id(seen.run_id))
-            .or_else(|| named(AnchorKind::Conversation, conversation))
-            .or_else(|| leads_its_trace.then_some(Anchor { kind: AnchorKind::Trace, id: None }))
-            .or_else(|| named(AnchorKind::Session, self.names.inferred_id(seen.session)))
-            .unwrap_or_default()
     }
 
     fn add_further_user_ids(&self, at: &Observed, attributes: &mut Vec<Attribute>) {
@@ -98,7 +87,9 @@ impl<'a> Judge<'_, 'a> {
         let tool = self.called(request.tool, at);
         let sent = if request.malformed { Sent::Malformed } else { Sent::ByModel };
         let arguments = self.arguments(request.arguments, sent, &tool, reader);
-        Request { call_id: self.names.hashed(request.call_id), tool: tool.kept, arguments }
+        let reply = request.reply.map(|reply| Box::new(self.returned(reply.result, reply.flagged, &tool)));
+        let observation::Request { round, by_provider, .. } = *request;
+        Request { call_id: self.names.hashed(request.call_id), tool: tool.kept, arguments, round, by_provider, reply }
     }
 
     fn execution(&mut self, execution: &observation::Execution<'a>, tool: &Called<'a>, at: &Observed) -> Execution {
@@ -111,11 +102,17 @@ impl<'a> Judge<'_, 'a> {
         let is_unexplained = error.flagged
             && execution.result.is_set()
             && [error.message, error.exception_type, error.exception_message].into_iter().flatten().all(str::is_empty);
+        let mut result = self.returned(execution.result, is_unexplained, tool);
+        if let Some(bytes) = execution.result_bytes.filter(|_| result.hash.is_none()) {
+            (result.state, result.bytes) = (BodyState::Withheld, bytes);
+        }
         Execution {
             call_id: self.names.hashed(execution.call_id),
             tool: tool.kept.clone(),
             arguments: self.arguments(execution.arguments, sent, tool, &mut Reader::new(None)),
-            result: self.returned(execution.result, is_unexplained, tool),
+            result,
+            succeeded: execution.succeeded,
+            nested: execution.nested,
             server: self.names.name(execution.server),
             server_version: self.names.name(execution.server_version),
             definition: at.own.carried.as_ref().or(described.flatten().as_ref()).map(|list| list.hash),

@@ -2,6 +2,7 @@
 //!
 //! A request is read in two passes: the first takes in its definitions and users, and the second judges each record.
 
+mod anchors;
 mod arguments;
 mod body;
 mod called;
@@ -10,6 +11,7 @@ mod context;
 mod facts;
 mod identity;
 mod ids;
+mod links;
 mod names;
 mod plausibility;
 mod provenance;
@@ -120,7 +122,12 @@ impl Collector {
         names.personal_ids = self.users.personal_ids(&mentions, true);
         let mut judge = Judge { collector: self, arena, names, lists, results: Default::default() };
         observed.iter().for_each(|observed| judge.note_execution(observed));
-        reading.batch.evidence = observed.iter().map(|observed| judge.evidence(observed, arrival)).collect();
+        let mut lone = judge.lone_anchors(&observed);
+        let evidence = observed.iter().enumerate().map(|(place, observed)| {
+            let anchor = lone.remove(&place).unwrap_or_else(|| judge.anchor(observed));
+            judge.evidence(observed, anchor, arrival)
+        });
+        reading.batch.evidence = evidence.collect();
         judge.lists.unstored(arrival, &mut reading.receipt.0, &mut reading.batch.entries);
         reading
     }

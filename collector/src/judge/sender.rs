@@ -30,10 +30,12 @@ impl Sender {
         let text = |keys| Value::Map(scope.resource).first_of(keys).text();
         let has_field = |key| [SERVICE, NAMESPACE, VERSION, ENVIRONMENT].iter().any(|keys| keys.contains(key));
         let others = scope.resource.iter().filter(|(key, value)| !has_field(key) || value.text().is_none());
+        // Some programs give their runtime's version as their own.
+        let is_runtimes = |version: &&str| Some(version.trim_start_matches('v')) == text(&["process.runtime.version"]);
         let origin = Origin {
             service: names.name(text(SERVICE)),
             namespace: names.name(text(NAMESPACE)),
-            version: names.name(text(VERSION)),
+            version: names.name(text(VERSION).filter(|version| !is_runtimes(version))),
             environment: names.name(text(ENVIRONMENT)),
             scope: names.name(Some(scope.name)),
             scope_version: names.name(Some(scope.version)),

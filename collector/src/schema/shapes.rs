@@ -12,7 +12,7 @@ const MAX_WRAPPING: usize = 12;
 
 /// Keys that hold a list of tools, and keys that hold a list's envelope or one tool.
 const LISTS: &[&str] = &["tools", "functions", "functionDeclarations", "function_declarations", "function_tools"];
-const ENVELOPES: &[&str] = &["function", "toolSpec", "custom", "result", "toolConfig"];
+const ENVELOPES: &[&str] = &["function", "toolSpec", "custom", "result", "toolConfig", "data"];
 const INPUT_SCHEMAS: &[&str] = &[
     "inputSchema",
     "input_schema",
@@ -38,7 +38,7 @@ pub(crate) struct RawDefinition<'a> {
 impl<'a> RawDefinition<'a> {
     fn new(name: &'a str, tool: Value<'a>, arena: &'a Bump) -> Self {
         let schema = |schema: Value<'a>| {
-            let schema = schema.parsed(arena);
+            let schema = schema.decoded(arena);
             // Bedrock and Vercel each put the schema one level down.
             match schema.first_of(&["json", "jsonSchema"]).parsed(arena).or(schema) {
                 schema @ Value::Map(_) => standardised(schema, arena),
@@ -101,7 +101,10 @@ impl<'a> Listed<'a> {
     }
 
     fn add_text(&mut self, text: &'a str, depth: usize, arena: &'a Bump) {
-        if !text.starts_with(['[', '{', '"']) {
+        if let repr @ Value::Map(_) = if text.ends_with(')') { Value::Text(text).decoded(arena) } else { Value::Absent }
+        {
+            self.add(repr, depth + 1, arena);
+        } else if !text.starts_with(['[', '{', '"']) {
             // Markers such as `__REDACTED__`, and lists written as prose, are no names.
             let is_name = text.starts_with(char::is_alphanumeric) && !text.contains([',', '(', '\n']);
             self.incomplete |= !is_name;
@@ -150,7 +153,7 @@ fn contents(map: Value) -> Option<Value> {
 
 /// The definition that a tool span carries, if it has a description or anything shaped like a schema.
 pub(crate) fn definition_on_span<'a>(execution: &Execution<'a>, arena: &'a Bump) -> Option<RawDefinition<'a>> {
-    let (name, carried) = (execution.tool?, execution.schema.parsed(arena));
+    let (name, carried) = (execution.tool?, execution.schema.decoded(arena));
     let mut raw = RawDefinition::new(name, contents(carried).unwrap_or(carried), arena);
     if !is_object_schema(raw.input) || carried == execution.arguments.parsed(arena) {
         raw = RawDefinition { name, ..RawDefinition::default() };

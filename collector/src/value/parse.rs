@@ -32,6 +32,15 @@ impl<'a> Value<'a> {
     pub fn parsed(self, arena: &'a Bump) -> Self {
         self.text().and_then(|text| parse_json(text, arena).ok()).unwrap_or(self)
     }
+
+    /// Parses text that holds a list or an object, as JSON or as a Python repr, and perhaps in quotes. Any other value is
+    /// returned as it is.
+    pub fn decoded(self, arena: &'a Bump) -> Self {
+        let unquoted = if self.text().is_some_and(|text| text.starts_with('"')) { self.parsed(arena) } else { self };
+        let text = unquoted.text().filter(|text| text.trim_end().ends_with([']', '}', ')']));
+        let parsed = text.and_then(|text| parse_literal(text, arena).ok());
+        parsed.filter(|value| matches!(value, Self::List(_) | Self::Map(_))).unwrap_or(self)
+    }
 }
 
 /// The JSON value that `text` starts with, and the offset just past it.

@@ -1,36 +1,67 @@
-//! One execution of a tool, from however many spans and log records describe it.
+//! The executions of a run's tools, each once, however many spans and log records describe it.
 
-use callgauge_model::{Decision, Evidence, Execution, Hash, Policy, Role, Source};
+use callgauge_model::{Decision, Evidence, Execution, Hash, Policy, Role, Source, spellings};
 use foldhash::HashMap;
 
 use super::tree::{Node, Tree};
 
+/// How many executions back one that ran at the same time is looked for.
+pub const SIDE_BY_SIDE: usize = 16;
+
 pub struct Executed<'a> {
+    /// Tells it from the run's other executions.
+    pub number: usize,
     /// The place of its outermost record in the tree.
     pub node: usize,
     pub record: &'a Evidence,
-    /// Its other records, in time order.
+    /// Its other records.
     pub inner: Vec<&'a Evidence>,
     pub call_id: Option<Hash>,
     pub tool: Option<&'a str>,
+    pub arguments_hash: Option<Hash>,
     pub policy: Option<&'a Policy>,
+    /// The number of the execution that made this one, such as a code tool's or a gateway's.
+    pub inside: Option<usize>,
+    /// It repeats an earlier execution in all that is known of it, as a replay of a durable workflow does.
+    pub is_replay: bool,
+    has_span: bool,
+    has_log: bool,
 }
 
 impl<'a> Executed<'a> {
-    fn new(node: usize, record: &'a Evidence) -> Self {
+    fn new(number: usize, node: usize, record: &'a Evidence) -> Self {
         let (call_id, tool) = identity(record);
-        Self { node, record, inner: Vec::new(), call_id, tool, policy: record.facts.policy.as_deref() }
+        let execution = record.facts.execution.as_deref();
+        Self {
+            number,
+            node,
+            record,
+            inner: Vec::new(),
+            call_id,
+            tool,
+            arguments_hash: execution.and_then(|part| part.arguments.hash),
+            policy: record.facts.policy.as_deref(),
+            inside: None,
+            is_replay: false,
+            has_span: execution.is_some() && record.source == Source::Span,
+            has_log: execution.is_some() && record.source == Source::Log,
+        }
     }
 
-    fn absorb(&mut self, node: usize, mut record: &'a Evidence) {
-        let (call_id, tool) = identity(record);
-        (self.call_id, self.tool) = (self.call_id.or(call_id), self.tool.or(tool));
-        self.policy = record.facts.policy.as_deref().or(self.policy);
-        if self.record.facts.execution.is_none() && record.facts.execution.is_some() {
-            (self.node, self.tool) = (node, tool.or(self.tool));
-            std::mem::swap(&mut self.record, &mut record);
+    /// Takes in other records of the same execution. A span stands for it before a log record, and either before a
+    /// decision.
+    pub fn absorb(&mut self, mut other: Self) {
+        self.policy = other.policy.or(self.policy);
+        if (other.has_span, other.is_recorded()) > (self.has_span, self.is_recorded()) {
+            (self.node, self.tool) = (other.node, other.tool.or(self.tool));
+            std::mem::swap(&mut self.record, &mut other.record);
         }
-        self.inner.push(record);
+        (self.call_id, self.tool) = (self.call_id.or(other.call_id), self.tool.or(other.tool));
+        (self.arguments_hash, self.inside) =
+            (self.arguments_hash.or(other.arguments_hash), self.inside.or(other.inside));
+        (self.has_span, self.has_log) = (self.has_span || other.has_span, self.has_log || other.has_log);
+        self.inner.push(other.record);
+        self.inner.append(&mut other.inner);
     }
 
     pub fn records(&self) -> impl Iterator<Item = &'a Evidence> {
@@ -41,13 +72,59 @@ impl<'a> Executed<'a> {
         self.records().filter_map(|record| record.facts.execution.as_deref())
     }
 
-    pub fn arguments_hash(&self) -> Option<Hash> {
-        self.parts().find_map(|part| part.arguments.hash)
+    /// Whether more is known of it than a decision.
+    fn is_recorded(&self) -> bool {
+        self.has_span || self.has_log
     }
 
-    /// False where all that is known is a decision, or where the call was refused.
+    fn is_denied(&self) -> bool {
+        self.policy.is_some_and(|policy| policy.decision == Decision::Denied)
+    }
+
     pub fn ran(&self) -> bool {
-        self.parts().next().is_some() && self.policy.is_none_or(|policy| policy.decision != Decision::Denied)
+        self.is_recorded() && !self.is_denied()
+    }
+
+    /// Whether one is known only from spans and the other only from log records.
+    fn complements(&self, other: &Self) -> bool {
+        self.has_span != other.has_span && self.has_log != other.has_log && self.has_span != self.has_log
+    }
+
+    /// Whether the two may be the span and the log record of one execution, where one of them has no call id.
+    pub fn may_be_logged_as(&self, other: &Self) -> bool {
+        self.complements(other)
+            && (self.call_id.is_none() || other.call_id.is_none())
+            && (self.tool, self.record.trace_id) == (other.tool, other.record.trace_id)
+            && other.record.start <= self.record.end
+            && self.record.start <= other.record.end
+    }
+
+    /// Whether a record inside this one's span is the same call one layer down, and no call of another tool.
+    fn has_layer(&self, inner: &Self) -> bool {
+        let Some((tool, inner_tool)) = self.tool.zip(inner.tool) else { return true };
+        let passes_arguments_on = self.arguments_hash == inner.arguments_hash
+            && inner.parts().any(|part| !part.arguments.parameters.is_empty());
+        spellings::may_stand_for(tool, inner_tool) || spellings::may_stand_for(inner_tool, tool) || passes_arguments_on
+    }
+
+    /// Whether a later record with the same call id is the same execution.
+    fn is_repeated_by(&self, other: &Self) -> bool {
+        let is_decision = !other.is_recorded();
+        let lacks_decision = self.policy.is_none_or(|policy| policy.decision == Decision::Pending);
+        let logs_a_span = other.record.source == Source::Log && self.record.source == Source::Span;
+        // One instrumentation does not record one call with two sets of arguments.
+        let is_another = other.record.origin.scope == self.record.origin.scope
+            && self.arguments_hash.zip(other.arguments_hash).is_some_and(|(one, other)| one != other);
+        let overlaps = other.record.start < self.record.end && self.has_layer(other) && !is_another;
+        !self.is_recorded() || (is_decision && (lacks_decision || logs_a_span)) || self.complements(other) || overlaps
+    }
+
+    /// Whether this is only a decision with no call id, and `other` is its result, which has none either.
+    fn is_decision_on(&self, other: &Self) -> bool {
+        !self.is_recorded()
+            && other.is_recorded()
+            && (self.call_id, other.call_id) == (None, None)
+            && (self.tool, self.is_denied()) == (other.tool, other.is_denied())
     }
 }
 
@@ -59,17 +136,14 @@ fn identity(record: &Evidence) -> (Option<Hash>, Option<&str>) {
     }
 }
 
-/// How many executions back one that ran at the same time is looked for.
-const SIDE_BY_SIDE: usize = 16;
-
-/// In the order that they start.
+/// Gives the executions in the order that they start.
 pub fn gather<'a>(tree: &Tree<'a>) -> Vec<Executed<'a>> {
     let is_part = |node: &Node| match node.record.facts.role {
         Role::Tool => node.record.facts.execution.is_some() || node.record.facts.policy.is_some(),
         _ => node.record.facts.policy.as_ref().is_some_and(|policy| policy.call_id.is_some() || node.tool.is_some()),
     };
     let mut parts: Vec<usize> = (0..tree.nodes.len()).filter(|&at| is_part(&tree.nodes[at])).collect();
-    // Outer spans first: a server's clock may run behind its client's.
+    // Outer spans come first, since a server's clock may run behind its client's.
     parts
         .sort_by_key(|&at| std::iter::successors(tree.nodes[at].tool, |&outer| tree.nodes[outer].tool).take(8).count());
 
@@ -78,73 +152,65 @@ pub fn gather<'a>(tree: &Tree<'a>) -> Vec<Executed<'a>> {
     let mut latest_with_id: HashMap<(Option<usize>, Hash), usize> = HashMap::default();
     for at in parts {
         let node = &tree.nodes[at];
-        let key = identity(node.record).0.map(|call_id| (node.owner, call_id));
-        let outer =
-            node.tool.and_then(|outer| of_node[outer]).filter(|&outer: &usize| is_layer_of(&all[outer], node.record));
-        let twin =
-            || key.and_then(|key| latest_with_id.get(&key).copied()).filter(|&twin| is_twin(&all[twin], node.record));
-        let fits =
-            |&known: &usize| is_logged_twin(&all[known], node.record) || follows_decision(&all[known], node.record);
-        let without_id = || (0..all.len()).rev().take(SIDE_BY_SIDE).find(fits);
-        let place = match outer.or_else(twin).or_else(without_id) {
-            Some(place) => {
-                all[place].absorb(at, node.record);
-                place
-            }
+        let part = Executed::new(all.len(), at, node.record);
+        let key = part.call_id.map(|call_id| (node.owner, call_id));
+        let outer: Option<usize> = node.tool.and_then(|outer| of_node[outer]);
+        let same = outer
+            .filter(|&outer| all[outer].has_layer(&part))
+            .or_else(|| latest_with_id.get(&key?).copied().filter(|&known| all[known].is_repeated_by(&part)))
+            .or_else(|| (0..all.len()).rev().take(SIDE_BY_SIDE).find(|&known| all[known].is_decision_on(&part)));
+        let place = same.unwrap_or(all.len());
+        match same {
+            Some(same) => all[same].absorb(part),
             None => {
-                all.push(Executed::new(at, node.record));
-                all.len() - 1
+                let inside = outer.filter(|&outer| node.record.start <= all[outer].record.end);
+                all.push(Executed { inside, ..part });
             }
-        };
+        }
         of_node[at] = Some(place);
         latest_with_id.extend(key.map(|key| (key, place)));
     }
-    all.retain(|executed| executed.call_id.is_some() || executed.tool.is_some());
+    all.retain(|executed| (executed.call_id.is_some() || executed.tool.is_some()) && !tree.ends_the_run(executed.tool));
     all.sort_by_key(|executed| executed.node);
+    place_nested(&mut all);
+    mark_replays(&mut all, tree);
     all
 }
 
-/// Whether a record inside a tool span is the same call one layer down.
-fn is_layer_of(outer: &Executed, record: &Evidence) -> bool {
-    let tool = identity(record).1;
-    tool.is_none() || outer.tool.is_none() || tool == outer.tool || record.facts.dialect.as_str() == "mcp"
+/// A log record says only that another call made this one. That call is the one that was running when this one ended.
+fn place_nested(all: &mut [Executed]) {
+    let is_nested = |executed: &Executed| executed.parts().any(|part| part.nested);
+    if !all.iter().any(is_nested) {
+        return;
+    }
+    let outers: Vec<_> = all.iter().filter(|one| !is_nested(one)).map(|one| (one.record, one.number)).collect();
+    for inner in all.iter_mut().filter(|executed| is_nested(executed) && executed.inside.is_none()) {
+        let ended = inner.record.end;
+        let started = &outers[..outers.partition_point(|(outer, _)| outer.start <= ended)];
+        inner.inside =
+            started.iter().rev().take(SIDE_BY_SIDE).find(|(outer, _)| ended <= outer.end).map(|outer| outer.1);
+    }
 }
 
-/// Whether a record with the same call id is the same execution.
-fn is_twin(known: &Executed, record: &Evidence) -> bool {
-    let is_decision = record.facts.execution.is_none();
-    let awaits_result = known.parts().next().is_none();
-    let lacks_decision = is_decision && known.policy.is_none_or(|policy| policy.decision == Decision::Pending);
-    let is_logged_too = record.source != known.record.source
-        && known.records().all(|part| part.source != record.source || part.facts.execution.is_none());
-    // One instrumentation does not record one call with two sets of arguments.
-    let hashes = record.facts.execution.as_ref().and_then(|part| part.arguments.hash).zip(known.arguments_hash());
-    let is_another =
-        record.origin.scope == known.record.origin.scope && hashes.is_some_and(|(one, other)| one != other);
-    let overlaps = record.start < known.record.end && identity(record).1 == known.tool && !is_another;
-    awaits_result
-        || lacks_decision
-        || is_logged_too
-        || overlaps
-        || (is_decision && record.source == Source::Log && known.record.source == Source::Span)
-}
-
-/// Whether a span and a log record, of which one has no call id, are of one tool at one time.
-fn is_logged_twin(known: &Executed, record: &Evidence) -> bool {
-    let (call_id, tool) = identity(record);
-    known.records().all(|part| part.source != record.source)
-        && (call_id.is_none() || known.call_id.is_none())
-        && (tool, record.trace_id) == (known.tool, known.record.trace_id)
-        && record.start <= known.record.end
-        && known.record.start <= record.end
-}
-
-/// Whether a result with no call id is of a call that only a decision with no id has shown so far.
-fn follows_decision(known: &Executed, record: &Evidence) -> bool {
-    let is_denied = |policy: Option<&Policy>| policy.is_some_and(|policy| policy.decision == Decision::Denied);
-    known.parts().next().is_none()
-        && record.facts.execution.is_some()
-        && known.call_id.is_none()
-        && identity(record) == (None, known.tool)
-        && is_denied(known.policy) == is_denied(record.facts.policy.as_deref())
+/// Some models give every call the same id, so a repeated id shows a replay only where the run's ids tell its calls
+/// apart, or where the agent was started anew.
+fn mark_replays(all: &mut [Executed], tree: &Tree) {
+    let mut firsts: HashMap<_, usize> = HashMap::default();
+    let mut repeats = Vec::new();
+    for (at, executed) in all.iter().enumerate() {
+        let Some(call_id) = executed.call_id else { continue };
+        let first = *firsts.entry((call_id, tree.nodes[executed.node].agent)).or_insert(at);
+        if (all[first].tool, all[first].arguments_hash) != (executed.tool, executed.arguments_hash) {
+            return;
+        }
+        repeats.extend((first != at).then_some((first, at)));
+    }
+    let ending = |executed: &Executed| {
+        let facts = &executed.record.facts;
+        (facts.failure.is_some(), facts.paused, facts.execution.as_ref().and_then(|part| part.result.hash))
+    };
+    for (first, at) in repeats {
+        let started_anew = tree.nodes[all[first].node].attempt() != tree.nodes[all[at].node].attempt();
+        all[at].is_replay = (firsts.len() > 1 || started_anew) && ending(&all[first]) == ending(&all[at]);
+    }
 }

@@ -2,51 +2,44 @@
 
 use std::ops::Range;
 
-use callgauge_model::{BodyState, Hash, Reply, Request, Time};
+use callgauge_model::{Hash, Time, spellings};
+use foldhash::HashMap;
 
-use super::executions::Executed;
-use super::responses::{self, Input, Turn};
-use super::tree::Tree;
-
-/// The evidence of one call.
-pub struct Draft<'a> {
-    /// The node whose agent made the call.
-    pub node: usize,
-    /// The place of its response among the turns.
-    pub turn: Option<usize>,
-    /// Calls with the same number were asked for together. They sort in the order of the turns.
-    pub batch: usize,
-    pub call_id: Option<Hash>,
-    pub tool: Option<&'a str>,
-    pub request: Option<&'a Request>,
-    pub executed: Option<Executed<'a>>,
-    pub reply: Option<&'a Reply>,
-}
+use super::executions::{Executed, SIDE_BY_SIDE};
+use super::order::Order;
+use super::parts::{IdIndex, Parts};
+use super::replies;
+use super::requests::LOOK_BACK;
+use super::responses::Input;
 
 struct Matcher<'t, 'a> {
-    tree: &'t Tree<'a>,
-    turns: &'t [Turn<'a>],
-    drafts: Vec<Draft<'a>>,
-    /// The drafts of each turn's requests.
+    order: &'t Order<'t, 'a>,
+    calls: Vec<Parts<'a>>,
+    /// The calls of each turn's requests.
     requested: Vec<Range<usize>>,
-    /// Each turn's owner and place, sorted.
-    by_owner: Vec<(Option<usize>, usize)>,
 }
 
-/// In the order of their turns.
-pub fn tie<'a>(tree: &Tree<'a>, turns: &[Turn<'a>], executions: Vec<Executed<'a>>) -> Vec<Draft<'a>> {
-    let mut matcher = Matcher::new(tree, turns);
+/// Gives the calls in the order of their turns.
+pub fn tie<'a>(order: &Order<'_, 'a>, executions: Vec<Executed<'a>>, inputs: &[Input<'a>]) -> Vec<Parts<'a>> {
+    let mut matcher = Matcher::new(order);
     let mut left: Vec<_> = executions.into_iter().map(Some).collect();
     matcher.match_by_id(&mut left);
-    for (same_tool, by_arguments) in
-        [(is_named as Naming, true), (is_named, false), (is_prefixed, true), (is_prefixed, false)]
-    {
-        matcher.match_by_tool(&mut left, same_tool, by_arguments);
+    // A call that another call made is the last to claim a request.
+    for nested in [false, true] {
+        for (same_tool, by_arguments) in
+            [(is_named as Naming, true), (is_named, false), (is_spelt_otherwise, true), (is_spelt_otherwise, false)]
+        {
+            let slots = left.iter_mut().filter(|slot| slot.as_ref().is_some_and(|it| it.inside.is_some() == nested));
+            matcher.match_by_tool(slots, same_tool, by_arguments);
+        }
     }
-    matcher.add_unrequested(left.into_iter().flatten());
-    matcher.drafts.sort_by_key(|draft| draft.batch);
-    matcher.add_replies(&responses::inputs(tree));
-    matcher.drafts
+    matcher.add_unrequested(left.into_iter().flatten().filter(|executed| !executed.is_replay));
+    let mut calls = matcher.calls;
+    calls.sort_by_key(|call| call.batch);
+    replies::add(order, &mut calls, inputs);
+    unglue(&mut calls);
+    calls.iter_mut().for_each(settle_name);
+    calls
 }
 
 /// Whether the tool that was asked for is the one that ran.
@@ -56,248 +49,168 @@ fn is_named(asked: Option<&str>, ran: Option<&str>) -> bool {
     asked == ran
 }
 
-/// Clients put a server's name before its tools: `mcp__shop__refund`, `shop.refund`.
-fn is_prefixed(asked: Option<&str>, ran: Option<&str>) -> bool {
-    let prefix = asked.zip(ran).and_then(|(asked, ran)| asked.strip_suffix(ran));
-    prefix.is_some_and(|prefix| prefix.ends_with(['_', '.', '-', '/', ':']))
+fn is_spelt_otherwise(asked: Option<&str>, ran: Option<&str>) -> bool {
+    asked.zip(ran).is_some_and(|(asked, ran)| {
+        spellings::may_stand_for(asked, ran) || spellings::shorter(ran).any(|short| short == asked) || is_hash(asked)
+    })
 }
 
-/// The drafts that have a call id, sorted by it and then by their place.
-struct IdIndex(Vec<(Hash, usize)>);
+/// A name that only the model gave is stored as a hash, unless it is plainly an identifier.
+fn is_hash(name: &str) -> bool {
+    name.parse::<Hash>().is_ok()
+}
 
-impl IdIndex {
-    fn new(drafts: &[Draft]) -> Self {
-        let mut ids: Vec<_> = drafts.iter().zip(0..).filter_map(|(draft, at)| Some((draft.call_id?, at))).collect();
-        ids.sort_unstable();
-        Self(ids)
-    }
-
-    fn of(&self, call_id: Option<Hash>) -> &[(Hash, usize)] {
-        let start = self.0.partition_point(|(id, _)| Some(*id) < call_id);
-        &self.0[start..start + self.0[start..].partition_point(|(id, _)| Some(*id) == call_id)]
+/// A call goes by the name that the model wrote, where that is known.
+fn settle_name(call: &mut Parts) {
+    if call.was_glued || call.tool.is_none_or(is_hash) {
+        let ran = call.executed.as_ref().and_then(|executed| executed.tool);
+        call.tool = ran.or(call.reply.and_then(|reply| reply.tool.as_deref())).or(call.tool);
     }
 }
 
-/// How far back among the drafts that share an id or an agent a match is looked for.
-const LOOK_BACK: usize = 256;
+/// Streaming can record several calls as one request, with their arguments glued together. The sign of that is an
+/// unparsable request beside another call of its tool, which only a tool span or the next input shows.
+fn unglue(calls: &mut Vec<Parts>) {
+    for turn in calls.chunk_by_mut(|a, b| a.batch == b.batch) {
+        let is_unrequested = |call: &&Parts| call.request.is_none() && !call.is_nested();
+        let Some(gained) = turn.iter().find(is_unrequested).and_then(|call| call.tool) else { continue };
+        for call in turn {
+            call.was_glued = call.request.is_some_and(|request| request.is_unparsable())
+                && call.tool.is_some_and(|tool| tool.contains(gained));
+        }
+    }
+    calls.retain(|call| !call.was_glued || call.executed.is_some() || call.reply.is_some());
+}
 
 impl<'t, 'a> Matcher<'t, 'a> {
-    fn new(tree: &'t Tree<'a>, turns: &'t [Turn<'a>]) -> Self {
-        let mut drafts = Vec::with_capacity(turns.len());
-        let mut requested = Vec::with_capacity(turns.len());
-        for (place, turn) in turns.iter().enumerate() {
-            requested.push(drafts.len()..drafts.len() + turn.requests.len());
-            drafts.extend(turn.requests.iter().map(|&request| Draft {
+    fn new(order: &'t Order<'t, 'a>) -> Self {
+        let mut calls = Vec::with_capacity(order.turns.len());
+        let mut requested = Vec::with_capacity(order.turns.len());
+        for (place, turn) in order.turns.iter().enumerate() {
+            requested.push(calls.len()..calls.len() + turn.requests.len());
+            calls.extend(turn.requests.iter().map(|&request| Parts {
                 request: Some(request),
-                ..Draft::new(turn.node, Some(place), request.call_id, request.tool.as_deref())
+                batch: (turn.node, request.round),
+                ..Parts::new(turn.node, Some(place), request.call_id, request.tool)
             }));
         }
-        let mut by_owner: Vec<_> = turns.iter().zip(0..).map(|(turn, at)| (tree.nodes[turn.node].owner, at)).collect();
-        by_owner.sort_unstable();
-        Self { tree, turns, drafts, requested, by_owner }
-    }
-
-    fn owner(&self, node: usize) -> Option<usize> {
-        self.tree.nodes[node].owner
-    }
-
-    fn start(&self, node: usize) -> Time {
-        self.tree.nodes[node].record.start
-    }
-
-    /// The turns that may have asked for what starts at `node`, the likeliest first.
-    ///
-    /// Exporters round start times, so a quick tool can start in the same instant as either of its neighbours.
-    fn turns_before(&self, node: usize) -> impl Iterator<Item = usize> + use<> {
-        let (owner, start) = (self.owner(node), self.start(node));
-        let next =
-            self.by_owner.partition_point(|&(other, turn)| (other, self.start(self.turns[turn].node)) < (owner, start));
-        let at = |place: Option<usize>| {
-            self.by_owner.get(place?).filter(|(other, _)| *other == owner).map(|(_, turn)| *turn)
-        };
-        let simultaneous = at(Some(next)).filter(|&turn| self.start(self.turns[turn].node) == start);
-        [at(next.checked_sub(1)), simultaneous, at(next.checked_sub(2))].into_iter().flatten()
+        Self { order, calls, requested }
     }
 
     fn match_by_id(&mut self, left: &mut [Option<Executed<'a>>]) {
-        let index = IdIndex::new(&self.drafts);
+        let (order, index) = (self.order, IdIndex::new(&self.calls));
         for slot in left {
             let Some(executed) = slot else { continue };
+            let (calls, ran) = (&self.calls, order.start(executed.node));
             let sharing = index.of(executed.call_id);
-            let earlier =
-                sharing.partition_point(|&(_, at)| self.start(self.drafts[at].node) < self.start(executed.node));
+            let earlier = sharing.partition_point(|&(_, at)| order.start(calls[at].node) < ran);
             let near = &sharing[earlier.saturating_sub(LOOK_BACK)..sharing.len().min(earlier + LOOK_BACK)];
-            let current = self.turns_before(executed.node).next();
-            let hash = executed.arguments_hash();
+            let near = || near.iter().map(|&(_, at)| at);
+            let current = order.turns_before(executed.node).next();
             let fit = |&at: &usize| {
-                let draft = &self.drafts[at];
-                let (asked, ran) = (self.start(draft.node), self.start(executed.node));
-                let is_foreign = self.owner(draft.node) != self.owner(executed.node);
-                let place = (draft.turn != current, asked > ran, asked.0.abs_diff(ran.0));
+                let (call, asked) = (&calls[at], order.start(calls[at].node));
+                let is_foreign = order.owner(call.node) != order.owner(executed.node);
+                let place = (call.turn != current, asked > ran, asked.0.abs_diff(ran.0));
                 // Some models give one id to all the calls of a turn.
-                let is_same = hash.is_some() && hash == draft.request.and_then(|request| request.arguments.hash);
-                (is_foreign, draft.tool != executed.tool, place, !is_same)
+                (is_foreign, call.tool != executed.tool, place, !has_arguments(call, executed))
             };
-            let free = near.iter().map(|&(_, at)| at).filter(|&at| self.drafts[at].executed.is_none()).min_by_key(fit);
+            let free = near().filter(|&at| calls[at].executed.is_none()).min_by_key(fit);
             // A framework that retries or resumes a call by itself runs it again under the same request.
-            let again = near
-                .iter()
-                .map(|&(_, at)| at)
-                .rfind(|&at| self.drafts[at].turn == current && self.drafts[at].tool == executed.tool);
-            let is_later = |at: usize| self.start(self.drafts[at].node) > self.start(executed.node);
+            let again = near().rfind(|&at| calls[at].turn == current && calls[at].tool == executed.tool);
+            let is_later = |at: usize| order.start(calls[at].node) > ran;
+            let again = again.filter(|_| !executed.is_replay);
             if let Some(at) = free.filter(|&at| again.is_none() || !is_later(at)).or(again) {
-                self.drafts[at].executed = slot.take();
+                self.calls[at].executed = slot.take();
             }
         }
     }
 
-    fn match_by_tool(&mut self, left: &mut [Option<Executed<'a>>], same_tool: Naming, by_arguments: bool) {
-        for slot in left {
+    fn match_by_tool<'s>(
+        &mut self,
+        slots: impl Iterator<Item = &'s mut Option<Executed<'a>>>,
+        same_tool: Naming,
+        by_arguments: bool,
+    ) where
+        'a: 's,
+    {
+        // A very long turn is searched only around its last match.
+        let mut last_match: HashMap<usize, usize> = HashMap::default();
+        for slot in slots {
             let Some(executed) = slot else { continue };
-            let hash = executed.arguments_hash();
             let fits = |&at: &usize| {
-                let draft = &self.drafts[at];
-                let arguments = draft.request.and_then(|request| request.arguments.hash);
-                draft.executed.is_none()
-                    && same_tool(draft.tool, executed.tool)
-                    && (!by_arguments || (hash.is_some() && hash == arguments))
+                let call = &self.calls[at];
+                call.executed.as_ref().is_none_or(|known| known.may_be_logged_as(executed))
+                    && same_tool(call.tool, executed.tool)
+                    && (!by_arguments || has_arguments(call, executed))
+                    && !(executed.is_replay && call.call_id.is_some())
+            };
+            let around = |turn: usize| {
+                let passed = last_match.get(&turn).map_or(0, |at| at - self.requested[turn].start);
+                self.requested[turn].clone().skip(passed.saturating_sub(LOOK_BACK)).take(2 * LOOK_BACK)
             };
             // A turn whose requests were not recorded is as likely to have asked as any before it.
-            let recorded = |&turn: &usize| {
-                self.turns[turn].response.facts.output == BodyState::Present || !self.requested[turn].is_empty()
-            };
-            let turns = self.turns_before(executed.node).take_while(recorded);
-            if let Some(at) = turns.flat_map(|turn| self.requested[turn].clone()).find(fits) {
-                self.drafts[at].executed = slot.take();
+            let turns = self.order.turns_before(executed.node).take_while(|&at| self.order.turns[at].shows_requests());
+            if let Some((at, executed)) = turns.flat_map(around).find(fits).and_then(|at| Some((at, slot.take()?))) {
+                last_match.extend(self.calls[at].turn.map(|turn| (turn, at)));
+                add_execution(&mut self.calls[at], executed);
             }
         }
     }
 
     /// Makes calls of the executions whose request is not recorded.
     fn add_unrequested(&mut self, executions: impl Iterator<Item = Executed<'a>>) {
-        // For each agent, its latest batch of calls that overlap, and when that ends.
-        let mut overlapping: foldhash::HashMap<Option<usize>, (usize, Time)> = Default::default();
+        let order = self.order;
+        // This holds each agent's latest batch of calls that overlap, and when that ends.
+        let mut overlapping: HashMap<Option<usize>, (usize, Time)> = HashMap::default();
+        let requested = self.calls.len();
         for executed in executions {
-            let record = executed.record;
-            let turn = self.turns_before(executed.node).next();
-            let is_resumed = |last: &Draft| {
-                let was_paused = last.executed.as_ref().is_some_and(|earlier| earlier.record.facts.paused);
-                was_paused && last.request.is_none() && last.call_id.is_some() && last.call_id == executed.call_id
+            let unrequested = &mut self.calls[requested..];
+            let was_paused = |last: &&mut Parts| {
+                let paused = last.executed.as_ref().is_some_and(|earlier| earlier.record.facts.paused);
+                paused && last.call_id.is_some() && last.call_id == executed.call_id
             };
-            if let Some(last) = self.drafts.last_mut().filter(|last| is_resumed(last)) {
+            if let Some(last) = unrequested.last_mut().filter(was_paused) {
                 last.executed = Some(executed);
                 continue;
             }
-            let mut draft = Draft::new(
-                turn.map_or(executed.node, |turn| self.turns[turn].node),
-                turn,
-                executed.call_id,
-                executed.tool,
-            );
-            // A model span that outlasts its tools holds a whole loop, and says nothing of turns.
-            if turn
-                .is_none_or(|turn| record.end < self.turns[turn].response.record.end && self.requested[turn].is_empty())
-            {
-                let latest = overlapping.entry(self.owner(executed.node)).or_insert((executed.node, record.end));
+            let is_logged =
+                |call: &&mut Parts| call.executed.as_ref().is_some_and(|known| known.may_be_logged_as(&executed));
+            let recent = unrequested.len().saturating_sub(SIDE_BY_SIDE);
+            if let Some(call) = unrequested[recent..].iter_mut().find(is_logged) {
+                add_execution(call, executed);
+                continue;
+            }
+            let (record, turn) = (executed.record, order.turns_before(executed.node).next());
+            let node = turn.map_or(executed.node, |turn| order.turns[turn].node);
+            let mut call = Parts::new(node, turn, executed.call_id, executed.tool);
+            // A model span around its tools may hold a whole loop, and then says nothing of turns.
+            let is_in_loop = |turn: usize| {
+                order.tree.nodes[executed.node].model.is_some()
+                    && record.end < order.turns[turn].response.record.end
+                    && self.requested[turn].is_empty()
+            };
+            if turn.is_none_or(is_in_loop) {
+                let latest = overlapping.entry(order.owner(executed.node)).or_insert((executed.node, record.end));
                 *latest = if record.start < latest.1 {
                     (latest.0, latest.1.max(record.end))
                 } else {
                     (executed.node, record.end)
                 };
-                draft.batch = latest.0;
+                call.batch = (latest.0, 0);
             }
-            self.drafts.push(Draft { executed: Some(executed), ..draft });
-        }
-    }
-
-    fn add_replies(&mut self, inputs: &[Input<'a>]) {
-        if inputs.is_empty() {
-            return;
-        }
-        let index = IdIndex::new(&self.drafts);
-        let mut unseen = Vec::new();
-        for input in inputs {
-            let earlier = self.drafts.partition_point(|draft| draft.batch < input.node);
-            let mut answered: Vec<usize> = Vec::new();
-            // From the last reply back, as the last of those that share an id answers the latest request.
-            for &reply in input.replies.iter().rev() {
-                let sharing = index.of(reply.call_id);
-                let sharing = &sharing[..sharing.partition_point(|&(_, at)| at < earlier)];
-                let found = match sharing {
-                    [] if reply.stale => None,
-                    [] => self.awaiting(input, (0..earlier).rev(), &answered, |draft| draft.may_be_answered_by(reply)),
-                    [(_, only)] => Some(*only).filter(|only| !answered.contains(only)),
-                    _ => self.awaiting(input, sharing.iter().rev().map(|&(_, at)| at), &answered, |_| true),
-                };
-                match found {
-                    Some(at) => self.drafts[at].hear(reply),
-                    None if sharing.is_empty() && !reply.stale => unseen.push((input.node, reply)),
-                    None => {}
-                }
-                answered.extend(found);
-            }
-        }
-        self.add_from_history(unseen);
-    }
-
-    /// Of the candidates, the latest first, one that fits in the agent's latest turn with any.
-    fn awaiting(
-        &self,
-        input: &Input,
-        candidates: impl Iterator<Item = usize>,
-        answered: &[usize],
-        fits: impl Fn(&Draft) -> bool,
-    ) -> Option<usize> {
-        let mut own = candidates
-            .take(LOOK_BACK)
-            .filter(|&at| self.owner(self.drafts[at].node) == self.owner(input.node))
-            .peekable();
-        let batch = self.drafts[*own.peek()?].batch;
-        own.take_while(|&at| self.drafts[at].batch == batch)
-            .find(|&at| !answered.contains(&at) && fits(&self.drafts[at]))
-    }
-
-    /// Makes calls of replies that nothing else shows, where the turn that must have asked has no recorded output.
-    fn add_from_history(&mut self, unseen: Vec<(usize, &'a Reply)>) {
-        let mut added = foldhash::HashSet::default();
-        let known = self.drafts.len();
-        for (node, reply) in unseen.into_iter().rev().filter(|(_, reply)| reply.tool.is_some()) {
-            let is_blind = |&turn: &usize| {
-                let Turn { response, requests, node: asked } = &self.turns[turn];
-                *asked < node && response.facts.output != BodyState::Present && requests.is_empty()
-            };
-            let turn = self.turns_before(node).next().filter(is_blind);
-            if let Some(turn) = turn.filter(|&turn| added.insert((turn, reply.call_id, &reply.tool, reply.result.hash)))
-            {
-                let draft = Draft::new(self.turns[turn].node, Some(turn), reply.call_id, reply.tool.as_deref());
-                self.drafts.push(Draft { reply: Some(reply), ..draft });
-            }
-        }
-        if self.drafts.len() > known {
-            self.drafts.sort_by_key(|draft| draft.batch);
+            self.calls.push(Parts { executed: Some(executed), ..call });
         }
     }
 }
 
-impl<'a> Draft<'a> {
-    fn new(node: usize, turn: Option<usize>, call_id: Option<Hash>, tool: Option<&'a str>) -> Self {
-        Self { node, turn, batch: node, call_id, tool, request: None, executed: None, reply: None }
-    }
+fn has_arguments(call: &Parts, executed: &Executed) -> bool {
+    executed.arguments_hash.is_some() && executed.arguments_hash == call.written().and_then(|arguments| arguments.hash)
+}
 
-    /// For a reply that no call shares an id with. One that names no tool either is matched by order alone.
-    fn may_be_answered_by(&self, reply: &Reply) -> bool {
-        let lacks_an_id = self.call_id.is_none() || reply.call_id.is_none();
-        match reply.tool.as_deref() {
-            Some(tool) => self.tool == Some(tool) && (lacks_an_id || self.reply.is_none()),
-            None => lacks_an_id && self.reply.is_none(),
-        }
-    }
-
-    /// The first reply stands, as later inputs may shorten it, unless it lacked what a copy has.
-    fn hear(&mut self, reply: &'a Reply) {
-        let detail = |reply: &Reply| (!reply.result.paused, reply.result.state == BodyState::Present);
-        if self.reply.is_none_or(|known| detail(reply) > detail(known)) {
-            self.reply = Some(reply);
-        }
+fn add_execution<'a>(call: &mut Parts<'a>, executed: Executed<'a>) {
+    call.call_id = call.call_id.or(executed.call_id.filter(|_| call.request.is_none()));
+    match &mut call.executed {
+        Some(known) => known.absorb(executed),
+        None => call.executed = Some(executed),
     }
 }

@@ -1,15 +1,23 @@
 //! From the evidence of a run to its calls: a pure function, whatever the order in which the evidence arrived.
 //!
-//! [`tree`] gives each record its surroundings, [`responses`] and [`executions`] merge what was recorded twice,
-//! [`matching`] ties them into calls, [`verdict`] judges each call alone and [`recovery`] judges them in sequence.
+//! 1. [`tree`] gives each record its surroundings.
+//! 2. [`responses`] and [`executions`] merge what was recorded twice.
+//! 3. [`matching`] and [`replies`] tie them into the [`parts`] of each call.
+//! 4. [`verdict`] judges each call alone, and [`recovery`] judges the calls in sequence.
 
+mod copies;
 mod executions;
 mod ground_truth;
 mod matching;
 mod model;
+mod order;
+mod parts;
 mod recovery;
+mod replies;
+mod requests;
 mod responses;
 mod tree;
+mod turn;
 mod verdict;
 
 use std::time::Duration;
@@ -18,13 +26,11 @@ use callgauge_model::{AnchorKind, Catalog, Evidence, Group, ModelTurn, Role, Sou
 use compact_str::CompactString;
 use itertools::Itertools;
 pub use model::*;
-use tree::Tree;
+use order::Order;
+use tree::{Node, Tree};
 
 /// How long a run whose root span is missing waits for more.
 pub const OPEN_FOR: Duration = Duration::from_secs(5 * 60);
-
-/// OTLP's `SPAN_KIND_CLIENT`.
-const CLIENT_SPAN: u8 = 3;
 
 /// The group's run, unless nothing in it is an agent's work.
 pub fn assemble<'a>(group: &'a Group, catalog: &'a Catalog, now: Time) -> Option<Run<'a>> {
@@ -50,13 +56,13 @@ fn extent(records: &[&Evidence]) -> (Time, Time) {
 }
 
 fn run<'a>(group: &Group, records: &[&'a Evidence], catalog: &'a Catalog, now: Time) -> Option<Run<'a>> {
-    let tree = Tree::new(records, catalog);
+    let mut tree = Tree::new(records, catalog);
     let evidence: Vec<_> = tree.nodes.iter().map(|node| node.record).collect();
     let with_role = |roles: &[Role]| evidence.iter().copied().find(|row| roles.contains(&row.facts.role));
     let agents_own = with_role(&[Role::Agent, Role::Model]);
-    let turns = responses::gather(&tree);
-    let drafts = matching::tie(&tree, &turns, executions::gather(&tree));
-    let leading = agents_own.or_else(|| with_role(&[Role::Tool]).filter(|_| !drafts.is_empty()))?;
+    let (turns, inputs) = responses::gather(&mut tree);
+    let parts = matching::tie(&Order::new(&tree, &turns), executions::gather(&tree), &inputs);
+    let leading = agents_own.or_else(|| with_role(&[Role::Tool]).filter(|_| !parts.is_empty()))?;
 
     let (start, end) = extent(records);
     // A job's own span is its root, where the span of its batch lies in another group.
@@ -70,12 +76,14 @@ fn run<'a>(group: &Group, records: &[&'a Evidence], catalog: &'a Catalog, now: T
     let is_root = |row: &&Evidence| row.source == Source::Span && (row.parent_span_id.is_none() || tops_a_job(row));
     let lacks_root = records.chunk_by(|a, b| a.trace_id == b.trace_id).any(|trace| !trace.iter().any(is_root));
     let open_until = Some(end.plus(OPEN_FOR)).filter(|closes| lacks_root && now < *closes);
-    let runs_root = |row: &&Evidence| is_root(row) && !matches!(row.facts.role, Role::Tool | Role::Protocol);
+    let runs_root = |row: &&Evidence| {
+        is_root(row) && row.facts.agent_id.is_none() && !matches!(row.facts.role, Role::Tool | Role::Protocol)
+    };
 
-    let mut calls = verdict::judge(&tree, &turns, &drafts, catalog);
+    let mut calls = verdict::judge(&tree, &turns, &parts, catalog);
     let responses: Vec<_> = turns.into_iter().map(|turn| turn.response).collect();
     // All that a stateless MCP server sees of a run is one call, perhaps inside its own HTTP span.
-    let is_mcp_server = leading.facts.dialect.as_str() == "mcp" && leading.facts.span_kind != CLIENT_SPAN;
+    let is_mcp_server = leading.facts.is_served_call();
     let is_the_call = |row: &&Evidence| match row.facts.role {
         Role::Tool => true,
         Role::Other => is_mcp_server && row.trace_id == leading.trace_id,
@@ -90,6 +98,7 @@ fn run<'a>(group: &Group, records: &[&'a Evidence], catalog: &'a Catalog, now: T
     }
 
     let first = |fact: fn(&'a Evidence) -> Option<&'a str>| evidence.iter().copied().find_map(fact);
+    let is_own = |node: &&Node| node.owner.is_none() || node.record.facts.agent_id.is_none();
     let main_turns = || responses.iter().filter(|response| response.scope == 0).chain(&responses);
     Some(Run {
         id: run_id(group, records),
@@ -97,7 +106,7 @@ fn run<'a>(group: &Group, records: &[&'a Evidence], catalog: &'a Catalog, now: T
         origin: &leading.origin,
         start,
         end,
-        agent: first(|row| row.facts.agent.as_deref()),
+        agent: tree.nodes.iter().filter(is_own).find_map(|node| node.record.facts.agent.as_deref()),
         model: main_turns().find_map(|response| response.model),
         prompt_hash: main_turns().find_map(|response| response.facts.prompt_hash),
         conversation: first(|row| row.facts.conversation.as_deref()),

@@ -11,11 +11,11 @@ use strum::{IntoStaticStr, VariantArray};
 #[derive(Debug)]
 pub struct Run<'a> {
     pub id: CompactString,
-    /// Every span and log record, by start time.
+    /// Every span and log record, sorted by start time.
     pub evidence: Vec<&'a Evidence>,
     /// The record that stands for the run: its first root span, else its first agent, model or tool record.
     pub head: &'a Evidence,
-    /// Who ran the agent: an MCP server's own spans do not decide it.
+    /// The service that ran the agent. An MCP server's own spans do not decide it.
     pub origin: &'a Origin,
     pub start: Time,
     pub end: Time,
@@ -26,7 +26,7 @@ pub struct Run<'a> {
     pub conversation: Option<&'a str>,
     pub task_id: Option<&'a str>,
     pub principal: Option<Hash>,
-    /// Set while the run is open: when it closes if nothing more arrives.
+    /// The time at which an open run closes if nothing more arrives.
     pub open_until: Option<Time>,
     /// Whether the root span ended without an error; `None` without a root.
     pub completed: Option<bool>,
@@ -40,11 +40,11 @@ pub struct Run<'a> {
     pub cost: Option<f64>,
     /// Every response of a model, with or without calls, in order.
     pub responses: Vec<Response<'a>>,
-    /// In the order of `seq`.
+    /// The calls, in the order of `seq`.
     pub calls: Vec<Call<'a>>,
     /// A span names a parent that is missing, or the SDK dropped attributes or events.
     pub has_gaps: bool,
-    /// Above 1 where traces are sampled.
+    /// How many runs this one stands for. It is above 1 where traces are sampled.
     pub sampling_weight: f32,
 }
 
@@ -73,10 +73,10 @@ pub struct Selection<'a> {
 /// One attempt by the model to use a tool, whether or not anything was executed.
 #[derive(Debug)]
 pub struct Call<'a> {
-    /// From 1 in its run.
+    /// The call's number in its run, from 1.
     pub seq: u32,
     pub turn: u32,
-    /// 0 for the run's own agent; each sub-agent has a number of its own.
+    /// The number of the call's agent. It is 0 for the run's own, and each sub-agent has another.
     pub scope: usize,
     /// Its place in [`Run::responses`].
     pub response: Option<usize>,
@@ -92,7 +92,7 @@ pub struct Call<'a> {
     pub server: Option<&'a str>,
     pub server_version: Option<&'a str>,
     pub principal: Option<Hash>,
-    /// As the model wrote them, else as the tool got them.
+    /// The fullest copy of the arguments, which is usually the one that the model wrote.
     pub arguments: Option<&'a Arguments>,
     /// What the tool span recorded.
     pub result: Option<&'a Returned>,
@@ -111,9 +111,9 @@ pub struct Call<'a> {
     pub validity_basis: Option<ValidityBasis>,
     pub rejections: Vec<Rejection<'a>>,
     pub first_failure: bool,
-    /// Set on every failed call.
+    /// What the model did next. Every failed call has one.
     pub reaction: Option<Reaction>,
-    /// Set on a first failure that counts.
+    /// Whether the next attempt fixed it. Only a first failure that counts has this.
     pub recovered: Option<bool>,
     /// Whether the tool succeeded in any later turn; set where `recovered` is.
     pub eventually_recovered: Option<bool>,

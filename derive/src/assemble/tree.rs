@@ -1,9 +1,10 @@
 //! A run's records in time order, each with what it lies inside.
 
-use callgauge_model::{Catalog, Evidence, Hash, Role, Source, Toolset};
+use callgauge_model::{Catalog, Evidence, Hash, Role, Source, Toolset, TraceId};
+use foldhash::{HashMap, HashSet};
 
 pub struct Tree<'a> {
-    /// By start time; a parent comes before a child that starts with it.
+    /// They are sorted by start time, and a parent comes before a child that starts with it.
     pub nodes: Vec<Node<'a>>,
     /// A span below the top names a parent that is missing.
     pub has_orphans: bool,
@@ -11,6 +12,7 @@ pub struct Tree<'a> {
     pub has_executions: bool,
     /// Each set of tools offered anywhere in the run.
     pub toolsets: Vec<&'a Toolset>,
+    ending_tools: HashSet<&'a str>,
 }
 
 /// The fields that hold a `usize` are places in [`Tree::nodes`].
@@ -24,8 +26,11 @@ pub struct Node<'a> {
     pub principal: Option<Hash>,
     pub offered: Option<&'a Toolset>,
     pub fault_injected: bool,
-    /// The sub-agent's span, or the tool span whose inner workings this is; `None` for the run's own agent.
+    /// The node that stands for the record's agent: a sub-agent's span or first record, or a tool span that calls a
+    /// model itself. It is `None` for the run's own agent.
     pub owner: Option<usize>,
+    /// The nearest agent span, this record included.
+    agent_span: Option<usize>,
     /// The nearest step, model span and tool span around the record, within its agent.
     pub step: Option<usize>,
     pub model: Option<usize>,
@@ -34,6 +39,21 @@ pub struct Node<'a> {
     /// A model span that has another inside it only describes that one's response.
     pub wraps_model: bool,
 }
+
+impl Node<'_> {
+    /// The number of the record's agent, which is 0 for the run's own.
+    pub fn scope(&self) -> usize {
+        self.owner.map_or(0, |owner| owner + 1)
+    }
+
+    /// Tells apart the times that an agent was started, as it is for each replay of a durable workflow.
+    pub fn attempt(&self) -> (Option<TraceId>, Option<usize>) {
+        ((!self.record.facts.untraced).then_some(self.record.trace_id), self.agent_span)
+    }
+}
+
+/// The first node and the name of each sub-agent that has an id.
+type SubAgents<'a> = HashMap<Hash, (usize, Option<&'a str>)>;
 
 /// What lies in a span, the span itself included.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -69,6 +89,7 @@ impl<'a> Tree<'a> {
                 offered: facts.offered.and_then(|hash| catalog.toolsets.get(&hash)),
                 fault_injected: facts.fault_injected,
                 owner: None,
+                agent_span: None,
                 step: None,
                 model: None,
                 tool: None,
@@ -85,16 +106,23 @@ impl<'a> Tree<'a> {
         let has_orphans = nodes.iter().skip(1).filter(is_orphan).any(|node| node.record.source == Source::Span);
         let has_executions = records.iter().any(|row| row.facts.execution.is_some());
 
-        let mut tree = Self { nodes, has_orphans, has_executions, toolsets };
+        let ending_tools = records.iter().flat_map(|row| &row.facts.ending_tools).map(|tool| tool.as_str()).collect();
+
+        let sub_agents = sub_agents(&nodes);
+        let mut tree = Self { nodes, has_orphans, has_executions, toolsets, ending_tools };
         let mut top_down: Vec<usize> = (0..records.len()).collect();
         top_down.sort_by_key(|&at| tree.nodes[at].depth);
         top_down.iter().rev().for_each(|&at| tree.count_work(at));
-        let mut agents = vec![None; records.len()];
-        top_down.iter().for_each(|&at| tree.inherit(at, &mut agents));
+        top_down.iter().for_each(|&at| tree.inherit(at, &sub_agents));
         tree
     }
 
-    /// Runs after it has for all of the node's children.
+    /// Whether a record of the run names this tool as the framework's way to end it.
+    pub fn ends_the_run(&self, tool: Option<&str>) -> bool {
+        tool.is_some_and(|tool| self.ending_tools.contains(tool))
+    }
+
+    /// Adds a node's work to its parent's. Its children must have been counted before.
     fn count_work(&mut self, at: usize) {
         let Node { record, parent, mut holds, .. } = self.nodes[at];
         holds.responses += u32::from(is_model_span(record) && holds.responses == 0);
@@ -109,10 +137,9 @@ impl<'a> Tree<'a> {
         }
     }
 
-    /// Runs after it has for the node's parent. `agents` holds the nearest agent span of each node so far.
-    fn inherit(&mut self, at: usize, agents: &mut [Option<usize>]) {
+    /// Gives a node what it takes from its parent, which must have had its turn before.
+    fn inherit(&mut self, at: usize, sub_agents: &SubAgents<'a>) {
         let mut node = self.nodes[at];
-        let mut agent_span = node.parent.and_then(|parent| agents[parent]);
         let mut is_agent = node.record.facts.role == Role::Agent;
         if let Some((above, parent)) = node.parent.map(|above| (above, self.nodes[above])) {
             let nearest = |role, inherited| if parent.record.facts.role == role { Some(above) } else { inherited };
@@ -121,12 +148,12 @@ impl<'a> Tree<'a> {
             node.agent = node.agent.or(parent.agent);
             node.principal = node.principal.or(parent.principal);
             node.fault_injected |= parent.fault_injected && parent.record.facts.role == Role::Tool;
-            node.owner = parent.owner;
+            (node.owner, node.agent_span) = (parent.owner, parent.agent_span);
             node.step = nearest(Role::Step, parent.step);
             node.model = nearest(Role::Model, parent.model);
             node.tool = nearest(Role::Tool, parent.tool);
 
-            let is_sub_agent = is_agent && agent_span.is_some_and(|outer| self.is_sub_agent(at, outer));
+            let is_sub_agent = is_agent && node.agent_span.is_some_and(|outer| self.is_sub_agent(at, outer));
             // A model that a tool calls is not the agent's next turn.
             let is_tools_own = parent.record.facts.role == Role::Tool && parent.holds.responses > 0;
             if is_sub_agent || (is_tools_own && node.record.facts.role != Role::Tool) {
@@ -136,13 +163,19 @@ impl<'a> Tree<'a> {
                 node.offered = node.offered.or(parent.offered);
             }
         }
+        if let Some(&(first, name)) = node.record.facts.agent_id.and_then(|id| sub_agents.get(&id)) {
+            if node.owner != Some(first) {
+                (node.owner, node.step, node.model, node.tool) = (Some(first), None, None, None);
+            }
+            node.agent = name.or(node.agent);
+        }
         if is_agent {
-            agent_span = Some(at);
+            node.agent_span = Some(at);
         }
         if let Some(outer) = node.model.filter(|_| is_model_span(node.record)) {
             self.nodes[outer].wraps_model = true;
         }
-        (self.nodes[at], agents[at]) = (node, agent_span);
+        self.nodes[at] = node;
     }
 
     fn is_sub_agent(&self, at: usize, outer: usize) -> bool {
@@ -152,6 +185,20 @@ impl<'a> Tree<'a> {
         let is_tool_step = own.responses == 0 && all.responses > 0;
         !is_only_a_wrapper && !is_model_step && !is_tool_step
     }
+}
+
+/// The agent that acts first is the run's own, and each other id is a sub-agent's.
+fn sub_agents<'a>(nodes: &[Node<'a>]) -> SubAgents<'a> {
+    let acts = |node: &&Node| matches!(node.record.facts.role, Role::Agent | Role::Model | Role::Tool);
+    let own = nodes.iter().find(acts).and_then(|node| node.record.facts.agent_id);
+    let mut sub_agents = SubAgents::default();
+    for (at, node) in nodes.iter().enumerate() {
+        if let Some(id) = node.record.facts.agent_id.filter(|id| Some(*id) != own) {
+            let (_, name) = sub_agents.entry(id).or_insert((at, None));
+            *name = name.or(node.agent);
+        }
+    }
+    sub_agents
 }
 
 fn is_model_span(record: &Evidence) -> bool {

@@ -84,7 +84,7 @@ table! {
 }
 
 fn size(state: BodyState, hash: Option<Hash>, bytes: u32) -> Option<u32> {
-    (hash.is_some() || state == BodyState::Present).then_some(bytes)
+    (hash.is_some() || state == BodyState::Present || bytes > 0).then_some(bytes)
 }
 
 impl Table for Calls {

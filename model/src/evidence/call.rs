@@ -10,6 +10,12 @@ records! {
         /// `None` for a malformed call whose name was lost.
         1 tool: Option<Redacted>,
         2 arguments: Arguments,
+        /// Counts the responses before this call's own, where one output holds a whole loop.
+        3 round: u32,
+        /// The model's provider runs the tool, such as a web search.
+        4 by_provider: bool,
+        /// The reply, where it lies in the same output as the request.
+        5 reply: Option<Box<Returned>>,
     }
 
     /// A call as it was run. Its exception is the record's own failure.
@@ -23,6 +29,10 @@ records! {
         5 server_version: Option<Redacted>,
         /// The [`Definition`](crate::Definition) that the tool span itself carried.
         6 definition: Option<Hash>,
+        /// The record states an exit code of 0, so nothing that the program printed is a failure.
+        7 succeeded: bool,
+        /// Another call made this one, such as a script that the model wrote.
+        8 nested: bool,
     }
 
     /// What the model was told.
@@ -30,7 +40,7 @@ records! {
         0 call_id: Option<Hash>,
         1 tool: Option<Redacted>,
         2 result: Returned,
-        /// The request as the history repeats it, kept only where the model's own output is not recorded.
+        /// The request as the history repeats it, kept unless the model's own output is known to say the same.
         3 arguments: Option<Box<Arguments>>,
         /// The model has answered this reply before: it is history, and not what this turn reacts to.
         4 stale: bool,
@@ -134,5 +144,17 @@ records! {
         2 wait_ms: Option<u32>,
         3 call_id: Option<Hash>,
         4 tool: Option<Redacted>,
+    }
+}
+
+impl Arguments {
+    /// Whether they are an object with at least one parameter.
+    pub fn is_whole(&self) -> bool {
+        !self.parameters.is_empty()
+    }
+
+    /// Whether they were recorded as empty text or as `{}`, which may be in quotes.
+    pub fn is_blank(&self) -> bool {
+        self.state == BodyState::Present && self.parameters.is_empty() && self.bytes <= 4
     }
 }

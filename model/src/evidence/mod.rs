@@ -41,7 +41,7 @@ pub struct Evidence {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Anchor {
     pub kind: AnchorKind,
-    /// `None` for the kinds `Trace` and `Nothing`, whose group is named by the trace id in hex.
+    /// The group's name. Without one, the group is named by the record's own trace id in hex.
     #[serde(skip_serializing_if = "is_default")]
     pub id: Option<Redacted>,
 }
@@ -122,6 +122,10 @@ records! {
         /// The record looks like agent telemetry, and could not be understood.
         23 unreadable: bool,
         24 label: Option<Box<Label>>,
+        /// Tells one of a run's agents from the others, where no span around its records does.
+        25 agent_id: Option<Hash>,
+        /// Tools that are the framework's way to end the run. No use of them in the run is a call.
+        26 ending_tools: Vec<Redacted>,
     }
 
     ModelTurn {
@@ -152,5 +156,14 @@ records! {
         3 response_id: Option<Hash>,
         /// Who judged, such as `llm`, `code` or `human`.
         4 source: Option<Redacted>,
+    }
+}
+
+impl Facts {
+    /// Whether this is a server's own span of a tool call that came over MCP.
+    pub fn is_served_call(&self) -> bool {
+        const CLIENT_SPAN: u8 = 3;
+        let is_mcp = || self.attributes.iter().any(|attribute| attribute.key.as_str() == "mcp.method.name");
+        self.role == Role::Tool && self.span_kind != CLIENT_SPAN && is_mcp()
     }
 }

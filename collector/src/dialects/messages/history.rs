@@ -3,21 +3,39 @@
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
+use crate::observation::{Reply, Request};
 use crate::value::Value;
 
-/// For each trace of one request, its latest input up to the end of the last message, and those messages.
+/// What the latest turn of each trace in one export held.
 #[derive(Default)]
-pub struct Histories<'a>(HashMap<&'a [u8], (&'a str, Vec<Value<'a>>)>);
+pub struct Histories<'a> {
+    /// The input up to the end of its last message, and its messages.
+    inputs: HashMap<&'a [u8], (&'a str, Vec<Value<'a>>)>,
+    /// The id and the arguments of each request.
+    requests: HashMap<&'a [u8], Vec<(Option<&'a str>, Value<'a>)>>,
+}
 
 impl<'a> Histories<'a> {
     /// The messages of a JSON list, each still as text.
     pub fn split(&mut self, trace_id: &'a [u8], body: Value<'a>) -> Option<Vec<Value<'a>>> {
         let text = body.text().filter(|text| text.starts_with("[{"))?;
         let continued =
-            self.0.remove(trace_id).and_then(|(start, messages)| go_on(text.strip_prefix(start)?, messages));
+            self.inputs.remove(trace_id).and_then(|(start, messages)| go_on(text.strip_prefix(start)?, messages));
         let messages = continued.or_else(|| split(text))?;
-        self.0.insert(trace_id, (text.trim_end().strip_suffix(']')?, messages.clone()));
+        self.inputs.insert(trace_id, (text.trim_end().strip_suffix(']')?, messages.clone()));
         Some(messages)
+    }
+
+    /// A history repeats each call's arguments, which is worth judging only if the turn before recorded them otherwise.
+    pub fn drop_repeated_arguments(&mut self, trace_id: &'a [u8], replies: &mut [Reply<'a>], next: &[Request<'a>]) {
+        let earlier = self.requests.entry(trace_id).or_default();
+        for (reply, request) in replies.iter_mut().rev().zip(earlier.iter().rev()) {
+            if (reply.call_id, reply.arguments) == *request {
+                reply.arguments = Value::Absent;
+            }
+        }
+        earlier.clear();
+        earlier.extend(next.iter().map(|request| (request.call_id, request.arguments)));
     }
 }
 

@@ -61,7 +61,9 @@ fn the_first_anchor_that_applies_is_taken() {
     let named = json!({"callgauge.run.id": "r-1", "gen_ai.conversation.id": "c-1"});
     assert_eq!(anchor(grouped, SPAN, named), (AnchorKind::Run, "r-1".into()));
     assert_eq!(anchor(grouped, SPAN, chat.clone()), (AnchorKind::Conversation, hashed("c-1")));
-    assert_eq!(anchor("runs.by_conversation = ['other']", SPAN, chat), (AnchorKind::Trace, "".into()));
+    let inner = Record { parent_span_id: &[7; 8], ..SPAN };
+    assert_eq!(anchor("runs.by_conversation = ['other']", inner, chat.clone()), (AnchorKind::Trace, "".into()));
+    assert_eq!(anchor("", SPAN, chat), (AnchorKind::Session, hashed("c-1")));
     assert_eq!(anchor("", LOG, tool_event()), (AnchorKind::Session, hashed("s-1")));
     assert_eq!(anchor("", SPAN, json!({})), (AnchorKind::Nothing, "".into()));
     assert_eq!(Bench::new(grouped).span(json!({})).origin.conversation_gap, Some(300));

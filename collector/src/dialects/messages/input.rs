@@ -1,0 +1,123 @@
+//! The replies in a model's input. Only the first message and the newest ones are parsed, since the rest came with
+//! earlier turns.
+
+use bumpalo::Bump;
+use callgauge_model::BodyState;
+
+use super::body::{parse, visit};
+use super::message::{LOOK_BACK, Message, Speaker, unwrapped};
+use crate::observation::{Context, Reply, Request};
+use crate::value::Value;
+
+/// How many messages with no reply are passed, once the model has spoken, before the search for replies ends.
+const PATIENCE: usize = 4;
+
+#[derive(Default)]
+pub struct Input<'a> {
+    pub state: BodyState,
+    pub system_prompt: Value<'a>,
+    /// The definitions that were recorded among the messages or beside them.
+    pub tools: Value<'a>,
+    /// Each reply that the model has yet to answer has the arguments of its request, as the history repeats them.
+    pub replies: Vec<Reply<'a>>,
+    /// The messages, of which most are still text.
+    history: Vec<Value<'a>>,
+}
+
+impl<'a> Input<'a> {
+    /// `split` holds the body's messages, where they have been told apart already.
+    pub fn read(body: Value<'a>, split: Option<Vec<Value<'a>>>, arena: &'a Bump) -> Self {
+        let mut input = Self { state: BodyState::Present, ..Self::default() };
+        match split {
+            Some(history) => input.history = history,
+            None => {
+                let (state, body) = parse(body, arena);
+                let setting = |keys| body.get("config").first_of(keys).or(body.first_of(keys));
+                input.state = state;
+                input.tools = setting(&["tools"]);
+                input.system_prompt = setting(&["system", "system_instruction", "instructions"]);
+                visit(body, 0, &mut |message| input.history.push(message));
+            }
+        }
+        input.read_newest(arena);
+        if let Some(&first) = input.history.first().filter(|first| Speaker::of(**first) == Speaker::System) {
+            input.system_prompt = unwrapped(first.parsed(arena)).first_of(&["parts", "content", "contents"]);
+        }
+        input
+    }
+
+    pub fn has_messages(&self) -> bool {
+        !self.history.is_empty()
+    }
+
+    fn read_newest(&mut self, arena: &'a Bump) {
+        let (mut definitions, mut requests) = (Vec::new(), Vec::new());
+        let (mut answered, mut passed) = (false, 0);
+        for value in self.history.iter_mut().rev() {
+            *value = value.parsed(arena);
+            let message = Message::read(*value, arena);
+            // Some forms give each of a turn's requests a message of its own, and those stand together.
+            if !requests.is_empty() && message.requests.is_empty() {
+                break;
+            }
+            definitions.extend(Some(message.definition).filter(|definition| definition.is_set()));
+            self.replies.extend(message.replies.iter().rev().map(|reply| Reply { stale: answered, ..*reply }));
+            let by_provider =
+                |it: &Request<'a>| Some(Reply { stale: true, ..it.reply.filter(|it| it.call_id.is_some())? });
+            self.replies.extend(message.requests.iter().rev().filter_map(by_provider));
+            if !self.replies.is_empty() {
+                requests.extend(message.requests.iter().rev());
+            }
+            answered |= message.speaker == Speaker::Assistant;
+            passed += usize::from(answered && message.replies.is_empty() && requests.is_empty());
+            if passed > PATIENCE || (!requests.is_empty() && requests.len() >= self.replies.len()) {
+                break;
+            }
+        }
+        self.replies.reverse();
+        requests.reverse();
+        name_replies(&mut self.replies, &requests);
+        if !definitions.is_empty() {
+            self.tools = Value::List(arena.alloc_slice_fill_iter(definitions.into_iter().rev()));
+        }
+    }
+
+    /// The id of the first call since the user's last message.
+    pub fn first_call_id(&self, arena: &'a Bump) -> Option<&'a str> {
+        let messages = self.history.iter().rev().map(|message| Message::read(message.parsed(arena), arena));
+        let since = messages.take_while(|message| message.speaker != Speaker::User || !message.replies.is_empty());
+        // Some instrumentations leave the requests out of a history, and keep the replies.
+        since
+            .filter_map(|it| {
+                it.requests.first().map(|call| call.call_id).or(it.replies.first().map(|reply| reply.call_id))
+            })
+            .last()?
+    }
+
+    /// All that the model had read, sorted into prompts and results.
+    pub fn context(&self) -> Context<'a> {
+        let mut context = Context::default();
+        for &message in &self.history {
+            match Speaker::of(message) {
+                Speaker::Assistant => {}
+                Speaker::Tool => context.results.push(message),
+                _ => context.prompts.push(message),
+            }
+        }
+        context
+    }
+}
+
+/// Many forms give a reply only its call id, and the request before it has the rest.
+fn name_replies<'a>(replies: &mut [Reply<'a>], requests: &[Request<'a>]) {
+    for (place, reply) in replies.iter_mut().enumerate() {
+        let answers = |request: &&Request<'a>| match reply.call_id {
+            Some(_) => request.call_id == reply.call_id,
+            None => request.call_id.is_none() && reply.tool.is_none_or(|tool| request.tool == Some(tool)),
+        };
+        if let Some(request) = requests.get(place).into_iter().chain(requests.iter().take(LOOK_BACK)).find(answers) {
+            reply.tool = request.tool.or(reply.tool);
+            reply.arguments = if reply.stale { Value::Absent } else { request.arguments };
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! One form for what a shell tool returns, however its agent frames it.
+
+use bumpalo::Bump;
+
+use crate::value::Value;
+
+/// A program's output beside its exit code, which then decides whether the call failed.
+pub fn result<'a>(exit_code: i64, output: Value<'a>, arena: &'a Bump) -> Value<'a> {
+    Value::Map(arena.alloc([("exit_code", Value::Int(exit_code)), ("output", output)]))
+}
+
+pub fn succeeded(result: Value) -> bool {
+    result.get("exit_code") == Value::Int(0)
+}
