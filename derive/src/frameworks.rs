@@ -84,6 +84,11 @@ const FRAMEWORKS: &[Framework] = &[
          the calling agent's traces too.",
         Some("Save the server's `tools/list` result, and pass it to `serve` or `import` with `--tools FILE`."),
     ),
+    framework("haystack", "Set HAYSTACK_CONTENT_TRACING_ENABLED=true.", None),
+    framework("spring-ai", "Set `spring.ai.tools.observations.include-content` to true.", None),
+    framework("openlit", "Leave `capture_message_content` on in `openlit.init()`.", None),
+    framework("opencode", "Set `experimental.openTelemetry` to true in opencode.json.", None),
+    framework("dotnet", "Set `EnableSensitiveData` to true in `UseOpenTelemetry`.", None),
     framework("copilot", "Set COPILOT_OTEL_CAPTURE_CONTENT=true.", None),
     framework("claude-code", "Set OTEL_LOG_TOOL_DETAILS=1 and OTEL_LOGS_EXPORTER=otlp.", Some(SUPPLY_DEFINITIONS)),
     framework(
@@ -98,11 +103,17 @@ impl Framework {
     /// How to record results.
     pub fn results(&self) -> &'static str {
         match self.name {
-            "claude-code" | "gemini-cli" => {
-                "No switch puts results in this agent's events. They do say whether a call failed."
+            "claude-code" => {
+                "Results are only in this agent's spans. Set CLAUDE_CODE_ENHANCED_TELEMETRY_BETA=1, \
+                 OTEL_TRACES_EXPORTER=otlp and OTEL_LOG_TOOL_CONTENT=1."
             }
             _ => self.content,
         }
+    }
+
+    /// Whether a body that a switch hides is replaced by a marker, so that no marker means no such switch.
+    pub fn marks_what_it_hides(&self) -> bool {
+        self.name == "openinference"
     }
 
     /// The instrumentation scope decides where it names a framework, since many share one dialect.
@@ -113,6 +124,8 @@ impl Framework {
             scope if scope.starts_with("gcp.vertex.agent") => "google-adk",
             scope if scope.starts_with("strands") => "strands",
             scope if scope.starts_with("semantic_kernel") => "semantic-kernel",
+            scope if scope.contains("Microsoft.Extensions.AI") || scope.contains("Microsoft.Agents.AI") => "dotnet",
+            _ if dialect == "dspy" => "openinference",
             _ => dialect,
         };
         FRAMEWORKS.iter().find(|framework| framework.name == by_scope).unwrap_or(&OTHER)

@@ -49,7 +49,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!damage.is_empty())))
 }
 
-fn write_checkup(page: &mut Page, Checkup { service, coverage: seen, records, blind_spots }: &Checkup) {
+fn write_checkup(page: &mut Page, Checkup { service, coverage: seen, records, blind_spots, mapping }: &Checkup) {
     page.heading(service.as_deref().unwrap_or("(no service name)"));
     let dialects = records.dialects.iter().sorted_by_key(|(_, records)| std::cmp::Reverse(**records));
     let dialects = dialects.map(|(dialect, records)| format!("{dialect} ({})", count(*records))).join(", ");
@@ -84,6 +84,9 @@ fn write_checkup(page: &mut Page, Checkup { service, coverage: seen, records, bl
     for spot in blind_spots {
         page.item("! ", Tone::Warning, &format!("Blind spot in {}: {}.", spot.numbers, spot.cause));
         page.item("  ", Tone::Plain, spot.switch);
+    }
+    if let Some(mapping) = mapping {
+        page.code(mapping);
     }
     if !records.hashed_keys.is_empty() {
         let keys = records.hashed_keys.iter().sorted_by_key(|(_, records)| std::cmp::Reverse(**records));

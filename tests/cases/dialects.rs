@@ -236,9 +236,9 @@ fn gemini_clis_second_event_for_a_response_makes_no_run() {
 }
 
 #[test]
-fn doctor_names_no_switch_for_results_that_an_agent_never_exports() {
+fn doctor_says_where_a_coding_agents_results_are() {
     let call = event(1, "tool_result").with(json!({"prompt.id": "p", "tool_name": "Read", "success": "true"}));
-    assert!(Scratch::holding(&[call]).run(&["doctor"]).contains("No switch puts results"));
+    assert!(Scratch::holding(&[call]).run(&["doctor"]).contains("OTEL_LOG_TOOL_CONTENT=1"));
 }
 
 #[test]
@@ -271,4 +271,12 @@ fn an_openinference_model_span_that_lost_its_kind_to_the_attribute_limit_still_a
 fn an_xml_error_document_is_a_failure() {
     let body = "<?xml version=\"1.0\"?>\n<Error><Message>The specified key does not exist.</Message></Error>";
     assert_eq!(Scratch::holding(&[tool(1, "fetch").result(json!(body))]).calls("error_class"), ["not_found"]);
+}
+
+#[test]
+fn the_manuals_sample_span_is_a_call() {
+    let (_, rest) = include_str!("../../docs/setup.md").split_once("```json").unwrap();
+    let scratch = Scratch::new();
+    scratch.run(&["import", &scratch.write("span.json", rest.split("```").next().unwrap())]);
+    assert_eq!(scratch.calls("environment, version, tool, error_class"), ["production 1.4.0 get_order not_found"]);
 }

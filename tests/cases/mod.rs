@@ -5,6 +5,7 @@ mod coding_agents;
 mod copies;
 mod dialects;
 mod frameworks;
+mod lone_spans;
 mod own_output;
 mod plumbing;
 mod recorded;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::otlp::{agent, chat, span, tool};
+use crate::support::otlp::{agent, chat, json_lines, span, tool};
 use crate::support::{Scratch, project_path};
 
 fn checkup_of(framework: &str) -> Value {
@@ -64,4 +64,29 @@ fn a_damaged_file_is_named_with_the_way_on() {
     let damage = &serde_json::from_slice::<Value>(&output.stdout).unwrap()["damage"][0];
     assert_eq!((output.status.code(), &damage["file"], &damage["rows"]), (Some(1), &json!(evidence), &json!(2)));
     assert!(String::from_utf8_lossy(&scratch.output(&["doctor"]).stdout).contains("--discard-damaged"));
+}
+
+#[test]
+fn spans_that_look_like_tool_calls_get_a_mapping_that_reads_them() {
+    let by_key = span(2, "dispatch").with(json!({"app.tool.name": "find", "app.tool.output": "Error: timed out"}));
+    let by_name = span(2, "tool:find").with(json!({"result": "Error: timed out"}));
+    for own in [by_key, by_name] {
+        let records = [agent(1, "shop"), own];
+        let checkup = Scratch::holding(&records).json(&["doctor"]);
+        let scratch = Scratch::new();
+        let config = scratch.write("config.toml", checkup["services"][0]["mapping"].as_str().unwrap());
+        scratch.run(&["import", "--config", &config, &scratch.write("traces.jsonl", json_lines(&records))]);
+        assert_eq!(scratch.calls("tool, error_class"), ["find timeout"]);
+    }
+    let request = span(2, "GET /tools list").with(json!({"code.function.name": "list"}));
+    assert_eq!(Scratch::holding(&[request]).json(&["doctor"])["services"][0]["mapping"], Value::Null);
+}
+
+#[test]
+fn a_switch_that_hides_bodies_is_named_only_where_something_was_hidden() {
+    let names_it = |more: Value| {
+        let call = span(1, "find").with(json!({"openinference.span.kind": "TOOL"})).with(more);
+        Scratch::holding(&[call]).run(&["doctor"]).contains("OPENINFERENCE_HIDE_INPUTS")
+    };
+    assert_eq!([names_it(json!({})), names_it(json!({"input.value": "__REDACTED__"}))], [false, true]);
 }
