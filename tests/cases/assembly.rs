@@ -302,3 +302,11 @@ fn a_turn_of_a_thousand_calls_and_a_list_of_tools_that_keeps_changing_lose_nothi
         Scratch::holding(&Vec::from_iter([root(), chat(2).asking(&calls)].into_iter().chain(spans).chain(turns)));
     assert_eq!(scratch.calls("turn, outcome"), ["1 ok"; 1000]);
 }
+
+#[test]
+fn a_json_parsers_message_blames_the_arguments_only_if_they_do_not_parse() {
+    let failing =
+        |id, arguments| tool(id, "find").arguments(arguments).failing("Unexpected token in JSON at position 7");
+    let scratch = Scratch::holding(&[root(), failing(2, json!("{\"id\": \"")), failing(3, json!({"id": 1}))]);
+    assert_eq!(scratch.calls("error_class, validity"), ["invalid_arguments invalid", "internal unknown"]);
+}

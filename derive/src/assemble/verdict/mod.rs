@@ -7,7 +7,7 @@ mod table;
 mod tools;
 
 use callgauge_model::{
-    Basis, BodyState, Catalog, Completeness, Decision, ErrorClass, Facts, Returned, Rule, Violation,
+    Arguments, Basis, BodyState, Catalog, Completeness, Decision, ErrorClass, Facts, Returned, Rule, Violation,
 };
 use foldhash::HashMap;
 
@@ -91,6 +91,7 @@ impl<'a> Judge<'_, 'a> {
             classed_by_user: failure.is_some_and(|failure| failure.basis == Basis::UserRule),
             classed_by_wording: failure.is_some_and(|failure| failure.basis == Basis::Wording),
             names_parameter: named_faults.any(|fault| fault.parameter.is_some() && fault.rule != Rule::MalformedJson),
+            reports_bad_json: reports.failures.iter().any(|failure| failure.rule.as_str() == "json_syntax"),
             not_offered: self.was_not_offered(parts, &call),
             expects_span: self.tree.has_executions && !parts.by_provider(),
             tool_has_spans: !faults.is_empty() && self.tools.has_executions(call.tool),
@@ -108,6 +109,11 @@ impl<'a> Judge<'_, 'a> {
         (call.validity, call.validity_basis) = (verdict.validity, verdict.basis);
         call.failure = failure.filter(|_| call.failed());
         call.rejections = rejections(&verdict, faults, &reports);
+        // Where the arguments parsed, the JSON that a tool complains of lies in one of their values.
+        if call.arguments.is_some_and(Arguments::is_whole) {
+            let malformed = call.rejections.iter_mut().filter(|rejection| rejection.rule == Rule::MalformedJson);
+            malformed.for_each(|rejection| rejection.rule = Rule::Format);
+        }
         call
     }
 

@@ -30,6 +30,8 @@ pub struct Signs {
     pub classed_by_wording: bool,
     /// A failure finds fault with a parameter by name, so the tool could parse the arguments.
     pub names_parameter: bool,
+    /// A failure is a JSON parser's message, which may be about the arguments or about the tool's own data.
+    pub reports_bad_json: bool,
 
     /// No list of tools in the run has the tool, though one of them should.
     pub not_offered: bool,
@@ -124,6 +126,7 @@ fn malformed(it: &Signs, class: Option<ErrorClass>) -> bool {
     let rows = [
         (!it.unparsable, false),
         (matches!(class, Some(InvalidArguments | Other)), it.unparsable_as_written || !it.names_parameter),
+        (class == Some(Internal) && it.reports_bad_json, true),
         (!it.unparsable_as_written, false),
         (matches!(class, Some(Internal | NotFound | BusinessRule)), true),
         (class.is_some() && !it.ran, true),
