@@ -6,6 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::advice::{self, Advice};
+use crate::metrics::percentiles::{self, Latency};
 use crate::metrics::{self, Confusion, Dimension, Numbers, Row, Share};
 use crate::text::{count, counted};
 use crate::{Engine, Filter, Result};
@@ -17,6 +18,10 @@ const TOP: usize = 20;
 pub struct Report {
     #[serde(flatten)]
     pub numbers: Numbers,
+    /// Of the calls that ran. Null where none has a duration.
+    pub latency_ms: Option<Latency>,
+    /// Null where the telemetry counts none.
+    pub tokens: Option<metrics::Tokens>,
     /// When the first run started, in RFC 3339.
     pub first_run: Option<String>,
     pub last_run: Option<String>,
@@ -56,6 +61,9 @@ impl Report {
             metrics::failures_by_each(engine, filter, ["recoverability", "reaction"]),
             metrics::confusions(engine, filter),
         )?;
+        let ((latency_ms, of_groups), tokens) =
+            tokio::try_join!(percentiles::latency(engine, filter, by), metrics::tokens(engine, filter))?;
+        groups.iter_mut().for_each(|group| group.latency_ms = of_groups.get(&group.keys).copied());
         if !by.contains(&Dimension::Day) {
             groups.sort_by_key(|group| Reverse(group.numbers.calls));
         }
@@ -71,6 +79,8 @@ impl Report {
         let (by, [by_recoverability, by_reaction]) = (by.to_vec(), splits);
         Ok(Self {
             numbers,
+            latency_ms,
+            tokens,
             first_run,
             last_run,
             warnings,

@@ -1,10 +1,9 @@
 //! The report on one screen, or in full.
 
 use callgauge_analyzer::Filter;
-use callgauge_analyzer::compare::Number;
-use callgauge_analyzer::metrics::{Numbers, Rate, Row, Share};
+use callgauge_analyzer::metrics::{Headline, Numbers, Rate, Row, Share};
 use callgauge_analyzer::report::Report;
-use callgauge_analyzer::text::{count, counted, fraction, interval, percent, shortened};
+use callgauge_analyzer::text::{count, counted, duration, fraction, interval, percent, shortened};
 use itertools::Itertools;
 
 use super::{Cell, Markup, Page, Table, Tone};
@@ -20,6 +19,7 @@ pub fn write(page: &mut Page, report: &Report, filter: &Filter, full: bool) {
     if report.numbers.runs > 0 {
         page.gap();
         page.table(four_numbers(report, page.markup()));
+        beside_the_rates(page, report);
     }
     if !report.warnings.is_empty() {
         page.gap();
@@ -59,15 +59,29 @@ fn four_numbers(report: &Report, markup: Markup) -> Table {
     let (numbers, gauges) = (&report.numbers, markup == Markup::Terminal);
     let table = Table::default().left([""]).right(["rate"]).left(gauges.then_some(""));
     let mut table = table.right(["95% interval", "count", "unknown"]);
-    for &number in Number::ALL {
-        let (name, rate) = (number.title(), numbers.rate(number));
+    for Headline { title: name, rate, remarks } in numbers.headlines() {
         let named =
             [Cell::from(name), Cell::new(rate.rate.map_or(NOTHING.into(), |rate| percent(rate, 1)), Tone::Strong)];
         let counts = [interval(rate).unwrap_or_default(), fraction(rate), count(rate.unknown)].map(Cell::from);
         table.row(named.into_iter().chain(gauges.then(|| Cell::new(gauge(rate), Tone::Accent))).chain(counts));
-        table.remark(numbers.remarks(number).join(" · "));
+        table.remark(remarks.join(" · "));
     }
     table
+}
+
+fn beside_the_rates(page: &mut Page, report: &Report) {
+    if report.numbers.lacks_ground_truth() {
+        page.paragraph(Tone::Faint, "Selection accuracy and task success need labels: `callgauge label --help`.");
+    }
+    page.gap();
+    if let Some(latency) = report.latency_ms {
+        let [p50, p95, p99] = [latency.p50, latency.p95, latency.p99].map(duration);
+        page.paragraph(Tone::Plain, &format!("Latency of calls: median {p50} · p95 {p95} · p99 {p99}"));
+    }
+    if let Some(tokens) = report.tokens {
+        let [each, input, output] = [tokens.per_run.round() as u64, tokens.input, tokens.output].map(count);
+        page.paragraph(Tone::Plain, &format!("Tokens: {each} a run · {input} in · {output} out"));
+    }
 }
 
 /// Solid up to the interval, and shaded across it.
@@ -94,8 +108,10 @@ fn groups(report: &Report, groups: &[Row]) -> Table {
     let shown = |(name, pick): &&(&str, Pick)| pick(&report.numbers).total > 0 && !(by_tool && *name == "selection");
     let rates = rates.iter().filter(shown).collect_vec();
 
-    let table =
-        Table::default().left(report.by.iter().map(|dimension| dimension.name())).right(["runs", "calls", "failed"]);
+    let table = Table::default()
+        .left(report.by.iter().map(|dimension| dimension.name()))
+        .right(["runs", "calls", "failed"])
+        .right(report.latency_ms.map(|_| "p95"));
     let title = |name: &'static str| if by_tool && name == "success" { "run success" } else { name };
     let mut table = rates.iter().fold(table, |table, (name, _)| table.right([title(name)]).left([""]));
     for group @ Row { numbers, .. } in groups {
@@ -103,7 +119,8 @@ fn groups(report: &Report, groups: &[Row]) -> Table {
         let failed = numbers.failure_rate.rate.map_or(NOTHING.into(), |rate| percent(rate, 0));
         let sizes = [count(numbers.runs), count(numbers.calls), failed].map(Cell::from);
         let rates = rates.iter().flat_map(|(_, pick)| rate_cells(pick(numbers), pick(&report.numbers).rate));
-        table.row(keys.chain(sizes).chain(rates));
+        let p95 = group.latency_ms.map_or(NOTHING.into(), |latency| duration(latency.p95));
+        table.row(keys.chain(sizes).chain(report.latency_ms.map(|_| p95.into())).chain(rates));
     }
     table
 }

@@ -176,3 +176,24 @@ fn audit_fails_from_a_severity_up() {
     assert_eq!(flaws[0]["severity"], "medium");
     assert_eq!(exits.map(|output| output.status.code().unwrap()), [0, 1, 1, 2]);
 }
+
+#[test]
+fn a_report_without_labels_leads_with_what_is_known_and_gives_latency_and_tokens() {
+    let scratch = holding((1..=10).map(|trace| {
+        let (mut run, start) = (run(trace), trace as f64 * 60.0);
+        let usage = json!({"gen_ai.usage.input_tokens": 900, "gen_ai.usage.output_tokens": 100});
+        run.records.push(chat(9).with(usage).trace(trace).during(start, start + 1.0));
+        run.taking(4.0, "search", done)
+    }));
+    let report = scratch.json(&["report"]);
+    assert_eq!(report["latency_ms"], json!({"p50": 500.0, "p95": 4000.0, "p99": 4000.0}));
+    assert_eq!(report["tokens"], json!({"runs": 10, "input": 9000, "output": 1000, "per_run": 1000.0}));
+    assert_eq!([0, 1].map(|group| &report["groups"][group]["latency_ms"]["p95"]), [500.0, 4000.0]);
+    let screen = scratch.run(&["report"]);
+    let has_row = |start: &str| screen.lines().any(|line| line.starts_with(start));
+    assert!(
+        ["Failed calls", "Latency of calls: median 500 ms", "Tokens: 1,000 a run"].into_iter().all(has_row),
+        "{screen}"
+    );
+    assert!(!has_row("Task success"), "{screen}");
+}

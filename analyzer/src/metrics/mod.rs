@@ -11,6 +11,7 @@ pub mod percentiles;
 mod rate;
 mod remarks;
 mod steps;
+mod tokens;
 
 use std::time::Duration;
 
@@ -26,10 +27,12 @@ use itertools::Itertools;
 pub use numbers::Numbers;
 pub(crate) use numbers::{Adder, EachRate, Sums};
 pub use rate::{Clusters, Rate, Trials, Z, student, wilson};
+pub use remarks::Headline;
 use serde::Serialize;
 pub(crate) use steps::extent;
 use steps::millis;
 pub use steps::step;
+pub use tokens::{Tokens, tokens};
 
 use crate::{Engine, Error, Filter, Result};
 
@@ -44,6 +47,9 @@ pub struct Row {
     pub keys: Keys,
     #[serde(flatten)]
     pub numbers: Numbers,
+    /// Only a report gives it, and only where some call has a duration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency_ms: Option<percentiles::Latency>,
 }
 
 impl Row {
@@ -65,6 +71,7 @@ pub async fn grouped(engine: &Engine, filter: &Filter, by: &[Dimension], step: O
         time: key.get(by.len()).and_then(|time| time.as_ref()?.parse().ok()),
         keys: named(by.iter().map(|dimension| dimension.name()), &key),
         numbers: sums.finish(),
+        latency_ms: None,
     });
     Ok(rows.sorted_by_key(|row| row.time).collect())
 }

@@ -6,7 +6,38 @@ use super::{Numbers, Rate};
 use crate::compare::Number;
 use crate::text::percent;
 
+/// A rate that a report leads with.
+pub struct Headline<'a> {
+    pub title: &'static str,
+    pub rate: &'a Rate,
+    pub remarks: Vec<String>,
+}
+
 impl Numbers {
+    /// No run has a verdict, or says which tools were right.
+    pub fn lacks_ground_truth(&self) -> bool {
+        self.selection_accuracy.total == 0 && self.task_success.total == 0
+    }
+
+    /// The four numbers. Without ground truth two of them are empty, and rates that need none take their place.
+    pub fn headlines(&self) -> Vec<Headline<'_>> {
+        let of = |&number: &Number| Headline {
+            title: number.title(),
+            rate: self.rate(number),
+            remarks: self.remarks(number),
+        };
+        if !self.lacks_ground_truth() {
+            return Number::ALL.iter().map(of).collect();
+        }
+        let known = [
+            ("Failed calls", &self.failure_rate, say("% of calls name an offered tool", &self.names_an_offered_tool)),
+            ("Completed runs", &self.completed, Some("ended without an error, which is not success".into())),
+        ];
+        let known = known.into_iter().filter(|(_, rate, _)| rate.total > 0);
+        let known = known.map(|(title, rate, remark)| Headline { title, rate, remarks: Vec::from_iter(remark) });
+        [Number::ArgumentValidity, Number::Recovery].iter().map(of).chain(known).collect()
+    }
+
     pub fn rate(&self, number: Number) -> &Rate {
         match number {
             Number::ArgumentValidity => &self.argument_validity,

@@ -93,7 +93,7 @@ impl History {
         let row = Regression {
             since: Some(start),
             cause: causes::name(&changes),
-            ..Regression::new(place, subject, rise, is_new)
+            ..Regression::new(place, subject, rise, is_new && rise.step == 1)
         };
         Some(Candidate {
             row,

@@ -63,7 +63,8 @@ fn queries(filter: &Filter, by: &[Dimension]) -> [String; 3] {
     let groups = by.iter().zip(["first", "second"]).map(|(by, name)| format!("{} AS {name}", by.expression()));
     let keys = groups.chain(["period_of(CAST(run_time AS BIGINT)) AS step".to_owned()]).join(", ");
     let amounts = |amount: &str, prefix: &str| {
-        let log = format!("ln(CAST({amount} AS DOUBLE) + 1)");
+        let amount = format!("CAST({amount} AS DOUBLE)");
+        let log = format!("ln({amount} + 1)");
         format!(
             "count({amount}) AS {prefix}count, sum({amount}) AS {prefix}sum, sum({log}) AS {prefix}logs,
              sum({log} * {log}) AS {prefix}squared_logs"
@@ -84,7 +85,7 @@ fn queries(filter: &Filter, by: &[Dimension]) -> [String; 3] {
         ),
         format!(
             "SELECT {keys}, count(*) AS runs, sum(calls) AS calls, {} FROM runs WHERE NOT open AND {} GROUP BY ALL",
-            amounts("input_tokens + coalesce(output_tokens, 0)", ""),
+            amounts("CAST(input_tokens AS DOUBLE) + coalesce(output_tokens, 0)", ""),
             filter.on_runs(),
         ),
     ]

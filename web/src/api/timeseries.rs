@@ -55,7 +55,7 @@ pub(super) async fn timeseries(
         let step = step(&engine, &filter, own.step.as_deref()).await?;
         let mut rows = metrics::grouped(&engine, &filter, &by, Some(step)).await?;
         let next_offset = keep_series(&mut rows, page, |row| (&row.keys, row.numbers.calls));
-        let point = |Row { time, keys, numbers }| Point {
+        let point = |Row { time, keys, numbers, .. }| Point {
             time: time.unwrap_or_default(),
             group: RowKeys::new(&by, keys),
             runs: numbers.runs,
