@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from bench import workload
-from bench.parts import bucket, copies, dialects, peer, reading, ways_in, wide
+from bench.parts import bucket, copies, dialects, peer, reading, transcripts, ways_in, wide
 from bench.processes import Failed
 from bench.settings import PROJECT, SIZES, Bench
 
@@ -17,6 +17,7 @@ PARTS = {
     "ways-in": ways_in.run,
     "peer": peer.run,
     "dialects": dialects.run,
+    "transcripts": transcripts.run,
     "wide": wide.run,
     "reading": reading.run,
     "copies": copies.run,
@@ -37,7 +38,7 @@ def parse() -> argparse.Namespace:
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART", help=", ".join(PARTS))
     add("--size", choices=SIZES, default="full", help="default: full")
     add("--repeats", type=workload.positive, default=3, help="default: 3")
-    add("--match", type=re.compile, default="", metavar="REGEX", help="only the dialects and readings that match")
+    add("--match", type=re.compile, default="", metavar="REGEX", help="only the measurements whose name matches")
     add("--binary", type=program, default=str(release / "callgauge"), help="default: the release build")
     add("--agent", type=program, default=str(release / "example-agent"), help="default: the release build")
     add("--peer", type=program, help="otlp2parquet; without it, the peer part has callgauge's figures alone")

@@ -16,14 +16,15 @@ class Size:
     workload_runs: int
     single_span_runs: int
     dialect_megabytes: int
+    transcript_megabytes: int
     wide_runs: int
     large_store_calls: int
 
 
 SIZES = {
-    "tiny": Size(200, 40, 2, 1, 1, 4_000),
-    "quick": Size(8_000, 1_500, 10, 20, 4, 1_000_000),
-    "full": Size(40_000, 7_000, 60, 150, 20, 10_000_000),
+    "tiny": Size(200, 40, 2, 1, 5, 1, 4_000),
+    "quick": Size(8_000, 1_500, 10, 20, 100, 4, 1_000_000),
+    "full": Size(40_000, 7_000, 60, 150, 1_000, 20, 10_000_000),
 }
 
 

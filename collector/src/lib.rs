@@ -1,7 +1,7 @@
 //! The collector: from OTLP bytes to evidence that holds no content.
 //!
 //! A request goes one way through these modules:
-//! [`receive`] or [`files`] → [`otlp`] → [`dialects`] → [`judge`] (with [`schema`], [`failure`] and [`privacy`]).
+//! [`receive`] or [`files`] → [`otlp`] or [`transcripts`] → [`dialects`] → [`judge`] (with [`schema`], [`failure`] and [`privacy`]).
 
 pub mod dialects;
 pub mod failure;
@@ -14,5 +14,6 @@ pub mod privacy;
 pub mod receive;
 pub mod record;
 pub mod schema;
+pub mod transcripts;
 pub mod value;
 mod wildcard;

@@ -119,8 +119,10 @@ pub struct Execution<'a> {
     pub result: Value<'a>,
     /// The result's size, where the record gives only that.
     pub result_bytes: Option<u32>,
-    /// The record states an exit code of 0.
+    /// The record states an exit code of 0, or says in another way that the call succeeded.
     pub succeeded: bool,
+    /// The record does not say how the call ended.
+    pub unfinished: bool,
     /// Another call made this one.
     pub nested: bool,
     pub server: Option<&'a str>,

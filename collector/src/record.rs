@@ -13,6 +13,8 @@ pub struct Request<'a> {
 #[derive(Debug, Default, PartialEq)]
 pub struct Scope<'a> {
     pub resource: Entries<'a>,
+    /// Resource attributes that stand in for a service, version or environment that the sender does not name.
+    pub defaults: Entries<'a>,
     pub name: &'a str,
     pub version: &'a str,
     pub attributes: Entries<'a>,

@@ -28,6 +28,11 @@ const fn framework(name: &'static str, content: &'static str, definitions: Optio
 
 const FRAMEWORKS: &[Framework] = &[
     framework(
+        "transcript",
+        "The transcript does not hold this. Import it again once the run has ended, or export it with its content.",
+        Some("Import the transcript again with `--tools FILE`, which gives the tools' definitions."),
+    ),
+    framework(
         "genai",
         "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and \
          OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental. In spans of your own, set \
@@ -119,6 +124,7 @@ impl Framework {
     /// The instrumentation scope decides where it names a framework, since many share one dialect.
     pub fn of(dialect: &str, scope: Option<&str>) -> &'static Self {
         let by_scope = match scope.unwrap_or_default() {
+            "callgauge.transcript" => "transcript",
             scope if scope.starts_with("agent_framework") => "agent-framework",
             scope if scope.starts_with("pydantic") => "pydantic-ai",
             scope if scope.starts_with("gcp.vertex.agent") => "google-adk",

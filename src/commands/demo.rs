@@ -96,7 +96,9 @@ async fn load_bundle(context: &Context) -> anyhow::Result<()> {
     let traces = Cursor::new(bundle::requests(SystemTime::now())?.concat());
     // Made here, the scratch key comes without the advice to keep it.
     context.store().await?.hash_key(None).await?;
-    import::store(vec![Source::stream("the sample traces", traces)], &[], context).await?.outcome()?;
+    import::store(vec![Source::stream("the sample traces", traces)], Default::default(), &[], context)
+        .await?
+        .outcome()?;
 
     let analyzer = context.analyzer().await?;
     let (store, engine) = (analyzer.store(), analyzer.engine(Time::now()).await?);

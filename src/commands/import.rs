@@ -1,4 +1,4 @@
-//! `callgauge import`: a pass over the files for their tool definitions, and then one that judges and stores.
+//! `callgauge import`: a pass over the files for their tool definitions and their links, and then one that judges and stores.
 
 mod pass;
 mod source;
@@ -10,9 +10,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context as _;
+use callgauge_collector::files::Names;
 use callgauge_collector::judge::{Collector, Reading, Receipt};
 use callgauge_model::Time;
 use callgauge_store::{Batch, HashKey, Store, Writer};
+use clap::builder::NonEmptyStringValueParser;
 use pass::Sink;
 pub use source::Source;
 pub use summary::Summary;
@@ -22,13 +24,16 @@ use tokio::task::block_in_place;
 use crate::context::{Context, tool_lists};
 use crate::terminal;
 
-/// Read traces and logs from files
+/// Read traces, logs and transcripts from files
 ///
-/// OTLP as JSON, JSON Lines or protobuf, and downloads from Jaeger and Tempo; plain, gzip or zstd. The form is told
-/// from the bytes. Importing a span again changes nothing.
+/// OTLP as JSON, JSON Lines or protobuf, and downloads from Jaeger and Tempo. Transcripts from Claude Code, Codex,
+/// Harbor (ATIF), Inspect, Langfuse and LangSmith, and lists of messages. Plain, gzip or zstd. The form is told from the
+/// bytes. Importing a file again changes nothing.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callgauge import traces.jsonl.gz exports/
+  callgauge import ~/.claude/projects ~/.codex/sessions
+  callgauge import --service support --version v2 conversations.jsonl
   callgauge import --tools tools.json traces.pb
   callgauge import --dry-run --config callgauge.toml trace.json")]
 pub struct Args {
@@ -38,6 +43,15 @@ pub struct Args {
     /// Tool definitions to check arguments against: an MCP tools/list result, or an OpenAI or Anthropic tool list
     #[arg(long, value_name = "FILE")]
     tools: Vec<PathBuf>,
+    /// The service of whatever names none
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    service: Option<String>,
+    /// The version of whatever names none
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    version: Option<String>,
+    /// The environment of whatever names none
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    environment: Option<String>,
     /// Print what would be stored, as JSON lines, and write nothing
     #[arg(long)]
     dry_run: bool,
@@ -45,21 +59,27 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let sources = Source::all_at(&args.paths);
+    let names = Names { service: args.service, version: args.version, environment: args.environment };
     let summary = match args.dry_run {
-        true => dry_run(sources, &args.tools, &context).await?,
-        false => store(sources, &args.tools, &context).await?,
+        true => dry_run(sources, names, &args.tools, &context).await?,
+        false => store(sources, names, &args.tools, &context).await?,
     };
     summary.lines(if args.dry_run { "Would store" } else { "Stored" }).iter().for_each(terminal::note);
     summary.outcome().map(|()| ExitCode::SUCCESS)
 }
 
 /// Stores all that can be read of the sources, and compacts it so that queries are plain scans.
-pub async fn store(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -> anyhow::Result<Summary> {
+pub async fn store(
+    sources: Vec<Source>,
+    names: Names,
+    tools: &[PathBuf],
+    context: &Context,
+) -> anyhow::Result<Summary> {
     let store = context.store().await?;
     let collector = context.collector(&store, tools).await?;
     let (threads, runtime) = (pass::threads_for(&sources), Handle::current());
     let sink = || Batches::new(&collector, store.writer(), runtime.clone());
-    let mut summary = block_in_place(|| pass::read_all(sources, &collector, threads, sink))?;
+    let mut summary = block_in_place(|| pass::read_all(sources, names, &collector, threads, sink))?;
     if summary.stored() + summary.forgotten() > 0 {
         let _spinner = pass::spinner("Assembling runs");
         let compacted = store.compact(callgauge_analyzer::deriver(), Time::now()).await;
@@ -112,11 +132,11 @@ impl Sink for Batches<'_> {
     }
 }
 
-async fn dry_run(sources: Vec<Source>, tools: &[PathBuf], context: &Context) -> anyhow::Result<Summary> {
+async fn dry_run(sources: Vec<Source>, names: Names, tools: &[PathBuf], context: &Context) -> anyhow::Result<Summary> {
     let store = context.store().await?;
     let collector = context.collector_with(&store, &tool_lists(tools)?, &key_at_hand(&store, context).await?).await?;
     // One thread keeps the files' order.
-    block_in_place(|| pass::read_all(sources, &collector, 1, || Printer(&collector, store.writer())))
+    block_in_place(|| pass::read_all(sources, names, &collector, 1, || Printer(&collector, store.writer())))
 }
 
 /// The key that an import would use, or one for this run alone where an import would make it.

@@ -9,6 +9,7 @@ pub const KEYS: Keys = &[
     ("callgauge.run.success", Field::RunSuccess),
     ("callgauge.task.id", Field::TaskId),
     ("callgauge.agent.id", Field::AgentId),
+    ("callgauge.tool.outcome", Field::Outcome),
     ("callgauge.fault.injected", Field::FaultInjected),
     ("callgauge.policy.decision", Field::Decision),
     ("callgauge.policy.source", Field::DecidedBy),

@@ -50,6 +50,8 @@ pub enum Field {
     DecidedBy,
     WaitMs,
     Succeeded,
+    /// `ok` or `unknown`, which outranks the wording of the result.
+    Outcome,
     ErrorType,
     ErrorCode,
     ErrorMessage,

@@ -1,10 +1,13 @@
-//! Reads trace files in every form that they are saved in, a part at a time.
+//! Reads files of traces and transcripts in every form that they are saved in, a part at a time.
 //!
 //! [`Parts`] only decompresses and finds where to cut, so that several threads can [`Part::decode`] one file.
 //! Memory follows the size of a part, and nothing is written to disk.
 
+mod archive;
 mod form;
+mod import;
 mod jaeger;
+mod open_list;
 mod part;
 mod problem;
 mod split;
@@ -14,18 +17,26 @@ mod tests;
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use archive::Member;
 pub use bumpalo::Bump;
+use callgauge_model::Time;
 use form::{Form, Stream};
-pub use part::Part;
+pub use import::{Import, Names};
+use part::Surroundings;
+pub use part::{Contents, Part};
 use problem::MAX_RECORD_BYTES;
 pub use problem::{Position, Problem};
 use split::Halves;
+
+use crate::transcripts;
 
 /// A part ends at the last place to cut within this many bytes, or twice as many where there is none, and so on.
 const PART_BYTES: usize = 1 << 20;
 /// A JSON document is cut between its spans only once it is this many parts long, since that takes a scan.
 const PARTS_IN_A_DOCUMENT: usize = 4;
+
 /// Each file at or below `folder` with its size, by name. Links are followed.
 pub fn files_in(folder: &Path) -> impl Iterator<Item = (PathBuf, io::Result<u64>)> {
     let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
@@ -47,6 +58,8 @@ pub struct Parts {
     position: usize,
     /// Whether `buffer` starts inside a JSON document, whose envelopes were opened again.
     reopened: bool,
+    /// What the next part is told of its file, if that may hold transcripts.
+    surroundings: Option<Surroundings>,
     part_bytes: usize,
     ready: VecDeque<Part>,
     ending: Option<Problem>,
@@ -62,10 +75,20 @@ impl Parts {
             buffer: Vec::new(),
             position: usize::from(form != Form::Protobuf),
             reopened: false,
+            surroundings: matches!(form, Form::Transcripts | Form::Archive)
+                .then(|| Surroundings { modified: Time::now(), ..Surroundings::default() }),
             part_bytes: PART_BYTES,
             ready: VecDeque::new(),
             ending: None,
         })
+    }
+
+    /// Says where the file lies and when it was last written. A transcript may need both.
+    pub fn located(mut self, path: &Path, modified: Time) -> Self {
+        if let Some(surroundings) = &mut self.surroundings {
+            (surroundings.path, surroundings.modified) = (Some(Arc::from(path)), modified);
+        }
+        self
     }
 
     /// The next parts, up to about `bytes` of them, without using them up: for input that can be read only once.
@@ -85,6 +108,40 @@ impl Parts {
             Form::Json => self.json_part(),
             Form::Protobuf => self.protobuf_part(),
             Form::Records => self.record(),
+            Form::Transcripts => {
+                let part = self.json_part()?;
+                let context = &self.surroundings.as_ref()?.context;
+                let next = if part.last { Vec::new() } else { transcripts::context_after(context, &part.bytes) };
+                let part = self.surrounded(part);
+                self.surroundings.as_mut()?.context = next.into();
+                Some(part)
+            }
+            Form::Archive => self.member(),
+        }
+    }
+
+    fn surrounded(&mut self, part: Part) -> Part {
+        let surroundings = self.surroundings.clone();
+        self.surroundings.iter_mut().for_each(|next| next.part += 1);
+        Part { surroundings, ..part }
+    }
+
+    /// An archive's next sample. Its header comes with each sample, and once alone.
+    fn member(&mut self) -> Option<Part> {
+        loop {
+            let place = Position::Member(self.position);
+            self.position += 1;
+            match archive::next_member(self.stream.as_mut()?, place) {
+                Ok(Some(Member::Other)) => {}
+                Ok(Some(Member::Sample(sample))) => return Some(self.surrounded(Part::new(sample, place))),
+                Ok(Some(Member::Header(header))) => {
+                    let part = self.surrounded(Part::new(header, place));
+                    self.surroundings.as_mut()?.context = transcripts::log_context(&part.bytes).into();
+                    return Some(part);
+                }
+                Ok(None) => self.stream = None,
+                Err(problem) => return self.give_up(problem),
+            }
         }
     }
 
@@ -95,13 +152,16 @@ impl Parts {
             if !self.fill(size) {
                 break self.whole_buffer()?;
             }
-            if let Some(end) = split::last_json_boundary(&self.buffer) {
+            let is_otlp = self.form == Form::Json;
+            let last_boundary = if is_otlp { split::last_json_boundary } else { open_list::last_break };
+            if let Some(end) = last_boundary(&self.buffer) {
                 self.reopened = false;
                 let rest = self.buffer.split_off(end);
                 break std::mem::replace(&mut self.buffer, rest);
             }
             if size >= self.part_bytes * PARTS_IN_A_DOCUMENT
-                && let Some(Halves { whole, rest }) = split::json(&self.buffer, false)
+                && let Some(Halves { whole, rest }) =
+                    if is_otlp { split::json(&self.buffer, false) } else { open_list::split(&self.buffer) }
             {
                 (self.buffer, self.reopened) = (rest, true);
                 break whole;
@@ -109,7 +169,7 @@ impl Parts {
             size = self.doubled(size, place)?;
         };
         self.position += memchr::memchr_iter(b'\n', &bytes).count();
-        Some(Part { bytes, place, reopened, last: self.stream.is_none() })
+        Some(Part { reopened, last: self.stream.is_none(), ..Part::new(bytes, place) })
     }
 
     fn protobuf_part(&mut self) -> Option<Part> {
@@ -162,7 +222,7 @@ impl Parts {
         let missing = size.saturating_sub(self.buffer.len());
         self.buffer.reserve(missing.min(PART_BYTES * PARTS_IN_A_DOCUMENT));
         if let Err(error) = stream.take(missing as u64).read_to_end(&mut self.buffer) {
-            self.ending = Some(form::read_problem(error));
+            self.ending = Some(problem::read_problem(error));
         }
         if self.buffer.len() < size {
             self.stream = None;

@@ -1,14 +1,21 @@
 //! A piece of a file that can be decoded by itself.
 
+use std::collections::BTreeMap;
 use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
 
 use bumpalo::Bump;
+use callgauge_model::Time;
 use memchr::memmem;
 
+use super::import::Import;
 use super::problem::{MAX_RECORD_BYTES, Position, Problem};
-use super::{form, jaeger, split};
+use super::{form, jaeger, open_list, split};
 use crate::otlp::json::{self, Fit, Misfit};
 use crate::otlp::{DecodeError, Decoded, protobuf, repaired};
+use crate::record::Request;
+use crate::transcripts::{self, Family, Place};
 use crate::value::{SyntaxError, Value, parse_json_prefix};
 
 #[derive(Clone)]
@@ -20,27 +27,55 @@ pub struct Part {
     pub(super) reopened: bool,
     /// It is JSON, and ends where the file does.
     pub(super) last: bool,
+    /// Set where it may hold transcripts.
+    pub(super) surroundings: Option<Surroundings>,
+}
+
+/// What a part of a transcript needs to know of its file.
+#[derive(Clone, Default)]
+pub(super) struct Surroundings {
+    pub path: Option<Arc<Path>>,
+    pub modified: Time,
+    /// How many parts came before.
+    pub part: usize,
+    /// Earlier documents that say whose the part's are, such as a log's header.
+    pub context: Arc<[u8]>,
+}
+
+/// All that can be read of a part, and what is wrong with the rest.
+#[derive(Default)]
+pub struct Contents<'a> {
+    pub request: Request<'a>,
+    /// The family of the transcripts that the records were made from.
+    pub family: Option<Family>,
+    /// The part only looked as if it might hold transcripts.
+    pub is_foreign: bool,
+    /// What was left out, by reason.
+    pub ignored: BTreeMap<&'static str, u64>,
+    pub problems: Vec<Problem>,
 }
 
 impl Part {
     pub(super) fn new(bytes: Vec<u8>, place: Position) -> Self {
-        Self { bytes, place, reopened: false, last: false }
+        Self { bytes, place, reopened: false, last: false, surroundings: None }
     }
 
-    /// False where it surely has no tool's schema, so that a search for definitions need not decode it.
-    pub fn may_hold_schemas(&self) -> bool {
+    /// False where it surely has no tool's schema and no transcript, so that the first pass need not decode it.
+    pub fn may_tell_of_others(&self) -> bool {
         // A schema that can refuse an argument has `properties`, or lies under a key like these. The first pass also
         // looks for users' ids inside run ids.
         let words = ["roperties", "arameters", "_schema", "Schema", "callgauge.run.id"];
-        form::is_compressed(&self.bytes)
+        self.surroundings.is_some()
+            || form::is_compressed(&self.bytes)
             || words.iter().any(|word| memmem::find(&self.bytes, word.as_bytes()).is_some())
     }
 
-    /// All that can be read of it, and what is wrong with the rest.
-    pub fn decode<'a>(&'a self, arena: &'a Bump) -> (Decoded<'a>, Vec<Problem>) {
-        let mut reader = Reader { part: self, arena, decoded: Decoded::default(), problems: Vec::new() };
+    pub fn decode<'a>(&'a self, import: &Import<'_>, arena: &'a Bump) -> Contents<'a> {
+        let (decoded, documents, problems) = Default::default();
+        let mut reader = Reader { part: self, arena, decoded, documents, problems };
+        self.surroundings.iter().for_each(|surroundings| reader.json(&surroundings.context));
         match self.place {
-            Position::Line(_) => reader.json(&self.bytes),
+            Position::Line(_) | Position::Member(_) => reader.json(&self.bytes),
             Position::Byte(_) => reader.protobuf(&self.bytes),
             Position::Record(_) => match self.record(arena) {
                 Ok(record @ [b'{', ..]) => reader.json(record),
@@ -48,7 +83,18 @@ impl Part {
                 Err(problem) => reader.problems.push(problem),
             },
         }
-        (reader.decoded, reader.problems)
+        let Reader { decoded, documents, problems, .. } = reader;
+        let mut contents = Contents { request: decoded.request, problems, ..Contents::default() };
+        contents.ignored.extend((decoded.data_points > 0).then_some(("metric_data_point", decoded.data_points)));
+        if let Some(Surroundings { path, modified, part, .. }) = &self.surroundings {
+            let place = Place { path: path.as_deref(), modified: *modified, part: *part };
+            let found = transcripts::read(&documents, place, &import.links, arena);
+            contents.problems.extend(found.is_newer.then_some(Problem::Newer));
+            (contents.request.scopes, contents.ignored) = (found.scopes, found.ignored);
+            (contents.family, contents.is_foreign) = (found.family, found.family.is_none());
+        }
+        import.name(&mut contents.request.scopes, arena);
+        contents
     }
 
     fn record<'a>(&'a self, arena: &'a Bump) -> Result<&'a [u8], Problem> {
@@ -67,6 +113,8 @@ struct Reader<'a> {
     part: &'a Part,
     arena: &'a Bump,
     decoded: Decoded<'a>,
+    /// The documents of a part that may hold transcripts, which are read together.
+    documents: Vec<Value<'a>>,
     problems: Vec<Problem>,
 }
 
@@ -86,18 +134,26 @@ impl<'a> Reader<'a> {
     fn json(&mut self, bytes: &'a [u8]) {
         let (mut rest, mut lines_before) = (repaired(bytes, self.arena), 0);
         while !rest.is_empty() {
-            let text;
+            let mut text;
             (text, rest) = rest.split_at(first_boundary(rest.as_bytes()));
-            match self.documents(text, lines_before) {
-                Ok(()) => {}
-                Err((start, SyntaxError::Cut)) if rest.is_empty() && self.part.last => {
+            while let Err((start, cause)) = self.documents(text, lines_before) {
+                let opens_the_part = lines_before == 0 && text[..start].trim().is_empty();
+                let is_the_file = opens_the_part && (self.part.reopened || self.part.place == Position::Line(1));
+                let is_cut_off = cause == SyntaxError::Cut && rest.is_empty() && self.part.last;
+                if is_cut_off {
                     self.problems.push(Problem::CutOff);
-                    let opens_the_part = lines_before == 0 && text[..start].trim().is_empty();
-                    if opens_the_part && (self.part.reopened || self.part.place == Position::Line(1)) {
-                        self.salvage(text);
-                    }
+                } else {
+                    self.syntax_error(text, start, lines_before, cause);
                 }
-                Err((start, cause)) => self.syntax_error(text, start, lines_before, cause),
+                let is_transcript = self.part.surroundings.is_some();
+                if is_the_file && (is_cut_off || is_transcript) {
+                    self.salvage(text, start, cause);
+                }
+                // A line of a transcript that ends after a comma hides the start of the next.
+                let is_line = is_transcript && !is_cut_off && text[start..].starts_with("{\"");
+                let Some(next) = is_line.then(|| text[start..].find("\n{\"")).flatten() else { break };
+                let (passed, left) = text.split_at(start + next + 1);
+                (text, lines_before) = (left, lines_before + count_lines(passed));
             }
             lines_before += count_lines(text);
         }
@@ -123,6 +179,10 @@ impl<'a> Reader<'a> {
 
     fn document(&mut self, document: Value<'a>) -> Fit {
         match document {
+            _ if self.part.surroundings.is_some() => {
+                self.documents.push(document);
+                Ok(())
+            }
             Value::List(_) => json::items(document, |item| self.document(item)),
             Value::Map([]) => Ok(()),
             _ if jaeger::is_trace(document) => jaeger::read(document, self.arena, &mut self.decoded.request.scopes),
@@ -135,10 +195,18 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// In a file that is one document, the records that a cut spares are its whole spans.
-    fn salvage(&mut self, document: &str) {
-        if let Some(halves) = split::json(document.as_bytes(), true) {
-            let whole = repaired(self.arena.alloc_slice_copy(&halves.whole), self.arena);
+    /// In a file that is one document, a fault spares the whole spans, messages or steps before it.
+    fn salvage(&mut self, text: &str, start: usize, cause: SyntaxError) {
+        let sound = match cause {
+            SyntaxError::Unexpected { offset } | SyntaxError::TooDeep { offset } => &text.as_bytes()[..start + offset],
+            SyntaxError::Cut => text.as_bytes(),
+        };
+        let whole = match self.part.surroundings {
+            Some(_) => open_list::salvage(sound),
+            None => split::json(sound, true).map(|halves| halves.whole),
+        };
+        if let Some(whole) = whole {
+            let whole = repaired(self.arena.alloc_slice_copy(&whole), self.arena);
             if let Err((start, cause)) = self.documents(whole, 0) {
                 self.syntax_error(whole, start, 0, cause);
             }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-/// The most that is held at once: one record of the Collector's file exporter, or one span.
+/// The most that is held at once: one record of the Collector's file exporter, one span or one conversation.
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
 /// What is wrong with a file, or with a piece of it. It never quotes the content.
@@ -11,11 +11,13 @@ pub enum Problem {
     #[error("is empty")]
     Empty,
     #[error(
-        "holds no OTLP, Jaeger or Tempo traces; an SDK's console output is none of these, but the Collector's file exporter writes OTLP"
+        "holds no OTLP, Jaeger or Tempo traces and no transcript of a known form; an SDK's console output is none of these, but the Collector's file exporter writes OTLP"
     )]
     NoTraces,
     #[error("is cut off in its last record; what came before the cut was read")]
     CutOff,
+    #[error("is of a newer version of its format than callgauge knows; the fields that it knows were read")]
+    Newer,
     #[error("{place}: {cause}")]
     Damaged { place: Position, cause: String },
     #[error("cannot be read: {0}")]
@@ -28,6 +30,10 @@ impl Problem {
     }
 }
 
+pub(super) fn read_problem(error: io::Error) -> Problem {
+    if error.kind() == io::ErrorKind::UnexpectedEof { Problem::CutOff } else { error.into() }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Position {
     #[strum(to_string = "line {0}")]
@@ -37,6 +43,9 @@ pub enum Position {
     Byte(usize),
     #[strum(to_string = "record {0}")]
     Record(usize),
+    /// Of an archive.
+    #[strum(to_string = "member {0}")]
+    Member(usize),
 }
 
 impl Position {

@@ -1,7 +1,9 @@
 use std::io::{Cursor, Write};
+use std::sync::LazyLock;
 
 use bumpalo::Bump;
 use callgauge_model::{Status, Time};
+use callgauge_store::HashKey;
 use opentelemetry_proto::tonic::logs::v1::LogsData;
 use opentelemetry_proto::tonic::trace::v1::TracesData;
 use proptest::prelude::*;
@@ -10,6 +12,7 @@ use prost::Message;
 use serde_json::{Value as Json, json};
 
 use super::*;
+use crate::privacy::Privacy;
 use crate::record::{Event, Record, Scope};
 use crate::value::Value;
 
@@ -74,6 +77,11 @@ struct Found {
     largest_part: usize,
 }
 
+fn decode<'a>(part: &'a Part, arena: &'a Bump) -> Contents<'a> {
+    static PRIVACY: LazyLock<Privacy> = LazyLock::new(|| Privacy::new(&Default::default(), &HashKey::from_text("key")));
+    part.decode(&Import::new(&PRIVACY, Names::default()), arena)
+}
+
 fn read_in_parts(bytes: &[u8], part_bytes: usize) -> Found {
     let mut found = Found::default();
     let parts: Vec<_> = match Parts::open(Cursor::new(bytes.to_vec())) {
@@ -83,8 +91,8 @@ fn read_in_parts(bytes: &[u8], part_bytes: usize) -> Found {
     for part in parts {
         let Ok(part) = part.map_err(|problem| found.problems.push(problem.to_string())) else { continue };
         let arena = Bump::new();
-        let (decoded, problems) = part.decode(&arena);
-        for Scope { resource, name, records, .. } in decoded.request.scopes {
+        let Contents { request, problems, .. } = decode(&part, &arena);
+        for Scope { resource, name, records, .. } in request.scopes {
             found.records.extend(records.iter().map(|it| format!("{resource:?} {name} {} {}", it.source, it.name)));
         }
         found.problems.extend(problems.iter().map(Problem::to_string));
@@ -245,7 +253,7 @@ fn jaeger_tags_become_the_fields_that_they_were_made_from() {
     };
     let resource = &[("service.name", Value::Text("shop")), ("host", Value::Text("h"))];
     let expected = Scope { resource, name: "library", records: vec![record], ..Scope::default() };
-    assert_eq!(part.decode(&Bump::new()).0.request.scopes, [expected]);
+    assert_eq!(decode(&part, &Bump::new()).request.scopes, [expected]);
 }
 
 proptest! {

@@ -1,8 +1,8 @@
 //! From an observation to its row of evidence.
 
 use callgauge_model::{
-    Anchor, Attribute, BodyState, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply, Request,
-    Role, SpanId, Time,
+    Anchor, Attribute, Basis, BodyState, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply,
+    Request, Role, SpanId, Time,
 };
 
 use super::arguments::Sent;
@@ -106,12 +106,16 @@ impl<'a> Judge<'_, 'a> {
         if let Some(bytes) = execution.result_bytes.filter(|_| result.hash.is_none()) {
             (result.state, result.bytes) = (BodyState::Withheld, bytes);
         }
+        if execution.succeeded || execution.unfinished {
+            result.failure.take_if(|failure| failure.basis != Basis::UserRule);
+        }
         Execution {
             call_id: self.names.hashed(execution.call_id),
             tool: tool.kept.clone(),
             arguments: self.arguments(execution.arguments, sent, tool, &mut Reader::new(None)),
             result,
             succeeded: execution.succeeded,
+            unfinished: execution.unfinished,
             nested: execution.nested,
             server: self.names.name(execution.server),
             server_version: self.names.name(execution.server_version),

@@ -27,7 +27,11 @@ pub(super) struct Sender {
 
 impl Sender {
     pub fn of<'a>(scope: &Scope<'a>, collector: &Collector, names: &mut Names<'_, 'a>) -> Self {
-        let text = |keys| Value::Map(scope.resource).first_of(keys).text();
+        let text = |keys| {
+            let [own, default] = [scope.resource, scope.defaults].map(|given| Value::Map(given).first_of(keys).text());
+            // OpenTelemetry's SDKs make up such a name for a service that has none.
+            own.filter(|name| !name.is_empty() && !name.starts_with("unknown_service")).or(default).or(own)
+        };
         let has_field = |key| [SERVICE, NAMESPACE, VERSION, ENVIRONMENT].iter().any(|keys| keys.contains(key));
         let others = scope.resource.iter().filter(|(key, value)| !has_field(key) || value.text().is_none());
         // Some programs give their runtime's version as their own.

@@ -120,7 +120,7 @@ fn traces(spans: &[Span], attributes: &[KeyValue]) -> TracesData {
 /// Both encodings give these records, and protobuf gives them too where its signal is not known.
 fn assert_decodes_to(data: &(impl Message + serde::Serialize), signal: Signal, shared: Entries, records: Vec<Record>) {
     let (binary, text, arena) = (data.encode_to_vec(), serde_json::to_vec(data).unwrap(), Bump::new());
-    let scope = Scope { resource: shared, name: "library", version: "1.2", attributes: shared, records };
+    let scope = Scope { resource: shared, name: "library", version: "1.2", attributes: shared, records, defaults: &[] };
     let expected = Request { scopes: vec![scope] };
     assert_eq!(decode(&binary, signal, Encoding::Protobuf, &arena).unwrap(), expected);
     assert_eq!(decode(&text, signal, Encoding::Json, &arena).unwrap(), expected);

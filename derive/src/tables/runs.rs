@@ -14,8 +14,8 @@ table! {
         of_run: OfRun = run,
         /// When the run started.
         time: Instant = run.start,
-        /// From its first span's start to its last span's end.
-        duration_ms: Millis = run.start.millis_until(run.end),
+        /// From its first span's start to its last span's end; null where no record has a duration.
+        duration_ms: Millis = run.start.millis_until(run.end).filter(|_| run.evidence.iter().any(|row| row.start <= row.end)),
         /// The run's own agent; sub-agents appear in `calls`.
         agent: Name = run.agent,
         /// The model of the first turn.

@@ -29,10 +29,12 @@ records! {
         5 server_version: Option<Redacted>,
         /// The [`Definition`](crate::Definition) that the tool span itself carried.
         6 definition: Option<Hash>,
-        /// The record states an exit code of 0, so nothing that the program printed is a failure.
+        /// The record states an exit code of 0 or another success, so nothing in its result is a failure.
         7 succeeded: bool,
         /// Another call made this one, such as a script that the model wrote.
         8 nested: bool,
+        /// The record does not say how the call ended, as when its program still runs.
+        9 unfinished: bool,
     }
 
     /// What the model was told.

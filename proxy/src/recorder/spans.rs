@@ -78,7 +78,7 @@ impl<'a> Spans<'a> {
         ];
         let resource = entries(resource.map(|(key, text)| (key, self.text(text.as_deref()))), self.arena);
         let version = env!("CARGO_PKG_VERSION");
-        Request { scopes: vec![Scope { resource, name: SCOPE, version, attributes: &[], records: self.records }] }
+        Request { scopes: vec![Scope { resource, name: SCOPE, version, records: self.records, ..Scope::default() }] }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use callgauge_collector::files::{Bump, Part};
+use callgauge_collector::files::{Bump, Import, Names, Part};
 use callgauge_collector::judge::{Collector, Reading};
 use callgauge_model::Time;
 use callgauge_store::Writer;
@@ -39,11 +39,14 @@ fn total_bytes(sources: &[Source]) -> Option<u64> {
 
 pub fn read_all<S: Sink>(
     mut sources: Vec<Source>,
+    names: Names,
     collector: &Collector,
     threads: usize,
     new_sink: impl Fn() -> S + Sync,
 ) -> anyhow::Result<Summary> {
-    learn(&mut sources, collector, threads)?;
+    let mut import = Import::new(collector.privacy(), names);
+    learn(&mut sources, &import, collector, threads)?;
+    import.settle();
 
     let progress = progress_bar("Importing", total_bytes(&sources));
     let summary = Mutex::new(Summary::of(&sources));
@@ -57,25 +60,25 @@ pub fn read_all<S: Sink>(
         let (mut arena, mut sink) = (Bump::new(), new_sink());
         for (source, part) in parts {
             arena.reset();
-            let (decoded, problems) = part.decode(&arena);
-            let mut reading = collector.read(&decoded.request, &arena, Time::now());
+            let contents = part.decode(&import, &arena);
+            let mut reading = collector.read(&contents.request, &arena, Time::now());
             reading.refuse_forgotten(sink.writer());
-            count().add(source, &reading, decoded.data_points, problems);
+            count().add(source, &reading, contents);
             sink.take(reading)?;
         }
         sink.flush()
     })?;
-    Ok(summary.into_inner().unwrap_or_else(PoisonError::into_inner))
+    Ok(summary.into_inner().unwrap_or_else(PoisonError::into_inner).finish())
 }
 
-/// A definition may come after its calls, or in another file.
-fn learn(sources: &mut [Source], collector: &Collector, threads: usize) -> anyhow::Result<()> {
-    let progress = progress_bar("Finding tool definitions", total_bytes(sources));
+/// A definition may come after its calls or in another file, and so may the session that a transcript continues.
+fn learn(sources: &mut [Source], import: &Import, collector: &Collector, threads: usize) -> anyhow::Result<()> {
+    let progress = progress_bar("Looking through the files", total_bytes(sources));
     share(sources.iter_mut().flat_map(|source| source.preview(&progress)), threads, |parts| {
         let mut arena = Bump::new();
-        for part in parts.filter(Part::may_hold_schemas) {
+        for part in parts.filter(Part::may_tell_of_others) {
             arena.reset();
-            collector.learn(&part.decode(&arena).0.request, &arena);
+            collector.learn(&part.decode(import, &arena).request, &arena);
         }
         Ok(())
     })

@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use callgauge_collector::files::{Part, Parts, Problem, files_in};
+use callgauge_model::Time;
 use indicatif::ProgressBar;
 use itertools::{Either, Itertools};
 
@@ -93,5 +95,10 @@ impl Source {
 }
 
 fn open(path: &Path, progress: &ProgressBar) -> Result<Parts, Problem> {
-    Parts::open(progress.wrap_read(File::open(path)?))
+    let file = File::open(path)?;
+    // A file's own time may be wrong, as in a container's image, or ahead of this machine's clock.
+    let age = file.metadata()?.modified().ok().and_then(|written| written.duration_since(UNIX_EPOCH).ok());
+    let (written, now) = (Time::default().plus(age.unwrap_or_default()), Time::now());
+    let modified = if written.is_plausible(now) { written.min(now) } else { now };
+    Ok(Parts::open(progress.wrap_read(file))?.located(path, modified))
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use callgauge_analyzer::text::{count, counted, plain};
-use callgauge_collector::files::Problem;
+use callgauge_collector::files::{Contents, Problem};
 use callgauge_collector::judge::{FORGOTTEN_RUN, Reading};
+use callgauge_collector::transcripts::Family;
 use callgauge_model::Source as Kind;
 use itertools::Itertools;
 
@@ -19,7 +20,6 @@ type Reasons = BTreeMap<&'static str, u64>;
 pub struct Summary {
     spans: u64,
     log_records: u64,
-    ignored: Reasons,
     refused: Reasons,
     files: Vec<File>,
     /// What the closing compaction removed, of these records and of earlier ones.
@@ -31,6 +31,12 @@ struct File {
     name: String,
     is_incidental: bool,
     was_read: bool,
+    family: Option<Family>,
+    /// Some part of it only looked like a transcript.
+    has_foreign_part: bool,
+    /// What was left out of it, which counts only if it is of use at all.
+    ignored: Reasons,
+    is_newer: bool,
     is_empty: bool,
     is_cut_off: bool,
     is_passed_over: bool,
@@ -48,17 +54,19 @@ impl Summary {
         Self { files: sources.iter().map(file).collect(), ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, source: usize, reading: &Reading, data_points: u64, problems: Vec<Problem>) {
+    pub(super) fn add(&mut self, source: usize, reading: &Reading, contents: Contents) {
         self.spans += reading.stored(Kind::Span);
         self.log_records += reading.stored(Kind::Log);
-        let metrics = (data_points > 0).then_some((&"metric_data_point", &data_points));
-        for (reason, records) in reading.ignored.iter().chain(metrics) {
-            *self.ignored.entry(reason).or_default() += records;
+        let Contents { family, is_foreign, ignored, problems, .. } = contents;
+        let file = &mut self.files[source];
+        for (reason, records) in reading.ignored.iter().chain(&ignored) {
+            *file.ignored.entry(reason).or_default() += records;
         }
         for (reason, records) in &reading.refused {
             *self.refused.entry(reason).or_default() += records;
         }
-        self.files[source].was_read |= problems.is_empty() || !reading.batch.evidence.is_empty();
+        file.was_read |= family.is_some() || (problems.is_empty() && !is_foreign) || !reading.batch.evidence.is_empty();
+        (file.family, file.has_foreign_part) = (file.family.or(family), file.has_foreign_part || is_foreign);
         problems.into_iter().for_each(|problem| self.add_problem(source, problem));
     }
 
@@ -67,6 +75,7 @@ impl Summary {
         match problem {
             Problem::Empty => file.is_empty = true,
             Problem::CutOff => file.is_cut_off = true,
+            Problem::Newer => file.is_newer = true,
             Problem::NoTraces if file.is_incidental => file.is_passed_over = true,
             fault => {
                 file.faults += 1;
@@ -76,6 +85,20 @@ impl Summary {
                 file.first_faults.truncate(SHOWN);
             }
         }
+    }
+
+    /// Settles what became of the files that looked like transcripts and held none.
+    pub(super) fn finish(mut self) -> Self {
+        for source in 0..self.files.len() {
+            let file = &mut self.files[source];
+            if file.has_foreign_part && !file.was_read {
+                file.ignored.clear();
+                if file.is_incidental || (file.faults == 0 && !file.is_cut_off) {
+                    self.add_problem(source, Problem::NoTraces);
+                }
+            }
+        }
+        self
     }
 
     pub fn stored(&self) -> u64 {
@@ -89,8 +112,15 @@ impl Summary {
 
     /// A note on each file that needs one, and last the counts.
     pub(super) fn lines(&self, stored: &str) -> Vec<String> {
-        let mut lines: Vec<_> = self.files.iter().flat_map(File::lines).collect();
-        let passed_over: Vec<_> = self.files.iter().filter(|file| file.is_passed_over).map(|file| &file.name).collect();
+        let is_crowded = self.files.iter().filter(|file| file.is_empty).count() > SHOWN;
+        let is_only_counted = |file: &&File| file.is_empty && file.is_incidental && is_crowded;
+        let mut lines: Vec<_> = self.files.iter().filter(|file| !is_only_counted(file)).flat_map(File::lines).collect();
+        let passed_over: Vec<_> = self
+            .files
+            .iter()
+            .filter(|file| file.is_passed_over || is_only_counted(file))
+            .map(|file| &file.name)
+            .collect();
         if !passed_over.is_empty() {
             let (files, names) = (counted(passed_over.len() as u64, "file"), passed_over.iter().take(SHOWN).join(", "));
             let more = if passed_over.len() > SHOWN { ", …" } else { "" };
@@ -102,12 +132,20 @@ impl Summary {
                 counted(self.expired, "record")
             ));
         }
+        let families = self.files.iter().filter_map(|file| file.family).sorted().dedup_with_count();
+        let families =
+            families.map(|(files, family)| format!("{family} ({})", counted(files as u64, "file"))).join(", ");
+        lines.extend((!families.is_empty()).then(|| format!("Read transcripts: {families}.")));
+        let mut ignored = Reasons::new();
+        for (reason, records) in self.files.iter().flat_map(|file| &file.ignored) {
+            *ignored.entry(reason).or_default() += records;
+        }
         let mut line = format!("{stored} {}", counted(self.spans, "span"));
         if self.log_records > 0 {
             line += &format!(" and {}", counted(self.log_records, "log record"));
         }
         line += &format!(" from {}", counted(self.files.iter().filter(|file| file.was_read).count() as u64, "file"));
-        for (verb, reasons) in [("ignored", &self.ignored), ("refused", &self.refused)] {
+        for (verb, reasons) in [("ignored", &ignored), ("refused", &self.refused)] {
             if !reasons.is_empty() {
                 let each = reasons
                     .iter()
@@ -121,7 +159,7 @@ impl Summary {
 
     /// An error where a file was bad, or where there was something to read and nothing came of it.
     pub fn outcome(&self) -> anyhow::Result<()> {
-        let bad = self.files.iter().filter(|file| file.faults > 0).count() as u64;
+        let bad = self.files.iter().filter(|file| file.faults > 0 && !file.is_passed_over).count() as u64;
         anyhow::ensure!(bad == 0, "{} could not be read in full", counted(bad, "file"));
         anyhow::ensure!(self.files.iter().any(|file| file.was_read || file.is_empty), "found no traces to import");
         anyhow::ensure!(self.stored() + self.forgotten() > 0 || self.refused.is_empty(), "every span was refused");
@@ -136,6 +174,7 @@ impl File {
             .chain((unnamed > 0).then(|| format!("and {}", counted(unnamed, "more fault"))))
             .chain(self.is_empty.then(|| Problem::Empty.to_string()))
             .chain(self.is_cut_off.then(|| Problem::CutOff.to_string()))
+            .chain(self.is_newer.then(|| Problem::Newer.to_string()))
             .map(|note| format!("{}: {note}", self.name))
     }
 }

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use callgauge_collector::failure::Detector;
-use callgauge_collector::files::{Bump, Parts, files_in};
+use callgauge_collector::files::{Bump, Import, Part, Parts, files_in};
 use callgauge_collector::judge::Collector;
 use callgauge_collector::otlp::{Encoding, decode_any};
 use callgauge_collector::value::Value;
@@ -87,10 +87,25 @@ fn damaged_protobuf_requests_cause_no_panic() {
 #[test]
 fn damaged_files_cause_no_panic() {
     // Where a file is not protobuf, this damages it as JSON, and else as bytes.
-    fuzz(&recordings("files", ""), mutate::protobuf, |input| {
-        let parts = Parts::open(Cursor::new(input.to_vec())).into_iter().flatten().flatten();
-        parts.filter(|part| !part.decode(&Bump::new()).0.request.scopes.is_empty()).count() > 0
-    });
+    fuzz(&recordings("files", ""), mutate::protobuf, gives_evidence);
+}
+
+#[test]
+fn damaged_transcripts_cause_no_panic() {
+    let files = crate::import::transcripts::samples::all().into_iter().map(|(_, content)| content);
+    fuzz(&Vec::from_iter(files), mutate::lines, gives_evidence);
+}
+
+/// Reads a file twice, as an import does.
+fn gives_evidence(file: &[u8]) -> bool {
+    static COLLECTOR: LazyLock<Collector> = LazyLock::new(|| Collector::with_defaults(&HashKey::from_text("key")));
+    let parts: Vec<_> = Parts::open(Cursor::new(file.to_vec())).into_iter().flatten().flatten().collect();
+    let (mut import, arena) = (Import::new(COLLECTOR.privacy(), Default::default()), Bump::new());
+    parts.iter().for_each(|part| _ = part.decode(&import, &arena));
+    import.settle();
+    let rows =
+        |part: &Part| COLLECTOR.read(&part.decode(&import, &arena).request, &arena, Time(1)).batch.evidence.len();
+    parts.iter().map(rows).sum::<usize>() > 0
 }
 
 #[test]

@@ -31,6 +31,15 @@ fn stretch(random: &mut StdRng, input: &[u8]) -> std::ops::Range<usize> {
     start..input.len().min(start + [0, 1, 1, 4, 16, 128].choose(random).unwrap())
 }
 
+/// Damages one line of JSON Lines, or a file that is one line.
+pub fn lines(random: &mut StdRng, input: &[u8], donor: &[u8]) -> Vec<u8> {
+    let [mut own, lent] = [input, donor].map(|text| Vec::from_iter(text.split(|byte| *byte == b'\n')));
+    let (at, lent) = (random.random_range(0..own.len()), *lent.choose(random).unwrap());
+    let damaged = json(random, own[at], lent);
+    own[at] = if random.random_ratio(1, 8) { lent } else { &damaged };
+    own.join(&b'\n')
+}
+
 /// Follows JSON into the texts that hold more of it.
 pub fn json(random: &mut StdRng, input: &[u8], donor: &[u8]) -> Vec<u8> {
     let (Ok(mut document), true) = (serde_json::from_slice::<Json>(input), random.random_ratio(9, 10)) else {

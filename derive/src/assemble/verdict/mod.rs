@@ -82,6 +82,7 @@ impl<'a> Judge<'_, 'a> {
             has_result: call.result.is_some_and(|result| result.hash.is_some()),
             denied: decision == Some(Decision::Denied),
             paused: reports.paused || (is_unanswered && decision == Some(Decision::Pending)),
+            unfinished: parts.executed.iter().flat_map(Executed::parts).any(|part| part.unfinished),
             is_empty: call.returned().is_some_and(|body| body.completeness == Completeness::Empty),
             is_partial: call.returned().into_iter().chain(call.result).any(is_partial),
             reports_failure: reports.failed,

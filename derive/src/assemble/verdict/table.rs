@@ -15,6 +15,8 @@ pub struct Signs {
     pub has_result: bool,
     pub denied: bool,
     pub paused: bool,
+    /// The execution's record does not say how it ended.
+    pub unfinished: bool,
     pub is_empty: bool,
     pub is_partial: bool,
 
@@ -98,6 +100,7 @@ fn outcome(it: &Signs, failed: bool, refused: bool) -> Outcome {
         (it.paused, Outcome::Paused),
         (failed, Outcome::Error),
         (!(it.ran || it.denied || it.told), Outcome::Unknown),
+        (it.unfinished && !it.told, Outcome::Unknown),
         (it.inner_call_failed, Outcome::Ok),
         (it.is_empty, Outcome::Empty),
         (it.is_partial, Outcome::Partial),
