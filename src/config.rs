@@ -8,7 +8,7 @@ use callgauge_collector::{dialects, failure, judge, privacy, receive};
 use callgauge_derive::tiers::Tiers;
 use serde::Deserialize;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// A link into the trace store that has the content, with `{trace_id}` in it.
@@ -22,8 +22,12 @@ pub struct Config {
     pub limits: receive::Limits,
     pub api: callgauge_web::api::Settings,
     pub store: callgauge_store::Settings,
+    /// For each tool that it names, how much harm it can do: `read`, `reversible`, `irreversible` or `admin`.
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub tiers: Tiers,
     pub advice: callgauge_analyzer::advice::Settings,
+    /// For each old name of a tool, its new name.
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub aliases: Aliases,
     pub alerts: notify::Pace,
     pub notify: Vec<notify::Target>,

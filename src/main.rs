@@ -4,6 +4,8 @@ mod allocator;
 mod commands;
 mod config;
 mod context;
+#[cfg(test)]
+mod reference;
 mod terminal;
 
 use std::process::ExitCode;

@@ -22,6 +22,10 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+fn crates() -> impl Iterator<Item = &'static str> {
+    LAYERS.iter().map(|(name, _)| *name).chain(["."])
+}
+
 fn manifest(folder: &str) -> toml::Table {
     std::fs::read_to_string(root().join(folder).join("Cargo.toml")).unwrap().parse().unwrap()
 }
@@ -36,6 +40,7 @@ fn a_crate_uses_only_the_layers_below_it_and_only_the_analyzer_uses_datafusion()
         for used in sections.flat_map(|section| section.as_table().unwrap().keys()) {
             let is_allowed = match used.strip_prefix("callgauge-") {
                 Some(ours) => allowed.contains(&ours),
+                None if used == "minicbor" => ["model", "store"].contains(&member),
                 None => member == "analyzer" || !used.starts_with("datafusion"),
             };
             assert!(is_allowed, "{member} uses {used}");
@@ -44,9 +49,17 @@ fn a_crate_uses_only_the_layers_below_it_and_only_the_analyzer_uses_datafusion()
 }
 
 #[test]
+fn only_the_privacy_step_and_the_stores_reader_can_make_redacted_text() {
+    let implementation = Regex::new(r"impl\b[^{]*\bScreened for").unwrap();
+    let modules = crates().flat_map(|folder| Modules::read(folder).0.into_iter().map(move |module| (folder, module)));
+    let makers = modules.filter(|(_, (_, code))| implementation.is_match(code));
+    let makers = makers.map(|(folder, (path, _))| format!("{folder}::{}", path.join("::"))).collect_vec();
+    assert_eq!(makers, ["store::segment::evidence", "collector::privacy::step"]);
+}
+
+#[test]
 fn no_modules_import_each_other_in_a_circle() {
-    let folders = LAYERS.iter().map(|(name, _)| *name).chain(["."]);
-    let circles = folders.filter_map(|folder| Some(format!("{folder}: {}", Modules::read(folder).circle()?)));
+    let circles = crates().filter_map(|folder| Some(format!("{folder}: {}", Modules::read(folder).circle()?)));
     assert_eq!(circles.collect_vec(), [""; 0]);
 }
 

@@ -15,5 +15,5 @@ pub mod words;
 pub use catalog::*;
 pub use evidence::*;
 pub use ids::*;
-pub use redacted::Redacted;
+pub use redacted::{Redacted, Screened};
 pub use vocabulary::*;

@@ -8,6 +8,14 @@ use compact_str::CompactString;
 use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
 use serde::Serialize;
 
+/// Text that has passed the privacy step. A plain string is not of such a type, so it cannot become [`Redacted`].
+///
+/// Two private types implement this: one in the privacy step, and one where the store reads its own files back. Only
+/// the store and this crate depend on the CBOR decoder. `tests/layers.rs` holds both.
+pub trait Screened {
+    fn text(&self) -> &str;
+}
+
 /// Text that may be stored: a literal of the program, or what the collector's privacy step let through.
 ///
 /// No stored row has a `String`, so text from a trace cannot reach a file any other way.
@@ -19,9 +27,8 @@ impl Redacted {
         Self(CompactString::const_new(text))
     }
 
-    /// Vouches for `text`. `clippy.toml` bans this everywhere but in the privacy step and in reading stored rows.
-    pub fn screened(text: &str) -> Self {
-        Self(text.into())
+    pub fn new(text: impl Screened) -> Self {
+        Self(text.text().into())
     }
 
     pub fn as_str(&self) -> &str {

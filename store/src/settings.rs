@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// How long a run is kept after its last span. Unset, it is kept for good.
@@ -14,6 +14,7 @@ pub struct Settings {
     /// How long a replaced file stays, for the queries that are still reading it.
     pub grace: Period,
     /// How long a bucket may take over a small request before it fails, and senders are told to try again.
+    /// A large one gets a second more for each 256 KiB.
     pub timeout: Period,
     /// Where the hash keys of local stores are kept. Unset, `callgauge-keys` in the user's configuration folder.
     pub key_folder: Option<PathBuf>,
@@ -40,7 +41,7 @@ fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Period
 }
 
 /// A length of time, written like `90d` or `10 minutes`.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Period(pub Duration);
 
@@ -62,6 +63,16 @@ impl TryFrom<String> for Period {
             _ => return Err(EXPECTED),
         };
         Ok(Self(Duration::from_secs(seconds.saturating_mul(count))))
+    }
+}
+
+/// A period is written in whole minutes where it can be.
+impl serde::Serialize for Period {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.as_secs() {
+            seconds if seconds % 60 == 0 => serializer.collect_str(&format_args!("{}min", seconds / 60)),
+            seconds => serializer.collect_str(&format_args!("{seconds}s")),
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use callgauge_analyzer::advice::{Pattern, reference};
 use serde_json::{Value, json};
 
 use self::shop::{Run, Telemetry, healthy, simulate};
-use crate::support::{Scratch, project_path};
+use crate::support::Scratch;
 
 const RUNS: u64 = 120;
 
@@ -108,11 +108,7 @@ fn every_pattern_has_a_defect_and_a_page() {
 
 #[test]
 fn the_patterns_page_is_up_to_date() {
-    let path = project_path("docs/patterns.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(&path, reference()).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == reference(), "run UPDATE_DOCS=1 cargo test patterns_page");
+    crate::support::generated::assert_current("patterns.md", "", &reference());
 }
 
 #[test]

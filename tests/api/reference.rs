@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::serve::{Ask, Server};
-use crate::support::{Scratch, project_path};
+use crate::support::Scratch;
 
 const HEADING: &str = "## Endpoints\n";
 /// The manual describes these once.
@@ -18,8 +18,7 @@ const PARTS_OF_A_RATE: [&str; 7] = ["effective_total", "rate", "hits", "total", 
 fn the_endpoint_reference_is_current() {
     let scratch = Scratch::new();
     let description = Server::start(&scratch).get("/api/v1/openapi.json").reply().json();
-    let manual = || std::fs::read_to_string(project_path("docs/http-api.md")).unwrap();
-    let mut current = format!("{}{HEADING}", manual().split(HEADING).next().unwrap());
+    let mut current = String::new();
     let mut first_with_rows = HashMap::new();
     for (path, methods) in description["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
@@ -33,10 +32,7 @@ fn the_endpoint_reference_is_current() {
             };
         }
     }
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(project_path("docs/http-api.md"), &current).unwrap();
-    }
-    assert!(manual() == current, "docs/http-api.md is stale: run this test with UPDATE_DOCS=1");
+    crate::support::generated::assert_current("http-api.md", HEADING, &current);
 }
 
 fn parameters(operation: &Value) -> String {

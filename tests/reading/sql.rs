@@ -12,13 +12,7 @@ fn manual() -> String {
 
 #[test]
 fn the_table_reference_is_current() {
-    const HEADING: &str = "## Tables\n\n";
-    let current =
-        format!("{}{HEADING}{}", manual().split(HEADING).next().unwrap(), callgauge_analyzer::tables::reference());
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(project_path("docs/sql.md"), &current).unwrap();
-    }
-    assert!(manual() == current, "docs/sql.md is stale: run this test with UPDATE_DOCS=1");
+    crate::support::generated::assert_current("sql.md", "## Tables\n\n", &callgauge_analyzer::tables::reference());
 }
 
 #[test]

@@ -111,3 +111,25 @@ fn its_own_traces_are_off_by_default_and_cause_no_more_of_them() {
     let requests = |scratch| count(scratch, "spans WHERE service = 'callgauge' AND name LIKE '% %'");
     assert_eq!((requests(&stores[1]), requests(&stores[2])), (2, 0));
 }
+
+#[test]
+fn the_reference_of_metrics_is_current() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    // A metric with a reason shows only once it has counted something.
+    let without_id = opentelemetry_proto::tonic::trace::v1::Span { span_id: Vec::new(), ..tool_span(1) };
+    server.post("/v1/traces", traces([without_id]).encode_to_vec()).reply();
+    server.post("/v1/traces", "no protobuf").reply();
+    let log =
+        json!({ "resourceLogs": [{ "scopeLogs": [{ "logRecords": [{ "body": { "stringValue": "hello" } }] }] }] });
+    server.post_as("application/json", "/v1/logs", log.to_string()).reply();
+    let text = server.get("/metrics").reply().text();
+    let rows = text.split("# HELP callgauge_").skip(1).map(|metric| {
+        let mut lines = metric.lines();
+        let (name, help) = lines.next().unwrap().split_once(' ').unwrap();
+        let kind = lines.next().unwrap().rsplit(' ').next().unwrap();
+        format!("| `{name}` | {kind} | {help} |\n")
+    });
+    let header = "| Metric | Type | Meaning |\n|---|---|---|\n";
+    crate::support::generated::assert_current("operations.md", header, &rows.collect::<String>());
+}

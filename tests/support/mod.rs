@@ -1,5 +1,6 @@
 //! A scratch store, reached only through the command line.
 
+pub mod generated;
 pub mod otlp;
 
 use std::ffi::OsStr;

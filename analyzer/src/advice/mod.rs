@@ -50,14 +50,15 @@ const MIN_RUNS_FOR_FACTS: u64 = 10;
 const MAX_CANDIDATES: usize = 25;
 
 /// The section `[advice]` of the configuration.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// The findings to leave out, each by its id or the start of one.
     pub mute: Vec<Mute>,
 }
 
 /// A finding's id, or the start of one: `PATTERN`, `PATTERN/KIND` or `PATTERN:TOOL`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Mute {
     pattern: String,

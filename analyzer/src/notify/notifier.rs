@@ -32,7 +32,7 @@ impl Notifier {
     pub fn new(analyzer: Analyzer, advice: advice::Settings, pace: Pace, targets: &[Target]) -> Result<Self> {
         let webhook = |target| Webhook::new(target, analyzer.store()).map(|webhook| (webhook, Notify::new()));
         let webhooks = targets.iter().map(webhook).try_collect()?;
-        Ok(Self { analyzer, advice, every: pace.every, webhooks })
+        Ok(Self { analyzer, advice, every: pace.every.0, webhooks })
     }
 
     /// Runs until `stop` is cancelled and the posts in flight are recorded. A look keeps a thread busy, so it needs two.

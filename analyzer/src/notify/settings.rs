@@ -8,30 +8,34 @@ use serde::{Deserialize, Deserializer};
 use url::Url;
 
 /// The section `[alerts]`.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Pace {
     /// The pause between two looks at the store.
     #[serde(deserialize_with = "every")]
-    pub every: Duration,
+    pub every: Period,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { every: Duration::from_mins(5) }
+        Self { every: Period(Duration::from_mins(5)) }
     }
 }
 
-fn every<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let Period(every) = Period::deserialize(deserializer)?;
-    Some(every).filter(|every| !every.is_zero()).ok_or_else(|| serde::de::Error::custom("`every` must be above 0"))
+fn every<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Period, D::Error> {
+    let every = Period::deserialize(deserializer)?;
+    Some(every).filter(|every| !every.0.is_zero()).ok_or_else(|| serde::de::Error::custom("`every` must be above 0"))
 }
 
 /// One `[[notify]]`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Target {
+    /// The webhook's address. It is a secret, and is never logged.
+    #[schemars(with = "String")]
     pub(super) url: Address,
+    /// `json`, the default, or `slack`.
+    #[schemars(with = "String")]
     #[serde(default)]
     pub(super) format: Format,
 }

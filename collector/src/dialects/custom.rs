@@ -8,21 +8,32 @@ use crate::failure::holds_something;
 use crate::value::Value;
 
 /// A `[[mapping]]`. Each setting but `span_prefix` is the key of an attribute.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, remote = "Self")]
 pub struct Mapping {
     /// How the name of a span or an event must start. Without `tool`, the rest of the name is the tool's.
     span_prefix: Option<String>,
+    /// The attribute that holds the tool's name.
     tool: Option<String>,
+    /// The attribute that holds the call's id.
     call_id: Option<String>,
+    /// The attribute that holds the arguments.
     arguments: Option<String>,
+    /// The attribute that holds the result.
     result: Option<String>,
+    /// The attribute that holds the tool's input schema.
     schema: Option<String>,
+    /// The attribute that holds whether the call succeeded.
     success: Option<String>,
+    /// The attribute that holds the error's message.
     error: Option<String>,
+    /// The attribute that holds the error's type.
     error_type: Option<String>,
+    /// The attribute that holds the agent's name.
     agent: Option<String>,
+    /// The attribute that holds the run's id.
     run_id: Option<String>,
+    /// The attribute that holds the session's id.
     session: Option<String>,
 }
 

@@ -10,7 +10,7 @@ use crate::value::Value;
 use crate::wildcard;
 
 /// One `[[failure]]` table. All of its conditions must hold, and the first rule that matches decides.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FailureRule {
     /// Stored with each failure that the rule classes.
@@ -23,8 +23,13 @@ pub struct FailureRule {
     pub result: Option<String>,
     /// An exception type or error code of a call that failed.
     pub code: Option<String>,
+    /// What a call that matches counts as. It is `error` unless told.
+    #[schemars(with = "String")]
     pub outcome: Outcome,
+    /// The failure's class, such as `business_rule`.
+    #[schemars(with = "Option<String>")]
     pub class: Option<ErrorClass>,
+    /// Whether the same call may work if it is sent again.
     pub retryable: Option<bool>,
 }
 

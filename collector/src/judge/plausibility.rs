@@ -12,9 +12,10 @@ use crate::value::Value;
 use crate::wildcard;
 
 /// A `[[plausibility]]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PlausibilityRule {
+    /// The name that is stored with each value that breaks the rule.
     pub name: String,
     /// The tool's name, in which `*` stands for any text. Left out, the rule is for every tool.
     pub tool: Option<String>,
@@ -22,12 +23,17 @@ pub struct PlausibilityRule {
     pub parameter: Option<String>,
     /// A path in the result; empty for the whole of it.
     pub result: Option<String>,
+    /// The least plausible number.
     pub min: Option<f64>,
+    /// The greatest plausible number.
     pub max: Option<f64>,
-    /// In characters, items or members.
+    /// The least plausible length, in characters, items or members.
     pub min_length: Option<usize>,
+    /// The greatest plausible length.
     pub max_length: Option<usize>,
+    /// The only plausible values.
     pub one_of: Option<Vec<serde_json::Value>>,
+    /// A regular expression that the value must match.
     pub pattern: Option<String>,
 }
 

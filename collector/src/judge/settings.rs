@@ -12,12 +12,13 @@ const DEFAULT_IDLE_MINUTES: u16 = 30;
 const PASSING: &[&str] = &["pass", "passed", "true", "yes", "correct", "success", "succeeded", "successful", "ok"];
 const FAILING: &[&str] = &["fail", "failed", "false", "no", "incorrect", "failure", "unsuccessful", "wrong"];
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunSettings {
     /// The services whose runs are conversations, not traces. `*` stands for any text.
     pub by_conversation: Vec<String>,
     /// The silence that ends such a run.
+    #[schemars(extend("default" = DEFAULT_IDLE_MINUTES))]
     pub idle_minutes: Option<NonZeroU16>,
 }
 
@@ -29,7 +30,7 @@ impl RunSettings {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Evaluators {
     /// The names of evaluations that count as `task_success`.

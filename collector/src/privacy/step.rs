@@ -1,6 +1,6 @@
 //! The privacy step's settings and keys, and the one place where text is kept.
 
-use callgauge_model::{Hash, Redacted};
+use callgauge_model::{Hash, Redacted, Screened};
 use callgauge_store::HashKey;
 
 use super::distinct::DistinctNames;
@@ -12,7 +12,7 @@ use crate::wildcard;
 const MAX_VALUE: usize = 256;
 
 /// The `[privacy]` section. In a name, `*` stands for any text.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[derive(Clone, Debug, Default, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Attributes whose values stay in clear, beside the known metadata.
@@ -99,7 +99,15 @@ pub(super) fn clear_value(name: &str, value: Value) -> Option<Redacted> {
     (text.len() <= MAX_VALUE && !secrets::names_a_credential(name) && !secrets::is_private(text)).then(|| keep(text))
 }
 
-#[expect(clippy::disallowed_methods, reason = "this is the privacy step")]
+/// Text that the privacy step has let through.
+struct Passed<'a>(&'a str);
+
+impl Screened for Passed<'_> {
+    fn text(&self) -> &str {
+        self.0
+    }
+}
+
 pub(super) fn keep(text: &str) -> Redacted {
-    Redacted::screened(text)
+    Redacted::new(Passed(text))
 }

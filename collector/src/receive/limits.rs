@@ -10,19 +10,21 @@ use prometheus_client::registry::Registry;
 use super::Refusal;
 
 /// The `[limits]` section of the configuration.
-#[derive(Clone, Debug, serde::Deserialize)]
+#[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    /// One request's body, both before and after decompression.
+    /// The size of one request's body, both before and after decompression.
     pub request_mib: NonZeroU16,
-    /// All the requests that are being read, judged or written. It is never less than `request_mib`.
+    /// The size of all the requests that are being read, judged or written. It is never less than `request_mib`.
     pub in_flight_mib: NonZeroU16,
+    /// The requests that are being read, judged or written.
     pub in_flight_requests: NonZeroU32,
-    /// Open connections on each port.
+    /// The open connections on each port. Further ones are closed at once.
     pub connections: NonZeroU16,
     /// How long a client may take to send a body, and how long a connection may go without a request.
     pub client_seconds: NonZeroU16,
-    /// Threads that decode and judge. Each can hold one decompressed request.
+    /// The threads that decode and judge: one a core, up to 8, unless told.
+    #[schemars(extend("default" = null))]
     pub workers: NonZeroU16,
 }
 

@@ -41,15 +41,33 @@ impl Metrics {
             acknowledgement: Histogram::new(exponential_buckets(0.001, 2.0, 14)),
             last_logged: Mutex::default(),
         };
-        registry.register("records_received", "Spans, log records and data points decoded", metrics.received.clone());
+        registry.register(
+            "records_received",
+            "Spans, log records and data points decoded: those stored, ignored and refused",
+            metrics.received.clone(),
+        );
         registry.register("records_stored", "Records made durable, resent ones included", metrics.stored.clone());
-        registry.register("records_ignored", "Records left out on purpose", metrics.ignored.clone());
-        registry.register("records_refused", "Records reported to their sender as not stored", metrics.refused.clone());
+        registry.register(
+            "records_ignored",
+            "Records left out on purpose, for the reason `metrics` or `unrelated_log`",
+            metrics.ignored.clone(),
+        );
+        registry.register(
+            "records_refused",
+            "Records reported to their sender as not stored, for the reason `bad_trace_id`, `bad_span_id`, \
+             `mistyped_field`, `forgotten_run` or `store_failing`",
+            metrics.refused.clone(),
+        );
         registry.register("requests_accepted", "OTLP requests acknowledged", metrics.requests_accepted.clone());
-        registry.register("requests_refused", "OTLP requests answered with an error", metrics.requests_refused.clone());
+        registry.register(
+            "requests_refused",
+            "OTLP requests answered with an error, for a reason such as `busy`, `too_large`, `malformed`, \
+             `unauthenticated` or `store_failing`",
+            metrics.requests_refused.clone(),
+        );
         registry.register(
             "acknowledgement_seconds",
-            "From a request's headers to its acknowledgement",
+            "The time from a request's headers to its acknowledgement",
             metrics.acknowledgement.clone(),
         );
         // A series that starts at zero shows its first increase.

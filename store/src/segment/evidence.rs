@@ -10,7 +10,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit, TimestampNanosecondType};
 use arrow::error::ArrowError;
 use bytes::Bytes;
-use callgauge_model::{Anchor, Evidence, Redacted, SpanId, Time, TraceId};
+use callgauge_model::{Anchor, Evidence, Redacted, Screened, SpanId, Time, TraceId};
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryStreamExt};
 use parquet::arrow::ParquetRecordBatchStreamBuilder;
@@ -125,7 +125,6 @@ pub(super) fn to_batch(rows: &[&Row]) -> Result<RecordBatch, ArrowError> {
     RecordBatch::try_new(evidence_schema(), columns)
 }
 
-#[allow(clippy::disallowed_methods, reason = "this text was screened before it was stored")]
 fn from_batch(
     batch: &RecordBatch,
     origins: &mut Origins,
@@ -154,14 +153,14 @@ fn from_batch(
             span_id: SpanId(span_ids.value(at).try_into()?),
             parent_span_id: parents.is_valid(at).then(|| parents.value(at).try_into().map(SpanId)).transpose()?,
             source: sources.value(at).parse()?,
-            name: Redacted::screened(names.value(at)),
+            name: Redacted::new(Stored(names.value(at))),
             start: Time(starts.value(at)),
             end: Time(ends.value(at)),
             arrival: Time(arrivals.value(at)),
             status: statuses.value(at).parse()?,
             anchor: Anchor {
                 kind: anchor_kinds.value(at).parse()?,
-                id: anchor_ids.is_valid(at).then(|| Redacted::screened(anchor_ids.value(at))),
+                id: anchor_ids.is_valid(at).then(|| Redacted::new(Stored(anchor_ids.value(at)))),
             },
             origin: origins.get(origin_column.value(at))?,
             facts: facts.values().slice_with_length(facts.value_offsets()[at] as usize, facts.value(at).len()),
@@ -218,5 +217,14 @@ impl AsyncFileReader for Reader {
         let (reader, size) = (ParquetMetaDataReader::new(), self.file.size);
         let reader = reader.with_offset_index_policy(PageIndexPolicy::Optional);
         async move { reader.load_and_finish(self, size).await.map(Arc::new) }.boxed()
+    }
+}
+
+/// Text from a file of the store, which was screened before it was written.
+struct Stored<'a>(&'a str);
+
+impl Screened for Stored<'_> {
+    fn text(&self) -> &str {
+        self.0
     }
 }

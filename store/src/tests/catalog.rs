@@ -10,7 +10,7 @@ fn hash(number: u8) -> Hash {
 }
 
 fn usage(definition: u8, service: Option<&str>, version: Option<&str>) -> Entry {
-    let (service, version) = (service.map(Redacted::screened), version.map(Redacted::screened));
+    let (service, version) = (service.map(made_up), version.map(made_up));
     Entry::UsageRecord(UsageRecord { definition: hash(definition), service, version, ..UsageRecord::default() })
 }
 
@@ -28,7 +28,7 @@ fn offering(trace: u64, number: u8, version: &str, time: Time) -> Batch {
         definition(number),
         usage(number, Some(UsageRecord::UNNAMED_SERVICE), Some(version)),
     ];
-    let origin = Arc::new(Origin { version: Some(Redacted::screened(version)), ..Origin::default() });
+    let origin = Arc::new(Origin { version: Some(made_up(version)), ..Origin::default() });
     let facts = Facts { offered: Some(list), ..Facts::default() };
     Batch { entries, ..batch([Evidence { origin, facts, ..span(trace, 1, time) }]) }
 }

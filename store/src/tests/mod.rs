@@ -1,7 +1,5 @@
 //! The store as a whole, with a deriver whose rows show all that it was given.
 
-#![allow(clippy::disallowed_methods, reason = "tests make up their own text")]
-
 mod catalog;
 mod clocks;
 mod compaction;
@@ -45,7 +43,7 @@ fn span(trace_number: u64, id: u64, time: Time) -> Evidence {
 }
 
 fn anchored(kind: AnchorKind, id: &str, row: Evidence) -> Evidence {
-    Evidence { anchor: Anchor { kind, id: Some(Redacted::screened(id)) }, ..row }
+    Evidence { anchor: Anchor { kind, id: Some(made_up(id)) }, ..row }
 }
 
 fn batch(evidence: impl IntoIterator<Item = Evidence>) -> Batch {
@@ -191,4 +189,8 @@ impl Local {
         let named = |file: &PathBuf| file.strip_prefix(self.data()).unwrap().to_str().unwrap().contains(part_of_name);
         files.filter(named).sorted().collect()
     }
+}
+
+fn made_up(text: &str) -> Redacted {
+    Redacted::literal(text.to_owned().leak())
 }

@@ -23,7 +23,7 @@ fn by(user: u8, row: Evidence) -> Evidence {
 }
 
 fn of_version(version: &str, row: Evidence) -> Evidence {
-    Evidence { origin: Arc::new(Origin { version: Some(Redacted::screened(version)), ..Origin::default() }), ..row }
+    Evidence { origin: Arc::new(Origin { version: Some(made_up(version)), ..Origin::default() }), ..row }
 }
 
 fn under(parent: u64, row: Evidence) -> Evidence {

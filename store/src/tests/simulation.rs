@@ -89,7 +89,7 @@ impl World {
         row.end = self.now().minus(Duration::from_secs(self.below(400)));
         row.arrival = self.now();
         row.source = if id == 4 { Source::Log } else { Source::Span };
-        row.facts.task_id = (id == 2).then(|| Redacted::screened(&format!("task-{}", trace_number % 4)));
+        row.facts.task_id = (id == 2).then(|| made_up(&format!("task-{}", trace_number % 4)));
         row.facts.offered = (id == 3).then_some(Hash([trace_number as u8 % 3; 8]));
         row.facts.attributes = vec![Attribute::default(); fullness as usize];
         let name = format!("name-{}", fixed.random_range(0..5));
@@ -120,7 +120,7 @@ impl World {
     }
 
     fn entry(&self) -> Option<Entry> {
-        let task_id = Some(Redacted::screened(&format!("task-{}", self.below(4))));
+        let task_id = Some(made_up(&format!("task-{}", self.below(4))));
         match self.below(8) {
             0 => Some(Entry::Toolset(Toolset { hash: Hash([self.below(3) as u8; 8]), ..Toolset::default() })),
             1 | 2 => Some(Entry::TaskLabel(Label { task_id, time: Time(self.below(1000) as i64), ..Label::default() })),

@@ -19,7 +19,7 @@ use super::problem::Problem;
 const STACK_BYTES: usize = 32 << 20;
 
 /// The `[api]` section of the configuration.
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     /// Requests that are worked on at once. The others wait their turn.
@@ -30,6 +30,7 @@ pub struct Settings {
     pub sql_planning_seconds: NonZeroU16,
     /// The memory of one SQL query, and again of its answer.
     pub sql_mib: NonZeroU16,
+    /// The rows of one SQL query's answer.
     pub sql_rows: NonZeroU32,
 }
 
