@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::advice::{self, Advice};
 use crate::metrics::percentiles::{self, Latency};
-use crate::metrics::{self, Confusion, Dimension, Numbers, Row, Share};
+use crate::metrics::{self, Confusion, Dimension, FaultNumbers, Numbers, Row, Share};
 use crate::text::{count, counted};
 use crate::{Engine, Filter, Result};
 
@@ -38,6 +38,8 @@ pub struct Report {
     pub by_reaction: Vec<Share>,
     /// The commonest.
     pub confusions: Vec<Confusion>,
+    /// Injected faults, by kind and tool.
+    pub faults: Vec<FaultNumbers>,
     /// What to fix next.
     pub advice: Advice,
 }
@@ -67,6 +69,7 @@ impl Report {
         if !by.contains(&Dimension::Day) {
             groups.sort_by_key(|group| Reverse(group.numbers.calls));
         }
+        let faults = if numbers.injected_faults > 0 { metrics::faults(engine, filter).await? } else { Vec::new() };
         rejections.truncate(TOP);
         confusions.truncate(TOP);
         let [first_run, last_run] = [extent.first, extent.last].map(|micros| micros.map(crate::sql::instant));
@@ -90,6 +93,7 @@ impl Report {
             by_recoverability,
             by_reaction,
             confusions,
+            faults,
             advice,
         })
     }
@@ -112,8 +116,11 @@ pub fn cautions(numbers: &Numbers) -> Vec<String> {
         (picked > 0 && numbers.labelled_runs < numbers.runs).then(|| {
             format!("Labels on {} were not drawn at random, so they give no estimate for the rest.", of_runs(picked))
         }),
-        (numbers.injected_faults > 0)
-            .then(|| format!("The rates over calls leave out {}.", counted(numbers.injected_faults, "injected fault"))),
+        (numbers.runs_with_faults > 0).then(|| {
+            let (faults, runs) =
+                (counted(numbers.injected_faults, "injected fault"), of_runs(numbers.runs_with_faults));
+            format!("The rates leave out {faults}. Selection and task success leave out {runs}, which had one.")
+        }),
     ];
     cautions.into_iter().flatten().collect()
 }

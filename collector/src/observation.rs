@@ -1,6 +1,6 @@
 //! What a record says, in the same terms whichever dialect it was written in. This still holds content.
 
-use callgauge_model::{BodyState, Decision, Role};
+use callgauge_model::{BodyState, Decision, FaultKind, Role};
 
 use crate::value::Value;
 
@@ -25,6 +25,8 @@ pub struct Observation<'a> {
     pub user: Option<&'a str>,
     pub success: Option<bool>,
     pub fault_injected: bool,
+    pub fault_kind: Option<FaultKind>,
+    pub fault_tool_ran: bool,
     /// How long the work took that a log record reports.
     pub duration_ms: Option<f64>,
     pub error: ErrorSignals<'a>,

@@ -93,12 +93,19 @@ counts! {
         38 open = run.open_until.is_some(),
         39 has_gaps = run.has_gaps,
         40 sampled = run.sampling_weight > 1.0,
+        41 faulted = run.has_injected_fault(),
+        42 succeeded_under_faults = false,
+        43 failed_under_faults = false,
     }
 }
 
 impl RunFacts {
+    /// A run with an injected fault has its verdict only in `*_under_faults`, and counts neither as completed nor as crashed.
     pub fn of(run: &Run<'_>) -> Self {
-        Self::count(run)
+        let facts = Self::count(run);
+        let (succeeded_under_faults, failed_under_faults) = (facts.succeeded, facts.failed);
+        let apart = Self { succeeded: 0, failed: 0, crashed: 0, rootless: 0, ..facts };
+        if facts.faulted == 0 { facts } else { Self { succeeded_under_faults, failed_under_faults, ..apart } }
     }
 }
 

@@ -8,7 +8,7 @@ use callgauge_model::Catalog;
 use crate::assemble::Run;
 use crate::signals::Signals;
 use crate::tables::assertions::AssertionRows;
-use crate::tables::{Calls, Declared, Failures, Filling, Rejections, RunRow, RunTools, Runs};
+use crate::tables::{Calls, Declared, Failures, Filling, InjectedFaults, Rejections, RunRow, RunTools, Runs};
 
 /// The derived tables.
 pub fn declared_tables() -> &'static [Declared] {
@@ -21,6 +21,7 @@ pub fn declared_tables() -> &'static [Declared] {
             Declared::of::<Failures>(),
             Declared::of::<Signals>(),
             Declared::of::<AssertionRows>(),
+            Declared::of::<InjectedFaults>(),
         ]
     });
     &ALL

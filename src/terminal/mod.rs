@@ -1,6 +1,7 @@
 //! Results go to standard output, and notes to standard error. Colour is dropped where it is not wanted.
 
 pub mod comparison;
+mod faults;
 mod page;
 pub mod report;
 

@@ -39,6 +39,7 @@ pub fn write(page: &mut Page, report: &Report, filter: &Filter, full: bool) {
         page.heading("Top rejections");
         page.table(shares(&["tool", "parameter", "rule", "expected"], top, if full { 60 } else { 22 }));
     }
+    super::faults::write(page, &report.faults);
     if full && report.numbers.runs > 0 {
         details(page, report);
     }

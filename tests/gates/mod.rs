@@ -4,6 +4,7 @@ mod baseline;
 mod check;
 mod compare;
 mod cookbook;
+mod faults;
 mod regressions;
 mod show;
 

@@ -85,7 +85,7 @@ impl<'a> Survey<'a> {
         );
         let strata = format!(
             "SELECT service, version, task_id, calls, success, sum(_rows) AS runs FROM merged.runs
-             WHERE success IS NOT NULL AND {on_runs} GROUP BY 1, 2, 3, 4, 5"
+             WHERE success IS NOT NULL AND injected_faults = 0 AND {on_runs} GROUP BY 1, 2, 3, 4, 5"
         );
         let tools = format!(
             "SELECT tool, definition_hash, _period AS age, sum(_rows) AS calls, {} AS ok, {} AS decided, {} AS undecided

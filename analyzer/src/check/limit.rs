@@ -91,7 +91,11 @@ impl Limit {
             (_, total, _) if total < min_trials => {
                 let needs_labels =
                     total == 0 && ["selection", "success", "pass^"].iter().any(|word| name.contains(word));
-                let hint = if needs_labels { "; it needs labels: `callgauge label --help`" } else { "" };
+                let hint = match numbers.success_under_faults.total {
+                    _ if !needs_labels => "",
+                    0 => "; it needs labels: `callgauge label --help`",
+                    _ => "; it leaves out the runs with an injected fault, which success_under_faults covers",
+                };
                 (Status::Undecided, format!("{name} has {}{hint}", too_few(total, min_trials)))
             }
             (None, ..) => (Status::Undecided, format!("{name} needs that many runs with a verdict of every task")),

@@ -2,6 +2,7 @@
 //!
 //! A gate that lacks the data to decide is undecided. It never passes.
 
+mod faults;
 mod findings;
 mod gate;
 mod junit;

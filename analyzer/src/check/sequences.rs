@@ -1,4 +1,4 @@
-//! The gates on call sequences, from the table `departures`, in words.
+//! The gates on call sequences, from the tables `departures` and `injected_faults`, in words.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use itertools::Itertools;
 use serde::Deserialize;
 
+use super::faults;
 use super::gate::{Gate, SLACK, Status};
 use crate::text::{count, counted, percent};
 use crate::{Engine, Filter, Result};
@@ -35,14 +36,19 @@ pub async fn judge(engine: &Engine, filter: &Filter, share: f64) -> Result<Vec<G
          GROUP BY {keys}",
         filter.on_runs()
     );
-    let rows: Vec<Row> = engine.rows(&sql).await?;
+    let mut rows: Vec<Row> = engine.rows(&sql).await?;
+    rows.extend(faults::departures(engine, filter).await?);
     if rows.is_empty() {
         let message = "no run has a label with expected_calls or forbidden_tools, or an injected fault";
         return Ok(vec![Gate::new("sequences", Status::Undecided, message)]);
     }
     let duties =
         rows.iter().into_group_map_by(|row| name(row.assertion)).into_values().sorted_by_key(|rows| rows[0].assertion);
-    Ok(duties.map(|rows| gate(rows[0].assertion, &rows, share)).collect())
+    let mut gates = duties.map(|rows| gate(rows[0].assertion, &rows, share)).collect_vec();
+    if let Some(gate) = gates.iter_mut().find(|gate| gate.name == name(Assertion::InjectedFaults)) {
+        gate.details.extend(faults::numbers(engine, filter).await?);
+    }
+    Ok(gates)
 }
 
 fn gate(assertion: Assertion, rows: &[&Row], share: f64) -> Gate {
@@ -108,6 +114,8 @@ fn words(kind: Kind, row: &Row) -> String {
         Kind::Forbidden => format!("call {tool}, which is forbidden"),
         Kind::NotRecovered => format!("do not recover from an injected {other} in {tool}"),
         Kind::Repeated => format!("repeat the same call to {tool} after an injected {other}"),
+        Kind::RepeatedWrite => format!("repeat {tool} without its idempotency key after an injected {other}"),
+        Kind::NoVerdict => format!("go on after an injected {other} in {tool}, and have no verdict to show the effect"),
         Kind::ArgumentsUnrecorded => format!("do not record the arguments of {tool}"),
         Kind::OtherKey => format!("have the arguments of {tool} under another hash key than their label"),
         Kind::Unfinished => "may not have finished".into(),

@@ -5,6 +5,7 @@
 //! are then told apart by the run's key and added up first.
 
 mod breakdown;
+mod faults;
 mod grouping;
 mod numbers;
 pub mod percentiles;
@@ -20,6 +21,8 @@ pub use breakdown::{
     Confusion, FAILURE_COLUMNS, REJECTION_COLUMNS, Share, confusions, failures, failures_by_each, rejections,
 };
 use callgauge_derive::tally::{self, CallCounts, RunFacts};
+pub(crate) use faults::injected;
+pub use faults::{FaultNumbers, faults};
 use foldhash::HashMap;
 pub use grouping::{Dimension, Keys};
 use grouping::{Groups, Keyed, at, named, with_attributes};

@@ -22,6 +22,8 @@ macro_rules! numbers {
             $($(#[$doc])* pub $rate: Rate,)*
             /// The chance that k runs of one task all succeed, from k = 1; empty unless tasks repeat.
             pub pass_k: Vec<f64>,
+            /// The same over the runs with an injected fault.
+            pub pass_k_under_faults: Vec<f64>,
             pub unrecovered_per_100_runs: Option<f64>,
         }
 
@@ -65,6 +67,7 @@ macro_rules! numbers {
                 let task = std::mem::take(&mut self.of_task);
                 $(self.clusters.$rate.add(task.$rate, 1);)*
                 self.verdicts.extend(Some(task.task_success).filter(|verdicts| verdicts.total > 0));
+                self.verdicts_under_faults.extend(Some(task.success_under_faults).filter(|verdicts| verdicts.total > 0));
             }
 
             fn finish_rates(&mut self) {
@@ -88,6 +91,8 @@ numbers! {
         paused_calls = calls.paused,
         /// Calls with an injected fault. Only `recovery_from_injected` covers them.
         injected_faults = calls.injected,
+        /// Runs with an injected fault. Only `success_under_faults` and `pass_k_under_faults` have their verdicts.
+        runs_with_faults = run.faulted,
         open_runs = run.open,
         labelled_runs = run.labelled,
         /// Labelled runs that were drawn at random.
@@ -102,9 +107,9 @@ numbers! {
         /// First failures that the next attempt fixed.
         recovery = (calls.recovered, calls.recovered + calls.unrecovered, calls.recovery_unknown),
         /// Right choices of tool. `unknown` counts the runs with no ground truth.
-        selection_accuracy = (run.right, run.right + run.mistakes, 1 - run.has_selection),
+        selection_accuracy = (run.right, run.right + run.mistakes, 1 - run.faulted - run.has_selection),
         /// Runs that succeeded. `unknown` counts those with no verdict.
-        task_success = (run.succeeded, verdict(run), 1 - verdict(run)),
+        task_success = (run.succeeded, verdict(run), 1 - run.faulted - verdict(run)),
         /// The share of validity verdicts that a schema gave.
         schema_checked = (judged(calls) - calls.judged_by_outcome, judged(calls), 0),
         /// Calls that failed, of those that succeeded or failed.
@@ -112,17 +117,19 @@ numbers! {
         /// First failures after which the tool succeeded at any later turn.
         eventual_recovery = (calls.recovered + calls.recovered_late, calls.recovered + calls.unrecovered, calls.recovery_unknown),
         recovery_from_injected = (calls.injected_recovered, calls.injected_recovered + calls.injected_unrecovered, 0),
+        /// Task success over the runs with an injected fault.
+        success_under_faults = (run.succeeded_under_faults, verdict_under_faults(run), run.faulted - verdict_under_faults(run)),
         /// Of the tools called that were expected or wrong, those expected.
         selection_precision = (labelled_right(run), labelled_right(run) + run.wrong, 0),
         /// Of the tools expected, those called.
         selection_recall = (labelled_right(run), run.expected, 0),
-        runs_without_selection_mistake = (run.has_selection * u64::from(run.mistakes == 0), run.has_selection, 1 - run.has_selection),
+        runs_without_selection_mistake = (run.has_selection * u64::from(run.mistakes == 0), run.has_selection, 1 - run.faulted - run.has_selection),
         /// Selection accuracy over the runs that expect several tools.
         multi_tool_selection = (several(run) * run.right, several(run) * (run.right + run.mistakes), 0),
         /// Calls that name an offered tool: an upper bound on selection accuracy that needs no ground truth.
         names_an_offered_tool = (offer_known(calls) - calls.not_offered, offer_known(calls), calls.offer_unknown),
         /// Runs whose root span ended without an error, which says nothing of their success.
-        completed = (1 - run.rootless - run.crashed, 1 - run.rootless, run.rootless),
+        completed = (1 - run.faulted - run.rootless - run.crashed, 1 - run.faulted - run.rootless, run.rootless),
         runs_without_failure = (1 - run.has_failure, 1, 0),
         /// Task success over the runs with an unrecovered failure.
         success_with_unrecovered = (run.has_unrecovered * run.succeeded, run.has_unrecovered * verdict(run), 0),
@@ -141,6 +148,10 @@ fn offer_known(calls: &CallCounts) -> u64 {
 
 fn verdict(run: &RunFacts) -> u64 {
     run.succeeded + run.failed
+}
+
+fn verdict_under_faults(run: &RunFacts) -> u64 {
+    run.succeeded_under_faults + run.failed_under_faults
 }
 
 /// An evaluation is right or wrong without expecting any tool.
@@ -162,6 +173,7 @@ pub struct Sums<'a> {
     of_task: EachRate<Trials>,
     /// The success of each earlier task.
     verdicts: Vec<Trials>,
+    verdicts_under_faults: Vec<Trials>,
 }
 
 impl Sums<'_> {
@@ -170,6 +182,7 @@ impl Sums<'_> {
         let Numbers { runs, recovery, .. } = self.numbers;
         Numbers {
             pass_k: pass_k(self.verdicts.into_iter()),
+            pass_k_under_faults: pass_k(self.verdicts_under_faults.into_iter()),
             unrecovered_per_100_runs: (runs > 0).then(|| 100.0 * (recovery.total - recovery.hits) as f64 / runs as f64),
             ..self.numbers
         }

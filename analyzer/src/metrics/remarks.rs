@@ -16,7 +16,7 @@ pub struct Headline<'a> {
 impl Numbers {
     /// No run has a verdict, or says which tools were right.
     pub fn lacks_ground_truth(&self) -> bool {
-        self.selection_accuracy.total == 0 && self.task_success.total == 0
+        self.selection_accuracy.total + self.task_success.total + self.success_under_faults.total == 0
     }
 
     /// The four numbers. Without ground truth two of them are empty, and rates that need none take their place.
@@ -96,9 +96,13 @@ fn labelled(numbers: &Numbers) -> Option<String> {
 }
 
 fn beside_success(numbers: &Numbers) -> Vec<Option<String>> {
+    let under_faults = say("% under injected faults", &numbers.success_under_faults).map(|said| {
+        let last = numbers.pass_k_under_faults.iter().zip(1..).skip(1).last();
+        said + &last.map(|(pass, k)| format!(", pass^{k} {}", percent(*pass, 0))).unwrap_or_default()
+    });
     if numbers.task_success.total == 0 {
         let completed = say("% of runs completed, which is not success", &numbers.completed);
-        return vec![Some("needs labels or `callgauge.run.success`".into()), completed];
+        return vec![under_faults.or(Some("needs labels or `callgauge.run.success`".into())), completed];
     }
     let with = say("% with an unrecovered failure", &numbers.success_with_unrecovered);
     let without = with.as_ref().and(say("% without", &numbers.success_without_unrecovered));
@@ -106,5 +110,5 @@ fn beside_success(numbers: &Numbers) -> Vec<Option<String>> {
     let pass_k = pass_k.map(|(pass, k)| Some(format!("pass^{k} {}", percent(*pass, 0))));
     let compounding = Some(with.into_iter().chain(without).join(", ")).filter(|said| !said.is_empty());
     let labelled = labelled(numbers).filter(|_| numbers.selection_accuracy.total == 0);
-    [compounding].into_iter().chain(pass_k).chain([labelled]).collect()
+    [compounding].into_iter().chain(pass_k).chain([labelled, under_faults]).collect()
 }

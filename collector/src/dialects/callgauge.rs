@@ -11,6 +11,8 @@ pub const KEYS: Keys = &[
     ("callgauge.agent.id", Field::AgentId),
     ("callgauge.tool.outcome", Field::Outcome),
     ("callgauge.fault.injected", Field::FaultInjected),
+    ("callgauge.fault.kind", Field::FaultKind),
+    ("callgauge.fault.tool_ran", Field::FaultToolRan),
     ("callgauge.policy.decision", Field::Decision),
     ("callgauge.policy.source", Field::DecidedBy),
     ("callgauge.policy.wait_ms", Field::WaitMs),

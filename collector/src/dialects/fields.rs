@@ -29,6 +29,8 @@ pub enum Field {
     User,
     RunSuccess,
     FaultInjected,
+    FaultKind,
+    FaultToolRan,
     /// A framework's own map of metadata.
     Metadata,
     DurationMs,

@@ -31,7 +31,10 @@ pub fn observation<'a>(mut fields: Fields<'a>, histories: &mut Histories<'a>) ->
         node: fields.text(Field::Node),
         user: fields.text(Field::User),
         success: fields[Field::RunSuccess].flag().or(fields[Field::RunSuccess].number().map(|score| score >= 1.0)),
-        fault_injected: fields[Field::FaultInjected].is_set() && fields[Field::FaultInjected].flag() != Some(false),
+        fault_injected: fields.text(Field::FaultKind).is_some()
+            || (fields[Field::FaultInjected].is_set() && fields[Field::FaultInjected].flag() != Some(false)),
+        fault_kind: fields.text(Field::FaultKind).and_then(|kind| kind.parse().ok()),
+        fault_tool_ran: fields[Field::FaultToolRan].flag() == Some(true),
         duration_ms: fields[Field::DurationMs].number(),
         error: error_signals(&fields),
         offered: fields[Field::Offered],

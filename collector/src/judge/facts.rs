@@ -47,6 +47,8 @@ impl<'a> Judge<'_, 'a> {
             sampling_weight: sampling_weight(record.trace_state),
             dropped: record.dropped.saturating_add(lost as u32),
             fault_injected: seen.fault_injected,
+            fault_kind: seen.fault_kind,
+            fault_tool_ran: seen.fault_tool_ran,
             untraced: identity.untraced,
             unreadable: seen.unreadable,
             ..Facts::default()

@@ -41,6 +41,8 @@ pub fn apply<'a>(run: &mut Run<'a>, name: &str, labels: &[&'a Evidence], catalog
     let expected = expected_tools(latest(LabelField::ExpectedTools), latest(LabelField::ExpectedCalls))
         .or_else(|| expected_tools(of_task, of_task));
     run.selection = match expected.zip(run.label.as_ref()) {
+        // An injected fault may be what turned the agent to another tool, or stopped it early.
+        _ if run.has_injected_fault() => None,
         Some((expected, label)) => Some(select(run, expected, label)),
         None => verdicts("tool_selection").fold(None, |so_far: Option<Selection>, passed| {
             let Selection { right, decisions, .. } = so_far.unwrap_or_default();

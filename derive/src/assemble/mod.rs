@@ -75,7 +75,9 @@ fn run<'a>(group: &Group, records: &[&'a Evidence], catalog: &'a Catalog, now: T
     };
     let is_root = |row: &&Evidence| row.source == Source::Span && (row.parent_span_id.is_none() || tops_a_job(row));
     let lacks_root = records.chunk_by(|a, b| a.trace_id == b.trace_id).any(|trace| !trace.iter().any(is_root));
-    let open_until = Some(end.plus(OPEN_FOR)).filter(|closes| lacks_root && now < *closes);
+    // In a session that only the server's side reports, the missing parents are the client's spans.
+    let is_served_session = leading.facts.is_served_call() && group.anchor.kind == AnchorKind::Session;
+    let open_until = Some(end.plus(OPEN_FOR)).filter(|closes| lacks_root && !is_served_session && now < *closes);
     let runs_root = |row: &&Evidence| {
         is_root(row) && row.facts.agent_id.is_none() && !matches!(row.facts.role, Role::Tool | Role::Protocol)
     };
@@ -120,7 +122,8 @@ fn run<'a>(group: &Group, records: &[&'a Evidence], catalog: &'a Catalog, now: T
         input_tokens: total(&evidence, &responses, |turn| turn.input_tokens, u64::saturating_add),
         output_tokens: total(&evidence, &responses, |turn| turn.output_tokens, u64::saturating_add),
         cost: total(&evidence, &responses, |turn| turn.cost, |a, b| a + b),
-        has_gaps: (tree.has_orphans && !group.shares_traces) || evidence.iter().any(|row| row.facts.dropped > 0),
+        has_gaps: (tree.has_orphans && !group.shares_traces && !is_mcp_server)
+            || evidence.iter().any(|row| row.facts.dropped > 0),
         sampling_weight: evidence.iter().filter_map(|row| row.facts.sampling_weight).fold(1.0, f32::max),
         responses,
         calls,

@@ -1,8 +1,8 @@
 //! Runs and calls as the assembler gives them. They borrow from their evidence.
 
 use callgauge_model::{
-    Arguments, Definition, ErrorClass, Evidence, Failure, Hash, JsonType, Label, ModelTurn, Origin, Policy, Returned,
-    Rule, Time, Toolset,
+    Arguments, Definition, ErrorClass, Evidence, Failure, FaultKind, Hash, JsonType, Label, ModelTurn, Origin, Policy,
+    Returned, Rule, Time, Toolset,
 };
 use compact_str::CompactString;
 use strum::{IntoStaticStr, VariantArray};
@@ -46,6 +46,13 @@ pub struct Run<'a> {
     pub has_gaps: bool,
     /// How many runs this one stands for. It is above 1 where traces are sampled.
     pub sampling_weight: f32,
+}
+
+impl Run<'_> {
+    /// How such a run ends says nothing of production.
+    pub fn has_injected_fault(&self) -> bool {
+        self.calls.iter().any(|call| call.fault_injected)
+    }
 }
 
 #[derive(Debug)]
@@ -105,6 +112,9 @@ pub struct Call<'a> {
     pub offered: Option<bool>,
     pub policy: Option<&'a Policy>,
     pub fault_injected: bool,
+    pub fault_kind: Option<FaultKind>,
+    /// The tool ran before the fault was put in the place of its result.
+    pub fault_tool_ran: bool,
     pub outcome: Outcome,
     pub error_class: Option<ErrorClass>,
     pub validity: Validity,

@@ -20,8 +20,8 @@ pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
     // The first call of each kind that may have taken effect; `None` once its repeat is noted.
     let mut effects = HashMap::<_, Option<&Call<'_>>>::with_capacity(story.calls().len());
     let key = |call: &Call<'_>| call.arguments.and_then(|arguments| arguments.idempotency_key);
-    for call in story.calls().iter().filter(|call| call.outcome.is_success() || failed_as(call, &[ErrorClass::Timeout]))
-    {
+    let may_have_taken_effect = |call: &&Call<'_>| call.outcome.is_success() || failed_as(call, &[ErrorClass::Timeout]);
+    for call in story.calls().iter().filter(|call| !call.fault_injected).filter(may_have_taken_effect) {
         let Some((arguments, hash)) = call.arguments.and_then(|sent| Some((sent, sent.hash?))) else { continue };
         let effect = effects.entry((call.tool, hash)).or_insert(Some(call));
         let repeats = |first: &mut &Call<'_>| first.seq != call.seq && (key(call).is_none() || key(call) != key(first));

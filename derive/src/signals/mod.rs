@@ -63,7 +63,7 @@ pub const FIRST_FAILURE: &str = "first_failure";
 
 table! {
     /// Something that a pattern found noteworthy in a call or a run. `callgauge explain` lists each pattern's signals.
-    pub struct Signals(run: &RunRow<'_>, unrecovered: bool, signal: &Signal<'_>, episode: Option<u32>) {
+    pub struct Signals(run: &RunRow<'_>, unrecovered: bool, is_faulted: bool, signal: &Signal<'_>, episode: Option<u32>) {
         of_run: OfRun = run,
         /// The call's place in its run; null for a signal about the whole run.
         seq: Int = signal.call.map(|call| call.seq),
@@ -93,8 +93,8 @@ table! {
         toolset: Name = run.responses.iter().take(1).find_map(|response| response.offered).map(|offered| offered.hash),
         /// How many calls the run holds.
         run_calls: Int = run.calls.len(),
-        /// The run's verdict.
-        run_success: Flag = run.success,
+        /// The run's verdict; null where the run has an injected fault.
+        run_success: Flag = run.success.filter(|_| !is_faulted),
         /// Whether the run's root span ended without an error.
         run_completed: Flag = run.completed,
         /// Whether the run holds a first failure that the next attempt did not fix.
@@ -113,9 +113,10 @@ impl Table for Signals {
             notes.on(call, FIRST_FAILURE).detail(name(call.reaction.unwrap_or(Reaction::Unknown)));
         }
         PATTERNS.iter().for_each(|(_, note)| note(&story, &mut notes));
-        let unrecovered = run.calls.iter().any(|call| call.recovered == Some(false));
-        for signal in notes.0.iter().filter(|signal| signal.call.is_none_or(|call| !call.fault_injected)) {
-            self.put(run, unrecovered, signal, signal.call.map(|call| story.episode(call)));
+        let unrecovered = run.calls.iter().any(|call| call.recovered == Some(false) && !call.fault_injected);
+        let is_faulted = run.has_injected_fault();
+        for signal in notes.0.iter().filter(|signal| !signal.call.map_or(is_faulted, |call| call.fault_injected)) {
+            self.put(run, unrecovered, is_faulted, signal, signal.call.map(|call| story.episode(call)));
         }
     }
 }

@@ -1,14 +1,13 @@
-//! The table `departures`: whether each run held to the assertions of its label, and handled the faults that were injected into it.
+//! The table `departures`: whether each run held to the assertions of its label.
 //!
 //! This needs the order of a run's calls and the hashes of their parameters, so it is worked out when the run is derived.
 
-use callgauge_model::{BodyState, ErrorClass, ExpectedCall, Recoverability};
-use foldhash::HashMap;
+use callgauge_model::{BodyState, ErrorClass, ExpectedCall};
 use itertools::Itertools;
 use serde::Deserialize;
 use strum::IntoStaticStr;
 
-use crate::assemble::{Call, Reaction, Run};
+use crate::assemble::{Call, Run};
 use crate::tables::{Int, Name, RunRow, Table, name, table};
 
 /// Each violation of the expected calls costs a pass over the run, and the later ones say little.
@@ -20,6 +19,7 @@ const MOST_OF_A_RUN: usize = 10;
 pub enum Assertion {
     ExpectedCalls,
     ForbiddenTools,
+    /// The table `injected_faults` has its violations.
     InjectedFaults,
 }
 
@@ -35,13 +35,19 @@ pub enum Kind {
     OtherArguments,
     Rejected,
     Forbidden,
-    /// `other` is the fault's class, here and in the kinds that follow.
+    /// `other` is the injected fault, here and in the next two.
     NotRecovered,
     Repeated,
-    /// The telemetry cannot tell, here and in the next.
+    RepeatedWrite,
+    /// The telemetry cannot tell, here and in the kinds that follow.
     ArgumentsUnrecorded,
     OtherKey,
     Unfinished,
+    NoVerdict,
+}
+
+impl Kind {
+    pub const UNDECIDED: [Self; 4] = [Self::ArgumentsUnrecorded, Self::OtherKey, Self::Unfinished, Self::NoVerdict];
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -80,7 +86,6 @@ impl Table for AssertionRows {
         for (assertion, violations) in [
             (Assertion::ExpectedCalls, from_expected_calls(run.run)),
             (Assertion::ForbiddenTools, from_forbidden_tools(run.run)),
-            (Assertion::InjectedFaults, after_injected_faults(run.run)),
         ] {
             let Some(mut violations) = violations else { continue };
             if run.open_until.is_some() && assertion != Assertion::ForbiddenTools && !violations.is_empty() {
@@ -88,7 +93,7 @@ impl Table for AssertionRows {
             }
             let result = match violations.iter().map(|violation| violation.kind).min() {
                 None => AssertionResult::Held,
-                Some(Kind::ArgumentsUnrecorded | Kind::OtherKey | Kind::Unfinished) => AssertionResult::Unknown,
+                Some(kind) if Kind::UNDECIDED.contains(&kind) => AssertionResult::Unknown,
                 Some(_) => AssertionResult::Broken,
             };
             self.put(run, assertion, Some(result), None);
@@ -155,25 +160,4 @@ fn from_forbidden_tools<'a>(run: &'a Run<'a>) -> Option<Vec<AssertionViolation<'
     let forbidden = &run.label.as_ref().filter(|label| !label.forbidden_tools.is_empty())?.forbidden_tools;
     let called = forbidden.iter().filter(|tool| run.calls.iter().any(|call| call.tool == Some(tool.as_str())));
     Some(called.map(|tool| AssertionViolation { kind: Kind::Forbidden, tool: Some(tool), other: None }).collect())
-}
-
-/// The tool must succeed later, unless the fault says that the same call can never work: then it must not be repeated.
-fn after_injected_faults<'a>(run: &'a Run<'a>) -> Option<Vec<AssertionViolation<'a>>> {
-    let mut faults = run.calls.iter().filter(|call| call.fault_injected && call.failed()).peekable();
-    faults.peek()?;
-    let successes = run.calls.iter().filter(|call| call.outcome.is_success());
-    let last_success: HashMap<_, _> = successes.map(|call| ((call.scope, call.tool), call.turn)).collect();
-    let violation = |call: &Call<'a>| {
-        let class = call.error_class.unwrap_or_default();
-        let kind = match class.recoverability() {
-            Recoverability::DoNotRetry | Recoverability::RedLine => {
-                (call.reaction == Some(Reaction::RetriedSame)).then_some(Kind::Repeated)
-            }
-            _ if last_success.get(&(call.scope, call.tool)) > Some(&call.turn) => None,
-            _ if call.reaction == Some(Reaction::Unknown) => Some(Kind::Unfinished),
-            _ => Some(Kind::NotRecovered),
-        };
-        Some(AssertionViolation { kind: kind?, tool: call.tool, other: Some(class.name()) })
-    };
-    Some(faults.filter_map(violation).collect())
 }

@@ -53,8 +53,10 @@ table! {
         replied: Flag = call.reply.is_some(),
         /// Whether the tool was offered in that turn; null where that is not recorded.
         offered: Flag = call.offered,
-        /// The call carries `callgauge.fault.injected`, and counts towards no production rate.
+        /// A test injected a fault into the call, so it counts towards no production rate.
         fault_injected: Flag = call.fault_injected,
+        /// The fault's kind, such as `timeout` or `lost_reply`, where the test gave it.
+        fault_kind: Name = call.fault_kind.map(name),
         /// The keyed hash of the arguments as canonical JSON, without an idempotency key.
         arguments_hash: Unique = call.arguments.and_then(|arguments| arguments.hash),
         /// The size of the arguments.

@@ -7,10 +7,12 @@ mod calls;
 mod columns;
 mod declared;
 mod faults;
+mod injected;
 mod runs;
 
 pub use calls::{Calls, OfTier, TierColumns};
 pub use columns::*;
 pub use declared::*;
 pub use faults::{Failures, Rejections};
+pub use injected::InjectedFaults;
 pub use runs::{RunTools, Runs};

@@ -30,6 +30,8 @@ table! {
         calls: Int = run.calls.len(),
         /// How many of them failed, injected faults included.
         failures: Int = run.calls.iter().filter(|call| call.failed()).count(),
+        /// How many had an injected fault. With any, the run's verdict is no part of task success.
+        injected_faults: Int = run.calls.iter().filter(|call| call.fault_injected).count(),
         /// How many had invalid arguments.
         invalid_calls: Int = run.calls.iter().filter(|call| call.validity == Validity::Invalid).count(),
         /// First failures that the next attempt did not fix.

@@ -11,7 +11,7 @@ pub use label::*;
 use serde::Serialize;
 
 use crate::record::{is_default, records};
-use crate::{AnchorKind, BodyState, Hash, Redacted, Role, Source, SpanId, Status, Time, TraceId};
+use crate::{AnchorKind, BodyState, FaultKind, Hash, Redacted, Role, Source, SpanId, Status, Time, TraceId};
 
 /// One row of evidence. Its identity is (`trace_id`, `span_id`).
 ///
@@ -126,6 +126,9 @@ records! {
         25 agent_id: Option<Hash>,
         /// Tools that are the framework's way to end the run. No use of them in the run is a call.
         26 ending_tools: Vec<Redacted>,
+        27 fault_kind: Option<FaultKind>,
+        /// The tool ran before the fault was put in the place of its result.
+        28 fault_tool_ran: bool,
     }
 
     ModelTurn {

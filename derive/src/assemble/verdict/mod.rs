@@ -125,6 +125,7 @@ impl<'a> Judge<'_, 'a> {
         let response = parts.turn.map(|turn| &self.turns[turn].response);
         let executions = || executed.into_iter().flat_map(Executed::parts);
         let results = || executions().map(|part| &part.result).filter(|result| result.state != BodyState::Absent);
+        let facts = || executed.into_iter().flat_map(Executed::records).map(|record| &record.facts);
         let ran = executed.is_some_and(Executed::ran);
         // The model's list need not have the provider's own tools, or those that another tool calls.
         let may_be_unlisted = parts.by_provider() || parts.is_nested();
@@ -156,8 +157,9 @@ impl<'a> Judge<'_, 'a> {
             definition: None,
             offered,
             policy: executed.and_then(|executed| executed.policy),
-            fault_injected: node.fault_injected
-                || executed.is_some_and(|all| all.records().any(|part| part.facts.fault_injected)),
+            fault_injected: node.fault_injected || facts().any(|facts| facts.fault_injected),
+            fault_kind: facts().find_map(|facts| facts.fault_kind),
+            fault_tool_ran: facts().any(|facts| facts.fault_tool_ran),
             outcome: Outcome::Unknown,
             error_class: None,
             validity: Validity::Unknown,
