@@ -7,6 +7,7 @@
 pub mod child;
 pub mod faults;
 pub mod http;
+pub mod mcp;
 pub mod recorder;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

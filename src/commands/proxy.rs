@@ -1,5 +1,6 @@
 //! `callgauge proxy`: stands between an agent and its model or its tools.
 
+mod mcp;
 #[allow(dead_code)]
 pub mod options;
 
@@ -17,8 +18,12 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Protocol {}
+enum Protocol {
+    Mcp(mcp::Args),
+}
 
-pub async fn run(args: Args, _context: Context) -> anyhow::Result<ExitCode> {
-    match args.protocol {}
+pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
+    match args.protocol {
+        Protocol::Mcp(args) => mcp::run(args, context).await,
+    }
 }

@@ -20,6 +20,7 @@ pub(crate) use attributes::AttributeKey;
 pub use attributes::identifies_a_person;
 pub(crate) use names::{holds_a_value, is_one_term};
 pub(crate) use secrets::credentials_in;
+pub use secrets::{SECRET, masked_credentials, names_a_credential};
 pub(crate) use shape::{is_opaque, is_sentence};
 pub use step::{Privacy, Settings};
 use step::{clear_value, keep};

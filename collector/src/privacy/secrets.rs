@@ -31,6 +31,9 @@ macro_rules! assigned {
 
 const JWT: &str = "jwt";
 
+/// What stands in the place of a credential.
+pub const SECRET: &str = "<secret>";
+
 const CREDENTIALS: &[Credential] = &[
     Credential {
         kind: "private_key",
@@ -222,8 +225,17 @@ pub(super) fn is_private(text: &str) -> bool {
 
 /// `text` with `<secret>` for each credential and `<contact>` for each contact detail.
 pub(super) fn masked(text: &str) -> Cow<'_, str> {
+    masked_with(text, contacts(text))
+}
+
+/// `text` with `<secret>` for each credential, and with its contact details.
+pub fn masked_credentials(text: &str) -> Cow<'_, str> {
+    masked_with(text, std::iter::empty())
+}
+
+fn masked_with(text: &str, further: impl Iterator<Item = (&'static str, Range<usize>)>) -> Cow<'_, str> {
     let secrets = credentials(text).map(|(_, range)| range).chain(suspects(text));
-    let private = secrets.map(|range| ("<secret>", range)).chain(contacts(text));
+    let private = secrets.map(|range| (SECRET, range)).chain(further);
     let (mut out, mut done) = (String::new(), 0);
     for (mask, range) in private.sorted_by_key(|(_, range)| range.start) {
         if range.start >= done {
@@ -236,7 +248,7 @@ pub(super) fn masked(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether any value under this parameter or attribute is a credential, whatever it looks like.
-pub(super) fn names_a_credential(name: &str) -> bool {
+pub fn names_a_credential(name: &str) -> bool {
     let last = split(name).last().unwrap_or_default();
     is_one_of(
         last,

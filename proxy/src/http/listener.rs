@@ -34,7 +34,7 @@ pub struct Listener {
 
 impl Listener {
     /// Gives each request to `handler`, except those of web pages and those for a WebSocket. `hosts` are the names that
-    /// clients may call the port by, beside `localhost` and IP addresses.
+    /// clients may call the port by, beside `localhost` and IP addresses. A request has its client's address as an extension.
     pub fn start<H, F>(address: SocketAddr, hosts: &[String], handler: H) -> io::Result<Self>
     where
         H: Fn(Request<Incoming>) -> F + Send + Sync + 'static,
@@ -87,7 +87,7 @@ where
         let connections = TaskTracker::new();
         while let Some(accepted) = self.draining.run_until_cancelled(socket.accept()).await {
             match accepted {
-                Ok((stream, _)) => drop(connections.spawn(self.clone().converse(stream))),
+                Ok((stream, client)) => drop(connections.spawn(self.clone().converse(stream, client))),
                 Err(error) => {
                     // Mostly the process is out of file descriptors, which lasts until a connection closes.
                     tracing::warn!("cannot accept a connection: {error}");
@@ -100,9 +100,10 @@ where
         connections.wait().await;
     }
 
-    async fn converse(self: Arc<Self>, stream: TcpStream) {
+    async fn converse(self: Arc<Self>, stream: TcpStream, client: SocketAddr) {
         let _ = stream.set_nodelay(true);
-        let service = service_fn(|request| {
+        let service = service_fn(|mut request: Request<Incoming>| {
+            request.extensions_mut().insert(client);
             let handled = self.refusal_of(&request).map_or_else(|| Ok((self.handler)(request)), Err);
             async move {
                 match handled {

@@ -54,6 +54,11 @@ impl Address {
         self.0.path()
     }
 
+    /// The same host, with no path and no query.
+    pub fn without_path(&self) -> Self {
+        self.origin().parse().expect("an origin is an address")
+    }
+
     /// Where a request for `asked` goes. The address's path goes before the request's, less any end of it that the
     /// request starts with: under `/openai/v1`, both `/v1/models` and `/models` are `/openai/v1/models`.
     fn target(&self, asked: &Uri) -> Result<Uri, hyper::http::Error> {

@@ -41,12 +41,13 @@ impl<E> Queue<E> {
     }
 
     /// Adds an event that holds `bytes`. If there is no room, it is dropped and counted. An event of 0 bytes, such as
-    /// the end of a run, is always taken.
-    pub fn push(&self, event: E, bytes: usize) {
+    /// the end of a run, is always taken. It says whether the event was.
+    pub fn push(&self, event: E, bytes: usize) -> bool {
         let mut waiting = lock(&self.0.waiting);
         let (before, after) = (waiting.bytes, waiting.bytes + bytes + OVERHEAD);
         if after > CAPACITY && before > 0 && bytes > 0 {
-            return self.0.gaps.not_judged("judging or storing fell behind, and the queue was full");
+            self.0.gaps.not_judged("judging or storing fell behind, and the queue was full");
+            return false;
         }
         waiting.events.push(event);
         waiting.bytes = after;
@@ -54,6 +55,7 @@ impl<E> Queue<E> {
         if before < WORTH_WAKING && after >= WORTH_WAKING {
             self.0.wake.notify_one();
         }
+        true
     }
 
     pub fn gaps(&self) -> &Gaps {
