@@ -1,4 +1,4 @@
-//! When to compact, and how a compaction is run and retried. The steps themselves are in `compaction/`.
+//! Decides when to compact, and runs and retries a compaction. The steps themselves are in `compaction/`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::{Deriver, Error, Result, Store, lock};
 
 /// How long work may wait, so that one compaction does more of it.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// With this many inbox files a compaction is due at once, because each file costs every new reader a request.
+/// The number of inbox files at which a compaction is due at once. Each file costs every new reader a request.
 const MOST_FILES: u64 = 500;
 
 /// What waits for a compaction.

@@ -1,4 +1,4 @@
-//! How the store asks for derived tables, without knowing what is in them.
+//! The interface through which the store asks for derived tables, without knowing what is in them.
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -35,7 +35,7 @@ pub trait Deriver: Send + Sync {
     fn start<'a>(&'a self, segment: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a>;
 }
 
-/// Raise this when the index gains a kind of key, so that older segments are rebuilt.
+/// The version of the index's kinds of key. Raise it when a kind is added, so that older segments are rebuilt.
 const INDEX_KEYS: u32 = 2;
 
 /// A hash of the deriver's version, its tables' columns and the kinds of index key. A segment with another is rebuilt.

@@ -1,4 +1,5 @@
-//! What a stored row says of the run that it was put in, and the limits of a session's runs.
+//! A *filing* records which run a stored row was put in. A long session is cut into *parts*, and this file has their
+//! limits too.
 
 use std::time::Duration;
 
@@ -8,13 +9,14 @@ use minicbor::{Decode, Encode};
 
 /// The silence that ends a session's run. A conversation has a setting for it.
 pub(crate) const IDLE_GAP: Duration = Duration::from_mins(30);
-/// A part's records start within this time, or within two idle gaps if those are longer.
+/// The longest time between the starts of a part's first and last records. Two idle gaps are allowed if they are
+/// longer.
 pub(crate) const LONGEST_PART: Duration = Duration::from_hours(1);
 /// How many spans and log records a part holds, unless one piece alone has more.
 pub(crate) const MOST_RECORDS: usize = 2000;
 
-/// The run that a row was put in. A row has no filing where its trace lies whole in the run that its least anchor
-/// names.
+/// The run that a row was put in. Most rows need no filing, because their whole trace is one run, which is named by the
+/// strongest anchor in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Filing {
@@ -29,10 +31,10 @@ pub(crate) struct Filing {
     /// The part that the run lies in. It is `None` in the first part of a session, and outside sessions.
     #[n(3)]
     pub part: Option<Part>,
-    /// The row's trace was split, so other runs may hold rows of it.
+    /// Whether the row's trace was split, so that other runs may hold rows of it.
     #[n(4)]
     pub shares_trace: bool,
-    /// The session reached its limit of length, and goes on in another run.
+    /// Whether the session reached its limit of length, and goes on in another run.
     #[n(5)]
     pub cut_short: bool,
     /// The user that a span above the run names, where the run's own top span names none.
@@ -43,10 +45,10 @@ pub(crate) struct Filing {
 /// What follows the `~` in a run's id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub(crate) enum Suffix {
-    /// The runs of a conversation are counted.
+    /// The run's number within its conversation.
     #[n(0)]
     Number(#[n(0)] u32),
-    /// A session's run is named after its first record, so a late run renames no other.
+    /// The hash of the run's first record. A session's runs are named this way so that a late run renames no other.
     #[n(1)]
     Record(#[n(0)] u64),
 }

@@ -1,4 +1,4 @@
-//! Erasing runs, for good.
+//! Erases runs for good.
 //!
 //! One commit adds tombstones for their records, and marks every segment that has a copy. From then on no query sees
 //! them, and any compaction finishes the job. Only records with a tombstone go, however runs are cut meanwhile.
@@ -40,9 +40,10 @@ pub struct Matches {
     pub rows: u64,
     /// The ids that matched, or that were forgotten before.
     pub ids: BTreeSet<String>,
-    /// The keys that the searched rows were hashed under, where users were asked for.
+    /// The ids of the hash keys that the searched rows were hashed under. They are collected only in a search for
+    /// users.
     pub key_ids: BTreeSet<Hash>,
-    /// The keys that find every copy, and maybe other runs of their traces.
+    /// The index keys that find every copy of these runs. They may also find other runs of the same traces.
     copies: BTreeSet<IndexKey>,
     tombstones: BTreeSet<IndexKey>,
 }
@@ -118,8 +119,8 @@ impl Store {
             .await
     }
 
-    /// On return no file of the store holds anything of these runs, and sending them again stores nothing. Replaced
-    /// files get no grace period here, so a query that is running may fail, and must be run again.
+    /// Erases the matched runs. On return no file of the store holds anything of them, and sending them again stores
+    /// nothing. Replaced files get no grace period here, so a running query may fail, and must be run again.
     pub async fn erase(&self, matches: &Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
         let clock = Clock::at(now);
         // This rebuilds any index that is lost, and finishes an erasure that was cut short.

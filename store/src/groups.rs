@@ -35,7 +35,7 @@ pub(crate) struct EncodedGroup<'a> {
     anchor: Anchor,
     /// Each slice has rows of one trace. Together they are sorted by trace id and span id.
     slices: Vec<&'a [Row]>,
-    /// The times of its rows, where a clock may have been wrong.
+    /// The corrected times of its rows, if a sender's clock may have been wrong.
     mended: Option<Vec<Times>>,
 }
 
@@ -87,7 +87,7 @@ impl<'a> EncodedGroup<'a> {
         self.slices.iter().filter_map(|slice| slice[0].filing.as_deref())
     }
 
-    /// The id of its session or conversation, unless it is the first run of that.
+    /// The id of the session or conversation that this run continues. It is `None` for the first run.
     fn later_run_of(&self) -> Option<&'a str> {
         self.filings().find(|filing| filing.suffix.is_some())?.id.as_deref()
     }

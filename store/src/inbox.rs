@@ -14,8 +14,8 @@ use crate::storage::Storage;
 use crate::{READS_AT_ONCE, Result, lock};
 
 impl Storage {
-    /// Lists the inbox, in the order of arrival, and then reads the latest manifest. In that order no acknowledged span
-    /// is missed: a file that the listing lacks was deleted after a commit that holds it.
+    /// Lists the inbox, in the order of arrival, and then reads the latest manifest. Listing first means that no
+    /// acknowledged span is missed: a file that the listing lacks was deleted after a commit that holds it.
     pub async fn look(&self) -> Result<(Vec<InboxFile>, Arc<Manifest>)> {
         let inbox = self.backend().list(INBOX).await?.iter().filter_map(InboxFile::parse).sorted().collect();
         Ok((inbox, self.latest_manifest().await?))
@@ -50,7 +50,8 @@ impl Storage {
         let (name, mut catalog) = lock(&self.seen.stored_catalog).clone();
         if name != file.name {
             let mut records = Records::default();
-            // The shared reader would cache its bytes, and take a file that was just replaced for a lost one.
+            // This uses a new reader. The shared one would cache the bytes, and would mistake a file that was just
+            // replaced for a lost one.
             let content = Files::new(self.files.backend.clone()).read(file, 0..file.size).await?;
             records.add_file(self.backend().locate(&file.name), content)?;
             let mut read = Catalog::default();

@@ -21,7 +21,7 @@ impl IndexKey {
         Self::name(id.hex().as_str())
     }
 
-    /// One span or log record.
+    /// The key of one span or log record.
     pub fn record(trace: TraceId, span: SpanId) -> Self {
         let mut bytes = [0; 25];
         bytes[1..17].copy_from_slice(&trace.0);
@@ -39,7 +39,7 @@ impl IndexKey {
         [self, self.later_runs()]
     }
 
-    /// The tombstone that says that some records of the trace with this key were erased.
+    /// The tombstone of a partly erased trace, made from that trace's key.
     pub fn partly(self) -> Self {
         Self(self.0 ^ 2)
     }
@@ -52,32 +52,32 @@ impl IndexKey {
         self.0
     }
 
-    /// A task whose label applies to the group.
+    /// The key of a task whose label applies to the group.
     pub fn task(id: &str) -> Self {
         Self::name(&format!("\0task:{id}"))
     }
 
-    /// A definition or toolset that the catalogue lacked when the group was derived.
+    /// The key of a definition or tool list that the catalogue lacked when the group was derived.
     pub fn awaited(hash: Hash) -> Self {
         Self::name(&format!("\0awaited:{hash}"))
     }
 
-    /// A definition or tool list that some row of the segment uses.
+    /// The key of a definition or tool list that some row of the segment uses.
     pub fn used(hash: Hash) -> Self {
         Self::name(&format!("\0used:{hash}"))
     }
 
-    /// The same, where the row is of this [`service`](Self::service).
+    /// The key of a definition or tool list that a row of this [`service`](Self::service) uses.
     pub fn usage(hash: Hash, service: Self) -> Self {
         Self::name(&format!("\0usage:{hash}:{}", service.0))
     }
 
-    /// An environment, a service and a version.
+    /// The key of an environment, a service and a version together.
     pub fn service(names: [Option<&str>; 3]) -> Self {
         Self::name(&names.map(Option::unwrap_or_default).join("\0"))
     }
 
-    /// A definition that gave some row of the segment a verdict, and that the row does not use.
+    /// The key of a definition that a call was checked against, but that the call's run does not use.
     pub fn compared(hash: Hash) -> Self {
         Self::name(&format!("\0compared:{hash}"))
     }

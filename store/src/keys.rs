@@ -38,7 +38,7 @@ impl HashKey {
         std::array::from_fn(|at| secret[at] ^ pad[at])
     }
 
-    /// The key before this one, if it was at hand when it was replaced.
+    /// Decrypts the key before this one. It is `None` if that key was not available when it was replaced.
     fn unwrapped(&self, earlier: &StoredKey) -> Option<Self> {
         Some(Self::from_secret(self.wrap(earlier.id, earlier.wrapped?)))
     }
@@ -67,7 +67,7 @@ pub struct Rotation {
     pub id: Hash,
     /// Where the new key was saved, unless it was supplied.
     pub file: Option<PathBuf>,
-    /// The key that it replaced, if that was not at hand. Its users cannot be forgotten until it is supplied.
+    /// The id of the replaced key, if that key was not available. Its users cannot be forgotten until it is supplied.
     pub unreachable: Option<Hash>,
 }
 
@@ -101,7 +101,7 @@ impl Store {
         lock(&self.storage.seen.new_key_file).take()
     }
 
-    /// The store's key, if it was no longer `in_use` when this handle last looked at the store.
+    /// The store's new key, if `in_use` had been replaced when this handle last looked at the store.
     pub fn rotated_key(&self, in_use: Hash, supplied: Option<&str>) -> Result<Option<HashKey>> {
         let manifest = self.storage.last_seen_manifest();
         let Some((current, earlier)) = manifest.keys.split_last().filter(|(current, _)| current.id != in_use) else {

@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 /// The version of the stored format. Every file holds it.
 pub const FORMAT: u32 = 1;
-/// Its key in a Parquet footer.
+/// The key of the format's version in a Parquet footer.
 pub(crate) const FORMAT_KEY: &str = "callgauge.format";
 
 pub(crate) const INBOX: &str = "inbox";

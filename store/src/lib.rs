@@ -64,8 +64,8 @@ pub use ticket::Ticket;
 pub use verify::Damage;
 pub use writer::{Announced, Writer};
 
-/// For how long after it has stored a catalogue entry a writer may leave it out of the batches that need it. After
-/// that it sends the entry again, since a compaction may have pruned it.
+/// How long a writer may rely on a catalogue entry that it has stored. After that it sends the entry again, since a
+/// compaction may have pruned it.
 pub const ENTRY_LEASE: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// How many files are read at a time, which hides a bucket's latency.

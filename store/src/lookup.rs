@@ -12,10 +12,10 @@ use crate::row::Row;
 use crate::segment::RowRange;
 use crate::{READS_AT_ONCE, Result};
 
-/// The row ranges of some groups, sorted, under the position of their segment in the manifest.
+/// The sorted row ranges of some groups, keyed by the position of their segment in the manifest.
 pub(crate) type RowRanges = BTreeMap<usize, Vec<RowRange>>;
 
-/// Gives each segment's hits for `keys`, as pairs of a key and a group. Deleted groups are among them.
+/// Gives each segment's matches for `keys`, as pairs of a key and a group. Deleted groups are among them.
 pub(crate) async fn search(files: &Files, manifest: &Manifest, keys: &ProbeSet) -> Result<Vec<Vec<(IndexKey, u32)>>> {
     let searches = stream::iter(&manifest.segments).map(|segment| segment.index.find(files, keys));
     searches.buffered(READS_AT_ONCE).try_collect().await

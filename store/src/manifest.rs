@@ -55,8 +55,8 @@ impl Obsolete {
 pub(crate) struct StoredKey {
     #[serde(with = "hex")]
     pub id: Hash,
-    /// The secret, encrypted under the next key. The current key has none, and nor has one that was not at hand when it
-    /// was replaced.
+    /// The secret, encrypted under the next key. It is `None` for the current key, and for a key that was not available
+    /// when it was replaced.
     pub wrapped: Option<[u8; 32]>,
 }
 

@@ -26,7 +26,7 @@ pub(crate) struct Row {
     pub origin: Arc<StoredOrigin>,
     pub facts: Buffer,
     pub filing: Option<Arc<Filing>>,
-    /// Whether the row has yet to be filed, because it is from the inbox or from a segment that has no filings.
+    /// Whether the row has yet to be put in a run, because it is from the inbox or from a segment that has no filings.
     pub is_new: bool,
 }
 

@@ -31,7 +31,7 @@ impl Default for Settings {
     }
 }
 
-/// Refuses a retention of 0. Other programs take that for "for ever", and here it would erase the store.
+/// Reads the retention, and refuses 0. Other programs take 0 to mean for ever, and here it would erase the store.
 fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Period>, D::Error> {
     let period = Period::deserialize(deserializer)?;
     if period.0.is_zero() {

@@ -16,7 +16,7 @@ const CHUNK_BYTES: u64 = 24 << 20;
 /// The most files in a chunk. This bounds the list of consumed files in a manifest.
 const CHUNK_FILES: usize = 2048;
 
-/// The limits that tests shrink.
+/// The sizes that a compaction works with. They are fields, so that tests can shrink them.
 #[derive(Clone, Copy)]
 pub(crate) struct Sizes {
     /// How many rows are compacted at once. This bounds memory, and the size of a segment.

@@ -63,7 +63,7 @@ impl TableFile {
 }
 
 impl Snapshot {
-    /// The outcome of a compaction in memory.
+    /// Makes a snapshot from a compaction that ran in memory.
     pub(crate) async fn new(version: u64, compaction: Compaction<'_>) -> Result<Self> {
         // A resend of an erased run brings its definitions back, until a compaction prunes them.
         let is_clean = compaction.manifest.forgotten.is_empty() || compaction.manifest.catalog_pruned;
@@ -79,7 +79,8 @@ impl Snapshot {
         (self.0.manifest.clone(), self.0.all_entries.clone())
     }
 
-    /// Two snapshots of one [`Store`](crate::Store) with the same version have the same content.
+    /// The snapshot's version. Two snapshots of one [`Store`](crate::Store) with the same version have the same
+    /// content.
     pub fn version(&self) -> u64 {
         self.0.version
     }
@@ -103,7 +104,8 @@ impl Snapshot {
         self.0.manifest.segments.iter().filter_map(file_of).collect()
     }
 
-    /// The files of a table, with all rows marked as deleted but those of the groups that may hold this trace.
+    /// The files of a table, narrowed to one trace. Every row is marked as deleted, except those of the groups that may
+    /// hold the trace.
     pub async fn files_of_trace(&self, table: &str, trace: TraceId) -> Result<Vec<TableFile>> {
         let file_of = |(at, ranges): (usize, Vec<RowRange>)| {
             let segment = &self.0.manifest.segments[at];

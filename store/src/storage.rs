@@ -23,7 +23,7 @@ use crate::{Error, Result, Settings, lock};
 /// How many times work is tried. Each failure means that another process has committed, so only extreme contention
 /// reaches this.
 const ATTEMPTS: usize = 200;
-/// How many manifests stay, so that a listing that races with commits and deletions still finds one.
+/// How many manifests are kept. With several, a listing that races with commits and deletions still finds one.
 const KEPT_MANIFESTS: u32 = 4;
 
 pub(crate) struct Storage {
@@ -41,7 +41,8 @@ pub(crate) struct Seen {
     manifest: Mutex<Arc<Manifest>>,
     /// The catalogue file, with its name.
     pub stored_catalog: Mutex<(String, Arc<Catalog>)>,
-    /// The name of a catalogue file, its catalogue with the entries of some inbox files added, and those inbox files.
+    /// A cache of the whole catalogue. It has the name of the catalogue file, the entries of that file and of some
+    /// inbox files, and the list of those inbox files.
     pub latest_catalog: Mutex<(Option<String>, Arc<Catalog>, Vec<InboxFile>)>,
     /// Where this process saved the store's first key, until someone asks.
     pub new_key_file: Mutex<Option<PathBuf>>,
@@ -144,8 +145,8 @@ impl Storage {
         .await
     }
 
-    /// Runs a write of the manifest `number`. On a full disk the oldest manifests give up their room to it, so that
-    /// retention can always commit what it has expired.
+    /// Runs a write of the manifest `number`. On a full disk the oldest manifests are deleted to make room, so that
+    /// retention can always commit.
     async fn making_room<Write>(&self, number: u32, write: impl Fn() -> Write) -> Result<bool>
     where
         Write: Future<Output = Result<bool>>,

@@ -62,7 +62,7 @@ impl Store {
         self.storage.files.broken_count()
     }
 
-    /// Call [`hash_key`](Self::hash_key) first: it refuses a store that must not be written to.
+    /// Gives a writer. Call [`hash_key`](Self::hash_key) first, since that refuses a store that must not be written to.
     pub fn writer(&self) -> Writer {
         self.writer.clone()
     }

@@ -5,8 +5,8 @@ use itertools::Itertools;
 
 use crate::HashKey;
 
-/// The collector stores some ids in clear and others as hashes, by rules and keys that change over a store's life.
-/// Whatever looks for a run by its id tries every form that this gives.
+/// Gives every form in which the store may hold an id. The collector stores some ids in clear and others as hashes, by
+/// rules and keys that change over a store's life, so a search by id must try them all.
 #[derive(Clone, Default)]
 pub struct StoredIds {
     text_keys: Vec<[u8; 32]>,

@@ -8,7 +8,8 @@ use crate::index_key::IndexKey;
 
 pub(crate) struct Tombstones<'a> {
     keys: &'a BTreeSet<IndexKey>,
-    /// The last trace that was asked about, and whether all of it, and part of it, was forgotten.
+    /// A cache for the last trace that was asked about: its id, whether all of it was erased, and whether part of it
+    /// was.
     last: Option<(TraceId, bool, bool)>,
 }
 

@@ -17,7 +17,7 @@ use crate::storage::Storage;
 use crate::tombstones::Tombstones;
 use crate::{Batch, EncodedEvidence, Error, Result, lock, records};
 
-/// A write takes no further batch once it has this many rows.
+/// The number of rows at which a write takes no further batch.
 const ROWS_A_WRITE: usize = 32 << 10;
 const ROWS_WORTH_A_FILE: usize = 2 << 10;
 /// The longest that a write waits for announced batches. A file of their own would cost more than their rows do.
@@ -69,8 +69,8 @@ impl Writer {
         Self { storage, queue: Arc::default() }
     }
 
-    /// On success the batch is durable, and every later snapshot of any process has it. After an error it may be
-    /// stored or not: sending it again is safe either way.
+    /// Writes a batch. On success it is durable, and every later snapshot of any process has it. After an error it may
+    /// be stored or not, and sending it again is safe either way.
     pub async fn append(&self, batch: Batch) -> Result<()> {
         self.announce().append(batch).await
     }
@@ -89,7 +89,7 @@ impl Writer {
         let rows = batch.evidence.rows.iter();
         let is_erased = |run_id: &str| forgotten.contains(&IndexKey::name(run_id));
         let named = rows.clone().filter_map(|row| Some((row.trace_id, row.run_id.as_deref()?))).dedup();
-        // A record with no run id of its own goes with its trace, where that names only erased runs.
+        // A record with no run id is dropped too, if every run id in its trace was erased.
         let traces = named.map(|(trace, run_id)| (trace, is_erased(run_id))).into_grouping_map().min();
         let mut tombstones = Tombstones::new(&forgotten);
         let is_forgotten = |row: &&EncodedRow| {

@@ -12,7 +12,7 @@ use super::context::{Judge, Observed};
 use crate::observation::Observation;
 
 impl<'a> Judge<'_, 'a> {
-    /// The anchor that a record has by itself.
+    /// The anchor that a record's own attributes give, without a look at any other record.
     pub(super) fn anchor(&mut self, at: &Observed<'_, 'a>) -> Anchor {
         let seen = &at.observation;
         let named = |kind, id: Option<Redacted>| id.is_some().then_some(Anchor { kind, id });
@@ -28,7 +28,7 @@ impl<'a> Judge<'_, 'a> {
             .unwrap_or_default()
     }
 
-    /// The anchors of one request's lone spans, by their place in it.
+    /// The anchors of one request's lone spans, keyed by each span's position in the request.
     pub(super) fn lone_anchors(&mut self, observed: &[Observed<'_, 'a>]) -> HashMap<usize, Anchor> {
         let lone = observed.iter().enumerate().filter(|(_, at)| is_lone(at));
         let lone = lone.sorted_by_key(|(_, at)| at.identity.start).collect_vec();
@@ -73,7 +73,8 @@ fn own_ids<'o, 'a>(seen: &'o Observation<'a>) -> impl Iterator<Item = &'a str> +
     calls.chain(seen.model.as_ref().map(|turn| turn.response_id)).flatten()
 }
 
-/// The trace that has each call and each response under a span. An id that several traces have gives `None`.
+/// Maps the id of each call and response to its trace, where a span lies around it. An id that is in several traces
+/// maps to `None`.
 fn traces_by_id<'a>(observed: &[Observed<'_, 'a>]) -> HashMap<&'a str, Option<TraceId>> {
     let mut traces = HashMap::default();
     for at in observed.iter().filter(|at| at.record.source == Source::Span && at.identity.parent_span_id.is_some()) {

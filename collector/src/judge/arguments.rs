@@ -1,4 +1,4 @@
-//! What is found in a call's arguments before they are dropped.
+//! Reads and checks a call's arguments before they are dropped.
 
 use bumpalo::Bump;
 use callgauge_model::{Arguments, BodyState, Parameter, Rule, SchemaCheck, Violation};
@@ -10,9 +10,9 @@ use super::provenance::Reader;
 use crate::schema::{Fault, Step};
 use crate::value::{SyntaxError, Value, parse_json, parse_literal};
 
-/// The top-level parameters that are recorded of one call.
+/// The most top-level parameters that are recorded for one call.
 const MAX_PARAMETERS: usize = 64;
-/// How many times over arguments may have been encoded as JSON.
+/// The most layers of JSON encoding that are taken off arguments.
 const MAX_ENCODINGS: usize = 3;
 
 /// The names of parameters that hold an idempotency key, in lower case and without `_` or `-`.

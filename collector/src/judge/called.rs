@@ -1,4 +1,4 @@
-//! The tool that a call names, and whether that name may be stored.
+//! Finds the tool that a call names, and decides whether that name may be stored in clear.
 //!
 //! A model can write anything in place of a tool's name. So a name stays if it is a plain identifier, or if a
 //! definition or an execution shows that the tool exists.
@@ -26,7 +26,8 @@ impl<'a> Judge<'_, 'a> {
         Called { name, kept: Some(kept), uncatalogued: known.uncatalogued && !at.observation.has_built_in_tools, known }
     }
 
-    /// Remembers the tool of a record that shows it to exist. Some frameworks give a made-up tool a span too.
+    /// Remembers that a tool exists, if this record shows so. A span alone does not, because some frameworks give a
+    /// made-up tool a span too.
     pub(super) fn note_execution(&mut self, at: &Observed<'_, 'a>) {
         let Some(execution) = &at.observation.execution else { return };
         let (Some(name), Some((clear, false))) = (execution.tool, self.names.tool(execution.tool)) else { return };

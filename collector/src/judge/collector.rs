@@ -52,7 +52,8 @@ pub struct Collector {
     pub(super) memos: IdleMemos,
     pub(super) users: KnownUsers,
     pub(super) links: Links,
-    /// The names that are no plain identifiers, of the tools that this process has seen run.
+    /// The names of the tools that this process has seen run. Plain identifiers are left out, since they stay in clear
+    /// anyway.
     executed: Mutex<Cache<Redacted, ()>>,
     /// The tools of the user's own catalogue.
     pub(super) supplied: Option<ToolList>,
@@ -74,7 +75,7 @@ impl Collector {
         Ok(collector)
     }
 
-    /// With no settings, and no definitions yet.
+    /// Makes a collector with default settings and no definitions.
     pub fn with_defaults(key: &HashKey) -> Self {
         Self {
             dialects: Dialects::new(&[]),

@@ -1,4 +1,4 @@
-//! What the steps of judging one request share.
+//! The state that is shared while one request is judged.
 
 use std::rc::Rc;
 
@@ -14,7 +14,7 @@ use super::tool_lists::{KnownTool, OwnLists, ToolLists};
 use crate::observation::Observation;
 use crate::record::Record;
 
-/// A record after the first pass.
+/// A record with what the first pass read from it.
 pub(super) struct Observed<'r, 'a> {
     pub record: &'r Record<'a>,
     pub observation: Observation<'a>,
@@ -53,6 +53,6 @@ pub(super) struct Called<'a> {
     /// The name as it is stored.
     pub kept: Option<Redacted>,
     pub known: Rc<KnownTool>,
-    /// The user's catalogue should have this tool, and lacks it.
+    /// Whether the user's catalogue should have this tool, and lacks it.
     pub uncatalogued: bool,
 }

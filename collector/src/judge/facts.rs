@@ -1,4 +1,4 @@
-//! From an observation to its row of evidence.
+//! Turns an observation into its row of evidence.
 
 use callgauge_model::{
     Anchor, Attribute, Basis, BodyState, Evaluation, Evidence, Execution, Facts, ModelTurn, Policy, Redacted, Reply,

@@ -1,4 +1,4 @@
-//! What a record is called and when it happened.
+//! Reads a record's ids and times.
 
 use std::time::Duration;
 
@@ -18,7 +18,8 @@ pub(super) struct Identity {
     pub untraced: bool,
     pub start: Time,
     pub end: Time,
-    /// When its definitions count as seen: its start, or its arrival where the start cannot be right.
+    /// The time at which the record's definitions count as seen. It is the record's start, or its arrival if the start
+    /// is implausible.
     pub seen: Time,
 }
 
@@ -51,12 +52,12 @@ impl Identity {
             untraced: false,
             start,
             seen: if start.is_plausible(arrival) { start } else { arrival },
-            // With a time missing, the span still lies near its run, and ends before it starts: it has no duration.
+            // A span that lacks a time is made to end before it starts, which means that its duration is unknown.
             end: if span.start.0 > 0 && span.end.0 > 0 { span.end } else { Time(start.0.saturating_sub(1)) },
         })
     }
 
-    /// A log record has no id, so it gets one from all that it says. A resent record then gets the same one.
+    /// Makes the ids of a log record from a hash of its content, since it has none. A resent record gets the same ids.
     fn of_log(
         scope: &Scope,
         log: &Record,
@@ -68,8 +69,8 @@ impl Identity {
         let trace_id = TraceId::from_bytes(log.trace_id);
         let stamp = Value::Map(log.attributes).get("event.timestamp").text();
         let stamp = stamp.and_then(|text| text.parse::<chrono::DateTime<chrono::Utc>>().ok()).map(Time::from);
-        // A collector on the way may set the observed time anew. So it counts only for an event that can happen twice
-        // in one place, and has no other time.
+        // A collector on the way may change the observed time. So that time is hashed only for an event that has no
+        // other time, and that can happen twice in one place.
         let can_repeat = trace_id.is_none() || observation.execution.is_some() || observation.policy.is_some();
         let time = if can_repeat && log.start.0 == 0 && stamp.is_none() { log.end } else { log.start };
         let mut fingerprint = privacy.fingerprint(Value::List(&[
@@ -107,7 +108,8 @@ fn first_set<const N: usize>(times: [Time; N], otherwise: Time) -> Time {
     times.into_iter().find(|time| time.0 > 0).unwrap_or(otherwise)
 }
 
-/// How many spans a sampled one stands for, from the threshold (or the older power of two) in OpenTelemetry's entry.
+/// The number of spans that a sampled span stands for. It comes from the threshold (or the older power of two) in
+/// OpenTelemetry's entry of the trace state.
 pub(super) fn sampling_weight(trace_state: &str) -> Option<f32> {
     let entry = trace_state.split(',').find_map(|entry| entry.trim().strip_prefix("ot="))?;
     let field = |name| entry.split(';').find_map(|field| field.strip_prefix(name));

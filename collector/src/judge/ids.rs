@@ -53,8 +53,8 @@ impl Default for KnownUsers {
 }
 
 impl KnownUsers {
-    /// The ids that hold a user's id. Once an id `is_stored`, its verdict stands, since a run that is stored under two
-    /// forms of its id would count as two.
+    /// Picks the ids that have a user's id inside them. If the request `is_stored`, each verdict is final, since a run
+    /// that is stored under two forms of its id would count as two.
     pub fn personal_ids<'a>(&self, mentions: &Mentions<'a>, is_stored: bool) -> HashSet<&'a str> {
         let Caches { users, verdicts } = &mut *self.caches.lock().unwrap_or_else(PoisonError::into_inner);
         for (trace, user) in &mentions.users {

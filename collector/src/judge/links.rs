@@ -1,4 +1,5 @@
-//! Remembers which run asked for each recent call, where no span lies around the run. It does so only in memory.
+//! Remembers, in memory only, which run asked for each recent call. This ties together the spans of a run that has no
+//! span around it.
 
 use std::hash::BuildHasher;
 use std::sync::{Mutex, MutexGuard, PoisonError};

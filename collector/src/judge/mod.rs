@@ -72,12 +72,13 @@ impl Reading {
     }
 }
 
-/// The catalogue entries that a batch holds. It is handed to [`Collector::stored`] once the batch is durable.
+/// A record of the catalogue entries in a batch. It is handed to [`Collector::stored`] once the batch is durable.
 #[derive(Debug, Default)]
 pub struct Receipt(Marks);
 
 impl Collector {
-    /// Takes in a request's definitions and users, for the sake of records that are read before it.
+    /// Takes in a request's definitions and users ahead of time, so that they also apply to requests that are judged
+    /// before it.
     pub fn learn<'a>(&self, request: &Request<'a>, arena: &'a Bump) {
         let (mut names, mut lists) = (Names::new(&self.privacy, &self.memos), ToolLists::new(self));
         let mut mentions = Mentions::default();

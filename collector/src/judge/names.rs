@@ -11,7 +11,7 @@ use crate::value::Value;
 
 /// The most attributes that are kept of a record, or of a resource with its scope. It is the SDKs' default limit too.
 pub(super) const MAX_ATTRIBUTES: usize = 128;
-/// A memo of more bytes than this is emptied before the next request.
+/// The size in bytes above which a memo is emptied before the next request.
 const MEMO_BYTES: usize = 1 << 20;
 
 /// The answer for each text that was asked about.
@@ -52,14 +52,14 @@ impl Memo<Redacted> {
 #[derive(Default)]
 struct Memos {
     names: Memo<Redacted>,
-    /// The names that an attribute gave, and those that were taken from a span's name.
+    /// The stored forms of agents' names: first those from attributes, and then those from a span's name.
     agents: [Memo<Redacted>; 2],
-    /// Each name as a known tool would have it, and whether it may stay for an unknown one too.
+    /// The stored form of each tool's name, as [`Names::tool`] gives it.
     tools: Memo<(Redacted, bool)>,
     /// The names of undeclared parameters, and of declared ones.
     parameters: [Memo<Redacted>; 2],
     keys: Memo<AttributeKey>,
-    /// The template of each span name, after the tool, model or agent that it was made for.
+    /// The template of each span name. It is paired with the name of the tool, model or agent that it was made for.
     templates: Memo<Option<(Redacted, Redacted)>>,
 }
 
@@ -108,12 +108,12 @@ impl<'c, 'a> Names<'c, 'a> {
         }
     }
 
-    /// A run's or a task's id.
+    /// The stored form of a run's or a task's id.
     pub fn id(&mut self, id: Option<&'a str>) -> Option<Redacted> {
         Some(self.id_of(filled(id)?, false))
     }
 
-    /// A session's or a conversation's id.
+    /// The stored form of a session's or a conversation's id.
     pub fn inferred_id(&mut self, id: Option<&'a str>) -> Option<Redacted> {
         Some(self.id_of(filled(id)?, true))
     }
@@ -136,7 +136,8 @@ impl<'c, 'a> Names<'c, 'a> {
         Some(memo.get(filled(Some(name))?, |name| self.privacy.agent_name(name, from_span_name)))
     }
 
-    /// The name as it is stored if the tool exists, and whether it may stay even if nothing shows that.
+    /// The stored form of a tool's name if the tool exists, and whether the name may stay in clear without proof of
+    /// that.
     pub fn tool(&mut self, name: Option<&'a str>) -> Option<(Redacted, bool)> {
         let name = filled(name)?;
         let screen = || (self.privacy.tool_name(name), self.privacy.is_plain_tool_name(name.trim()));

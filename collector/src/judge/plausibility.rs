@@ -61,7 +61,7 @@ impl Plausibility {
         self.broken(tool, |rule| rule.parameter.as_deref(), || arguments, privacy)
     }
 
-    /// The result is parsed only for a tool that has a rule.
+    /// Checks a result against the rules. It is parsed only if its tool has a rule.
     pub fn of_result<'a>(
         &self,
         tool: Option<&str>,
@@ -109,7 +109,8 @@ impl PlausibilityRule {
         }
     }
 
-    /// A bound says nothing about a value of another type: that is the schema's business.
+    /// Whether `value` keeps to the rule. A value of another type passes a bound, since types are checked by the
+    /// schema.
     fn accepts(&self, value: Value, pattern: Option<&Regex>) -> bool {
         fn within<T: PartialOrd + Copy>(measure: Option<T>, min: Option<T>, max: Option<T>) -> bool {
             measure.is_none_or(|it| min.is_none_or(|min| it >= min) && max.is_none_or(|max| it <= max))

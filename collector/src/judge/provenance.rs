@@ -1,4 +1,4 @@
-//! Where a model could have read the ids that it passed.
+//! Looks for the ids in a call's arguments in the model's input, to tell copied ids from invented ones.
 
 use callgauge_model::Provenance;
 use callgauge_model::words::{is_one_of, split};
@@ -64,7 +64,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         } else if id.bytes().all(|byte| (b' '..=b'~').contains(&byte) && !b"\"\\&<>".contains(&byte)) {
             Provenance::Nowhere
         } else {
-            // It may be there behind JSON's escapes.
+            // The id may be in the input with some of its characters escaped as JSON.
             Provenance::Unknown
         }
     }

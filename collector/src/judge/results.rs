@@ -1,4 +1,4 @@
-//! What is found in a result or an error before it is dropped.
+//! Judges a result or an error before it is dropped.
 
 use callgauge_model::{BodyState, Failure, Returned, Rule, Violation};
 use itertools::Itertools;
@@ -80,7 +80,8 @@ impl<'a> Judge<'_, 'a> {
         let faults = schema.check(payload, bytes).filter(|faults| !faults.is_empty())?;
         let others = [result.parsed(self.arena), Value::Map(self.arena.alloc([("result", payload)]))];
         let breaks = |reading| schema.check(reading, bytes).is_some_and(|faults| !faults.is_empty());
-        // A bad value in a declared field shows that this is the right reading. Another may pass by holding no field.
+        // A bad value in a declared field shows that this is the right way to unwrap the result. Another way may pass
+        // only because it holds no field.
         let in_a_field = faults
             .iter()
             .any(|fault| !fault.path.is_empty() && !matches!(fault.rule, Rule::Required | Rule::UnknownParameter));

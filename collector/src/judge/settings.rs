@@ -23,7 +23,7 @@ pub struct RunSettings {
 }
 
 impl RunSettings {
-    /// In seconds, for a service whose runs are conversations.
+    /// The silence in seconds that ends a run of this service, or `None` if its runs are not conversations.
     pub(super) fn conversation_gap(&self, service: &str) -> Option<u32> {
         let minutes = self.idle_minutes.map_or(DEFAULT_IDLE_MINUTES, NonZeroU16::get);
         self.by_conversation.iter().any(|pattern| wildcard::matches(pattern, service)).then(|| u32::from(minutes) * 60)

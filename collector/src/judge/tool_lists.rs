@@ -1,4 +1,4 @@
-//! The definitions that one request carries, and which of them judge a call.
+//! Collects the tool definitions in one request, and picks those that a call is checked against.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::record::Record;
 use crate::schema::{MAX_RECENT, Marks, Service, Tool, ToolList, definition_on_span};
 use crate::value::Value;
 
-/// How many of a trace's latest tool lists in one request are searched for a tool.
+/// The most tool lists that are searched for a tool. They are the latest of its trace in this request.
 const MAX_SEARCHED: usize = 64;
 
 /// The definitions on one record.
@@ -118,7 +118,7 @@ impl<'c> ToolLists<'c> {
         own
     }
 
-    /// The definition on a tool span. It is returned only if it has a schema or lacks one, as `with_schema` asks.
+    /// Reads the definition on a tool span, if `with_schema` matches whether it has a schema.
     pub fn carried<'a>(
         &mut self,
         execution: &Execution<'a>,

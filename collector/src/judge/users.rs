@@ -7,7 +7,7 @@ use crate::observation::Observation;
 use crate::record::Record;
 use crate::value::{Entries, Value};
 
-/// How the key of a user's id ends, with the best id first.
+/// The endings of attribute keys that hold a user's id, with the best kind of id first.
 const ENDINGS: [&str; 6] = ["uuid", "id", "hash", "email", "name", ""];
 
 /// A key with one of these words is about an account of a system, or about someone whom a call concerns.
@@ -40,7 +40,7 @@ const OTHER_USERS: &[&str] = &[
 /// A bare `user` is an id only after one of these words. Elsewhere it may be a message's text or a count.
 const HOLDERS: &[&str] = &["metadata", "properties", "request", "trace"];
 
-/// How the keys end under which frameworks put a map of their caller's metadata.
+/// The endings of attribute keys under which frameworks put a map of their caller's metadata.
 const MAPS: [&str; 4] = ["metadata", "invocation_parameters", "association.properties", "configurable"];
 const MAX_DEPTH: usize = 3;
 /// How many ids of its user are taken from one record.
@@ -81,12 +81,13 @@ fn search<'a>(entries: Entries<'a>, depth: usize, arena: &'a Bump, found: &mut V
     }
 }
 
-/// Spares the parsing of most metadata.
+/// A prefilter that tells whether a map of metadata may name a user, so that most maps need no parsing.
 fn may_name_a_user(map: Value) -> bool {
     map.text().is_none_or(|text| ["ser", "SER", "ustomer"].iter().any(|piece| text.contains(piece)))
 }
 
-/// The place in [`ENDINGS`] of a key that holds the user's id. It runs for every attribute, so it starts at the end.
+/// The position in [`ENDINGS`] of a key that holds a user's id. This runs for every attribute, so it reads the key from
+/// its end, where most keys are ruled out.
 fn rank_of(key: &str) -> Option<usize> {
     // Mastra calls its user the resource.
     if key == "mastra.metadata.resourceId" {

@@ -1,4 +1,4 @@
-//! From labels as they were written to rows of the store.
+//! Turns labels, as they were written, into rows of the store.
 
 use bumpalo::Bump;
 use callgauge_model::{
@@ -14,13 +14,13 @@ use crate::value::Value;
 /// Takes a file's labels through the privacy step, and gives each with its line.
 pub fn screen_all(stated: Vec<Stated>, privacy: &Privacy, runs: &impl RunIndex, now: Time) -> Vec<(usize, Label)> {
     let stored_id = |id: &str, of_task| runs.stored_id(id, of_task);
-    // Each label is a nanosecond later than the one above it.
+    // Each label is a nanosecond later than the one above it, so that the lower line wins.
     let screened =
         (now.0..).zip(stated).map(|(time, label)| (label.line, screen(&label, privacy, stored_id, Time(time))));
     screened.collect()
 }
 
-/// The rows to store. Labels that match nothing are among them, since their runs may still come.
+/// Makes the rows to store. It keeps the labels that match no run, since their runs may still come.
 pub fn batch_of(labels: Vec<(usize, Label)>, privacy: &Privacy, runs: &impl RunIndex) -> Batch {
     let labels = labels.into_iter().flat_map(|(_, label)| {
         let is_early = label.run_id.as_ref().is_some_and(|id| runs.stored_id(id, false).is_none());
@@ -65,7 +65,7 @@ fn expected_call(call: &StatedCall, privacy: &Privacy) -> ExpectedCall {
     ExpectedCall { tool: privacy.tool_name(&call.tool), arguments, key_id: Some(privacy.key_id()) }
 }
 
-/// A copy of a label for a run that is yet to come, and whose id may then be stored as a hash.
+/// Copies a label under the hash of its run's id. A run that has not arrived yet may be stored under either form.
 fn under_hashed_id(label: &Label, privacy: &Privacy) -> Option<Label> {
     let id = label.run_id.as_ref().filter(|id| id.parse::<Hash>().is_err() && !is_opaque(id))?;
     Some(Label { run_id: Some(privacy.hashed(id)), ..label.clone() })
@@ -92,7 +92,7 @@ fn evidence(record: Option<(TraceId, SpanId)>, run_id: Redacted, label: Label) -
     let as_trace = run_id.parse::<TraceId>().ok().filter(|trace_id| trace_id.hex().as_str() == run_id.as_str());
     let (trace_id, anchor) = match record.map(|(trace_id, _)| trace_id).or(as_trace) {
         Some(trace_id) => (trace_id, Anchor::default()),
-        // The weakest kind that has an id, so that the run's own records decide how it is read.
+        // A session is the weakest kind of anchor with an id, so the run's own records overrule it.
         None => (TraceId(digest(&[run_id.as_bytes()])), Anchor { kind: AnchorKind::Session, id: Some(run_id.clone()) }),
     };
     Evidence {
@@ -108,7 +108,8 @@ fn evidence(record: Option<(TraceId, SpanId)>, run_id: Redacted, label: Label) -
     }
 }
 
-/// Not keyed, so that it outlasts a change of key. It is made only of what is stored beside it.
+/// Hashes `pieces` into an id. The hash has no key, so that it outlasts a change of key. That is safe, because the
+/// pieces are stored beside it.
 fn digest<const BYTES: usize>(pieces: &[&[u8]]) -> [u8; BYTES] {
     let mut digest = [0; BYTES];
     blake3::Hasher::new().update(&pieces.concat()).finalize_xof().fill(&mut digest);

@@ -10,17 +10,18 @@ use crate::value::{Value, parse_literal};
 /// Why a value cannot be read, worded to follow its field's name.
 type Read<T> = Result<T, &'static str>;
 
-/// With what spreadsheets write for TRUE and FALSE in German, French, Spanish, Portuguese, Italian and Dutch.
+/// The ways to write yes and no. They include what spreadsheets write in German, French, Spanish, Portuguese, Italian
+/// and Dutch.
 const YES: &str = "true yes t y 1 1.0 pass passed ok success succeeded wahr vrai verdadero verdadeiro vero waar";
 const NO: &str = "false no f n 0 0.0 fail failed failure falsch faux falso onwaar";
 const NOT_GIVEN: &str = "- – — ? n/a #n/a na nan unknown";
 
-/// Letter case, spaces and punctuation make no difference: `Run ID` is `run_id`.
+/// The field with this name. Letter case, spaces and punctuation make no difference: `Run ID` is `run_id`.
 pub(super) fn named(name: &str) -> Option<LabelField> {
     LabelField::VARIANTS.iter().copied().find(|field| letters(field.into()).eq(letters(name)))
 }
 
-/// Passing over a misspelt column would silently lose what it says.
+/// The field that `name` is a misspelling of. Ignoring such a column would silently lose what it says.
 pub(super) fn misspelt_as(name: &str) -> Option<LabelField> {
     let name: String = letters(name).collect();
     LabelField::VARIANTS.iter().copied().find(|field| {
@@ -94,7 +95,7 @@ fn name(text: &str) -> Read<String> {
     }
 }
 
-/// A list, in JSON or Python's spelling also as text, or names with separators between them.
+/// Reads a list. It may be a real list, the text of one in JSON or Python, or names with separators between them.
 fn list<'a, T>(value: Value<'a>, arena: &'a Bump, read: impl Fn(Value<'a>) -> Read<T>) -> Read<Vec<T>> {
     match value.text().filter(|text| text.starts_with(['[', '{'])).map_or(Ok(value), |text| parse_literal(text, arena))
     {

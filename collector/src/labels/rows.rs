@@ -15,9 +15,9 @@ use crate::value::Value;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct LabelFile {
-    /// In the file's order.
+    /// The labels, in the file's order.
     pub labels: Vec<Stated>,
-    /// Rows that name a run or a task, and say nothing about it.
+    /// How many rows name a run or a task, and say nothing about it.
     pub blank: usize,
     /// Columns or keys that are no field of a label.
     pub ignored: BTreeSet<String>,

@@ -9,7 +9,7 @@ use super::rows::{Error, Fault, Rows};
 use crate::value::Value;
 
 const SEPARATORS: [u8; 4] = *b"|\t;,";
-/// The header is within this many rows of the top.
+/// The most rows that are searched for the header.
 const TITLE_ROWS: usize = 50;
 
 pub fn read(text: &str, rows: &mut Rows) -> Result<(), Error> {
@@ -52,18 +52,18 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringReco
     })
 }
 
-/// How many fields a row names, if one of them is an id.
+/// How many of a label's fields a row names. It is 0 unless one of them is the run's or the task's id.
 fn header_fields(record: &StringRecord) -> usize {
     let fields: Vec<_> = record.iter().filter_map(fields::named).collect();
     if fields.contains(&LabelField::RunId) || fields.contains(&LabelField::TaskId) { fields.len() } else { 0 }
 }
 
-/// A quote that is never closed makes one cell of the rest of the file.
+/// Whether a cell has swallowed the rest of the file, as happens when a quote is never closed.
 fn holds_rows(cell: &str, separator: u8, text: &str) -> bool {
     cell.split_once('\n').is_some_and(|(_, below)| below.contains(char::from(separator)) && text.ends_with(below))
 }
 
-/// Takes off a template's apostrophe, which some spreadsheets save again, and the other common guard, `="text"`.
+/// Takes off the guard that keeps a spreadsheet from interpreting a cell: a leading apostrophe, or `="text"`.
 fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'').or_else(|| cell.strip_prefix("=\"")?.strip_suffix('"')).unwrap_or(cell)
 }

@@ -12,7 +12,7 @@ pub const CONTEXT_COLUMNS: [&str; 8] =
 #[derive(Debug, Default)]
 pub struct TemplateRow {
     pub run_id: String,
-    /// In UTC, as a spreadsheet reads it.
+    /// The run's time in UTC, in a form that spreadsheets read.
     pub time: String,
     pub service: String,
     pub version: String,
@@ -22,7 +22,7 @@ pub struct TemplateRow {
     pub link: String,
 }
 
-/// CSV that holds no label until it is filled in. `sampled` marks the rows as a random draw.
+/// Writes the CSV, which holds no label until it is filled in. `sampled` marks the rows as a random draw.
 pub fn template(rows: impl IntoIterator<Item = TemplateRow>, sampled: bool) -> csv::Result<Vec<u8>> {
     let mut sheet = csv::Writer::from_writer(Vec::new());
     sheet.write_record(LabelField::VARIANTS.iter().map(<&str>::from).chain(CONTEXT_COLUMNS))?;

@@ -1,4 +1,4 @@
-//! Tool definitions. Developers write them, but they can hold keys, addresses and lists of real people.
+//! Screens tool definitions. Developers write them, but they can hold keys, addresses and lists of real people.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ use crate::value::Value;
 const MAX_DESCRIPTION: usize = 16 * 1024;
 const MAX_EXPECTED: usize = 200;
 
-/// Keywords that list values, and those that check nothing.
+/// The keywords of a schema that list values. Those that check nothing follow.
 const LISTING: [&str; 5] = ["enum", "const", "default", "examples", "example"];
 const ANNOTATING: [&str; 6] = ["description", "title", "$comment", "default", "examples", "example"];
 

@@ -39,7 +39,8 @@ impl Privacy {
         self.keep_if(path, true)
     }
 
-    /// The faults that the error text `said` names. What it gives as a parameter may be a value, or a piece of one.
+    /// The stored form of the faults that the error text `said` names. Their parameters are screened, since an error
+    /// may give a value, or a piece of one, in place of a parameter.
     pub(crate) fn faults_in_error(&self, faults: &[Fault], said: &str, definition: Option<&Words>) -> Vec<Violation> {
         let masked = LazyCell::new(|| secrets::masked(said));
         let violation = |fault: &Fault| {

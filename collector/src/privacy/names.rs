@@ -106,7 +106,7 @@ fn is_error_code(code: &str) -> bool {
         && SQL_STATES.iter().any(|class| code.starts_with(class));
     is_sql_state
         || match (prefix, number.len()) {
-            // HTTP, gRPC and exit statuses; MySQL and WebSockets; JSON-RPC.
+            // These are HTTP, gRPC and exit statuses, and then the codes of MySQL, WebSockets and JSON-RPC.
             ("", 1..=3) | ("-", 1..=5) => true,
             ("", 4) => ("1000".."1500").contains(&number),
             (_, 1..=6) => is_one_of(prefix.trim_end_matches(['-', '_', ' ']), CODE_PREFIXES),
@@ -124,7 +124,8 @@ fn is_name(text: &str) -> bool {
         && !secrets::is_private(text)
 }
 
-/// Text with one of `marks` may be JSON, markup, a query string or a call, so its words must be ordinary.
+/// Whether `text` is free of data. Text with one of `marks` may be JSON, markup, a query string or a call, so its words
+/// must be ordinary.
 fn holds_no_data(text: &str, marks: &[char]) -> bool {
     !text.contains(marks) || is_wordy(text)
 }

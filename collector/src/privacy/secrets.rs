@@ -187,7 +187,8 @@ fn contacts(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {
     found.filter(|found| is_contact(text, found.range())).map(|found| ("<contact>", found.range()))
 }
 
-/// A number counts only where it stands alone, and not as part of a UUID or another longer id.
+/// Whether the match at `range` is a contact detail. A number counts only if it stands alone, and not within a UUID or
+/// another longer id.
 fn is_contact(text: &str, range: Range<usize>) -> bool {
     let (before, found, after) = (&text[..range.start], &text[range.clone()], &text[range.end..]);
     if found.contains(['@', '%']) {

@@ -19,16 +19,16 @@ use crate::otlp::{Encoding, Signal};
 /// A gRPC message starts with a flag, set if it is compressed, and a big-endian length.
 const GRPC_PREFIX: usize = 5;
 
-/// An upload has stalled while it sends less than this many bytes in each such period.
+/// An upload counts as stalled while it sends fewer bytes than this in each period below.
 const PROGRESS_BYTES: usize = 64 << 10;
 const PROGRESS_PERIOD: Duration = Duration::from_millis(500);
-/// The most memory that is allocated for a body on its sender's word alone, in bytes.
+/// The most bytes that are allocated for a body before it arrives, whatever length its sender declares.
 const MAX_ADVANCE: usize = 1 << 20;
 
 /// What a request's path and headers say of its body.
 #[derive(Clone, Copy)]
 pub(super) struct Envelope {
-    /// `None` where only the body can tell.
+    /// The OTLP signal, or `None` if only the body can tell.
     pub signal: Option<Signal>,
     pub encoding: Encoding,
     pub compression: Option<Compression>,
@@ -47,7 +47,7 @@ pub(super) enum Compression {
 }
 
 impl Compression {
-    /// From `Content-Encoding` or `grpc-encoding`.
+    /// Reads the compression from `Content-Encoding` or `grpc-encoding`.
     pub fn named(header: Option<&HeaderValue>) -> Result<Option<Self>, Refusal> {
         let name = header.map_or(Ok(""), HeaderValue::to_str).map_err(|_| Refusal::UnknownCompression)?;
         if name.is_empty() || name.eq_ignore_ascii_case("identity") {

@@ -6,7 +6,7 @@ use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Uri};
 
-/// The header by which a web page gives itself away.
+/// The header which shows that a request came from a web page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WebPage {
     /// The page has pointed its own name at this machine.
@@ -14,7 +14,8 @@ pub enum WebPage {
     Origin,
 }
 
-/// `names` are those that the server may be called by, beside `localhost` and IP addresses.
+/// Tells whether a web page made the request. `names` are those that the server may be called by, beside `localhost`
+/// and IP addresses.
 pub fn web_page(uri: &Uri, headers: &HeaderMap, names: &[String]) -> Option<WebPage> {
     let is_own_name = |name: &str| {
         let mut names = names.iter().map(String::as_str).chain(["localhost"]);

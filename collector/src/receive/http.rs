@@ -16,7 +16,7 @@ use super::respond::{encoding, http_refusal, reply};
 use super::{Receiver, Refusal};
 use crate::otlp::Signal;
 
-/// What Langfuse's SDKs put between their host and OTLP's paths.
+/// The prefix that Langfuse's SDKs put before OTLP's paths.
 const LANGFUSE_PREFIX: &str = "/api/public/otel";
 
 pub(super) fn routes() -> Router<Arc<Receiver>> {

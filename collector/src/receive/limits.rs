@@ -60,7 +60,7 @@ impl Limits {
 pub(super) struct Capacity {
     requests: Arc<Pool>,
     bytes: Arc<Pool>,
-    /// The part of each that stalled uploads may hold. The rest is kept for senders that send.
+    /// The share of the requests and of the bytes that stalled uploads may hold. The rest is kept for active senders.
     stalled_requests: Arc<Pool>,
     stalled_bytes: Arc<Pool>,
 }

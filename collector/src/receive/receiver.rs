@@ -66,7 +66,7 @@ impl Receiver {
         let started = Instant::now();
         let received = async {
             let (payload, reservation) = body::read(body, envelope, &self.capacity, &self.limits).await?;
-            // In a task of its own, so that a sender which hangs up leaves no record uncounted.
+            // This runs in a task of its own, so that every record is counted even if the sender hangs up.
             tokio::spawn(self.clone().store(envelope, payload, reservation)).await.map_err(|_| Refusal::Crashed)?
         };
         received.await.inspect(|_| self.metrics.count_acceptance(started)).inspect_err(|refusal| {
@@ -98,7 +98,7 @@ impl Receiver {
         Ok(accepted)
     }
 
-    /// All the CPU work of a request.
+    /// Decompresses, decodes and judges a request. This is all of its CPU work.
     fn judge(
         &self,
         collector: &Collector,

@@ -1,4 +1,4 @@
-//! A request is accepted or refused. This has what OTLP says to answer in each case.
+//! The answers that OTLP prescribes for an accepted request and for a refused one.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU16;
@@ -49,7 +49,7 @@ pub enum Refusal {
     Interrupted,
     #[error("too much is in flight (limits.in_flight_mib, limits.in_flight_requests): send it again shortly")]
     Busy,
-    /// The cause may name paths and buckets, so only the log has it.
+    /// The store could not be written. The cause may name paths and buckets, so only the log has it.
     #[error("the store cannot be written now: send it again shortly")]
     StoreFailing(#[source] callgauge_store::Error),
     #[error("a bug in callgauge stopped this request; the server's log says where")]
@@ -57,7 +57,7 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    /// Senders retry 503 and UNAVAILABLE, and drop the batch on all the others.
+    /// The HTTP status and the gRPC code. Senders retry 503 and UNAVAILABLE, and drop the batch on all the others.
     pub fn codes(&self) -> (StatusCode, Code) {
         match self {
             Self::Unauthenticated(_) => (StatusCode::UNAUTHORIZED, Code::Unauthenticated),
@@ -85,7 +85,7 @@ impl Refusal {
         (self.codes().1 == Code::Unavailable).then_some(Duration::from_secs(1))
     }
 
-    /// A `google.rpc.Status`.
+    /// Encodes the refusal as a `google.rpc.Status`.
     pub(super) fn encode(&self, encoding: Encoding) -> Vec<u8> {
         let (code, message) = (self.codes().1 as i32, self.to_string());
         match encoding {
@@ -126,7 +126,7 @@ impl Accepted {
         }
     }
 
-    /// The count of a request that was read, and then could not be stored.
+    /// Counts every record as refused, for a request that was read and then could not be stored.
     pub(super) fn refused_whole(self, refusal: &Refusal) -> Self {
         Self { ignored: BTreeMap::new(), refused: [(refusal.into(), self.received)].into(), ..self }
     }
@@ -135,7 +135,7 @@ impl Accepted {
         self.received.saturating_sub(total(&self.ignored) + total(&self.refused))
     }
 
-    /// An `Export…ServiceResponse`. The three signals' differ only in the name of the count.
+    /// Encodes an `Export…ServiceResponse`. The responses of the three signals differ only in the name of the count.
     pub(super) fn encode(&self, encoding: Encoding) -> Vec<u8> {
         let partial_success = Some(total(&self.refused)).filter(|rejected| *rejected > 0).map(|rejected| {
             let reasons = self.refused.iter().map(|(reason, count)| format!("{count} for {reason}")).join(", ");

@@ -30,7 +30,7 @@ impl Scratch {
 }
 
 pub(super) struct Workers {
-    /// Bounded by the limit on requests in flight.
+    /// The waiting jobs. The limit on requests in flight bounds their number.
     queue: mpsc::Sender<Job>,
 }
 
@@ -41,7 +41,7 @@ impl Workers {
         for _ in 0..count.get() {
             let jobs = jobs.clone();
             let next = move || jobs.lock().ok()?.recv().ok();
-            // The main thread's stack, so that whatever nesting `import` can read is read here too.
+            // The stack is as large as the main thread's, so that any nesting that `import` can read is read here too.
             std::thread::Builder::new().name("judge".into()).stack_size(8 << 20).spawn(move || {
                 let mut scratch = Scratch::default();
                 while let Some(job) = next() {
@@ -54,7 +54,7 @@ impl Workers {
         Ok(Self { queue })
     }
 
-    /// `None` if the work panicked.
+    /// Runs `work` on a worker thread. It gives `None` if the work panicked.
     pub async fn run<T: Send + 'static>(&self, work: impl FnOnce(&mut Scratch) -> T + Send + 'static) -> Option<T> {
         let (reply, result) = oneshot::channel();
         self.queue.send(Box::new(move |scratch| drop(reply.send(work(scratch))))).ok()?;

@@ -61,7 +61,7 @@ pub(crate) struct Bucket {
 }
 
 impl Bucket {
-    /// `path` is what follows `s3://`.
+    /// Opens a bucket. `path` is what follows `s3://`.
     pub fn new(path: &str, timeout: Duration) -> Result<Self> {
         let url = format!("s3://{}", path.trim_end_matches('/'));
         let refuse = |reason: String| Error::Location { location: format!("s3://{path}"), reason };
@@ -78,7 +78,7 @@ impl Bucket {
             }
             builder = builder.with_allow_http(scheme == "http");
         }
-        // Senders retry by themselves, and hold their spans meanwhile: fail early.
+        // The client gives up early, because senders keep their spans and retry by themselves.
         let retry = RetryConfig { max_retries: RETRIES, retry_timeout: timeout, ..RetryConfig::default() };
         if std::env::var_os("AWS_TIMEOUT").is_none() {
             builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "2min");
@@ -112,7 +112,7 @@ impl Bucket {
         }
     }
 
-    /// Gives the request as long as moving `bytes` may take.
+    /// Runs a request with a timeout, which grows with the `bytes` that it moves.
     async fn within<T>(
         &self,
         (action, name): (&'static str, &str),

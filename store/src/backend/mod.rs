@@ -1,4 +1,4 @@
-//! Where files lie: the few operations that the store needs of a folder or a bucket.
+//! The few operations on files that the store needs of a folder or a bucket.
 
 mod bucket;
 mod folder;

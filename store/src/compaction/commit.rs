@@ -15,7 +15,7 @@ use crate::segment::Segment;
 use crate::storage::Storage;
 use crate::{Error, Result, records};
 
-/// An unfinished file of this age was abandoned, since no live write takes so long.
+/// The age at which an unfinished file counts as abandoned. No live write takes so long.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
 impl Compaction<'_> {

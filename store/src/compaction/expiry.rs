@@ -22,7 +22,7 @@ impl Expiry {
         Self { cutoff, overdue: cutoff.minus(Self::leeway(retention)) }
     }
 
-    /// When a group that was last active at `time` is sure to go.
+    /// The time by which a group that was last active at `time` is sure to be removed.
     pub fn time_of(time: Time, retention: Duration) -> Time {
         time.plus(retention).plus(Self::leeway(retention))
     }

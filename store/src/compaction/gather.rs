@@ -20,14 +20,15 @@ use crate::runs::trace;
 use crate::segment::RowRange;
 use crate::tombstones::Tombstones;
 
-/// With no more groups than this, new rows are not split into lots. That would not help where a few groups are huge.
+/// The number of stored groups up to which new rows are never split into lots. Splitting does not help where a few
+/// groups are huge.
 const FEW_GROUPS: usize = 8;
 
 pub(crate) enum Gathered {
-    /// New and stored rows that make whole groups, and where the stored ones lay.
+    /// New and stored rows that make whole groups, with the row ranges that the stored ones were read from.
     Whole(Vec<Row>, RowRanges),
-    /// The new rows in several lots, because they touch too much to hold at once, as a large file of labels does. The
-    /// last lot comes first, to be popped in order.
+    /// The new rows, split into lots because they touch more stored rows than fit in memory. A large file of labels
+    /// does that. The lots are in reverse order, so that they can be popped.
     TooMany(Vec<Vec<Row>>),
 }
 
@@ -102,7 +103,7 @@ impl<'a> Gathering<'a> {
     }
 
     /// Reads the groups at `ranges`, and any others that have the same names. Such duplicates arise only while a
-    /// segment without filings is converted.
+    /// segment from before rows had filings is converted.
     pub async fn with_namesakes(mut self, ranges: RowRanges) -> Result<(Vec<Row>, RowRanges)> {
         let given = ranges.into_iter().flat_map(|(at, ranges)| ranges.into_iter().map(move |range| (at, range)));
         self.groups.extend(given.map(|(at, range)| ((at, range.group), (range, None))));
@@ -118,7 +119,8 @@ impl<'a> Gathering<'a> {
         Ok((rows, self.ranges(self.taken.iter().copied())))
     }
 
-    /// Reads the parts of each session around its changes, and cuts them again. Gives `false` if they are too much.
+    /// Reads the parts of each session around its changes, and cuts them again. It gives `false` if they would take too
+    /// much memory.
     async fn cut_sessions(&mut self, rows: &mut Vec<Row>, old_pieces: &[trace::Piece]) -> Result<bool> {
         let mut pieces = trace::pieces(rows);
         let changes = session::changes(pieces.iter().filter(|piece| piece.is_new).chain(old_pieces));
@@ -218,8 +220,9 @@ impl<'a> Gathering<'a> {
             && !new().map(|row| row.trace_id).all_equal()
     }
 
-    /// Cuts the new rows, between traces, into two lots or more. Each makes up to `most_rows` with the stored groups
-    /// that it joins. A lot follows their order, so it reads neighbouring pages, and makes a segment of neighbouring times.
+    /// Splits the new rows, between traces, into two lots or more. Each lot, with the stored groups that it joins, has
+    /// at most `most_rows` rows. Lots follow the stored order, so each reads neighbouring pages and makes a segment of
+    /// neighbouring times.
     fn in_lots(&self, mut rows: Vec<Row>) -> Gathered {
         rows.retain(|row| row.is_new);
         let latest_group = |trace: &[Row]| {

@@ -13,7 +13,8 @@ use crate::segment::{Segment, build};
 use crate::tombstones::Tombstones;
 use crate::{Result, runs};
 
-/// With more groups than this to derive again, a segment is marked as a whole, to keep the manifest small.
+/// The most groups of a segment that are marked as due one by one. Beyond that the whole segment is marked, to keep the
+/// manifest small.
 const MOST_DUE_GROUPS: usize = 1000;
 
 impl Compaction<'_> {
@@ -105,7 +106,7 @@ impl Compaction<'_> {
         keep_each_once(&mut rows);
         let mut groups = group(&rows);
 
-        // A new trace of a forgotten run is forgotten too, with what was stored of it before its run was known.
+        // A new trace of an erased run is erased too. So are its rows that were stored before its run was known.
         let is_forgotten = |group: &mut EncodedGroup| {
             !forgotten.is_empty() && group.name_key().is_some_and(|key| forgotten.contains(&key))
         };

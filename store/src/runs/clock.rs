@@ -1,4 +1,4 @@
-//! When records happened, where a sender's clock was wrong.
+//! Corrects the times of records whose sender had a wrong clock.
 //!
 //! The evidence keeps each time as it was sent. Cutting, deriving and retention all go by the times from here.
 
@@ -10,9 +10,9 @@ use itertools::Itertools;
 
 use crate::row::Row;
 
-/// A time so long that no span lasts for it, and no trace is silent for it.
+/// A length of time that no real span lasts, and that no real trace is silent for.
 const AGE: Duration = Duration::from_hours(90 * 24);
-/// The nanoseconds in the units that senders write by mistake.
+/// The factors by which a time is too small if it was sent in microseconds, milliseconds or seconds.
 const UNITS: [i64; 3] = [1_000, 1_000_000, 1_000_000_000];
 
 /// A start and an end. An end before the start says that the duration is unknown.
@@ -59,7 +59,8 @@ pub(crate) fn mend<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Option<Ve
     Some(times)
 }
 
-/// What can be mended from one record alone: a wrong unit, or a start and an end that cannot both be right.
+/// A record's times, corrected as far as the record alone allows. That covers a wrong unit, and a start and an end that
+/// cannot both be right.
 fn own_times(row: &Row) -> Times {
     let (start, end, arrival) = (row.start, row.end, row.arrival);
     let at = |time: Time| (time, Time(time.0.saturating_sub(1)));
@@ -76,7 +77,8 @@ fn own_times(row: &Row) -> Times {
     }
 }
 
-/// Whether each row's clock was right. `records` are the rows but the labels, in the order of their starts.
+/// Whether each row's clock was right. `records` has the positions of the rows that are not labels, in the order of
+/// their starts.
 fn right_clocks(rows: &[&Row], times: &[Times], records: &[usize]) -> Vec<bool> {
     // A clock that is a little ahead is right or wrong for all its records alike.
     let is_plausible = |stretch: &&[usize]| times[stretch[0]].0.is_plausible(rows[stretch[0]].arrival);

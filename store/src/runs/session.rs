@@ -19,7 +19,7 @@ use super::trace::{Piece, sender};
 use crate::filing::{Filing, IDLE_GAP, LONGEST_PART, MOST_RECORDS, Part, Position, Suffix};
 use crate::row::Row;
 
-/// For each session, the sorted positions at which a piece came, went or changed.
+/// For each session, the sorted positions at which a [`Piece`] was added, removed or changed.
 pub(crate) fn changes<'a>(pieces: impl Iterator<Item = &'a Piece>) -> HashMap<Redacted, Vec<Position>> {
     let mut changes: HashMap<_, Vec<_>> = HashMap::default();
     pieces.for_each(|piece| changes.entry(piece.session.clone()).or_default().push(piece.position));
@@ -70,7 +70,8 @@ impl<'a> Window<'a> {
         changes.iter().map(bounds).coalesce(overlapping).map(window).collect()
     }
 
-    /// The filing of each piece up to the first stop. `None` where the window is too short to reach one.
+    /// Cuts the window again, and gives the filing of each piece up to the first stop. It gives `None` if the window is
+    /// too short to reach a stop.
     fn cut<'p>(&self, rows: &[Row], all: &'p [Piece]) -> Option<Vec<(&'p Piece, Filing)>> {
         let from = (self.session, self.first.map(|part| part.start));
         let start = all.partition_point(|piece| (piece.session.as_str(), Some(piece.position)) < from);

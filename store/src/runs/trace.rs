@@ -31,7 +31,7 @@ impl Ancestry {
             }
             next += 1;
         }
-        // What is left hangs from a cycle of parents, which only a broken sender makes.
+        // The rows that are left have a cycle among their ancestors, which only a broken sender makes.
         top_down.extend(children.into_values().flatten());
         Self { parents, top_down }
     }
@@ -49,7 +49,7 @@ fn run_id(row: &Row) -> Option<&Anchor> {
     Some(&row.anchor).filter(|anchor| anchor.kind == AnchorKind::Run)
 }
 
-/// Files each trace that has a new row afresh: whole, or in pieces if it has several run ids.
+/// Files each trace that has a new row again. The trace stays whole, unless it has several run ids.
 pub(crate) fn split_by_run_id(rows: &mut [Row]) {
     for trace in rows.chunk_by_mut(|a, b| a.trace_id == b.trace_id).filter(|trace| trace.iter().any(|row| row.is_new)) {
         if trace.iter().filter_map(run_id).all_equal() {
@@ -60,8 +60,8 @@ pub(crate) fn split_by_run_id(rows: &mut [Row]) {
     }
 }
 
-/// A record belongs to the nearest run id on it or above it, or else to the only one below it or below a span above it.
-/// The rest, such as the span of a whole batch, is named by the trace id.
+/// Gives each record's filing. A record takes the nearest run id on it or above it. Failing that, it takes the only run
+/// id below it or below one of its ancestors. The rest, such as the span of a whole batch, is named by the trace id.
 fn filings_by_run_id(trace: &[Row]) -> Vec<Arc<Filing>> {
     let Ancestry { parents, top_down } = Ancestry::of(trace);
     let mut below = trace.iter().map(|row| run_id(row).map_or(Named::None, Named::One)).collect_vec();
@@ -102,7 +102,7 @@ pub(crate) struct Piece {
     /// How many of them are not labels.
     pub records: usize,
     pub shares_trace: bool,
-    /// Its trace has a new row.
+    /// Whether its trace has a new row.
     pub is_new: bool,
 }
 
@@ -112,7 +112,7 @@ impl Piece {
     }
 }
 
-/// What the pieces of one run have in common, beside their user.
+/// The fields of an origin that all pieces of one run must share. They must also share their user.
 pub(super) fn sender(origin: &Origin) -> [Option<&str>; 3] {
     [&origin.environment, &origin.service, &origin.version].map(|name| name.as_deref())
 }

@@ -16,7 +16,7 @@ use crate::references::{References, checks};
 use crate::row::Row;
 use crate::{DerivedTable, Deriver, Error, Result, fingerprint};
 
-/// How many rows of evidence gather before they and what was derived from them are encoded.
+/// How many rows of evidence are gathered before they are encoded, together with their derived rows.
 const BATCH_ROWS: usize = 4096;
 
 /// Builds a segment. `number` is that of the manifest that will first list it, so no two segments have the same.
@@ -65,7 +65,7 @@ pub(crate) fn build(
             gathered.clear();
         }
     }
-    // These keys speak of the whole segment, so any group will do.
+    // These keys describe the whole segment and no one group, so they are put under the first.
     keys.extend(references.keys().map(|key| (key, 0)));
     Ok(Segment {
         tables: outputs.into_iter().map(|output| output.finish(&stem)).collect::<Result<_>>()?,

@@ -42,7 +42,7 @@ impl RowRange {
 pub(crate) struct Index {
     pub file: ChecksummedFile,
     keys: u64,
-    /// No key lies further than this from its expected position.
+    /// The greatest distance of any key from its expected position.
     slack: u64,
     /// Where the list of parts starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -20,11 +20,11 @@ pub(crate) struct Segment {
     pub index: Index,
     /// The fingerprint of the deriver that made it.
     pub deriver: u64,
-    /// The starts of its runs.
+    /// The earliest and the latest start of its runs.
     pub run_times: Option<Bounds>,
-    /// The starts of its spans.
+    /// The earliest and the latest start of its spans.
     pub span_times: Option<Bounds>,
-    /// The times that retention judges its groups by.
+    /// The earliest and the latest last activity of its groups, which retention goes by.
     pub last_active: Option<Bounds>,
     /// The groups that must be derived again, each with the time at which that is due.
     pub due: Vec<(u32, i64)>,
