@@ -25,6 +25,9 @@ pub struct Config {
     /// For each tool that it names, how much harm it can do: `read`, `reversible`, `irreversible` or `admin`.
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
     pub tiers: Tiers,
+    /// For each model that it names, the dollars that a million tokens cost: `{ input = 3.0, output = 15.0 }`.
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub prices: callgauge_analyzer::prices::Prices,
     pub advice: callgauge_analyzer::advice::Settings,
     /// For each old name of a tool, its new name.
     #[schemars(with = "serde_json::Map<String, serde_json::Value>")]

@@ -18,6 +18,7 @@ pub mod metrics;
 mod misses;
 pub mod notify;
 mod output;
+pub mod prices;
 pub mod regressions;
 pub mod report;
 pub mod runs;

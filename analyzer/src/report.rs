@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::advice::{self, Advice};
 use crate::metrics::percentiles::{self, Latency};
-use crate::metrics::{self, Confusion, Dimension, FaultNumbers, Numbers, Row, Share};
+use crate::metrics::{self, Confusion, Dimension, EndingShare, FaultNumbers, Numbers, Row, Share, Waste};
 use crate::text::{count, counted};
 use crate::{Engine, Filter, Result};
 
@@ -27,6 +27,10 @@ pub struct Report {
     pub last_run: Option<String>,
     /// What the reader must know before trusting the numbers.
     pub warnings: Vec<String>,
+    /// How the runs ended, the commonest first.
+    pub endings: Vec<EndingShare>,
+    /// What the turns that went on failed calls cost.
+    pub failed_calls: Waste,
     pub by: Vec<Dimension>,
     /// The numbers for each value of `by`: days in order, others with the most calls first.
     pub groups: Vec<Row>,
@@ -55,13 +59,15 @@ impl Report {
     ) -> Result<Self> {
         // First, so that the others find the runs' footers and these ends in the cache.
         let extent = metrics::extent(engine, filter).await?;
-        let (advice, numbers, mut groups, mut rejections, splits, mut confusions) = tokio::try_join!(
+        let (advice, numbers, mut groups, mut rejections, splits, mut confusions, endings, failed_calls) = tokio::try_join!(
             advice::advise(engine, filter, settings, trace_url),
             metrics::summary(engine, filter),
             metrics::grouped(engine, filter, by, None),
             metrics::rejections(engine, filter, &["tool", "parameter", "rule", "expected"]),
             metrics::failures_by_each(engine, filter, ["recoverability", "reaction"]),
             metrics::confusions(engine, filter),
+            metrics::endings(engine, filter),
+            metrics::wasted_on_failures(engine, filter),
         )?;
         let ((latency_ms, of_groups), tokens) =
             tokio::try_join!(percentiles::latency(engine, filter, by), metrics::tokens(engine, filter))?;
@@ -87,6 +93,8 @@ impl Report {
             first_run,
             last_run,
             warnings,
+            endings,
+            failed_calls,
             by,
             groups,
             rejections,

@@ -75,6 +75,25 @@ pub fn count(number: u64) -> String {
     }
 }
 
+/// With two digits that count: `840`, `12,000` or `1.2 million`.
+pub fn rough_count(number: u64) -> String {
+    let unit = 10_u64.pow(number.max(10).ilog10() - 1);
+    match number.saturating_add(unit / 2) / unit * unit {
+        rounded @ ..1_000_000 => count(rounded),
+        rounded @ ..1_000_000_000 => format!("{} million", rounded as f64 / 1e6),
+        rounded => format!("{} billion", rounded as f64 / 1e9),
+    }
+}
+
+/// `$1,200`, `$3.60` or `under $0.01`.
+pub fn rough_money(dollars: f64) -> String {
+    match dollars {
+        ..0.005 => "under $0.01".to_owned(),
+        ..100.0 => format!("${dollars:.2}"),
+        _ => format!("${}", rough_count(dollars.round() as u64)),
+    }
+}
+
 /// `1 run`, `2 runs`.
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
@@ -140,5 +159,6 @@ mod tests {
             ["0%", "<1%", "50%", ">99%", "100%"]
         );
         assert_eq!(count(1_002_003), "1,002,003");
+        assert_eq!([7, 12_499, 999_999, 1_250_000].map(rough_count), ["7", "12,000", "1 million", "1.3 million"]);
     }
 }

@@ -6,9 +6,11 @@ use arrow::array::RecordBatch;
 use callgauge_model::Catalog;
 
 use crate::assemble::Run;
+use crate::ending::End;
 use crate::signals::Signals;
 use crate::tables::assertions::AssertionRows;
 use crate::tables::{Calls, Declared, Failures, Filling, InjectedFaults, Rejections, RunRow, RunTools, Runs};
+use crate::tokens::Tokens;
 
 /// The derived tables.
 pub fn declared_tables() -> &'static [Declared] {
@@ -41,7 +43,8 @@ impl<'a> TableWriter<'a> {
     }
 
     pub fn add(&mut self, run: &Run<'_>) {
-        let row = RunRow { run, key: self.next_key, catalog: self.catalog };
+        let row =
+            RunRow { run, key: self.next_key, catalog: self.catalog, ended: End::of(run), tokens: Tokens::of(run) };
         self.tables.iter_mut().for_each(|table| table.add_run(&row));
         self.next_key += 1;
     }

@@ -111,6 +111,18 @@ vocabulary! {
         UserRule = 3,
     }
 
+    /// What the error of a model's or an agent's own record blames.
+    StopReason {
+        #[default]
+        Unknown = 0,
+        ContextWindow = 1,
+        /// A cap on a run's steps, tokens or money.
+        StepLimit = 2,
+        TimeLimit = 3,
+        /// The model's provider.
+        Provider = 4,
+    }
+
     /// What is wrong with a value.
     Rule {
         MalformedJson = 0,
@@ -134,6 +146,10 @@ vocabulary! {
         Prompt = 1,
         Result = 2,
         Nowhere = 3,
+        /// It is nowhere, but the prompt has a value that is nearly the same.
+        Altered = 4,
+        /// The input held no earlier turn, and the prompt lacks it.
+        NotInPrompt = 5,
     }
 
     /// What a result that is no failure says of itself.

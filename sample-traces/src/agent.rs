@@ -12,12 +12,15 @@ use crate::Dice;
 use crate::model::Model;
 use crate::shop::Shop;
 use crate::task::{Label, Task};
-use crate::tools::{Reply, Toolbox};
+use crate::tools::{Release, Reply, Toolbox};
 
 const AGENT: &str = "support";
 const INSTRUCTIONS: &str =
     r#"[{"type":"text","content":"You help a shop's customers. Read an order before you change it."}]"#;
 const BYTES_PER_TOKEN: usize = 4;
+/// The chance that the provider refuses a request, and what it then says.
+const OVERLOADS: f64 = 0.02;
+const OVERLOADED: &str = "503 The model is overloaded. Try again later.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Detail {
@@ -29,7 +32,7 @@ pub enum Detail {
 
 pub struct Agent<'a> {
     pub tracer: &'a SdkTracer,
-    pub tools: &'static Toolbox,
+    pub release: &'a Release,
     pub model: &'a Model,
     pub detail: Detail,
 }
@@ -37,24 +40,28 @@ pub struct Agent<'a> {
 impl Agent<'_> {
     /// Gives the run's label and the number of calls that it made.
     pub fn run(&self, task: &Task, start: SystemTime, dice: &mut Dice) -> (Label, u64) {
+        let tools = self.release.tools;
         let mut attributes = vec![
             KeyValue::new("gen_ai.agent.name", AGENT),
             KeyValue::new("callgauge.task.id", task.id.clone()),
             KeyValue::new("user.id", task.customer.customer_id.clone()),
         ];
         if self.detail == Detail::Lean {
-            attributes.push(KeyValue::new("gen_ai.tool.definitions", self.tools.definitions.clone()));
+            attributes.push(KeyValue::new("gen_ai.tool.definitions", tools.definitions.clone()));
         }
         let root = span("invoke_agent", AGENT, start, attributes).start_with_context(self.tracer, &Context::new());
+        let (shop, own_dice) = (task.shop(Dice::from_rng(dice)), Dice::from_rng(dice));
         let mut conversation = Conversation {
             agent: self,
-            tools: self.tools,
+            tools,
             root: Context::new().with_span(root),
-            shop: task.shop(Dice::from_rng(dice)),
-            dice: Dice::from_rng(dice),
+            shop,
+            provider: Dice::from_rng(&mut own_dice.clone()),
+            dice: own_dice,
+            died: false,
             now: start,
             history: Vec::new(),
-            context_bytes: INSTRUCTIONS.len() + self.tools.definitions.len(),
+            context_bytes: INSTRUCTIONS.len() + tools.definitions.len(),
             calls: 0,
         };
         let prompt = task.request.text();
@@ -63,8 +70,12 @@ impl Agent<'_> {
         conversation.model_turn("stop", answer.len(), || json!({"type": "text", "content": answer}));
 
         let root = conversation.root.span();
+        if conversation.died {
+            root.set_status(Status::error(OVERLOADED));
+        }
         root.end_with_timestamp(conversation.now);
-        (task.label(root.span_context().trace_id().to_string(), &conversation.shop), conversation.calls)
+        let label = task.label(root.span_context().trace_id().to_string(), &conversation.shop);
+        (Label { success: label.success && !conversation.died, ..label }, conversation.calls)
     }
 }
 
@@ -75,6 +86,9 @@ pub struct Conversation<'a> {
     root: Context,
     shop: Shop,
     dice: Dice,
+    provider: Dice,
+    /// A request to the model has failed. The script plays on to its end, but nothing more is recorded.
+    died: bool,
     now: SystemTime,
     /// Each message as JSON. Empty in a lean run.
     history: Vec<String>,
@@ -85,18 +99,18 @@ pub struct Conversation<'a> {
 impl Conversation<'_> {
     /// One turn with one call. An error is the text that the model is shown.
     pub fn call(&mut self, tool: &'static str, arguments: &Value) -> Result<Value, String> {
-        self.calls += 1;
         let id = format!("call_{:08x}", self.dice.random::<u32>());
         let written = arguments.to_string();
         let request = || json!({"type": "tool_call", "id": id, "name": tool, "arguments": arguments});
         self.model_turn("tool_call", tool.len() + written.len(), request);
+        self.calls += u64::from(!self.died);
 
         let checked = self.tools.check(tool, arguments);
         let traced = checked.is_ok() || self.agent.detail == Detail::Lean;
         let reply = checked.and_then(|()| (self.tools.run)(tool, arguments, &mut self.shop));
         let shown = reply.as_ref().map_or_else(|failure| failure.text.clone(), Value::to_string);
         self.remember("tool", shown.len(), || json!({"type": "tool_call_response", "id": id, "response": shown}));
-        if traced {
+        if traced && !self.died {
             self.trace_tool(tool, id, written, &reply, shown);
         }
         reply.map_err(|failure| failure.text)
@@ -122,7 +136,17 @@ impl Conversation<'_> {
     }
 
     fn model_turn(&mut self, finish_reason: &str, bytes: usize, part: impl Fn() -> Value) {
-        let Agent { tracer, model, detail, .. } = *self.agent;
+        let Agent { tracer, release, model, detail } = *self.agent;
+        if self.died {
+            return;
+        }
+        if self.provider.random_bool(OVERLOADS) && !release.retries_the_model {
+            let attributes = vec![KeyValue::new("gen_ai.request.model", model.name)];
+            let mut chat = span("chat", model.name, self.now, attributes).start_with_context(tracer, &self.root);
+            (self.died, self.now) = (true, self.now + Duration::from_millis(80));
+            chat.set_status(Status::error(OVERLOADED));
+            return chat.end_with_timestamp(self.now);
+        }
         let output_tokens = bytes.div_ceil(BYTES_PER_TOKEN);
         let mut attributes = vec![
             KeyValue::new("gen_ai.provider.name", "scripted"),

@@ -50,7 +50,7 @@ impl Plan {
             let mut batch = Batch::new(release);
             while let Some(run) = runs.next_if(|&run| self.release_of(run) == live) {
                 let model = &MODELS[dice.random_range(0..MODELS.len())];
-                let agent = Agent { tracer: &tracer, tools: release.tools, model, detail: self.detail };
+                let agent = Agent { tracer: &tracer, release, model, detail: self.detail };
                 let start = self.end - self.period / self.runs * (self.runs - run);
                 let (label, calls) = agent.run(&tasks[run as usize % tasks.len()], start, &mut dice);
                 batch.spans.extend(ended.try_iter());

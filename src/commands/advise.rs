@@ -1,7 +1,6 @@
 use std::process::ExitCode;
 
 use callgauge_analyzer::advice::{self, Advice, Finding, Mute};
-use callgauge_analyzer::text::counted;
 use callgauge_analyzer::{Engine, Filter};
 use itertools::Itertools;
 
@@ -9,10 +8,10 @@ use super::filters::{Filters, note_misses};
 use crate::context::Context;
 use crate::terminal::{self, Format, Markup, Page, Tone};
 
-/// In a terminal, later findings get a line each.
-const IN_FULL: usize = 5;
+/// How many findings are shown unless all are asked for.
+pub const ON_A_SCREEN: usize = 5;
 
-/// Rank the changes to your tools that would save the most runs
+/// Rank the changes that would save the most runs and tokens
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callgauge advise --since 7d --environment production
@@ -62,8 +61,8 @@ pub async fn run(args: Args, mut context: Context) -> anyhow::Result<ExitCode> {
         Some((_, pattern)) if picked.is_empty() => {
             page.paragraph(Tone::Plain, &format!("No finding of {}.", pattern.id))
         }
-        Some(_) => picked.iter().for_each(|finding| ticket(&mut page, "", finding, true)),
-        None => everything(&mut page, &advice, args.all || markup == Markup::Markdown),
+        Some(_) => picked.iter().for_each(|finding| ticket(&mut page, None, finding, true)),
+        None => everything(&mut page, &advice, args.all),
     }
     terminal::print(page)?;
     Ok(ExitCode::SUCCESS)
@@ -73,53 +72,43 @@ pub async fn advice_for(context: &Context, engine: &Engine, filter: &Filter) -> 
     Ok(advice::advise(engine, filter, &context.config.advice, context.config.trace_url.as_deref()).await?)
 }
 
-/// The end of the report: the first `shown` findings of each list, and the change for each.
+/// The end of the report: the first `shown` findings, and the change for each.
 pub fn brief(page: &mut Page, advice: &Advice, shown: usize) {
     page.heading("What to fix next");
-    let mut left_out = 0;
-    for (_, findings) in lists(advice) {
-        for (lead, finding) in findings.iter().take(shown) {
-            let lost = finding.runs_lost.map(f64::round).filter(|&lost| lost >= 1.0 && !finding.safety);
-            let lost = lost.map(|lost| format!(", about {} lost", counted(lost as u64, "run"))).unwrap_or_default();
-            page.item(lead, tone(finding), &finding.headline);
-            page.item("   ", Tone::Plain, &format!("{} ({}{lost})", finding.change, finding.pattern));
-        }
-        left_out += findings.len().saturating_sub(shown);
+    for (rank, finding) in (1..).zip(&advice.findings).take(shown) {
+        page.item(&format!("{rank}. "), tone(finding), &title(finding));
+        page.item("   ", Tone::Plain, &format!("{} ({})", finding.change, finding.pattern));
     }
-    let more = match (advice.findings.is_empty(), left_out) {
-        (true, _) => advice.summary(),
-        (false, 0) => "`callgauge advise` has the evidence. Runs lost are an association, not proof.".to_owned(),
-        (false, _) => format!("`callgauge advise` has {left_out} more. Runs lost are an association, not proof."),
+    let more = match advice.findings.len().saturating_sub(shown) {
+        _ if advice.findings.is_empty() => advice.summary(),
+        0 => "`callgauge advise` has the evidence. Runs lost are an association, not proof.".to_owned(),
+        more => format!("`callgauge advise --all` has {more} more. Runs lost are an association, not proof."),
     };
     page.paragraph(Tone::Faint, &more);
-}
-
-/// The safety findings and the others, each with what it is listed under.
-fn lists(advice: &Advice) -> [(&'static str, Vec<(String, &Finding)>); 2] {
-    let (safety, others): (Vec<_>, Vec<_>) = advice.findings.iter().partition(|finding| finding.safety);
-    let marked = safety.into_iter().map(|finding| ("!  ".to_owned(), finding));
-    let numbered = others.into_iter().zip(1..).map(|(finding, rank)| (format!("{rank}. "), finding));
-    [("Safety", marked.collect()), ("What to fix next", numbered.collect())]
 }
 
 fn tone(finding: &Finding) -> Tone {
     if finding.safety { Tone::Warning } else { Tone::Strong }
 }
 
-fn everything(page: &mut Page, advice: &Advice, in_full: bool) {
-    for (title, findings) in lists(advice).iter().filter(|(_, findings)| !findings.is_empty()) {
-        page.heading(title);
-        for (place, (lead, finding)) in findings.iter().enumerate() {
-            if in_full || place < IN_FULL {
-                ticket(page, lead, finding, in_full);
-            } else {
-                page.item(lead, Tone::Plain, &format!("{} ({})", finding.headline, finding.id));
-            }
-        }
+fn title(finding: &Finding) -> String {
+    format!("{}{}", if finding.safety { "Safety: " } else { "" }, finding.headline)
+}
+
+fn everything(page: &mut Page, advice: &Advice, all: bool) {
+    let shown = if all { usize::MAX } else { ON_A_SCREEN };
+    if !advice.findings.is_empty() && page.markup() == Markup::Terminal {
+        page.heading("What to fix next");
+    }
+    for (rank, finding) in (1..).zip(&advice.findings).take(shown) {
+        ticket(page, Some(rank), finding, all || page.markup() == Markup::Markdown);
     }
     page.gap();
     page.paragraph(Tone::Plain, &advice.summary());
-    if !in_full && !advice.findings.is_empty() {
+    if let more @ 1.. = advice.findings.len().saturating_sub(shown) {
+        page.paragraph(Tone::Plain, &format!("`callgauge advise --all` has {more} more."));
+    }
+    if !all && !advice.findings.is_empty() && page.markup() == Markup::Terminal {
         page.paragraph(
             Tone::Faint,
             "`callgauge advise ID` adds a finding's SQL; `callgauge explain ID` its background.",
@@ -135,11 +124,21 @@ fn everything(page: &mut Page, advice: &Advice, in_full: bool) {
     }
 }
 
-fn ticket(page: &mut Page, lead: &str, finding: &Finding, with_sql: bool) {
-    let line = |page: &mut Page, tone, label: &str, text: &str| page.item(&format!("   {label:<10}"), tone, text);
+/// In Markdown it is a section that stands by itself, to paste into a ticket.
+fn ticket(page: &mut Page, rank: Option<usize>, finding: &Finding, with_sql: bool) {
+    let is_markdown = page.markup() == Markup::Markdown;
+    let line = |page: &mut Page, tone, label: &str, text: &str| {
+        page.item(&if is_markdown { format!("**{label}** ") } else { format!("   {label:<10}") }, tone, text);
+    };
+    let rank = rank.map(|rank| format!("{rank}. ")).unwrap_or_default();
     page.gap();
-    page.item(lead, tone(finding), &finding.headline);
-    line(page, Tone::Plain, "Evidence:", &finding.evidence.join(" "));
+    if is_markdown {
+        page.heading(&format!("{rank}{}", title(finding)));
+        finding.evidence.iter().for_each(|sentence| page.item("- ", Tone::Plain, sentence));
+    } else {
+        page.item(&rank, tone(finding), &title(finding));
+        line(page, Tone::Plain, "Evidence:", &finding.evidence.join(" "));
+    }
     line(page, Tone::Accent, "Change:", &finding.change);
     if let Some(schema) = &finding.schema {
         page.code(&format!("{schema:#}"));
@@ -155,6 +154,12 @@ fn ticket(page: &mut Page, lead: &str, finding: &Finding, with_sql: bool) {
     line(page, Tone::Plain, "Runs:", &finding.examples.iter().map(example).join(", "));
     line(page, Tone::Faint, "Id:", &format!("{}, last seen {}", finding.id, finding.last_seen));
     if with_sql {
+        line(
+            page,
+            Tone::Faint,
+            "Query:",
+            "`callgauge sql` gives its figures with this, and `callgauge show RUN` a run.",
+        );
         page.code(&finding.sql);
     }
     page.gap();

@@ -15,9 +15,9 @@ use crate::terminal::{self, Format, Page, Tone};
   callgauge rejections --tool refund_order --by parameter,expected,got
   callgauge rejections --by version,rule --since 7d")]
 pub struct Args {
-    /// Any of tool, parameter, rule, layer, expected, got, outcome, definition_hash, server, agent, model, environment,
-    /// service, version, task and day
-    #[arg(long, default_value = "tool,parameter,rule,layer", value_delimiter = ',', value_name = "COLUMNS")]
+    /// Any of tool, parameter, rule, layer, expected, got, value, outcome, definition_hash, server, agent, model, environment,
+    /// service, version, task and day [default: tool,parameter,rule,layer, and value where `keep_parameters` kept any]
+    #[arg(long, value_delimiter = ',', value_name = "COLUMNS")]
     by: Vec<String>,
     /// Show only the commonest [default: 50 in a table, all in JSON]
     #[arg(long, value_name = "N")]
@@ -30,9 +30,14 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let by = args.by.iter().map(|column| column.trim().to_lowercase()).unique().collect_vec();
-    let by = by.iter().map(String::as_str).collect_vec();
+    let mut by = by.iter().map(String::as_str).collect_vec();
     let filter = args.filters.filter()?;
     let engine = context.engine().await?;
+    if by.is_empty() {
+        let kept =
+            metrics::rejections(&engine, &filter, &["value"]).await?.iter().any(|share| share.key("value").is_some());
+        by = ["tool", "parameter", "rule", "layer"].into_iter().chain(kept.then_some("value")).collect();
+    }
     let shares = metrics::rejections(&engine, &filter, &by).await?;
     note_misses(&filter, &engine, !shares.is_empty()).await?;
 

@@ -10,9 +10,6 @@ use super::filters::Filters;
 use crate::context::Context;
 use crate::terminal::{self, Markup, Page};
 
-/// Of safety findings, and again of the others.
-const FINDINGS_ON_A_SCREEN: usize = 2;
-
 /// Show the four numbers, a row a tool, the top rejections and what to fix next
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -73,7 +70,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let (mut page, full) = (Page::new(markup), args.full || markup == Markup::Markdown);
     terminal::report::write(&mut page, &report, &filter, full);
     if report.numbers.runs > 0 {
-        super::advise::brief(&mut page, &report.advice, if full { usize::MAX } else { FINDINGS_ON_A_SCREEN });
+        super::advise::brief(&mut page, &report.advice, if full { usize::MAX } else { super::advise::ON_A_SCREEN });
     }
     terminal::print(page)?;
     Ok(ExitCode::SUCCESS)

@@ -150,7 +150,8 @@ async fn serve_until_stopped(
         Setup { settings: config.api, advice: config.advice.clone(), trace_url: config.trace_url.clone(), sandbox };
     let analyzer = Analyzer::new(queried, config.tiers.clone())
         .with_hash_key(context.hash_key.clone())
-        .with_aliases(config.aliases.clone());
+        .with_aliases(config.aliases.clone())
+        .with_prices(config.prices.clone());
     let api = Api::start(analyzer.clone(), setup)?;
 
     let mut banner = format!("Store      {}\n", context.data);

@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use callgauge_analyzer::text::{count, counted, duration, shortened};
+use callgauge_analyzer::text::{count, counted, duration, rough_money, shortened};
 use callgauge_analyzer::timeline::{Step, Timeline};
 use callgauge_model::Time;
 use itertools::Itertools;
@@ -46,7 +46,7 @@ fn joined(parts: impl IntoIterator<Item = Option<String>>) -> String {
     parts.into_iter().flatten().join(" · ")
 }
 
-fn about(run: &Timeline) -> [String; 4] {
+fn about(run: &Timeline) -> [String; 5] {
     let named = |name: &str, value: &Option<String>| value.as_ref().map(|value| format!("{name} {value}"));
     let listed = |name: &str, tools: &[String]| (!tools.is_empty()).then(|| format!("{name} {}", tools.join(", ")));
     let failures = run.calls.iter().filter(|call| call.error_class.is_some()).count() as u64;
@@ -79,7 +79,12 @@ fn about(run: &Timeline) -> [String; 4] {
             run.input_tokens
                 .zip(run.output_tokens)
                 .map(|(read, wrote)| format!("{} tokens in, {} out", count(read), count(wrote))),
+            run.cost.map(rough_money),
             run.has_gaps.then(|| "spans or attributes are missing".to_owned()),
+        ]),
+        joined([
+            (run.ending != "unknown").then(|| format!("ending: {}", run.ending)),
+            run.ending_template.as_ref().map(|template| format!("\"{template}\"")),
         ]),
         joined([listed("wrongly called:", &run.wrong_tools), listed("expected and not called:", &run.missed_tools)]),
     ]
@@ -89,7 +94,8 @@ fn calls(run: &Timeline) -> Table {
     let has_agents = !run.calls.iter().map(|call| &call.agent).all_equal();
     let has_policy = run.calls.iter().any(|call| call.policy_decision.is_some());
     let table = Table::default().right(["turn", "call", "at"]).left(has_agents.then_some("agent"));
-    let mut table = table.left(["tool", "outcome"]).right(["took"]).left(["tier"]).left(has_policy.then_some("policy"));
+    let mut table =
+        table.left(["tool", "outcome"]).right(["took", "tokens"]).left(["tier"]).left(has_policy.then_some("policy"));
     for turn in run.calls.chunk_by(|one, next| one.turn == next.turn) {
         for (place, call) in turn.iter().enumerate() {
             let turn = if place == 0 { call.turn.to_string() } else { String::new() };
@@ -102,18 +108,21 @@ fn calls(run: &Timeline) -> Table {
                 if call.executed { call.duration_ms.map(duration).unwrap_or_default() } else { "not run".into() };
             let guess = if call.tier_basis == Some("guess") { " (guess)" } else { "" };
             let tier = format!("{}{guess}", call.tier.unwrap_or_default());
-            let what =
-                [tool.into(), Cell::new(call.error_class.unwrap_or(call.outcome), tone), took.into(), tier.into()];
+            let outcome = if call.outcome == "ok" && call.no_data == Some(true) { "ok, no data" } else { call.outcome };
+            let about = if call.tokens_estimated { "~" } else { "" };
+            let tokens = call.result_tokens.map(|tokens| format!("{about}{}", count(tokens))).unwrap_or_default();
+            let outcome = Cell::new(call.error_class.unwrap_or(outcome), tone);
+            let what = [tool.into(), outcome, took.into(), tokens.into(), tier.into()];
             let when = when.map(|text| Cell::new(text, Tone::Faint));
             table.row(when.into_iter().chain(agent).chain(what).chain(has_policy.then(|| call.policy().into())));
-            table.remark(failure(call));
+            table.remark(remark(call));
         }
     }
     table
 }
 
-/// What went wrong, and what the model did about it.
-fn failure(call: &Step) -> String {
+/// The values that were kept, what went wrong, and what the model did about it.
+fn remark(call: &Step) -> String {
     let next = call.next_attempt.map(|seq| format!(" in call {seq}")).unwrap_or_default();
     let recovered = call.recovered.map_or("", |recovered| if recovered { ": recovered" } else { ": not recovered" });
     let message = [call.error_type.clone(), call.error_template.as_ref().map(|template| format!("\"{template}\""))];
@@ -121,5 +130,6 @@ fn failure(call: &Step) -> String {
     let opening = [call.fault_injected.then(|| "injected fault".to_owned()), message];
     let rejections = call.rejections.iter().map(|fault| Some(fault.to_string()));
     let reaction = call.reaction.map(|reaction| format!("then {reaction}{next}{recovered}"));
-    joined(opening.into_iter().chain(rejections).chain([reaction]))
+    let kept = call.kept_values.iter().map(|(name, value)| Some(format!("{name} = {value}")));
+    joined(kept.chain(opening).chain(rejections).chain([reaction]))
 }

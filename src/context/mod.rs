@@ -59,6 +59,7 @@ impl Context {
         let open = async || {
             Ok(Analyzer::new(self.store().await?, self.config.tiers.clone())
                 .with_aliases(self.config.aliases.clone())
+                .with_prices(self.config.prices.clone())
                 .with_hash_key(self.hash_key.clone()))
         };
         self.analyzer.get_or_try_init(open).await.cloned()

@@ -136,7 +136,7 @@ impl Page {
             }
             Markup::Markdown => {
                 self.gap();
-                self.lines.push(format!("{lead}{}", emphasised(tone, sentences)));
+                self.lines.push(format!("{lead}{}", emphasised(tone, with_code(sentences.trim()))));
             }
         }
     }
@@ -184,16 +184,32 @@ impl Page {
         self.lines.push(line(columns.iter().map(|(title, _)| text::markdown(title)).collect()));
         self.lines.push(line(columns.iter().map(|(_, right)| if *right { "--:" } else { "---" }.into()).collect()));
         for (cells, remark) in rows {
-            let cells = cells.into_iter().chain(remark.map(Cell::from)).map(|cell| emphasised(cell.tone, &cell.text));
+            let cells = cells
+                .into_iter()
+                .chain(remark.map(Cell::from))
+                .map(|cell| emphasised(cell.tone, text::markdown(cell.text.trim())));
             self.lines.push(line(cells.pad_using(columns.len(), |_| String::new()).collect()));
         }
     }
 }
 
-fn emphasised(tone: Tone, words: &str) -> String {
-    match (tone, text::markdown(words.trim())) {
-        (Tone::Strong | Tone::Warning, words) if !words.is_empty() => format!("**{words}**"),
-        (_, words) => words,
+/// Markdown in which what stands between backticks stays code. Nothing in a span of code is markup.
+fn with_code(sentences: &str) -> String {
+    let parts = sentences.split('`').collect_vec();
+    if parts.len() % 2 == 0 || parts[1..].iter().rev().skip(1).any(|part| part.is_empty()) {
+        return text::markdown(sentences);
+    }
+    let part = |(place, part): (usize, &str)| match place % 2 {
+        0 => text::markdown(part),
+        _ => format!("`{}`", text::plain(part)),
+    };
+    parts.into_iter().enumerate().map(part).collect()
+}
+
+fn emphasised(tone: Tone, markdown: String) -> String {
+    match tone {
+        Tone::Strong | Tone::Warning if !markdown.is_empty() => format!("**{markdown}**"),
+        _ => markdown,
     }
 }
 

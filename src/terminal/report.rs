@@ -20,6 +20,7 @@ pub fn write(page: &mut Page, report: &Report, filter: &Filter, full: bool) {
         page.gap();
         page.table(four_numbers(report, page.markup()));
         beside_the_rates(page, report);
+        endings_and_waste(page, report);
     }
     if !report.warnings.is_empty() {
         page.gap();
@@ -82,6 +83,16 @@ fn beside_the_rates(page: &mut Page, report: &Report) {
     if let Some(tokens) = report.tokens {
         let [each, input, output] = [tokens.per_run.round() as u64, tokens.input, tokens.output].map(count);
         page.paragraph(Tone::Plain, &format!("Tokens: {each} a run · {input} in · {output} out"));
+    }
+}
+
+fn endings_and_waste(page: &mut Page, report: &Report) {
+    if report.endings.iter().any(|share| share.ending != "unknown") {
+        let endings = report.endings.iter().map(|share| format!("{} {}", count(share.runs), share.ending));
+        page.paragraph(Tone::Plain, &format!("How runs end: {}", endings.format(" · ")));
+    }
+    if let Some(tokens) = report.failed_calls.in_words() {
+        page.paragraph(Tone::Plain, &format!("Failed calls waste {tokens}."));
     }
 }
 

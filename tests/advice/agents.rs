@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::shop::{Run, Telemetry, healthy, tool};
+use super::shop::{End, Run, Telemetry, healthy, tool};
 
 const BAD_REASON: &str = "Invalid arguments: reason must be one of damaged, late, other";
 const OUTAGE: &str = "503 Service Unavailable";
@@ -97,7 +97,10 @@ pub fn name_empty_results(run: &mut Run, defect: bool) {
 
 pub fn mark_permanent_errors(run: &mut Run, defect: bool) {
     healthy(run);
-    if run.chance(0.25) {
+    if !defect {
+        run.ok("get_stock", &json!({"item": "pan"}));
+    }
+    if run.chance(if defect { 0.25 } else { 0.05 }) {
         for attempt in 0..run.pick(&[2, 3, 5]) {
             let item = if defect { "vault".to_owned() } else { format!("vault {attempt}") };
             run.loses("get_stock", &json!({"item": item}), "403 Forbidden: permission denied");
@@ -253,6 +256,49 @@ pub fn use_a_fixed_workflow(run: &mut Run, defect: bool) {
     steps.iter().for_each(|step| run.usually(step, &run.of_order()));
     run.usually("refund_order", &run.refund("late"));
     run.success = !(strays && defect);
+}
+
+pub fn finish_every_run(run: &mut Run, defect: bool) {
+    healthy(run);
+    if run.number.is_multiple_of(if defect { 8 } else { 100 }) {
+        (run.end, run.success) = (End::ModelError("529 Overloaded"), false);
+    }
+}
+
+pub fn repair_the_tool(run: &mut Run, defect: bool) {
+    run.tools.push(tool("get_label", "Print a parcel's label.", json!({"order_id": {"type": "string"}})));
+    healthy(run);
+    let error = run.pick(&["404 Not Found", "Request timed out", "403 Forbidden", OUTAGE]);
+    match run.chance(if defect { 0.95 } else { 0.03 }) {
+        true => run.loses("get_label", &run.of_order(), error),
+        false => run.ok("get_label", &run.of_order()),
+    }
+}
+
+pub fn fix_recurring_errors(run: &mut Run, defect: bool) {
+    run.tools.push(tool("shell", "Run a command.", json!({"command": {"type": "string"}})));
+    let missing = run.pick(&["sh: zip: command not found", "sh: qpdfx: command not found"]);
+    let scattered =
+        run.pick(&["Permission denied", "No such file or directory", "Is a directory", "exit code 1", "Killed"]);
+    if run.chance(0.25) {
+        run.fails("shell", &json!({"command": "first"}), if defect { missing } else { scattered });
+    }
+    run.ok("shell", &json!({"command": "second"}));
+}
+
+pub fn page_results(run: &mut Run, defect: bool) {
+    healthy(run);
+    let note =
+        if defect { "[Output truncated]" } else { "[Output truncated. Call again with offset=2000 for the rest.]" };
+    if run.chance(0.3) {
+        run.gets_text("search_products", &json!({"query": "all"}), &format!("{}{note}", "a product\n".repeat(200)));
+    }
+}
+
+pub fn speed_up_the_tool(run: &mut Run, defect: bool) {
+    healthy(run);
+    run.seconds = if defect && run.chance(0.4) { 60.0 } else { 3.0 };
+    run.ok("get_stock", &json!({"item": "pan"}));
 }
 
 pub fn instrument_first(run: &mut Run, defect: bool) {

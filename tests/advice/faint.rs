@@ -64,5 +64,13 @@ fn a_mutations_refusal_in_its_own_words_is_a_rule_unless_the_same_call_then_work
 #[test]
 fn a_tool_that_often_fails_in_unknown_words_is_not_called_healthy() {
     let store = one_run_in(5, |run| run.loses("get_stock", &json!({"item": "pan"}), OWN_WORDS));
-    assert_finds(&store, "instrument-first/unclassified:get_stock");
+    assert_finds(&store, "fix-recurring-errors/the-wants-two-days-of-notice:get_stock");
+    let scattered = one_run_in(5, |run| {
+        let reason = format!(
+            "The kiln wants {} days",
+            ["two", "three", "four", "five", "six", "ten"][run.number as usize / 5 % 6]
+        );
+        run.loses("get_stock", &json!({"item": "pan"}), &reason);
+    });
+    assert_finds(&scattered, "instrument-first/unclassified:get_stock");
 }

@@ -9,7 +9,7 @@ use crate::support::Scratch;
 
 const BAD_ENUM: &str = "tighten-schema:refund_order.reason";
 
-fn bare(script: impl Fn(&mut Run)) -> Scratch {
+pub fn bare(script: impl Fn(&mut Run)) -> Scratch {
     simulate(7, RUNS, Telemetry::Bare, script)
 }
 
@@ -25,7 +25,8 @@ fn a_finding_reads_like_a_ticket() {
     let wrong = store.sql("SELECT DISTINCT run_id FROM rejections WHERE parameter = 'reason'");
     let headline = finding["headline"].as_str().unwrap();
     assert!(
-        headline.starts_with("refund_order.reason: ") && headline.ends_with("of calls send a value outside the enum")
+        headline.starts_with("The model sends refund_order a value for reason that is not on the list in ")
+            && headline.contains(" calls, which loses about ")
     );
     assert_eq!(finding["schema"]["properties"]["reason"]["enum"], json!(["damaged", "late", "other"]));
     assert_eq!(finding["runs_affected"], wrong.len());
@@ -34,7 +35,7 @@ fn a_finding_reads_like_a_ticket() {
         assert!(wrong.contains(&json!({"run_id": example["run_id"]})));
         assert_eq!(example["url"], format!("https://traces.example.com/{}", example["trace_id"].as_str().unwrap()));
     }
-    assert!(store.run(&["report"]).contains(headline));
+    assert!(store.run(&["report", "--format", "markdown"]).contains(headline));
     assert_eq!(store.run(&["advise", "--all"]), store.run(&["advise", "--all"]));
 }
 
@@ -125,7 +126,7 @@ fn giving_up_on_nearly_every_refusal_that_names_its_remedy_is_the_defect_and_not
         false => run.ok("refund_order", &run.refund("late")),
     });
     let finding = assert_finds(&store, "retry-correctable-errors:refund_order");
-    assert_eq!(finding["symptoms"], json!(["state-business-rules:refund_order"]));
+    assert_eq!(finding["symptoms"][0], "state-business-rules:refund_order");
 }
 
 #[test]
@@ -163,7 +164,7 @@ fn a_shuffled_procedure_is_one_finding_though_its_errors_are_about_ids() {
         }
     });
     let finding = assert_finds(&store, "merge-tools:checkout_cart");
-    assert!(finding["headline"].as_str().unwrap().ends_with("open_cart > price_cart > checkout_cart"));
+    assert!(finding["headline"].as_str().unwrap().contains("open_cart > price_cart > checkout_cart"));
 }
 
 #[test]
@@ -255,14 +256,15 @@ fn a_confusion_pair_shows_in_the_labels() {
     let label = |run: u64| format!("{}\n", json!({"run_id": format!("{run:032x}"), "expected_tools": ["get_order"]}));
     store.run(&["label", &store.write("labels.jsonl", String::from_iter((1..=RUNS).map(label)))]);
     let finding = assert_finds(&store, "distinguish-tools:get_delivery");
-    assert!(finding["headline"].as_str().unwrap().ends_with("in place of get_order"));
+    assert!(finding["headline"].as_str().unwrap().starts_with("The agent calls get_delivery in place of get_order"));
 }
 
 #[test]
 fn look_alike_and_unused_tools_are_found_from_the_definitions() {
     let twin = bare(|run| {
         run.tools.push(tool("fetch_order", "Fetch one order and its items.", json!({"order_id": {"type": "string"}})));
-        healthy(run);
+        let name = run.pick(&["get_order", "get_order", "fetch_order"]);
+        run.ok(name, &run.of_order());
     });
     assert_finds(&twin, "distinguish-tools/alike:get_order");
     let crowded = bare(|run| {

@@ -2,6 +2,8 @@
 
 mod agents;
 mod audit;
+mod causes;
+mod endings;
 mod faint;
 mod findings;
 mod shop;
@@ -92,6 +94,11 @@ patterns! {
     distrust_results: "distrust-results:search_products", ANY;
     keep_secrets_out: "keep-secrets-out:get_order", ANY;
     use_a_fixed_workflow: "use-a-fixed-workflow", FULL;
+    finish_every_run: "finish-every-run/model-error", ANY;
+    repair_the_tool: "repair-the-tool:get_label", ANY;
+    fix_recurring_errors: "fix-recurring-errors/command-not-found:shell", ANY;
+    page_results: "page-results:search_products", ANY;
+    speed_up_the_tool: "speed-up-the-tool:get_stock", ANY;
     instrument_first: "instrument-first", FULL;
 }
 

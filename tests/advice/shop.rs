@@ -18,6 +18,17 @@ pub enum Telemetry {
     Blind,
 }
 
+/// What follows a run's last call.
+#[derive(Clone, Copy)]
+pub enum End {
+    Reply(&'static str),
+    ModelError(&'static str),
+    RunError(&'static str),
+    /// The model asks for this tool, and nothing answers.
+    Request(&'static str),
+    Silence,
+}
+
 pub struct Run {
     rng: StdRng,
     pub number: u64,
@@ -29,7 +40,10 @@ pub struct Run {
     pub root: Value,
     pub next_call: Value,
     pub success: bool,
-    aborted: bool,
+    pub end: End,
+    pub model: &'static str,
+    /// How long the next call takes.
+    pub seconds: f64,
     clock: f64,
     replies: Vec<Value>,
     records: Vec<Record>,
@@ -81,13 +95,18 @@ impl Run {
 
     /// The exception ends the run, and the model gets no further turn.
     pub fn abort(&mut self) {
-        (self.aborted, self.success) = (true, false);
+        (self.end, self.success) = (End::RunError("the tool threw"), false);
     }
 
-    fn add(&mut self, record: impl FnOnce(u64) -> Record) {
+    fn add(&mut self, seconds: f64, record: impl FnOnce(u64) -> Record) {
         let record = record(self.records.len() as u64 + 2);
-        self.records.push(record.trace(self.number + 1).under(1).during(self.clock, self.clock + 0.4));
-        self.wait(0.5);
+        self.records.push(record.trace(self.number + 1).under(1).during(self.clock, self.clock + seconds));
+        self.wait(seconds + 0.1);
+    }
+
+    fn chat(&self) -> impl Fn(u64) -> Record + use<> {
+        let attributes = json!({"gen_ai.operation.name": "chat", "gen_ai.request.model": self.model});
+        move |id| otlp::span(id, "chat").with(attributes.clone())
     }
 
     fn model_turn(&mut self, part: Value) {
@@ -100,20 +119,22 @@ impl Run {
             }),
             _ => json!({}),
         };
-        self.add(|id| otlp::chat(id).with(messages));
+        let chat = self.chat();
+        self.add(0.4, |id| chat(id).with(messages));
     }
 
-    fn call(&mut self, name: &str, arguments: &Value, outcome: Result<Value, &str>) {
+    fn call(&mut self, name: &str, arguments: &Value, outcome: Result<String, &str>) {
         let call_id = format!("call-{}", self.replies.len());
         let request = json!({"type": "tool_call", "id": call_id, "name": name, "arguments": arguments});
         self.model_turn(request.clone());
-        let told = outcome.as_ref().map_or_else(|error| format!("Error: {error}"), Value::to_string);
+        let told = outcome.as_ref().map_or_else(|error| format!("Error: {error}"), String::clone);
         self.replies.push(json!({"role": "assistant", "parts": [request]}));
         self.replies
             .push(json!({"role": "tool", "parts": [{"type": "tool_call_response", "id": call_id, "response": told}]}));
         let (blind, attributes) =
             (self.telemetry == Telemetry::Blind, std::mem::replace(&mut self.next_call, json!({})));
-        self.add(|id| {
+        let seconds = std::mem::replace(&mut self.seconds, 0.4);
+        self.add(seconds, |id| {
             let span = otlp::tool(id, name).call_id(&call_id).with(attributes);
             match outcome {
                 Ok(_) if blind => span,
@@ -125,7 +146,11 @@ impl Run {
     }
 
     pub fn gets(&mut self, name: &str, arguments: &Value, result: Value) {
-        self.call(name, arguments, Ok(result));
+        self.gets_text(name, arguments, &result.to_string());
+    }
+
+    pub fn gets_text(&mut self, name: &str, arguments: &Value, result: &str) {
+        self.call(name, arguments, Ok(result.to_owned()));
     }
 
     pub fn ok(&mut self, name: &str, arguments: &Value) {
@@ -176,8 +201,14 @@ impl Run {
     }
 
     fn finish(mut self) -> Vec<Record> {
-        if !self.aborted {
-            self.model_turn(json!({"type": "text", "content": "That is all."}));
+        match (self.end, self.chat()) {
+            (End::Reply(text), _) => self.model_turn(json!({"type": "text", "content": text})),
+            (End::ModelError(error), chat) => self.add(0.4, |id| chat(id).failing(error)),
+            (End::Request(name), _) => {
+                self.tools.extend((name != "get_stock").then(|| tool(name, "Ends the run.", json!({}))));
+                self.model_turn(json!({"type": "tool_call", "id": "last", "name": name, "arguments": {"item": "pan"}}));
+            }
+            (End::RunError(_) | End::Silence, _) => {}
         }
         let (mut root, unlucky) = (self.root.take(), self.chance(0.05));
         if self.telemetry == Telemetry::Full {
@@ -192,7 +223,10 @@ impl Run {
             root["gen_ai.tool.definitions"] = json!(self.tools);
         }
         let root = otlp::agent(1, "shop").trace(self.number + 1).during(start(self.number), self.clock).with(root);
-        self.records.push(if self.aborted { root.failing("the tool threw") } else { root });
+        self.records.push(match self.end {
+            End::ModelError(error) | End::RunError(error) => root.failing(error),
+            _ => root,
+        });
         self.records
     }
 }
@@ -203,6 +237,13 @@ fn start(number: u64) -> f64 {
 
 /// A store of `runs` runs of `script`, ten minutes apart.
 pub fn simulate(seed: u64, runs: u64, telemetry: Telemetry, script: impl Fn(&mut Run)) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.run(&["import", &scratch.write("runs.jsonl", record(seed, runs, telemetry, script))]);
+    scratch
+}
+
+/// The same runs as lines of OTLP/JSON.
+pub fn record(seed: u64, runs: u64, telemetry: Telemetry, script: impl Fn(&mut Run)) -> String {
     let play = |number| {
         let mut run = Run {
             rng: StdRng::seed_from_u64(seed << 32 | number),
@@ -213,7 +254,9 @@ pub fn simulate(seed: u64, runs: u64, telemetry: Telemetry, script: impl Fn(&mut
             root: json!({}),
             next_call: json!({}),
             success: true,
-            aborted: false,
+            end: End::Reply("That is all."),
+            model: "a-model",
+            seconds: 0.4,
             clock: start(number),
             replies: Vec::new(),
             records: Vec::new(),
@@ -221,9 +264,7 @@ pub fn simulate(seed: u64, runs: u64, telemetry: Telemetry, script: impl Fn(&mut
         script(&mut run);
         otlp::json_lines(&run.finish())
     };
-    let scratch = Scratch::new();
-    scratch.run(&["import", &scratch.write("runs.jsonl", String::from_iter((0..runs).map(play)))]);
-    scratch
+    (0..runs).map(play).collect()
 }
 
 pub fn healthy(run: &mut Run) {

@@ -26,7 +26,8 @@ fn the_demo_touches_nothing_of_the_users_and_leaves_nothing_behind() {
     let output = scratch.command().env_remove("CALLGAUGE_HASH_KEY").env("TMPDIR", &temporary).arg("demo").output();
     let output = output.unwrap();
     assert!(output.status.success(), "{output:?}");
-    assert!(String::from_utf8_lossy(&output.stdout).contains("refund_order"));
+    let story = String::from_utf8_lossy(&output.stdout);
+    assert!(["refund_order", " model_error", " tokens."].iter().all(|part| story.contains(part)), "{story}");
     assert!(!scratch.data().exists() && !scratch.path("home").exists());
     assert_eq!(temporary.read_dir().unwrap().count(), 0);
 }
@@ -76,6 +77,7 @@ fn the_advice_names_the_faults_that_the_next_version_mends() {
         "name-empty-results get_order",
         "actionable-errors cancel_order",
         "distinguish-tools cancel_order",
+        "finish-every-run ",
     ] {
         assert!(before.iter().any(|finding| finding == fault), "{fault} is not among {before:?}");
     }

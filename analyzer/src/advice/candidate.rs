@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::problem::Problem;
 use super::select::Select;
 use super::survey::Survey;
 use super::threshold::{Base, Threshold, ratio};
@@ -11,8 +12,12 @@ use super::threshold::{Base, Threshold, ratio};
 /// Where several candidates rest on the same failures, the first in this order is the finding and the rest are its symptoms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Depth {
+    /// The model makes the same mistake with many tools.
+    Habit,
     /// The tool did not check its arguments.
     Unchecked,
+    /// The tool nearly never works, whatever its errors say.
+    Broken,
     /// Retries that do not wait cause the failures that follow.
     Haste,
     /// A long loop inflates every other count, whatever error it began with.
@@ -25,14 +30,24 @@ pub enum Depth {
     Procedure,
     /// The id was made up.
     Invention,
+    /// The tool's own code throws.
+    Crash,
     /// The tool is cut wrongly.
     Design,
     /// Nearly every such failure is handled badly, which makes the handling the defect.
     Handling,
     /// Where the failures come from.
     Source,
+    /// The error recurs, and no closer cause is known.
+    Recurrence,
     /// Some of the failures are handled badly.
     Aftermath,
+    /// The run strays from the usual path.
+    Path,
+    /// The run died, perhaps of one of the causes above.
+    Death,
+    /// No tool's failure explains it, as with a large result or an error of the model's provider.
+    Unexplained,
     /// How whole runs go.
     Run,
 }
@@ -44,19 +59,37 @@ impl Depth {
     }
 }
 
+/// A further condition, which only a candidate's own rows can show.
+#[derive(Clone, Copy)]
+pub enum Check {
+    /// Its runs are a share of this many.
+    OfRuns(Threshold, u64),
+    /// It is no quirk of one task.
+    ManyTasks,
+    /// Most of its runs fail, and more than of the others.
+    MostlyFail,
+    /// It has at least this share, or only some models show it.
+    OftenOrSomeModels(f64),
+}
+
 #[derive(Clone)]
 pub struct Candidate {
     pub select: Select,
     pub base: Base,
     pub threshold: Threshold,
+    pub checks: Vec<Check>,
     /// The survey's count, until its own rows have been read.
     pub count: u64,
     pub tool: Option<String>,
     pub parameter: Option<String>,
     /// Tells apart the findings that one pattern can make about one tool.
-    pub kind: Option<&'static str>,
-    /// Completes "41% of calls ...".
+    pub kind: Option<String>,
+    /// Set where it differs from the pattern's.
+    pub problem: Option<Problem>,
+    /// A clause that says what happens. The headline goes on with "in 41 of 100 calls".
     pub says: String,
+    /// The headline quotes its commonest error.
+    pub quotes: bool,
     pub facts: Vec<String>,
     pub change: String,
     pub schema: Option<Value>,
@@ -64,6 +97,10 @@ pub struct Candidate {
     pub depth: Option<Depth>,
     /// It describes the set-up, and no run is the worse for it in particular.
     pub standing: bool,
+    /// It is about a live secret or a real side effect, and so comes before all others.
+    pub leads: bool,
+    /// Its pattern is about safety, but its tools only read.
+    pub harmless: bool,
     /// How long it must have been absent to count as resolved.
     pub lull: Duration,
 }
@@ -81,15 +118,20 @@ impl Candidate {
             base,
             threshold,
             count,
-            tool: select.tool.clone(),
+            checks: Vec::new(),
+            tool: select.only_tool().map(str::to_owned),
             parameter: select.parameter.clone().flatten(),
             kind: None,
+            problem: None,
             says: String::new(),
+            quotes: false,
             facts: Vec::new(),
             change: String::new(),
             schema: None,
             depth: None,
             standing: false,
+            leads: false,
+            harmless: false,
             lull: Duration::ZERO,
         })
     }
@@ -102,8 +144,26 @@ impl Candidate {
         Self { tool: tool.map(str::to_owned), parameter: parameter.map(str::to_owned), ..self }
     }
 
-    pub fn kind(self, kind: &'static str) -> Self {
-        Self { kind: Some(kind), ..self }
+    pub fn kind(self, kind: impl Into<String>) -> Self {
+        Self { kind: Some(kind.into()), ..self }
+    }
+
+    pub fn problem(self, problem: Problem) -> Self {
+        Self { problem: Some(problem), ..self }
+    }
+
+    pub fn check(mut self, check: Check) -> Self {
+        self.checks.push(check);
+        self
+    }
+
+    pub fn quoting(self) -> Self {
+        Self { quotes: true, ..self }
+    }
+
+    /// For a safety pattern: says whether real harm may have been done.
+    pub fn unsafe_if(self, leads: bool) -> Self {
+        Self { leads, harmless: !leads, ..self }
     }
 
     pub fn says(self, says: impl Into<String>) -> Self {
@@ -129,40 +189,5 @@ impl Candidate {
 
     pub fn standing(self) -> Self {
         Self { standing: true, ..self }
-    }
-}
-
-/// Tries each tool that has any of the signals.
-pub fn for_each_tool(
-    survey: &Survey<'_>,
-    select: &Select,
-    candidate: impl Fn(&str, &Select) -> Option<Candidate>,
-) -> Vec<Candidate> {
-    survey.tools_with(select).into_iter().filter_map(|tool| candidate(tool, &select.tool(Some(tool)))).collect()
-}
-
-/// For a defect that may lie in the agent's loop: where it shows on many tools alike, it is one finding with no tool.
-pub fn for_tools_or_agent(
-    survey: &Survey<'_>,
-    select: &Select,
-    candidate: impl Fn(Option<&str>, &Select) -> Option<Candidate>,
-) -> Vec<Candidate> {
-    let by_tool = for_each_tool(survey, select, |tool, select| candidate(Some(tool), select));
-    let together: u64 = by_tool.iter().map(|candidate| candidate.count).sum();
-    if by_tool.first().is_some_and(|most| most.count * 3 >= together * 2) {
-        return by_tool;
-    }
-    let tools = format!("Most often on {}.", list(survey.tools_with(select)));
-    candidate(None, select).map_or(by_tool, |candidate| vec![candidate.fact(tools)])
-}
-
-/// `a, b, c and 4 more`.
-pub fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const SHOWN: usize = 4;
-    match names.into_iter().collect::<Vec<_>>().as_slice() {
-        [] => String::new(),
-        [only] => (*only).to_owned(),
-        [first @ .., last] if first.len() <= SHOWN => format!("{} and {last}", first.join(", ")),
-        names => format!("{} and {} more", names[..SHOWN].join(", "), names.len() - SHOWN),
     }
 }

@@ -33,7 +33,7 @@ pub fn reference() -> String {
         <!-- Generated from analyzer/src/advice/patterns. To update it: UPDATE_DOCS=1 cargo test patterns_page -->\n\n\
         What `callgauge advise` looks for. `callgauge explain PATTERN` prints one of these pages, and\n\
         [Advice](advice.md) says how findings are ranked and muted. A threshold given as a share must be met\n\
-        [beyond chance](advice.md#enough-data), and in at least five runs.\n\n\
+        [beyond chance](advice.md#enough-data), and in at least five runs unless its pattern says otherwise.\n\n\
         | Pattern | Finds |\n|---|---|\n"
         .to_owned();
     for Pattern { id, safety, finds, .. } in PATTERNS {

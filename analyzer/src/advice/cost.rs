@@ -1,23 +1,37 @@
 //! How many runs a finding is estimated to cost: the excess failures of its runs over comparable ones.
+//!
+//! Runs are comparable if they have the same service, version, model and task. Without a task they must be of about the
+//! same length, since long runs both fail more and touch more tools. The differences within these strata are pooled by
+//! the method of Mantel and Haenszel.
+
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::matched::{MatchedRow, Release};
+use super::matched::{MatchedRow, key};
+use super::threshold::ratio;
+use crate::metrics::Z;
 
 /// With fewer verdicts than this, findings are ranked as if there were none.
 const MIN_VERDICTS: u64 = 10;
-/// An estimate from this many runs is halved.
-const SHRINKAGE: f64 = 10.0;
+/// An estimate needs this many affected runs that have a control, and as many controls.
+const MIN_COMPARED: u64 = 10;
 
 #[derive(Deserialize)]
 pub struct Stratum {
     service: Option<String>,
     version: Option<String>,
+    model: Option<String>,
     task_id: Option<String>,
     calls: u64,
     success: bool,
     runs: u64,
+}
+
+/// The key of the runs that can be compared with a run of this service, version, model and task.
+pub fn stratum(names @ [.., task]: [Option<&str>; 4], calls: u64) -> u64 {
+    key((names, task.is_none().then(|| (calls / 2 + 1).ilog2())))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -26,104 +40,106 @@ struct Verdicts {
     failed: u64,
 }
 
-/// Runs that can be compared, closest first.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Peers {
-    Task(Release, u32),
-    Length(Release, u32),
-    Release(Release),
-    All,
-}
-
-fn peers(release: Release, task: Option<u32>, calls: u64) -> impl Iterator<Item = Peers> {
-    let wider = [Peers::Length(release, (calls / 2 + 1).ilog2()), Peers::Release(release), Peers::All];
-    task.map(|task| Peers::Task(release, task)).into_iter().chain(wider)
-}
-
-#[derive(Default)]
-struct Counts(HashMap<Peers, Verdicts>);
-
-impl Counts {
-    fn add(&mut self, release: Release, task: Option<u32>, calls: u64, success: bool, runs: u64) {
-        for peers in peers(release, task, calls) {
-            let verdicts = self.0.entry(peers).or_default();
-            verdicts.runs += runs;
-            verdicts.failed += if success { 0 } else { runs };
-        }
+impl Verdicts {
+    fn add(&mut self, success: bool, runs: u64) {
+        self.runs += runs;
+        self.failed += if success { 0 } else { runs };
     }
 
-    fn of(&self, peers: Peers) -> Verdicts {
-        self.0.get(&peers).copied().unwrap_or_default()
+    fn without(self, part: Self) -> Self {
+        Self { runs: self.runs.saturating_sub(part.runs), failed: self.failed.saturating_sub(part.failed) }
+    }
+
+    fn failure_rate(self) -> f64 {
+        ratio(self.failed, self.runs)
     }
 }
 
 /// The verdicts of all runs in the slice.
 #[derive(Default)]
 pub struct Strata {
-    tasks: HashMap<String, u32>,
-    releases: HashMap<(Option<String>, Option<String>), Release>,
-    counts: Counts,
+    each: HashMap<u64, Verdicts>,
+    all: Verdicts,
 }
 
-/// How the runs of one finding fared.
+/// How the runs of one finding fared beside their controls.
+#[derive(Clone, Copy)]
 pub struct Cost {
-    /// The share of its runs with a verdict that failed.
+    /// The share of its compared runs that failed.
     pub failed: f64,
-    /// The share of comparable runs that failed.
-    pub peers_failed: f64,
-    pub runs_lost: f64,
+    /// The share of their controls that failed.
+    pub controls_failed: f64,
+    /// The standard error of the difference.
+    pub error: f64,
+    runs: f64,
+}
+
+impl Cost {
+    pub fn runs_lost(self) -> f64 {
+        self.bound(0.0)
+    }
+
+    /// The 95% interval of the runs lost.
+    pub fn interval(self) -> (f64, f64) {
+        (self.bound(-Z), self.bound(Z))
+    }
+
+    fn bound(self, errors: f64) -> f64 {
+        (self.failed - self.controls_failed + errors * self.error).clamp(0.0, 1.0) * self.runs
+    }
 }
 
 impl Strata {
     pub fn new(rows: Vec<Stratum>) -> Self {
         let mut strata = Self::default();
         for row in rows {
-            let next = strata.tasks.len() as u32;
-            let task = row.task_id.map(|task| *strata.tasks.entry(task).or_insert(next));
-            let next = strata.releases.len() as Release;
-            let release = *strata.releases.entry((row.service, row.version)).or_insert(next);
-            strata.counts.add(release, task, row.calls, row.success, row.runs);
+            let names = [&row.service, &row.version, &row.model, &row.task_id].map(Option::as_deref);
+            strata.each.entry(stratum(names, row.calls)).or_default().add(row.success, row.runs);
+            strata.all.add(row.success, row.runs);
         }
         strata
     }
 
     pub fn has_verdicts(&self) -> bool {
-        self.counts.of(Peers::All).runs >= MIN_VERDICTS
+        self.all.runs >= MIN_VERDICTS
     }
 
-    pub fn task(&self, id: &str) -> Option<u32> {
-        self.tasks.get(id).copied()
+    /// Whether most of these runs failed, and more of them than of all the others.
+    pub fn mostly_fail(&self, runs: impl Iterator<Item = MatchedRow>) -> bool {
+        let mut own = Verdicts::default();
+        runs.filter_map(|run| run.success).for_each(|success| own.add(success, 1));
+        own.runs >= 3 && own.failure_rate() > self.all.without(own).failure_rate().max(0.5)
     }
 
-    /// One with no verdict at all has no peers of its own.
-    pub fn release(&self, service: Option<&str>, version: Option<&str>) -> Release {
-        self.releases
-            .get(&(service.map(str::to_owned), version.map(str::to_owned)))
-            .map_or(Release::MAX, |known| *known)
-    }
-
-    /// `runs` holds one row for each affected run. `None` where none of them has a verdict and a peer.
-    pub fn cost(&self, runs: &[&MatchedRow]) -> Option<Cost> {
-        let judged = || runs.iter().filter_map(|run| Some((run, run.success?)));
-        let mut affected = Counts::default();
-        judged().for_each(|(run, success)| affected.add(run.release, run.task, run.calls, success, 1));
-        let unaffected_rate = |peers| {
-            let (all, affected) = (self.counts.of(peers), affected.of(peers));
-            let others = all.runs.saturating_sub(affected.runs);
-            (others > 0).then(|| all.failed.saturating_sub(affected.failed) as f64 / others as f64)
-        };
-        // Whole millionths, so that the sum does not depend on the order that rows came in.
-        let (mut compared, mut failed, mut expected) = (0.0, 0.0, 0.0);
-        for (run, success) in judged() {
-            let Some(rate) = peers(run.release, run.task, run.calls).find_map(unaffected_rate) else { continue };
-            compared += 1.0;
-            failed += f64::from(!success);
-            expected += (rate * 1e6).round();
+    /// `runs` holds one row for each affected run. `None` where the controls are too few.
+    pub fn cost(&self, runs: &[MatchedRow]) -> Option<Cost> {
+        let mut affected = BTreeMap::<u64, Verdicts>::new();
+        for (run, success) in runs.iter().filter_map(|run| Some((run, run.success?))) {
+            affected.entry(run.stratum).or_default().add(success, 1);
         }
-        (self.has_verdicts() && compared > 0.0).then(|| {
-            let (failed, peers_failed) = (failed / compared, expected / 1e6 / compared);
-            let excess = (failed - peers_failed).max(0.0) * compared / (compared + SHRINKAGE);
-            Cost { failed, peers_failed, runs_lost: excess * runs.len() as f64 }
+        let judged: u64 = affected.values().map(|own| own.runs).sum();
+        let (mut compared, mut controls) = (0, 0);
+        let (mut weights, mut failed, mut controls_failed, mut variance) = (0.0, 0.0, 0.0, 0.0);
+        for (stratum, own) in affected {
+            let all = self.each.get(&stratum).copied().unwrap_or_default();
+            let others = all.without(own);
+            if others.runs == 0 {
+                continue;
+            }
+            (compared, controls) = (compared + own.runs, controls + others.runs);
+            let weight = own.runs as f64 * others.runs as f64 / all.runs as f64;
+            // A few runs that all end alike do not show that no run could end otherwise.
+            let rate = (all.failed as f64 + 0.5) / (all.runs as f64 + 1.0);
+            weights += weight;
+            failed += weight * own.failure_rate();
+            controls_failed += weight * others.failure_rate();
+            variance += weight * rate * (1.0 - rate);
+        }
+        (compared.min(controls) >= MIN_COMPARED && compared * 2 >= judged).then(|| Cost {
+            failed: failed / weights,
+            controls_failed: controls_failed / weights,
+            error: variance.sqrt() / weights,
+            runs: runs.len() as f64,
         })
     }
 }
@@ -132,41 +148,42 @@ impl Strata {
 mod tests {
     use super::*;
 
-    fn stratum(task: Option<&str>, calls: u64, success: bool, runs: u64) -> Stratum {
-        Stratum { service: None, version: None, task_id: task.map(str::to_owned), calls, success, runs }
+    type Names = [Option<&'static str>; 4];
+    const USUAL: Names = [None, Some("1.0"), Some("small"), Some("hard")];
+
+    fn runs(names: Names, calls: u64, failed: u64, succeeded: u64) -> [Stratum; 2] {
+        [(false, failed), (true, succeeded)].map(|(success, runs)| {
+            let [service, version, model, task_id] = names.map(|name| name.map(str::to_owned));
+            Stratum { service, version, model, task_id, calls, success, runs }
+        })
     }
 
-    fn runs_lost(strata: &Strata, task: Option<&str>, calls: u64, failed: usize, succeeded: usize) -> f64 {
-        let row =
-            |success| MatchedRow { task: task.and_then(|id| strata.task(id)), calls, success, ..MatchedRow::default() };
-        let matched = [vec![row(Some(false)); failed], vec![row(Some(true)); succeeded]].concat();
-        strata.cost(&matched.iter().collect::<Vec<_>>()).unwrap().runs_lost
+    /// The cost of a defect that shows in 40 failed runs and 10 successful ones.
+    fn cost(names: Names, calls: u64, all: [[Stratum; 2]; 2]) -> Option<Cost> {
+        let row = |success| MatchedRow { stratum: stratum(names, calls), success: Some(success), ..Default::default() };
+        Strata::new(all.into_iter().flatten().collect()).cost(&[vec![row(false); 40], vec![row(true); 10]].concat())
     }
 
     #[test]
-    fn a_defect_is_not_blamed_for_a_hard_task() {
-        let hard = |success, runs| stratum(Some("hard"), 3, success, runs);
-        let strata = Strata::new(vec![hard(false, 80), hard(true, 20), stratum(Some("easy"), 3, true, 100)]);
-        assert_eq!(runs_lost(&strata, Some("hard"), 3, 40, 10), 0.0);
+    fn a_defect_is_not_blamed_for_a_bad_release_a_weak_model_or_a_hard_task() {
+        for differs in 1..4 {
+            let mut other = USUAL;
+            other[differs] = Some("better");
+            assert_eq!(cost(USUAL, 3, [runs(USUAL, 3, 80, 20), runs(other, 3, 0, 100)]).unwrap().runs_lost(), 0.0);
+        }
     }
 
     #[test]
     fn without_tasks_a_defect_is_not_blamed_for_long_runs() {
-        let long = |success, runs| stratum(None, 30, success, runs);
-        let strata = Strata::new(vec![long(false, 80), long(true, 20), stratum(None, 2, true, 100)]);
-        assert_eq!(runs_lost(&strata, None, 30, 40, 10), 0.0);
+        let names = [None; 4];
+        assert_eq!(cost(names, 30, [runs(names, 30, 80, 20), runs(names, 2, 0, 100)]).unwrap().runs_lost(), 0.0);
     }
 
     #[test]
-    fn a_defect_is_not_blamed_for_the_rest_of_a_bad_release() {
-        let mended = Stratum { version: Some("2".into()), ..stratum(Some("a"), 3, true, 100) };
-        let strata = Strata::new(vec![stratum(Some("a"), 3, false, 80), stratum(Some("a"), 3, true, 20), mended]);
-        assert_eq!(runs_lost(&strata, Some("a"), 3, 40, 10), 0.0);
-    }
-
-    #[test]
-    fn an_estimate_from_few_runs_is_shrunk() {
-        let strata = Strata::new(vec![stratum(None, 3, false, 10), stratum(None, 3, true, 100)]);
-        assert_eq!(runs_lost(&strata, None, 3, 10, 0), 5.0);
+    fn an_estimate_has_an_interval_and_needs_enough_controls() {
+        let with_controls = |controls| cost(USUAL, 3, [runs(USUAL, 3, 40, 10), runs(USUAL, 3, 0, controls)]);
+        assert!(with_controls(6).is_none());
+        let (cost, (low, high)) = with_controls(100).map(|cost| (cost.runs_lost(), cost.interval())).unwrap();
+        assert!((cost - 40.0).abs() < 1e-9 && 30.0 < low && low < cost && cost < high);
     }
 }

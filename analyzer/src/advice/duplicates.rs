@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use callgauge_model::Tier;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::tool::{Tool, words};
@@ -11,6 +11,8 @@ use callgauge_derive::tiers::verb_tier;
 
 /// The share of their words that two descriptions must have in common.
 pub const LIKENESS: f64 = 0.8;
+/// A sentence is boilerplate if this many different descriptions have it.
+const BOILERPLATE: usize = 3;
 
 struct Profile {
     /// Without the server's prefix.
@@ -22,7 +24,8 @@ struct Profile {
 
 /// Groups of two or more, as places in `tools`.
 pub fn duplicates(tools: &[Tool<'_>]) -> Vec<Vec<usize>> {
-    let profiles = tools.iter().map(Profile::of).collect_vec();
+    let boilerplate = boilerplate(tools);
+    let profiles = tools.iter().map(|tool| Profile::of(tool, &boilerplate)).collect_vec();
     let frequency = profiles.iter().flat_map(|profile| &profile.description).counts();
     let mut groups: Vec<Vec<usize>> = Vec::new();
     let mut groups_by_key = HashMap::<String, Vec<usize>>::default();
@@ -45,14 +48,26 @@ pub fn duplicates(tools: &[Tool<'_>]) -> Vec<Vec<usize>> {
     groups
 }
 
+fn sentences<'a>(tool: &Tool<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    tool.description().lines().flat_map(|line| line.split(". ")).map(|sentence| sentence.trim().trim_end_matches('.'))
+}
+
+/// The sentences that a server adds to descriptions that otherwise differ.
+fn boilerplate<'a>(tools: &[Tool<'a>]) -> HashSet<&'a str> {
+    let descriptions = tools.iter().unique_by(|tool| tool.description());
+    let counts = descriptions.flat_map(|tool| sentences(tool).unique()).counts();
+    counts.into_iter().filter(|(_, count)| *count >= BOILERPLATE).map(|(sentence, _)| sentence).collect()
+}
+
 impl Profile {
-    fn of(tool: &Tool<'_>) -> Self {
+    fn of(tool: &Tool<'_>, boilerplate: &HashSet<&str>) -> Self {
+        let own_words = sentences(tool).filter(|sentence| !boilerplate.contains(sentence)).flat_map(words);
         let own_name = tool.name().rsplit(['.', '/']).next().and_then(|name| name.rsplit("__").next());
         let name = words(own_name.unwrap_or_default()).into_iter().filter_map(meaning).collect();
         let singular = |word: String| word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(&word).to_owned();
         Self {
             name,
-            description: words(tool.description()).into_iter().map(singular).filter_map(meaning).collect(),
+            description: own_words.map(singular).filter_map(meaning).collect(),
             parameters: tool.parameters().map(|parameter| words(parameter.name).concat()).collect(),
             tier: verb_tier(tool.name()),
         }

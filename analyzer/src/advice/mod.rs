@@ -1,11 +1,13 @@
-//! Which change to the tools should be made next.
+//! Which change should be made next.
 //!
 //! 1. When a run is derived, each pattern notes its `signals`: sparse rows that hold all that depends on order.
 //! 2. A `survey` counts them, in a few passes that all patterns share.
 //! 3. Each of the `patterns` proposes candidates from those counts.
 //! 4. One more shared pass reads each candidate's `matched` rows. They give its figures and its `cost`, and show whether
 //!    it is `resolved`.
-//! 5. Symptoms give way to their `causes`, and the rest are ranked.
+//! 5. Symptoms give way to their `causes`.
+//! 6. Where something has an `onset`, these steps are taken again for the time since.
+//! 7. Each finding is written as a `ticket`, and all are ranked by the harm that they are `scored` with.
 //!
 //! No step depends on chance or on the clock: the same data gives the same advice.
 
@@ -18,26 +20,38 @@ mod cost;
 mod duplicates;
 mod finding;
 mod matched;
+mod mend;
+mod onset;
 mod pattern;
 mod patterns;
+mod problem;
 mod resolved;
 mod scan;
+mod scored;
 mod select;
+mod settings;
+mod subject;
 mod survey;
 mod threshold;
+mod ticket;
 mod tool;
+mod wording;
 
 use std::cmp::Reverse;
 
+use callgauge_model::Time;
 pub use catalog::{UnknownPattern, reference};
 pub use finding::{Advice, Example, Finding, Status};
 use foldhash::HashMap;
 use itertools::Itertools;
 pub use pattern::Pattern;
+pub use problem::Problem;
 use serde::Deserialize;
+pub use settings::{Mute, Settings};
 
-use self::finding::Scored;
 use self::matched::MatchedRow;
+use self::onset::Onset;
+use self::scored::Scored;
 use self::survey::Survey;
 use crate::sql::{instant, one_of};
 use crate::{Engine, Filter, Result};
@@ -48,80 +62,55 @@ const MIN_RUNS: u64 = 30;
 const MIN_RUNS_FOR_FACTS: u64 = 10;
 /// Of each pattern, the candidates with the most signals. The next ones come up as these are fixed.
 const MAX_CANDIDATES: usize = 25;
+const EXAMPLES: usize = 3;
+/// A finding is new if it is this many times as common since an onset as in the whole slice.
+const NEW: f64 = 1.5;
 
-/// The section `[advice]` of the configuration.
-#[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Settings {
-    /// The findings to leave out, each by its id or the start of one.
-    pub mute: Vec<Mute>,
-}
-
-/// A finding's id, or the start of one: `PATTERN`, `PATTERN/KIND` or `PATTERN:TOOL`.
-#[derive(Clone, Debug, Deserialize, schemars::JsonSchema)]
-#[serde(try_from = "String")]
-pub struct Mute {
-    pattern: String,
-    kind: Option<String>,
-    subject: Option<String>,
-}
-
-impl TryFrom<String> for Mute {
-    type Error = UnknownPattern;
-
-    fn try_from(text: String) -> Result<Self, UnknownPattern> {
-        let (head, subject) = text.split_once(':').map_or((&*text, None), |(head, subject)| (head, Some(subject)));
-        let kind = head.split_once('/').map(|(_, kind)| kind.trim().to_owned());
-        Ok(Self {
-            pattern: Pattern::named(head)?.id.into(),
-            kind,
-            subject: subject.map(|subject| subject.trim().to_owned()),
-        })
-    }
-}
-
-impl Mute {
-    /// Whether the finding with this id is one of those meant.
-    pub(crate) fn names(&self, id: &str) -> bool {
-        let Ok(Self { pattern, kind, subject }) = Self::try_from(id.to_owned()) else { return false };
-        let holds = |wanted: &String| {
-            let rest = subject.as_ref().and_then(|subject| subject.strip_prefix(wanted));
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        self.pattern == pattern && (self.kind.is_none() || self.kind == kind) && self.subject.iter().all(holds)
-    }
-
-    fn covers(&self, scored: &Scored) -> bool {
-        self.pattern == scored.pattern.id
-            && (self.kind.is_none() || self.kind.as_deref() == scored.candidate.kind)
-            && (self.subject.is_none() || self.subject == scored.candidate.tool || self.subject == scored.subject())
-    }
+/// A finding with what it is ranked by.
+struct Ranked {
+    finding: Finding,
+    leads: bool,
+    standing: bool,
+    /// Without verdicts, the runs that it ends come before all else that it costs.
+    ends: f64,
+    harm: f64,
+    examples: Vec<MatchedRow>,
 }
 
 /// `trace_url` is the setting of that name.
 ///
 /// A filter on tools picks findings, and not the data that they are made from: what is wrong with one tool often shows
-/// only beside the others. Findings about the whole agent stay.
+/// only beside the others. Findings that cover no tool stay.
 pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace_url: Option<&str>) -> Result<Advice> {
-    let survey = Survey::take(engine, &filter.with_any_tool()).await?;
-    let mut causes = causes::root_causes(score(engine, &survey).await?);
-    causes.retain(|scored| scored.candidate.tool.as_ref().is_none_or(|tool| filter.admits_tool(tool)));
-
-    let runs = causes.iter().map(Scored::examples).collect_vec();
-    let examples = examples(engine, &runs.concat(), trace_url).await?;
-    let findings = causes.iter().zip(runs).map(|(scored, runs)| {
-        let mut finding =
-            scored.finding(&survey, runs.iter().filter_map(|row| examples.get(&row.run).cloned()).collect());
-        if settings.mute.iter().any(|mute| mute.covers(scored)) {
-            finding.status = Status::Muted;
+    let slice = filter.with_any_tool();
+    let survey = Survey::take(engine, &slice).await?;
+    let (mut lasting, onsets) =
+        futures::try_join!(causes(engine, &survey, survey.runs.count), onset::onsets(engine, &survey))?;
+    let mut ranked: Vec<Ranked> = Vec::new();
+    for onset in onsets {
+        let since = Filter { since: Some(Time(onset.since.saturating_mul(1000))), ..slice.clone() };
+        let recent = Survey::take(engine, &since).await?;
+        for new in causes(engine, &recent, survey.runs.count).await? {
+            if is_new(&new, &onset, &recent, &survey) {
+                lasting.retain(|old| !is_replaced(old, &new, &onset));
+                ranked.push(Ranked::new(&new, &recent, Some((&onset, &survey)), settings));
+            }
         }
-        (scored.candidate.standing, finding)
+    }
+    ranked.extend(lasting.iter().map(|scored| Ranked::new(scored, &survey, None, settings)));
+    let mut ranked = ranked.into_iter().unique_by(|one| one.finding.id.clone()).collect_vec();
+
+    // Remarks on the definitions would be filler beside what does cost runs, and `audit` has them.
+    let has_costly = ranked.iter().any(|one| !one.standing && one.finding.status == Status::Open);
+    ranked.retain(|one| !(has_costly && one.standing && one.finding.pattern != patterns::INSTRUMENT_FIRST));
+    ranked.retain(|one| one.finding.tools.is_empty() || one.finding.tools.iter().any(|tool| filter.admits_tool(tool)));
+    ranked.sort_by(|one, other| {
+        let by_kind = (!one.leads, one.standing).cmp(&(!other.leads, other.standing));
+        let by_cost = other.ends.total_cmp(&one.ends).then(other.harm.total_cmp(&one.harm));
+        let by_reach = other.finding.runs_affected.cmp(&one.finding.runs_affected);
+        by_kind.then(by_cost).then(by_reach).then_with(|| one.finding.id.cmp(&other.finding.id))
     });
-    let ranked = findings.sorted_by_cached_key(|(standing, finding)| {
-        let lost = (finding.runs_lost.unwrap_or_default() * 10.0) as u64;
-        let cost = (lost, finding.runs_unrecovered, finding.wasted_calls, finding.runs_affected);
-        (!finding.safety, *standing, Reverse(cost), finding.id.clone())
-    });
+
     let mut advice = Advice {
         runs: survey.runs.count,
         runs_needed: MIN_RUNS.saturating_sub(survey.runs.count),
@@ -129,7 +118,10 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
         tools: filter.tools().map(|tool| (tool.to_owned(), survey.tools.contains_key(tool))).collect(),
         ..Advice::default()
     };
-    for (_, finding) in ranked {
+    let known =
+        examples(engine, &ranked.iter().flat_map(|one| &one.examples).copied().collect_vec(), trace_url).await?;
+    for Ranked { mut finding, examples, .. } in ranked {
+        finding.examples = examples.iter().filter_map(|row| known.get(&row.run).cloned()).collect();
         match finding.status {
             Status::Open => advice.findings.push(finding),
             Status::Resolved => advice.resolved.push(finding),
@@ -139,11 +131,11 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
     Ok(advice)
 }
 
-/// The candidates that still meet their thresholds once their own rows are counted.
-async fn score(engine: &Engine, survey: &Survey<'_>) -> Result<Vec<Scored>> {
+/// The candidates that their own rows bear out, without their symptoms. The whole slice has `all_runs`.
+async fn causes(engine: &Engine, survey: &Survey<'_>, all_runs: u64) -> Result<Vec<Scored>> {
     let has_enough = |pattern: &&&Pattern| {
         let states_facts = pattern.safety || pattern.id == patterns::INSTRUMENT_FIRST;
-        survey.runs.count >= if states_facts { MIN_RUNS_FOR_FACTS } else { MIN_RUNS }
+        all_runs >= if states_facts { MIN_RUNS_FOR_FACTS } else { MIN_RUNS }
     };
     let candidates = Pattern::all().iter().filter(has_enough).flat_map(|&pattern| {
         let candidates = (pattern.find)(survey).into_iter().sorted_by_key(|candidate| Reverse(candidate.count));
@@ -151,15 +143,58 @@ async fn score(engine: &Engine, survey: &Survey<'_>) -> Result<Vec<Scored>> {
     });
     let candidates = candidates.collect_vec();
     let matched = scan::read(engine, survey, &candidates.iter().map(|(_, candidate)| candidate).collect_vec()).await?;
-    let scored = candidates.into_iter().zip(matched).filter_map(|((pattern, mut candidate), matched)| {
-        let runs = matched.runs().count() as u64;
-        candidate.count = if candidate.base.is_runs() { runs } else { matched.all.len() as u64 };
-        let resolved =
-            survey.timeline.has_stopped(&candidate, &matched, &survey.totals(candidate.tool.as_deref()).by_age);
-        let stands = candidate.threshold.is_met(candidate.count, candidate.base.total, runs);
-        stands.then_some(Scored { pattern, candidate, matched, resolved, symptoms: Vec::new() })
-    });
-    Ok(scored.collect())
+    let scored = candidates.into_iter().zip(matched);
+    let scored = scored.filter_map(|((pattern, candidate), matched)| Scored::new(survey, pattern, candidate, matched));
+    Ok(causes::root_causes(scored.collect(), survey.runs.count))
+}
+
+/// Whether a finding of the time since an onset is about what began then.
+fn is_new(scored: &Scored, onset: &Onset, recent: &Survey<'_>, whole: &Survey<'_>) -> bool {
+    let select = &scored.candidate.select;
+    let rate = |survey: &Survey<'_>| survey.count(select) as f64 / survey.runs_calling(select).max(1) as f64;
+    let has_risen = |tool: &Option<String>| match tool {
+        Some(tool) => scored.matched.tools.of(tool) > 0,
+        None => scored.matched.all.iter().any(|row| row.fatal),
+    };
+    !scored.resolved
+        && !scored.candidate.standing
+        && onset.tools.iter().any(has_risen)
+        && rate(recent) > NEW * rate(whole)
+}
+
+/// Whether a finding of the whole slice is only a diluted view of a new one.
+fn is_replaced(old: &Scored, new: &Scored, onset: &Onset) -> bool {
+    let recent = old.matched.all.iter().filter(|row| row.time >= onset.since).count();
+    let shares_a_tool = new.tools().iter().any(|tool| old.matched.tools.of(tool) > 0);
+    shares_a_tool && recent * 2 > old.matched.all.len() && (new.candidate.leads || !old.candidate.leads)
+}
+
+impl Ranked {
+    /// `within` is set for a new finding, which is ranked as if it had gone on through the whole slice.
+    fn new(scored: &Scored, survey: &Survey<'_>, within: Option<(&Onset, &Survey<'_>)>, settings: &Settings) -> Self {
+        let mut finding = ticket::finding(scored, survey, within.map(|(onset, _)| onset.since));
+        if settings.mute.iter().any(|mute| mute.covers(scored)) {
+            finding.status = Status::Muted;
+        }
+        let whole = within.map_or(survey, |(_, whole)| whole);
+        let scale = whole.runs.count as f64 / survey.runs.count.max(1) as f64;
+        let ends = match within {
+            _ if whole.strata.has_verdicts() => 0,
+            Some(_) => finding.runs_ended.max(finding.runs_unrecovered),
+            // One stray death among its runs does not make a finding deadly.
+            None if finding.runs_ended * 4 < finding.runs_affected => 0,
+            None => finding.runs_ended,
+        };
+        let worst = |row: &MatchedRow| (row.success == Some(false), row.fatal, row.unrecovered, row.time);
+        Self {
+            leads: scored.candidate.leads,
+            standing: scored.candidate.standing,
+            ends: ends as f64 * scale,
+            harm: scored.harm(survey) * scale,
+            examples: scored.matched.runs().k_largest_by_key(EXAMPLES, worst).collect(),
+            finding,
+        }
+    }
 }
 
 async fn examples(engine: &Engine, runs: &[MatchedRow], trace_url: Option<&str>) -> Result<HashMap<i64, Example>> {
@@ -181,19 +216,4 @@ async fn examples(engine: &Engine, runs: &[MatchedRow], trace_url: Option<&str>)
         (run_key, Example { run_id, trace_id, url })
     };
     Ok(engine.rows(&sql).await?.into_iter().map(example).collect())
-}
-
-impl Finding {
-    /// A query for how many `runs` of each `task_id` show it, in any slice: also one where it would not be a finding.
-    pub(crate) fn runs_by_task_sql(&self, filter: &Filter) -> String {
-        let (condition, signals) = (&self.condition, filter.with_any_tool().on_calls());
-        let calling_the_tool = match filter.tool.is_empty() {
-            true => String::new(),
-            false => format!("AND run_key IN (SELECT run_key FROM runs WHERE {})", filter.on_runs()),
-        };
-        format!(
-            "SELECT task_id, count(DISTINCT run_key) AS runs FROM signals
-             WHERE {condition} AND {signals} {calling_the_tool} GROUP BY task_id"
-        )
-    }
 }

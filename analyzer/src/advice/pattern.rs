@@ -1,12 +1,14 @@
 //! What every pattern has, and its page. The CLI, the HTTP API and the reference all show this one text.
 
 use super::candidate::Candidate;
+use super::problem::Problem;
 use super::survey::Survey;
 
 pub struct Pattern {
     /// A public name.
     pub id: &'static str,
-    /// Safety findings are listed apart, first.
+    /// What its findings say is wrong, unless one says otherwise. `None` leaves that to the class of their failures.
+    pub problem: Option<Problem>,
     pub safety: bool,
     pub finds: &'static str,
     pub matters: &'static str,

@@ -9,7 +9,10 @@ use crate::sql::quote;
 #[derive(Clone, Debug)]
 pub struct Select {
     pub signal: &'static str,
-    pub tool: Option<String>,
+    /// Empty for every tool.
+    pub tools: Vec<String>,
+    /// The tools that it leaves out.
+    except: Vec<String>,
     pub parameter: Option<Option<String>>,
     details: Vec<String>,
     classes: &'static [ErrorClass],
@@ -28,12 +31,44 @@ pub struct Runs {
 
 impl Select {
     pub fn of(signal: &'static str) -> Self {
-        Self { signal, tool: None, parameter: None, details: Vec::new(), classes: &[], extra: None, runs: None }
+        Self {
+            signal,
+            tools: Vec::new(),
+            except: Vec::new(),
+            parameter: None,
+            details: Vec::new(),
+            classes: &[],
+            extra: None,
+            runs: None,
+        }
     }
 
     /// `None` stands for every tool.
     pub fn tool(&self, tool: Option<&str>) -> Self {
-        Self { tool: tool.map(str::to_owned), ..self.clone() }
+        self.tools(tool.as_slice())
+    }
+
+    pub fn tools(&self, tools: &[&str]) -> Self {
+        let except = if tools.is_empty() { self.except.clone() } else { Vec::new() };
+        Self { tools: owned(tools), except, ..self.clone() }
+    }
+
+    pub fn except(&self, tools: &[&str]) -> Self {
+        Self { except: owned(tools), ..self.clone() }
+    }
+
+    /// Other signals of the same tools.
+    pub fn signal(&self, signal: &'static str) -> Self {
+        Self { tools: self.tools.clone(), ..Self::of(signal) }
+    }
+
+    pub fn only_tool(&self) -> Option<&str> {
+        self.tools.iter().exactly_one().ok().map(String::as_str)
+    }
+
+    /// A condition on any table with the column `tool`; `None` for every tool.
+    pub fn tools_sql(&self) -> Option<String> {
+        one_of("tool", self.tools.iter().map(String::as_str))
     }
 
     /// `None` stands for the signals that name no parameter.
@@ -42,7 +77,7 @@ impl Select {
     }
 
     pub fn details(&self, details: &[&str]) -> Self {
-        Self { details: details.iter().map(|&detail| detail.to_owned()).collect(), ..self.clone() }
+        Self { details: owned(details), ..self.clone() }
     }
 
     pub fn classes(&self, classes: &'static [ErrorClass]) -> Self {
@@ -64,6 +99,7 @@ impl Select {
     /// The survey has already matched the signal and the tool.
     pub fn admits(&self, tally: &Tally) -> bool {
         self.parameter.as_ref().is_none_or(|parameter| *parameter == tally.parameter)
+            && tally.tool.as_ref().is_none_or(|tool| !self.except.contains(tool))
             && (self.details.is_empty() || tally.detail.as_ref().is_some_and(|detail| self.details.contains(detail)))
             && (self.classes.is_empty() || tally.error_class.is_some_and(|class| self.classes.contains(&class)))
     }
@@ -83,7 +119,8 @@ impl Select {
         });
         let conditions = [
             one_of("signal", [self.signal]),
-            one_of("tool", self.tool.as_deref()),
+            self.tools_sql(),
+            one_of("tool", self.except.iter().map(String::as_str)).map(|tools| format!("({tools}) IS NOT TRUE")),
             parameter,
             one_of("detail", self.details.iter().map(String::as_str)),
             one_of("error_class", self.classes.iter().map(|class| class.name())),
@@ -91,6 +128,10 @@ impl Select {
         ];
         conditions.into_iter().flatten().join(" AND ")
     }
+}
+
+fn owned(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|&text| text.to_owned()).collect()
 }
 
 fn one_of<'a>(column: &str, values: impl IntoIterator<Item = &'a str>) -> Option<String> {
@@ -114,6 +155,7 @@ pub struct Tally {
     pub parameter: Option<String>,
     pub detail: Option<String>,
     pub error_class: Option<ErrorClass>,
+    pub unrecovered: bool,
     pub count: u64,
     pub amount: Option<f64>,
 }

@@ -1,19 +1,22 @@
 //! The passes over the data that all patterns share: totals from `calls` and `runs`, and tallies of `signals`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use callgauge_model::{Annotations, Catalog, Definition, Hash, Tier, Toolset};
+use callgauge_model::{Annotations, Catalog, Definition, ErrorClass, Hash, Tier, Toolset};
 use itertools::Itertools;
 use serde::Deserialize;
 
 use super::ages::{ByAge, Timeline, age};
 use super::cost::{Strata, Stratum};
+use super::matched::Counts;
 use super::select::{Select, Tally};
 use super::threshold::Base;
-use super::tool::described_tier;
-use crate::sql::quote;
+use super::tool::{Parameter, Tool, described_tier};
+use super::wording::list;
 use crate::{Engine, Error, Filter, metrics};
+use callgauge_derive::purpose;
 use callgauge_derive::signals::budget_the_loop::LARGE_RUNS;
+use callgauge_derive::signals::fix_recurring_errors::FAILED;
 use callgauge_derive::signals::path::PATH;
 use callgauge_derive::tiers::{TierBasis, TierWithBasis};
 
@@ -33,6 +36,8 @@ pub struct Survey<'a> {
     pub all_tools: ToolTotals,
     pub tools: BTreeMap<String, ToolTotals>,
     uncalled: ToolTotals,
+    /// The tools that run the model's own commands or code.
+    code_tools: BTreeSet<String>,
     /// By signal, then by tool.
     tallies: BTreeMap<String, BTreeMap<Option<String>, Vec<Tally>>>,
 }
@@ -41,16 +46,19 @@ pub struct Survey<'a> {
 #[serde(default)]
 pub struct RunTotals {
     pub count: u64,
+    tokens: f64,
+    pub result_bytes: f64,
     /// Geometric means, which a few runaway runs hardly move. They are known only where some run is large.
     pub typical_calls: Option<f64>,
     pub typical_seconds: Option<f64>,
     pub typical_tokens: Option<f64>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ToolTotals {
     tool: Option<String>,
+    model: Option<String>,
     /// The version last used.
     definition_hash: Option<String>,
     pub calls: u64,
@@ -62,6 +70,10 @@ pub struct ToolTotals {
     age: i64,
     #[serde(skip)]
     pub by_age: ByAge,
+    #[serde(skip)]
+    by_model: Counts,
+    /// The runs that call it. One in which several agents or models do counts once for each.
+    pub runs: u64,
 }
 
 /// The runs that took one path.
@@ -81,39 +93,49 @@ impl<'a> Survey<'a> {
         let newest = extent.last.unwrap_or_default();
         let by_age = engine.with_periods(move |time| age(newest, time))?;
         let ages = format!(
-            "SELECT service, version, _period AS age, sum(_rows) AS runs FROM merged.runs WHERE {on_runs} GROUP BY 1, 2, 3"
+            "SELECT service, version, model, _period AS age, sum(_rows) AS runs
+             FROM merged.runs WHERE {on_runs} GROUP BY 1, 2, 3, 4"
         );
         let strata = format!(
-            "SELECT service, version, task_id, calls, success, sum(_rows) AS runs FROM merged.runs
-             WHERE success IS NOT NULL AND injected_faults = 0 AND {on_runs} GROUP BY 1, 2, 3, 4, 5"
+            "SELECT service, version, model, task_id, calls, success, sum(_rows) AS runs FROM merged.runs
+             WHERE success IS NOT NULL AND injected_faults = 0 AND {on_runs} GROUP BY 1, 2, 3, 4, 5, 6"
         );
         let tools = format!(
-            "SELECT tool, definition_hash, _period AS age, sum(_rows) AS calls, {} AS ok, {} AS decided, {} AS undecided
-             FROM merged.calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3 ORDER BY age DESC, definition_hash",
+            "SELECT tool, model, definition_hash, _period AS age, sum(_rows) AS calls, {} AS ok, {} AS decided, {} AS undecided
+             FROM merged.calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3, 4 ORDER BY age DESC, definition_hash",
             rows_where("outcome = 'ok'"),
             rows_where("policy_decision IS NOT NULL"),
             rows_where(UNDECIDED),
         );
         let tallies = format!(
-            "SELECT signal, tool, parameter, detail, error_class, sum(_rows) AS count, sum(amount * _rows) AS amount
-             FROM merged.signals WHERE signal <> '{PATH}' AND {on_calls} GROUP BY 1, 2, 3, 4, 5"
+            "SELECT signal, tool, parameter, detail, error_class, unrecovered, sum(_rows) AS count,
+               sum(amount * _rows) AS amount
+             FROM merged.signals WHERE signal <> '{PATH}' AND {on_calls} GROUP BY 1, 2, 3, 4, 5, 6"
         );
         let paths = format!(
             "SELECT detail AS path, toolset, run_success AS success, run_completed AS completed, sum(_rows) AS runs
              FROM merged.signals WHERE signal = '{PATH}' AND {on_calls}
              GROUP BY 1, 2, 3, 4 ORDER BY runs DESC, 1, 2, 3, 4 LIMIT {MAX_PATHS}"
         );
-        let (ages, strata, tools, tallies, paths) = futures::try_join!(
+        let callers = format!("SELECT tool, sum(_rows) AS runs FROM merged.run_tools WHERE {on_calls} GROUP BY 1");
+        let sizes = format!(
+            "SELECT coalesce(sum(CAST(tokens AS DOUBLE)), 0) AS tokens,
+               coalesce(sum(CAST(result_bytes AS DOUBLE)), 0) AS result_bytes FROM runs WHERE {on_runs}"
+        );
+        let (ages, strata, tools, tallies, paths, callers, mut sizes) = futures::try_join!(
             by_age.rows(&ages),
             engine.rows::<Stratum>(&strata),
             by_age.rows::<ToolTotals>(&tools),
             engine.rows::<Tally>(&tallies),
             engine.rows::<PathTally>(&paths),
+            engine.rows::<ToolTotals>(&callers),
+            engine.rows::<RunTotals>(&sizes),
         )?;
         // The typical run takes a scan of every run, and only a large one is measured against it.
         let has_large_runs = tallies.iter().any(|tally| LARGE_RUNS.contains(&tally.signal.as_str()));
         let typical = if has_large_runs { typical_run(engine, &on_runs).await? } else { RunTotals::default() };
-        let runs = RunTotals { count: extent.runs.unwrap_or_default(), ..typical };
+        let RunTotals { tokens, result_bytes, .. } = sizes.pop().unwrap_or_default();
+        let runs = RunTotals { count: extent.runs.unwrap_or_default(), tokens, result_bytes, ..typical };
         let timeline = Timeline { newest, runs: ages };
         let mut survey = Self {
             engine,
@@ -127,6 +149,7 @@ impl<'a> Survey<'a> {
             all_tools: ToolTotals::default(),
             tools: BTreeMap::new(),
             uncalled: ToolTotals::default(),
+            code_tools: BTreeSet::new(),
             tallies: BTreeMap::new(),
         };
         for totals in tools {
@@ -138,14 +161,39 @@ impl<'a> Survey<'a> {
         for tally in tallies {
             survey.tallies.entry(tally.signal.clone()).or_default().entry(tally.tool.clone()).or_default().push(tally);
         }
+        for ToolTotals { tool, runs, .. } in callers {
+            tool.and_then(|tool| survey.tools.get_mut(&tool)).into_iter().for_each(|totals| totals.runs = runs);
+        }
+        survey.code_tools = survey.tools.keys().filter(|tool| survey.shows_code(tool)).cloned().collect();
         Ok(survey)
+    }
+
+    /// A tool that finds syntax errors in what it is sent takes code, whatever it is called.
+    fn shows_code(&self, tool: &str) -> bool {
+        let failed = Select::of(FAILED).tool(Some(tool));
+        let defined = self.definition(tool).map(Tool::new);
+        let free_text = defined.iter().flat_map(Tool::parameters).filter(|parameter| parameter.is_free_text());
+        let sent = self.parameters(&failed).into_iter().filter_map(|(parameter, _)| parameter);
+        purpose::runs_code(tool, free_text.map(|parameter| parameter.name).chain(sent))
+            || self.details(&failed).iter().any(|signature| signature.contains("syntax error"))
+    }
+
+    /// Whether a tool runs the model's own commands or code, so that scattered failures are the agent's normal work.
+    pub fn runs_code(&self, tool: &str) -> bool {
+        self.code_tools.contains(tool)
+    }
+
+    /// The same signals, without those of the tools that run code.
+    pub fn without_code_tools(&self, select: &Select) -> Select {
+        let tools = self.tools_with(&select.signal(select.signal)).into_iter().filter(|tool| self.runs_code(tool));
+        select.except(&tools.collect_vec())
     }
 
     pub fn tallies(&self, select: &Select) -> Vec<&Tally> {
         let Some(by_tool) = self.tallies.get(select.signal) else { return Vec::new() };
-        let of_tools = match &select.tool {
-            Some(_) => by_tool.get(&select.tool).into_iter().collect_vec(),
-            None => by_tool.values().collect(),
+        let of_tools = match select.tools.is_empty() {
+            false => select.tools.iter().filter_map(|tool| by_tool.get(&Some(tool.clone()))).collect_vec(),
+            true => by_tool.values().collect(),
         };
         of_tools.into_iter().flatten().filter(|tally| select.admits(tally)).collect()
     }
@@ -154,16 +202,34 @@ impl<'a> Survey<'a> {
         self.tallies(select).iter().map(|tally| tally.count).sum()
     }
 
-    /// Gives, for a tool, how many of these signals the other tools have, and in how many calls.
-    pub fn elsewhere(&self, select: Select) -> impl Fn(&str) -> (u64, u64) {
+    /// Gives, for some tools, how many of these signals the other tools have, and in how many calls.
+    pub fn elsewhere(&self, select: Select) -> impl Fn(&Select) -> (u64, u64) {
         let everywhere = self.count(&select);
-        move |tool| {
-            (everywhere - self.count(&select.tool(Some(tool))), self.all_tools.calls - self.totals(Some(tool)).calls)
+        move |own| {
+            let of_tools = select.tools(&own.tools.iter().map(String::as_str).collect_vec());
+            (everywhere - self.count(&of_tools), self.all_tools.calls - self.calls(own).total)
         }
     }
 
+    pub fn amount(&self, select: &Select) -> f64 {
+        self.tallies(select).iter().filter_map(|tally| tally.amount).sum()
+    }
+
     pub fn mean_amount(&self, select: &Select) -> f64 {
-        self.tallies(select).iter().filter_map(|tally| tally.amount).sum::<f64>() / self.count(select).max(1) as f64
+        self.amount(select) / self.count(select).max(1) as f64
+    }
+
+    /// The commonest class among the failures that these signals are about.
+    pub fn class(&self, select: &Select) -> Option<ErrorClass> {
+        let classes = self.ranked(select, |tally| tally.error_class.map(ErrorClass::name));
+        classes.into_iter().find_map(|(class, _)| class?.parse().ok())
+    }
+
+    /// The signature that most of these tools' failures of some classes have.
+    pub fn common_error(&self, select: &Select, classes: &'static [ErrorClass]) -> Option<&str> {
+        let failed = select.signal(FAILED).classes(classes);
+        let (signature, count) = *self.ranked(&failed, |tally| tally.detail.as_deref()).first()?;
+        signature.filter(|_| count * 2 > self.count(&failed))
     }
 
     /// The tools that have any of these signals, most first.
@@ -191,11 +257,42 @@ impl<'a> Survey<'a> {
         tool.map_or(&self.all_tools, |tool| self.tools.get(tool).unwrap_or(&self.uncalled))
     }
 
-    /// The calls of one tool, or of all.
-    pub fn all_calls(&self, tool: Option<&str>) -> Base {
-        let of_tool = tool.map(|tool| format!("tool = {} AND ", quote(tool))).unwrap_or_default();
-        let rows = format!("calls WHERE {of_tool}NOT fault_injected AND {}", self.on_calls);
-        Base { noun: "calls", total: self.totals(tool).calls, rows }
+    /// The calls of a selection's tools.
+    pub fn calls(&self, select: &Select) -> Base {
+        let of_tools = select.tools_sql().map(|tools| format!("{tools} AND ")).unwrap_or_default();
+        let rows = format!("calls WHERE {of_tools}NOT fault_injected AND {}", self.on_calls);
+        Base { noun: "calls", total: self.of_tools(&select.tools).iter().map(|totals| totals.calls).sum(), rows }
+    }
+
+    /// At most this many runs call a selection's tools.
+    pub fn runs_calling(&self, select: &Select) -> u64 {
+        let runs = select.tools.iter().map(|tool| self.totals(Some(tool)).runs).reduce(|sum, runs| sum + runs);
+        runs.map_or(self.runs.count, |runs| runs.min(self.runs.count))
+    }
+
+    /// No tools stand for all.
+    fn of_tools(&self, tools: &[String]) -> Vec<&ToolTotals> {
+        if tools.is_empty() {
+            vec![&self.all_tools]
+        } else {
+            tools.iter().map(|tool| self.totals(Some(tool))).collect()
+        }
+    }
+
+    /// Each model's calls of these tools. For a finding about whole runs of no tool in particular, each model's runs.
+    pub fn chances_by_model(&self, tools: &[String], is_of_runs: bool) -> Counts {
+        let mut chances = Counts::default();
+        if tools.is_empty() && is_of_runs {
+            self.timeline.runs.iter().for_each(|at| chances.add(at.model.as_deref(), at.runs));
+        } else {
+            let calls = self.of_tools(tools).into_iter().flat_map(|totals| totals.by_model.ranked());
+            calls.for_each(|(model, calls)| chances.add(Some(model), calls));
+        }
+        chances
+    }
+
+    pub fn share_of_tokens(&self, tokens: u64) -> f64 {
+        (tokens as f64 / self.runs.tokens.max(1.0)).min(1.0)
     }
 
     pub fn all_runs(&self) -> Base {
@@ -230,6 +327,18 @@ impl<'a> Survey<'a> {
     pub fn mutates(&self, tool: &str) -> bool {
         let described = || described_tier(self.definition(tool)?.description.as_deref()?);
         self.tier(tool).map(|(tier, _)| tier).or_else(described) > Some(Tier::Read)
+    }
+
+    pub fn only_reads(&self, tool: &str) -> bool {
+        self.tier(tool).is_some() && !self.mutates(tool) && !self.runs_code(tool)
+    }
+
+    /// The parameters with which a tool's definition lets the model ask for less, in words.
+    pub fn paging(&self, tool: &str) -> Option<String> {
+        let tool = Tool::new(self.definition(tool)?);
+        let names =
+            tool.parameters().filter(Parameter::pages).map(|parameter| format!("`{}`", parameter.name)).collect_vec();
+        (!names.is_empty()).then(|| list(names.iter().map(String::as_str)))
     }
 
     /// Says what a tool's tier is, and whether that is a guess.
@@ -270,5 +379,6 @@ impl ToolTotals {
         self.decided += later.decided;
         self.undecided += later.undecided;
         *self.by_age.entry(later.age).or_default() += later.calls;
+        self.by_model.add(later.model.as_deref(), later.calls);
     }
 }

@@ -147,6 +147,14 @@ impl<'a> Parameter<'a> {
         }
     }
 
+    /// Whether it chooses a part of the result.
+    pub fn pages(&self) -> bool {
+        const PAGING: [&str; 9] = ["limit", "offset", "cursor", "page", "range", "max", "top", "head", "tail"];
+        let words = words(self.name);
+        words.iter().any(|word| PAGING.contains(&word.as_str()))
+            && !words.iter().any(|word| word == "id" || word == "price")
+    }
+
     /// The `format` that its name calls for.
     pub fn implied_format(&self) -> Option<&'static str> {
         let words = words(self.name);

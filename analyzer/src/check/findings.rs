@@ -31,7 +31,9 @@ impl FailOn {
     /// A finding that is left out as the symptom of another still counts.
     fn covers(&self, finding: &Finding) -> bool {
         let Some(findings) = &self.findings else { return finding.safety };
-        [&finding.id].into_iter().chain(&finding.symptoms).any(|id| findings.names(id))
+        let (head, _) = finding.id.split_once(':').unwrap_or((&finding.id, ""));
+        let of_each_tool = finding.tools.iter().any(|tool| findings.names(&format!("{head}:{tool}")));
+        of_each_tool || [&finding.id].into_iter().chain(&finding.symptoms).any(|id| findings.names(id))
     }
 
     pub(super) fn judge(&self, advice: &Advice) -> Gate {

@@ -27,6 +27,7 @@ pub struct Basis {
     pub snapshot: callgauge_store::Snapshot,
     pub tiers: Arc<Tiers>,
     pub aliases: Arc<Aliases>,
+    pub prices: Arc<crate::prices::Prices>,
     pub periods: super::merged::Periods,
     pub cache: Arc<super::merged::Cache>,
     /// The type that scans give text in.

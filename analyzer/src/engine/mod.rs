@@ -30,6 +30,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 
 use self::catalog::{Basis, Kind};
+use crate::prices::Prices;
 use crate::tables::public_tables;
 use crate::{Aliases, Error, Filter, Result, deriver};
 use callgauge_derive::tiers::{TierWithBasis, Tiers};
@@ -44,14 +45,15 @@ pub struct Analyzer {
     hash_key: Option<String>,
     tiers: Arc<Tiers>,
     aliases: Arc<Aliases>,
+    prices: Arc<Prices>,
     runtime: Arc<RuntimeEnv>,
     cache: Arc<merged::Cache>,
 }
 
 impl Analyzer {
     pub fn new(store: Store, tiers: Tiers) -> Self {
-        let (aliases, runtime, cache) = Default::default();
-        Self { store, hash_key: None, tiers: Arc::new(tiers), aliases, runtime, cache }
+        let (aliases, prices, runtime, cache) = Default::default();
+        Self { store, hash_key: None, tiers: Arc::new(tiers), aliases, prices, runtime, cache }
     }
 
     /// Gives it a hash key beside those in the key folder, so that it finds runs whose ids are stored as hashes.
@@ -62,6 +64,10 @@ impl Analyzer {
     /// Makes every table show a renamed tool under its new name.
     pub fn with_aliases(self, aliases: Aliases) -> Self {
         Self { aliases: Arc::new(aliases), ..self }
+    }
+
+    pub fn with_prices(self, prices: Prices) -> Self {
+        Self { prices: Arc::new(prices), ..self }
     }
 
     pub fn store(&self) -> &Store {
@@ -83,6 +89,7 @@ impl Analyzer {
             snapshot,
             tiers,
             aliases,
+            prices: self.prices.clone(),
             periods: Arc::new(|_| 0),
             cache,
             text: DataType::Utf8View,
@@ -227,6 +234,10 @@ impl Engine {
 
     pub fn aliases(&self) -> &Aliases {
         &self.basis.aliases
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.basis.prices
     }
 
     pub fn tier(&self, tool: &str, annotations: &Annotations) -> Option<TierWithBasis> {

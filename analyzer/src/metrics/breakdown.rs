@@ -15,7 +15,8 @@ use super::rate::{Clusters, Rate, Trials};
 use crate::{Engine, Filter, Result};
 
 /// What [`rejections`] can be grouped by, beside `tool`, `model`, `version` and the other dimensions.
-pub const REJECTION_COLUMNS: &[&str] = &["parameter", "rule", "layer", "expected", "got", "outcome", "definition_hash"];
+pub const REJECTION_COLUMNS: &[&str] =
+    &["parameter", "rule", "layer", "expected", "got", "value", "outcome", "definition_hash"];
 
 /// The same for [`failures`].
 pub const FAILURE_COLUMNS: &[&str] =

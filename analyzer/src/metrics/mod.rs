@@ -5,6 +5,7 @@
 //! are then told apart by the run's key and added up first.
 
 mod breakdown;
+mod endings;
 mod faults;
 mod grouping;
 mod numbers;
@@ -13,6 +14,7 @@ mod rate;
 mod remarks;
 mod steps;
 mod tokens;
+mod waste;
 
 use std::time::Duration;
 
@@ -21,6 +23,7 @@ pub use breakdown::{
     Confusion, FAILURE_COLUMNS, REJECTION_COLUMNS, Share, confusions, failures, failures_by_each, rejections,
 };
 use callgauge_derive::tally::{self, CallCounts, RunFacts};
+pub use endings::{EndingShare, endings};
 pub(crate) use faults::injected;
 pub use faults::{FaultNumbers, faults};
 use foldhash::HashMap;
@@ -36,6 +39,8 @@ pub(crate) use steps::extent;
 use steps::millis;
 pub use steps::step;
 pub use tokens::{Tokens, tokens};
+pub use waste::{Waste, wasted_on_failures};
+pub(crate) use waste::{WasteAdder, WastedTokens};
 
 use crate::{Engine, Error, Filter, Result};
 

@@ -4,6 +4,7 @@
 
 mod find;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use callgauge_model::Time;
@@ -14,7 +15,9 @@ use utoipa::ToSchema;
 
 use crate::{Engine, Result};
 use callgauge_derive::assemble::{Call, Rejection, Run};
+use callgauge_derive::ending::End;
 use callgauge_derive::tables::name;
+use callgauge_derive::tokens::{Spent, Tokens};
 
 /// Fields that `runs` has too mean the same here.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -37,11 +40,14 @@ pub struct Timeline {
     pub open: bool,
     pub has_gaps: bool,
     pub completed: Option<bool>,
+    pub ending: &'static str,
+    pub ending_template: Option<String>,
     pub success: Option<bool>,
     pub wrong_tools: Vec<String>,
     pub missed_tools: Vec<String>,
     pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
+    /// As the telemetry gives it, else by `[prices]`.
     pub cost: Option<f64>,
     /// By turn, and within a turn as the model asked for them.
     pub calls: Vec<Step>,
@@ -64,9 +70,15 @@ pub struct Step {
     pub action: Option<String>,
     /// The names of the top-level parameters that were sent.
     pub parameters: Vec<String>,
+    pub kept_values: BTreeMap<String, String>,
     pub arguments_hash: Option<String>,
     pub executed: bool,
     pub outcome: &'static str,
+    pub no_data: Option<bool>,
+    pub result_tokens: Option<u64>,
+    pub later_turns: u64,
+    pub wasted_tokens: Option<u64>,
+    pub tokens_estimated: bool,
     pub validity: &'static str,
     pub rejections: Vec<Fault>,
     pub error_class: Option<&'static str>,
@@ -114,6 +126,7 @@ impl Timeline {
     fn new(run: &Run<'_>, engine: &Engine, trace_url: Option<&str>) -> Self {
         let trace_id = text((!run.head.facts.untraced).then_some(run.head.trace_id));
         let names = |tools: &[&str]| tools.iter().map(|&tool| tool.to_owned()).collect();
+        let (end, tokens) = (End::of(run), Tokens::of(run));
         Self {
             run_id: run.id.to_string(),
             url: trace_link(trace_url, trace_id.as_deref()),
@@ -131,13 +144,15 @@ impl Timeline {
             open: run.open_until.is_some(),
             has_gaps: run.has_gaps,
             completed: run.completed,
+            ending: name(end.ending),
+            ending_template: text(end.template()),
             success: run.success,
             wrong_tools: names(run.selection.as_ref().map_or(&[], |selection| &selection.wrong)),
             missed_tools: names(run.selection.as_ref().map_or(&[], |selection| &selection.missed)),
             input_tokens: run.input_tokens,
             output_tokens: run.output_tokens,
-            cost: run.cost,
-            calls: run.calls.iter().map(|call| Step::new(call, run, engine)).collect(),
+            cost: run.cost.or_else(|| priced(run, engine)),
+            calls: run.calls.iter().map(|call| Step::new(call, run, &tokens, engine)).collect(),
         }
     }
 }
@@ -149,7 +164,7 @@ impl Step {
         format!("{}{by}", self.policy_decision.unwrap_or_default())
     }
 
-    fn new(call: &Call<'_>, run: &Run<'_>, engine: &Engine) -> Self {
+    fn new(call: &Call<'_>, run: &Run<'_>, tokens: &Tokens, engine: &Engine) -> Self {
         let annotations = call.definition.map(|definition| definition.annotations.clone()).unwrap_or_default();
         let tier = call.tool.and_then(|tool| engine.tier(tool, &annotations));
         let parameters = call.arguments.iter().flat_map(|arguments| &arguments.parameters);
@@ -165,9 +180,15 @@ impl Step {
             tool: text(call.tool),
             action: text(call.arguments.and_then(|arguments| arguments.action.as_ref())),
             parameters: parameters.map(|parameter| parameter.name.to_string()).collect(),
+            kept_values: call.kept_values().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             arguments_hash: text(call.arguments.and_then(|arguments| arguments.hash)),
             executed: call.executed,
             outcome: name(call.outcome),
+            no_data: call.has_no_data(),
+            result_tokens: call.returned().map(|_| tokens.of_call(call).result),
+            later_turns: tokens.of_call(call).later_turns,
+            wasted_tokens: tokens.wasted_by(call).map(Spent::total),
+            tokens_estimated: tokens.are_estimated(call),
             validity: name(call.validity),
             rejections: call.rejections.iter().map(Fault::new).collect(),
             error_class: call.error_class.map(name),
@@ -204,6 +225,14 @@ impl fmt::Display for Fault {
         self.expected.iter().try_for_each(|expected| write!(f, ", expected {expected}"))?;
         self.got.iter().try_for_each(|got| write!(f, ", got {got}"))
     }
+}
+
+/// `None` unless each response that has counts has a price.
+fn priced(run: &Run<'_>, engine: &Engine) -> Option<f64> {
+    let counted =
+        run.responses.iter().filter_map(|turn| Some((turn.model, turn.facts.input_tokens?, turn.facts.output_tokens?)));
+    let costs = counted.map(|(model, input, output)| engine.prices().of(model, input, output));
+    costs.reduce(|sum, cost| Some(sum? + cost?))?
 }
 
 fn text(value: Option<impl ToString>) -> Option<String> {

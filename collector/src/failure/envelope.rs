@@ -92,7 +92,24 @@ pub fn has_no_data(tool: Option<&str>, map: Value) -> bool {
         !value.items().is_empty() && !matches!(*key, "columns" | "fields" | "headers" | "warnings")
     };
     members.is_empty()
+        || is_blank(map)
         || (members.len() <= MOST_MEMBERS && !members.iter().any(has_rows) && members.iter().any(is_answer))
+}
+
+/// Whether a map has only flags beside a count of no hits or several empty lists. It may stand under the name that was
+/// asked for.
+fn is_blank(map: Value) -> bool {
+    let members = match map.entries() {
+        [(_, inner @ Value::Map(_))] => inner.entries(),
+        members => members,
+    };
+    let is_no_hits = |&(key, value): &(&str, Value)| {
+        value == Value::Int(0) && Field::of(key) == Some(Field::Count) && !matches!(key, "count" | "total")
+    };
+    let is_empty_list = |&(key, value): &(&str, Value)| matches!(value, Value::List([])) && Field::of(key).is_none();
+    let is_flag = |(_, value): &(&str, Value)| matches!(value, Value::Bool(false) | Value::Null);
+    members.iter().all(|member| is_flag(member) || is_empty_list(member) || is_no_hits(member))
+        && (members.iter().any(is_no_hits) || members.iter().filter(|member| is_empty_list(member)).count() > 1)
 }
 
 /// Whether a value is an empty list, or maps that hold nothing but one.

@@ -61,12 +61,23 @@ impl<'t, 'a> Reader<'t, 'a> {
             Value::Null => Reading::Success(Extent::of(Completeness::Empty)),
             Value::Text(text) => match prose::read(self.tool, text) {
                 (Reading::Success(extent), Some(json)) => self.inside(extent, Value::Text(json)),
+                (Reading::WHOLE, None) if self.labels_no_data(text) => Reading::Success(Extent::NO_DATA),
                 (reading, _) => reading,
             },
             Value::List(_) => fields::read_list(self.tool, value),
             Value::Map(_) => self.map(value),
             _ => Reading::WHOLE,
         }
+    }
+
+    /// Whether a short text is a label and then JSON with nothing in it, such as `Found these rows: []`.
+    fn labels_no_data(self, text: &'a str) -> bool {
+        const MOST_BYTES: usize = 512;
+        let labelled = Some(text).filter(|text| text.len() <= MOST_BYTES && text.ends_with(['}', ']']));
+        let json = labelled.and_then(|text| text.split_once(':')).map(|(_, json)| json.trim_start());
+        json.filter(|json| json.starts_with(['{', '['])).is_some_and(
+            |json| matches!(self.inside(Extent::WHOLE, Value::Text(json)), Reading::Success(extent) if extent.no_data),
+        )
     }
 
     /// Reads what a frame or an envelope holds. `outer` is what that says itself.

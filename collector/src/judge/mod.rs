@@ -18,6 +18,7 @@ mod provenance;
 mod results;
 mod sender;
 mod settings;
+mod stop_reason;
 #[cfg(test)]
 mod tests;
 mod tool_lists;

@@ -1,10 +1,12 @@
-//! Looks for the ids in a call's arguments in the model's input, to tell copied ids from invented ones.
+//! Looks for the ids in a call's arguments in the model's input, to tell copied ids from altered and invented ones.
 
 use callgauge_model::Provenance;
 use callgauge_model::words::{is_one_of, split};
 use compact_str::ToCompactString;
+use itertools::Itertools;
 use memchr::memmem::Finder;
 
+use crate::dialects::messages::Speaker;
 use crate::observation::Context;
 use crate::value::Value;
 
@@ -14,6 +16,14 @@ const MAX_IDS: usize = 64;
 const ID_LENGTHS: std::ops::RangeInclusive<usize> = 3..=128;
 
 const ID_WORDS: &[&str] = &["id", "ids", "uuid", "guid", "sku", "ref", "number"];
+/// The model may well write such a value itself, so it is only compared with what the user wrote.
+const NAME_WORDS: &[&str] =
+    &["name", "username", "address", "address1", "street", "city", "zip", "zipcode", "postcode"];
+
+/// How much of the user's text is searched for a near miss, in bytes.
+const MAX_COMPARED: usize = 16 * 1024;
+/// In bytes. Shorter words differ by one letter by chance, and values twice as long may differ by two.
+const NEAR_MISS_LENGTH: usize = 5;
 
 /// Searches the input of one model call.
 pub(super) struct Reader<'r, 'a> {
@@ -28,7 +38,10 @@ impl<'r, 'a> Reader<'r, 'a> {
 
     pub fn provenance(&mut self, parameter: &str, value: Value) -> Provenance {
         match self.context {
-            Some(context) if names_an_id(parameter) => self.of(value, context),
+            Some(context) if names_an_id(parameter) || value.text().is_some_and(is_an_email) => self.of(value, context),
+            Some(context) if split(parameter).last().is_some_and(|last| is_one_of(last, NAME_WORDS)) => {
+                value.text().map_or(Provenance::Unknown, |name| self.compare(name, context))
+            }
             _ => Provenance::Unknown,
         }
     }
@@ -50,10 +63,6 @@ impl<'r, 'a> Reader<'r, 'a> {
             return Provenance::Unknown;
         }
         self.searches_left -= 1;
-        let is_in = |pieces: &[Value], id: &str| {
-            let finder = Finder::new(id);
-            pieces.iter().any(|piece| holds(*piece, &finder))
-        };
         let is_typed_as = |other: String| other != id && is_in(&context.prompts, &other);
         if is_in(&context.prompts, id) {
             Provenance::Prompt
@@ -61,13 +70,91 @@ impl<'r, 'a> Reader<'r, 'a> {
             Provenance::Result
         } else if is_typed_as(id.to_ascii_lowercase()) || is_typed_as(id.to_ascii_uppercase()) {
             Provenance::Prompt
+        } else if is_altered(id, context) {
+            Provenance::Altered
         } else if id.bytes().all(|byte| (b' '..=b'~').contains(&byte) && !b"\"\\&<>".contains(&byte)) {
-            Provenance::Nowhere
+            missing_from(context)
         } else {
             // The id may be in the input with some of its characters escaped as JSON.
             Provenance::Unknown
         }
     }
+
+    fn compare(&mut self, name: &str, context: &Context) -> Provenance {
+        if self.searches_left == 0 || !ID_LENGTHS.contains(&name.len()) {
+            return Provenance::Unknown;
+        }
+        self.searches_left -= 1;
+        let is_new = !is_in(&context.prompts, name) && is_altered(name, context) && !is_in(&context.results, name);
+        if is_new { Provenance::Altered } else { Provenance::Unknown }
+    }
+}
+
+fn is_in(pieces: &[Value], text: &str) -> bool {
+    let finder = Finder::new(text);
+    pieces.iter().any(|piece| holds(*piece, &finder))
+}
+
+fn users_messages<'c, 'a>(context: &'c Context<'a>) -> impl DoubleEndedIterator<Item = Value<'a>> + 'c {
+    context.prompts.iter().copied().filter(|message| Speaker::of(*message) == Speaker::User)
+}
+
+/// What it means that an input lacks an id. Some instrumentations record only the messages since the last turn.
+fn missing_from(context: &Context) -> Provenance {
+    match (users_messages(context).take(2).count(), context.results.is_empty()) {
+        (0, false) => Provenance::Unknown,
+        (0 | 1, true) => Provenance::NotInPrompt,
+        _ => Provenance::Nowhere,
+    }
+}
+
+/// Whether the user wrote something that differs from `value` by a slip, and nothing that differs only in its case.
+fn is_altered(value: &str, context: &Context) -> bool {
+    fn words(text: &str) -> impl Iterator<Item = &str> {
+        let words = text.split(|letter: char| letter.is_whitespace() || "\",".contains(letter));
+        words.map(|word| word.trim_matches(|letter: char| !letter.is_alphanumeric())).filter(|word| !word.is_empty())
+    }
+    let (sent, length) = (words(value).join(" ").to_lowercase(), words(value).count());
+    let slips = (sent.len() / NEAR_MISS_LENGTH).min(2);
+    if slips == 0 {
+        return false;
+    }
+    let mut texts = Vec::new();
+    users_messages(context).rev().for_each(|message| gather_texts(message, &mut texts));
+    let mut left = MAX_COMPARED;
+    let texts = texts.into_iter().map(|text| {
+        let text = &text[..text.floor_char_boundary(left)];
+        left -= text.len();
+        text
+    });
+    let written = texts.flat_map(words).collect_vec();
+    let could_be =
+        |words: &&[&str]| (words.iter().map(|word| word.len() + 1).sum::<usize>() - 1).abs_diff(sent.len()) <= slips;
+    let distances = written
+        .windows(length)
+        .filter(could_be)
+        .map(|words| strsim::osa_distance(&words.join(" ").to_lowercase(), &sent));
+    distances.min().is_some_and(|distance| (1..=slips).contains(&distance))
+}
+
+fn gather_texts<'a>(piece: Value<'a>, texts: &mut Vec<&'a str>) {
+    match piece {
+        Value::Text(text) => texts.push(text),
+        Value::List(items) => items.iter().for_each(|item| gather_texts(*item, texts)),
+        Value::Map(entries) => entries.iter().for_each(|(_, value)| gather_texts(*value, texts)),
+        _ => {}
+    }
+}
+
+fn is_an_email(text: &str) -> bool {
+    let is_plain =
+        |part: &str| !part.is_empty() && part.chars().all(|letter| letter.is_alphanumeric() || "._+-".contains(letter));
+    let parts = ID_LENGTHS.contains(&text.len()).then(|| text.split_once('@')).flatten();
+    parts.is_some_and(|(user, host)| {
+        is_plain(user)
+            && is_plain(host)
+            && host.rsplit_once('.').is_some_and(|(_, end)| end.chars().all(char::is_alphabetic))
+    })
 }
 
 /// Whether the last word of a name in snake or camel case is one of [`ID_WORDS`]: `paid` is no id.

@@ -1,10 +1,10 @@
 //! Judges a result or an error before it is dropped.
 
-use callgauge_model::{BodyState, Failure, Returned, Rule, Violation};
+use callgauge_model::{BodyState, Failure, Returned, Rule, StopReason, Violation};
 use itertools::Itertools;
 
-use super::body;
 use super::context::{Called, Judge};
+use super::{body, stop_reason};
 use crate::failure::{Diagnosis, ErrorVerdict, ResultVerdict, holds_instructions};
 use crate::observation::ErrorSignals;
 use crate::privacy::credentials_in;
@@ -94,7 +94,11 @@ impl<'a> Judge<'_, 'a> {
             return None;
         };
         let said = [signals.message, signals.exception_message].into_iter().flatten().join("\n");
-        Some(self.failure(&diagnosis, &said, tool))
+        let mut failure = self.failure(&diagnosis, &said, tool);
+        if tool.name.is_none() {
+            failure.stop = stop_reason::of(signals, failure.class);
+        }
+        Some(failure)
     }
 
     fn failure(&self, diagnosis: &Diagnosis, said: &str, tool: &Called) -> Box<Failure> {
@@ -115,6 +119,7 @@ impl<'a> Judge<'_, 'a> {
             names_cause: diagnosis.names_cause,
             names_remedy: diagnosis.names_remedy,
             secrets: credentials_in(said),
+            stop: StopReason::Unknown,
         })
     }
 }

@@ -7,6 +7,7 @@ mod definitions;
 mod distinct;
 mod fields;
 mod hash;
+mod liveness;
 mod names;
 mod secrets;
 mod shape;

@@ -5,14 +5,12 @@ use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use callgauge_model::Redacted;
 use callgauge_model::words::{is_one_of, split};
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{shape, words};
+use super::{liveness, shape, words};
 
 /// A kind of credential. Its pattern runs only on text that holds one of its hints.
 struct Credential {
@@ -28,8 +26,6 @@ macro_rules! assigned {
         concat!("(?i-u:", $name, r#")[\\"']*[ \t]*[:=][ \t]*([\\"']*[^ \t\r\n"'\\,;&})\]]{6,})"#)
     };
 }
-
-const JWT: &str = "jwt";
 
 /// What stands in the place of a credential.
 pub const SECRET: &str = "<secret>";
@@ -55,7 +51,7 @@ const CREDENTIALS: &[Credential] = &[
               | (?:AIza|ya29\.)[A-Za-z0-9_-]{30,}
               | (?:hf_|npm_|gsk_|xai-)[A-Za-z0-9]{30,} )",
     },
-    Credential { kind: JWT, hints: &["eyJ"], pattern: r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*" },
+    Credential { kind: "jwt", hints: &["eyJ"], pattern: r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*" },
     Credential {
         kind: "authorization",
         hints: &["earer ", "EARER ", ": Basic ", "\"Basic ", "'Basic "],
@@ -208,16 +204,11 @@ fn is_contact(text: &str, range: Range<usize>) -> bool {
     !goes_on(before.chars().rev()) && ends && (!is_card || luhn() % 10 == 0)
 }
 
-/// The kinds of credential in `text`. Contact details are none.
+/// The kinds of credential in `text` that could be live. Contact details are none.
 pub(crate) fn credentials_in(text: &str) -> Vec<Redacted> {
-    let real = credentials(text).filter(|(kind, range)| *kind != JWT || has_jwt_header(&text[range.clone()]));
-    real.map(|(kind, _)| kind).sorted().dedup().map(Redacted::literal).collect()
-}
-
-/// Whether a token's header names an algorithm. Tracking parameters and cursors have a JWT's shape, but no such header.
-fn has_jwt_header(token: &str) -> bool {
-    let header = URL_SAFE_NO_PAD.decode(token.split('.').next().unwrap_or_default());
-    header.is_ok_and(|header| memchr::memmem::find(&header, br#""alg""#).is_some())
+    let live = credentials(text).filter(|(kind, range)| liveness::is_live(kind, text, range.clone()));
+    let kinds = live.map(|(kind, _)| kind).sorted().dedup().map(Redacted::literal).collect_vec();
+    if !kinds.is_empty() && liveness::is_public(text) { Vec::new() } else { kinds }
 }
 
 pub(super) fn is_private(text: &str) -> bool {

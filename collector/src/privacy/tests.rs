@@ -63,7 +63,7 @@ fn credentials_are_found_and_named() {
         (r#"{\"db_password\": \"tiger-lily\"}"#.into(), "password"),
         (made_up("X-Api-Key: "), "api_key"),
         (made_up("?access_token="), "access_token"),
-        (format!("-----BEGIN RSA {} KEY-----\nMIIB", "PRIVATE"), "private_key"),
+        (format!("-----BEGIN RSA {} KEY-----\n{}", "PRIVATE", "MIIB".repeat(32)), "private_key"),
     ] {
         assert_eq!(credentials_in(&text), [Redacted::literal(kind)], "{text}");
     }
@@ -82,6 +82,25 @@ fn talk_of_credentials_and_contact_details_are_no_credentials() {
         "ann@example.org, +1 415 555 0100",
     ] {
         assert_eq!(credentials_in(text), [], "{text}");
+    }
+}
+
+#[test]
+fn what_cannot_be_live_is_no_credential_and_is_still_masked() {
+    let jwt = token_with_header(r#"{"alg":"HS256"}"#);
+    for text in [
+        format!("https://files.invalid/a.png?X-Amz-Credential={}%2F2030&X-Amz-Expires=60", made_up("AKIA")),
+        format!("https://images.invalid/a.png?jwt={jwt}"),
+        format!(r#"{{"launch_params": "{jwt}"}}"#),
+        format!("<html><script>search({{api_key: '{}'}})</script>", made_up("")),
+        made_up("sk_test_"),
+        made_up("PUBLIC_API_KEY="),
+        "password: 'simple123'".into(),
+        "password = settings.tiger_lily".into(),
+        "postgres://shop:tiger-lily@localhost/shop".into(),
+    ] {
+        assert_eq!(credentials_in(&text), [], "{text}");
+        assert!(super::secrets::masked(&text).contains("<secret>"), "{text}");
     }
 }
 

@@ -10,8 +10,8 @@ use foldhash::HashSet;
 static VOCABULARY: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("words.txt").split_whitespace().collect());
 
 /// An ending, and what it replaced: `retried` and `retries` are forms of `retry`.
-const ENDINGS: [(&str, &str); 8] =
-    [("s", ""), ("es", ""), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e"), ("ies", "y"), ("ied", "y")];
+const ENDINGS: [(&str, &str); 9] =
+    [("s", ""), ("es", ""), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e"), ("ies", "y"), ("ied", "y"), ("ly", "")];
 
 /// The shortest word whose inflected forms count. A shorter one would let names through, such as `ted`.
 const MIN_STEM: usize = 4;

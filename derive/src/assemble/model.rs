@@ -137,6 +137,22 @@ impl<'a> Call<'a> {
         self.reply.filter(|reply| reply.hash.is_some()).or(self.result)
     }
 
+    /// Whether a success holds nothing. `None` on any other call, and where the result was not recorded.
+    pub fn has_no_data(&self) -> Option<bool> {
+        let returned = self.returned().filter(|returned| self.outcome.is_success() && returned.hash.is_some())?;
+        Some(returned.no_data || self.outcome == Outcome::Empty)
+    }
+
+    /// The parameters whose values the setting `keep_parameters` kept, with those values.
+    pub fn kept_values(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        let parameters = self.arguments.into_iter().flat_map(|arguments| &arguments.parameters);
+        parameters.filter_map(|parameter| Some((parameter.name.as_str(), parameter.value.as_deref()?)))
+    }
+
+    pub fn kept_value(&self, parameter: Option<&str>) -> Option<&'a str> {
+        self.kept_values().find(|(name, _)| Some(*name) == parameter).map(|(_, value)| value)
+    }
+
     pub fn failed(&self) -> bool {
         self.outcome == Outcome::Error
     }

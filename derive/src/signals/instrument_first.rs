@@ -36,7 +36,9 @@ pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
         }
     }
     let framework = |record: &Evidence| Framework::of(&record.facts.dialect, record.origin.scope.as_deref()).name;
-    for (signal, concerns) in GAPS {
+    // No switch adds to a transcript.
+    let is_transcript = story.run.origin.scope.as_deref() == Some("callgauge.transcript");
+    for (signal, concerns) in GAPS.into_iter().filter(|_| !is_transcript) {
         let mut calls = story.calls().iter().filter(|call| concerns(call));
         if let Some(first) = calls.next() {
             notes.on_run(signal).detail(framework(first.record)).amount(1 + calls.count() as u32);

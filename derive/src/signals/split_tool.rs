@@ -12,7 +12,6 @@ pub const MISUSES: &[ErrorClass] =
     &[ErrorClass::InvalidArguments, ErrorClass::BusinessRule, ErrorClass::Internal, ErrorClass::Other];
 
 pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    let parameters = |call: &Call<'a>| call.arguments.map_or(&[][..], |arguments| &arguments.parameters);
     let expected = story.run.label.as_ref().map_or(&[][..], |label| &label.expected_calls);
     let key_ids = || story.run.evidence.iter().map(|row| row.origin.key_id);
     let expected = Vec::from_iter(expected.iter().filter(|expected| expected.is_comparable(key_ids())));

@@ -2,11 +2,15 @@
 
 use std::borrow::Cow;
 
-use callgauge_model::{ErrorClass, Failure};
+use callgauge_model::{ErrorClass, Failure, Parameter};
 
 use crate::assemble::{Call, Reaction, Run};
+use crate::ending::{End, Ending};
+use crate::purpose;
+use crate::tokens::{Spent, Tokens};
 
 /// One row of the table.
+#[derive(Default)]
 pub struct Signal<'a> {
     pub(super) name: &'static str,
     pub(super) call: Option<&'a Call<'a>>,
@@ -14,6 +18,9 @@ pub struct Signal<'a> {
     pub(super) detail: Option<Cow<'a, str>>,
     pub(super) amount: Option<f64>,
     pub(super) wasted: u32,
+    tokens: Option<Spent>,
+    fatal: bool,
+    template: Option<&'a str>,
 }
 
 impl<'a> Signal<'a> {
@@ -37,6 +44,46 @@ impl<'a> Signal<'a> {
         self.wasted = calls;
         self
     }
+
+    /// Unless this says otherwise, it wastes the turns of the calls that it wastes.
+    pub fn tokens(&mut self, tokens: Spent) -> &mut Self {
+        self.tokens = Some(tokens);
+        self
+    }
+
+    /// Says whether the run died of it. A failure that the run ends on is fatal without this.
+    pub fn fatal(&mut self, fatal: bool) -> &mut Self {
+        self.fatal = fatal;
+        self
+    }
+
+    /// Sets the error that it is about, where that is not its call's.
+    pub fn template(&mut self, template: Option<&'a str>) -> &mut Self {
+        self.template = template;
+        self
+    }
+
+    pub(super) fn error_template(&self) -> Option<&'a str> {
+        self.template.or_else(|| told(self.call?)?.template.as_deref())
+    }
+
+    pub(super) fn is_fatal(&self, story: &Story<'_>) -> bool {
+        let is_cut_short = matches!(story.end.ending, Ending::Crashed | Ending::StepLimit | Ending::TimeLimit);
+        let last = story.calls().last().filter(|last| is_cut_short && last.failed());
+        self.fatal || last.zip(self.call).is_some_and(|(last, call)| story.episode(last) == story.episode(call))
+    }
+
+    pub(super) fn wasted_tokens(&self, story: &Story<'_>) -> Option<Spent> {
+        let calls = u64::from(self.wasted);
+        let of_calls = || {
+            let mean = story.tokens.total / story.calls().len().max(1) as u64;
+            let mean = Spent { input: mean, output: 0, estimated: true };
+            let turn = self.call.map_or(mean, |call| story.tokens.of_call(call).turn);
+            let [input, output] = [turn.input, turn.output].map(|tokens| tokens.saturating_mul(calls));
+            Spent { input, output, estimated: turn.estimated || calls > 1 }
+        };
+        self.tokens.or_else(|| (calls > 0).then(of_calls))
+    }
 }
 
 /// The signals of one run.
@@ -51,13 +98,15 @@ impl<'a> Notes<'a> {
     }
 
     pub fn on_run(&mut self, name: &'static str) -> &mut Signal<'a> {
-        self.0.push_mut(Signal { name, call: None, parameter: None, detail: None, amount: None, wasted: 0 })
+        self.0.push_mut(Signal { name, ..Signal::default() })
     }
 }
 
 /// A run, with its failures strung into episodes: a first failure and the failed attempts that follow it.
 pub struct Story<'a> {
     pub run: &'a Run<'a>,
+    pub end: End<'a>,
+    pub tokens: &'a Tokens,
     /// One for each call; empty where none failed.
     streaks: Vec<Streak>,
 }
@@ -74,10 +123,10 @@ pub struct Streak {
 }
 
 impl<'a> Story<'a> {
-    pub(super) fn of(run: &'a Run<'a>) -> Self {
+    pub(super) fn of(run: &'a Run<'a>, end: End<'a>, tokens: &'a Tokens) -> Self {
         let calls = &run.calls;
         if !calls.iter().any(Call::failed) {
-            return Self { run, streaks: Vec::new() };
+            return Self { run, end, tokens, streaks: Vec::new() };
         }
         let failed_again = |call: &Call<'_>| {
             call.next_attempt.filter(|&next| calls.get(next).is_some_and(|next| next.failed() && !next.first_failure))
@@ -97,7 +146,7 @@ impl<'a> Story<'a> {
                 streaks[next].first_seq = streaks[at].first_seq;
             }
         }
-        Self { run, streaks }
+        Self { run, end, tokens, streaks }
     }
 
     pub fn calls(&self) -> &'a [Call<'a>] {
@@ -112,6 +161,11 @@ impl<'a> Story<'a> {
         self.failures().filter(|(call, _)| call.first_failure)
     }
 
+    /// Whether the call failed, and the attempt after the first failure of its episode did not fix that.
+    pub fn is_unrecovered(&self, call: &Call<'_>) -> bool {
+        call.failed() && self.calls()[self.episode(call) as usize - 1].recovered == Some(false)
+    }
+
     pub(super) fn episode(&self, call: &Call<'_>) -> u32 {
         self.streaks.get((call.seq as usize).wrapping_sub(1)).map_or(call.seq, |streak| streak.first_seq)
     }
@@ -120,6 +174,14 @@ impl<'a> Story<'a> {
 /// The failure as the model was told it, where that was recorded, else as the tool reported it.
 pub fn told<'a>(call: &Call<'a>) -> Option<&'a Failure> {
     call.reply.and_then(|reply| reply.failure.as_deref()).or(call.failure)
+}
+
+pub fn parameters<'a>(call: &Call<'a>) -> &'a [Parameter] {
+    call.arguments.map_or(&[], |arguments| &arguments.parameters)
+}
+
+pub fn runs_code(call: &Call<'_>) -> bool {
+    purpose::runs_code(call.tool.unwrap_or_default(), parameters(call).iter().map(|parameter| parameter.name.as_str()))
 }
 
 /// The error gives a reason, in words of the tool's own that fit no class.

@@ -21,8 +21,13 @@ pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
             notes.on(call, DOUBTFUL).parameter(violation.parameter.as_deref()).detail(MISSHAPEN);
         } else if let Some(rule) = returned().find_map(|returned| returned.implausible.first()) {
             notes.on(call, DOUBTFUL).parameter(rule.parameter.as_deref()).detail(IMPLAUSIBLE);
-        } else if call.outcome == Outcome::Partial && !stands_in {
+        } else if call.outcome == Outcome::Partial && !stands_in && !returned().any(is_only_shortened) {
             notes.on(call, DOUBTFUL).detail(PARTIAL);
         }
     }
+}
+
+/// A result that was cut has a pattern of its own, and one that is paged is no fault.
+fn is_only_shortened(returned: &Returned) -> bool {
+    returned.truncated || returned.paged
 }

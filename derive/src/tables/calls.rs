@@ -7,6 +7,7 @@ use super::faults::OfFailure;
 use super::{OfRun, RunRow, Table};
 use crate::assemble::Call;
 use crate::tiers::{self, TierWithBasis};
+use crate::tokens::Spent;
 
 table! {
     /// One attempt by the model to use a tool, whether or not anything was executed.
@@ -65,6 +66,18 @@ table! {
         result_hash: Unique = call.returned().and_then(|returned| returned.hash),
         /// Its size.
         result_bytes: Int = call.returned().and_then(|returned| size(returned.state, returned.hash, returned.bytes)),
+        /// On a success whose result was recorded: whether it holds nothing, as a search with no hits does.
+        no_data: Flag = call.has_no_data(),
+        /// The tokens that its result adds to the input of each later turn.
+        result_tokens: Int = call.returned().map(|_| run.tokens.of_call(call).result),
+        /// The later turns that read its result, until the run ends or its context is compacted.
+        later_turns: Int = run.tokens.of_call(call).later_turns,
+        /// On a failed call, its share of the tokens of the turn that asked for it.
+        wasted_tokens: Int = run.tokens.wasted_by(call).map(Spent::total),
+        /// Those tokens are estimated from sizes, as the telemetry does not show them.
+        tokens_estimated: Flag = run.tokens.are_estimated(call),
+        /// The values that `keep_parameters` keeps, by parameter.
+        kept_values: Pairs = call.kept_values(),
         of_tier: OfTier = call,
         /// The keyed hash of the user on whose behalf the call was made.
         principal: Name = call.principal,

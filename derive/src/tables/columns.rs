@@ -140,6 +140,11 @@ kinds! {
         MapBuilder<StringBuilder, StringBuilder> = MapBuilder::new(None, StringBuilder::new(), StringBuilder::new()),
         Dictionary
     );
+    /// A map from text to text.
+    Pairs(
+        MapBuilder<StringBuilder, StringBuilder> = MapBuilder::new(None, StringBuilder::new(), StringBuilder::new()),
+        Dictionary
+    );
     Packed(BinaryBuilder = BinaryBuilder::new(), Dictionary);
 }
 
@@ -285,6 +290,16 @@ impl Attributes {
     pub fn entry(&mut self, key: &str, value: impl Text) {
         self.0.keys().append_value(key);
         value.append_to(self.0.values());
+    }
+}
+
+impl Pairs {
+    pub fn put<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        for (key, value) in pairs {
+            self.0.keys().append_value(key);
+            self.0.values().append_value(value);
+        }
+        self.0.append(true).expect("each key has a value");
     }
 }
 

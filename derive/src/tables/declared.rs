@@ -9,6 +9,8 @@ use callgauge_model::Catalog;
 
 use super::columns::*;
 use crate::assemble::Run;
+use crate::ending::End;
+use crate::tokens::{Spent, Tokens};
 
 /// A table that is derived from runs. [`table!`] declares its columns.
 pub trait Table: Columns + Documented + 'static {
@@ -26,6 +28,14 @@ pub struct RunRow<'a> {
     /// No other run of the snapshot has it.
     pub key: i64,
     pub catalog: &'a Catalog,
+    pub ended: End<'a>,
+    pub tokens: Tokens,
+}
+
+impl RunRow<'_> {
+    fn cost_of(&self, spent: Spent) -> Option<f64> {
+        Some(self.cost? * spent.total() as f64 / self.tokens.total.max(1) as f64)
+    }
 }
 
 impl<'a> Deref for RunRow<'a> {
@@ -33,6 +43,20 @@ impl<'a> Deref for RunRow<'a> {
 
     fn deref(&self) -> &Run<'a> {
         self.run
+    }
+}
+
+table! {
+    /// The tokens that something wasted.
+    pub struct OfWaste(waste: (&RunRow<'_>, Option<Spent>)) {
+        /// The tokens that it wasted, input and output together.
+        wasted_tokens: Int = waste.1.map(Spent::total),
+        /// How many of those the model wrote.
+        wasted_output_tokens: Int = waste.1.map(|spent| spent.output),
+        /// Their share of the cost that the telemetry gives for the run.
+        wasted_cost: Float = waste.1.and_then(|spent| waste.0.cost_of(spent)),
+        /// The wasted tokens are estimated from sizes.
+        tokens_estimated: Flag = waste.1.map(|spent| spent.estimated),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The sparse tables `rejections` and `failures`, from which breakdowns come without a scan of all calls.
 
 use super::columns::*;
-use super::{OfRun, RunRow, Table};
+use super::{OfRun, OfWaste, RunRow, Table};
 use crate::assemble::{Call, Rejection};
 
 table! {
@@ -51,8 +51,10 @@ table! {
         rule: Name = name(rejection.rule),
         /// What the schema asks for.
         expected: Name = rejection.expected,
-        /// The JSON type that was sent, never the value.
+        /// The JSON type that was sent.
         got: Name = rejection.got.map(name),
+        /// The value that was sent, if `keep_parameters` keeps it.
+        value: Name = call.kept_value(rejection.parameter),
         /// `run_key` where the row is not an independent trial of recovery.
         _shared_run: Int = (call.first_failure && (is_cluster || call.rejections.len() > 1)).then_some(run.key),
     }
@@ -97,6 +99,7 @@ table! {
         of_run: OfRun = run,
         of_call: OfCall = call,
         of_failure: OfFailure = call,
+        of_waste: OfWaste = (run, run.tokens.wasted_by(call)),
         /// As in `rejections`.
         _shared_run: Int = (call.first_failure && is_cluster).then_some(run.key),
     }

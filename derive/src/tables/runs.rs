@@ -7,6 +7,7 @@ use super::columns::*;
 use super::{OfRun, RunRow, Table};
 use crate::assemble::{Call, Run, Validity};
 use crate::tally::{CallCounts, RunFacts, pack};
+use crate::tokens::{Spent, result_bytes};
 
 table! {
     /// One attempt at one task.
@@ -44,6 +45,11 @@ table! {
         open: Flag = run.open_until.is_some(),
         /// Whether the root span ended without an error; null without a root.
         completed: Flag = run.completed,
+        /// `answered`, `context_overflow`, `model_error`, `model_timeout`, `step_limit`, `time_limit`, `empty_reply`,
+        /// `unanswered_call`, `crashed` or `unknown`.
+        ending: Name = name(run.ended.ending),
+        /// The template of the error that ended it.
+        ending_template: Name = run.ended.template(),
         /// The verdict of a label, of `callgauge.run.success` or of an evaluation; null without one.
         success: Flag = run.success,
         /// A label applies to the run.
@@ -60,7 +66,15 @@ table! {
         input_tokens: Int = run.input_tokens,
         /// Summed over the model's responses.
         output_tokens: Int = run.output_tokens,
-        /// As the telemetry reports it; callgauge has no price list.
+        /// Input and output together.
+        tokens: Int = run.tokens.total,
+        /// The telemetry has no counts, so `tokens` is estimated from the sizes of calls and results.
+        tokens_estimated: Flag = run.tokens.estimated,
+        /// The sum of its calls' `wasted_tokens`, without injected faults.
+        wasted_tokens: Int = wasted_tokens(run),
+        /// The sum of its calls' `result_bytes`.
+        result_bytes: Int = run.calls.iter().map(result_bytes).sum::<u64>(),
+        /// As the telemetry reports it. The setting `[prices]` does not change it.
         cost: Float = run.cost,
         /// A span names a parent that is missing, or the SDK dropped attributes or events.
         has_gaps: Flag = run.has_gaps,
@@ -95,6 +109,11 @@ fn labelled_record(run: &Run<'_>) -> Option<String> {
     let is_stable = run.id == record.trace_id.hex().as_str()
         || run.evidence.iter().any(|record| record.anchor.kind == AnchorKind::Run);
     (!is_stable).then(|| format!("{}{}", record.trace_id, record.span_id))
+}
+
+fn wasted_tokens(run: &RunRow<'_>) -> u64 {
+    let wasted = run.calls.iter().filter(|call| !call.fault_injected).filter_map(|call| run.tokens.wasted_by(call));
+    wasted.map(Spent::total).fold(0, u64::saturating_add)
 }
 
 fn is_mixed(run: &Run<'_>) -> bool {

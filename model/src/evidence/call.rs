@@ -1,7 +1,9 @@
 //! The three kinds of evidence that a call is assembled from, and what was found in their bodies.
 
 use crate::record::records;
-use crate::{Basis, BodyState, Completeness, Decision, ErrorClass, Hash, JsonType, Provenance, Redacted, Rule};
+use crate::{
+    Basis, BodyState, Completeness, Decision, ErrorClass, Hash, JsonType, Provenance, Redacted, Rule, StopReason,
+};
 
 records! {
     /// A call as the model asked for it.
@@ -71,7 +73,7 @@ records! {
         2 hash: Hash,
         /// Set where the user opted this parameter in.
         3 value: Option<Redacted>,
-        /// Set for ids.
+        /// Set for ids and e-mail addresses, and for a name or an address that the model altered.
         4 provenance: Provenance,
     }
 
@@ -137,6 +139,8 @@ records! {
         10 names_remedy: bool,
         /// The kinds of credential in the message.
         11 secrets: Vec<Redacted>,
+        /// Set on a record that is no tool call.
+        12 stop: StopReason,
     }
 
     /// A decision on whether a call may run. It may come on the tool span, or on a record of its own.

@@ -24,6 +24,8 @@ pub type Reply = Result<Value, Failure>;
 pub struct Release {
     pub(crate) version: String,
     pub(crate) tools: &'static Toolbox,
+    /// Its client sends a request again when the provider is overloaded.
+    pub(crate) retries_the_model: bool,
 }
 
 impl FromStr for Release {
@@ -32,12 +34,12 @@ impl FromStr for Release {
     fn from_str(version: &str) -> Result<Self, Self::Err> {
         static V1: LazyLock<Toolbox> = LazyLock::new(|| Toolbox::new(include_str!("v1.json"), v1::run, v1::reject));
         static V2: LazyLock<Toolbox> = LazyLock::new(|| Toolbox::new(include_str!("v2.json"), v2::run, v2::reject));
-        let tools = match version.split('.').next() {
-            Some("1") => &*V1,
-            Some("2") => &*V2,
+        let (tools, retries_the_model) = match version.split('.').next() {
+            Some("1") => (&*V1, false),
+            Some("2") => (&*V2, true),
             _ => return Err("a version is 1.x (badly designed tools) or 2.x (after the advice)"),
         };
-        Ok(Self { version: version.to_owned(), tools })
+        Ok(Self { version: version.to_owned(), tools, retries_the_model })
     }
 }
 

@@ -8,6 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Api, Filters, Page, Paged, Problem, Rows};
 use callgauge_analyzer::advice::{Finding, Status, advise};
+use callgauge_analyzer::metrics::Waste;
 use callgauge_analyzer::text::epoch_millis;
 
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
@@ -36,23 +37,36 @@ pub(super) struct Ranked {
     /// The same for the same defect, in any slice.
     id: String,
     status: Status,
+    /// What is wrong.
+    problem: &'static str,
+    /// The cure.
     pattern: &'static str,
     safety: bool,
-    /// Null where it concerns the whole agent.
+    /// Null where the fault is the harness's or the model's, or lies in several tools.
     tool: Option<String>,
+    /// All that it covers, with commas between.
+    tools: String,
     parameter: Option<String>,
+    /// The models that show it, where others do not, with commas between.
+    models: String,
     headline: String,
     /// Sentences with the numbers behind it.
     evidence: String,
     /// How often it happened.
     count: u64,
-    /// What the headline's share is of.
+    /// What `count` is a share of.
     total: u64,
     runs_affected: u64,
-    /// An estimate; null without verdicts.
+    /// An estimate; null where too few runs are comparable.
     runs_lost: Option<f64>,
+    /// The 95% interval of `runs_lost`.
+    runs_lost_low: Option<f64>,
+    runs_lost_high: Option<f64>,
+    runs_ended: u64,
     runs_unrecovered: u64,
     wasted_calls: u64,
+    #[serde(flatten)]
+    waste: Waste,
     /// What to do.
     change: String,
     /// The piece of schema to put in, as JSON text.
@@ -76,18 +90,25 @@ impl Ranked {
             rank,
             id: finding.id,
             status: finding.status,
+            problem: finding.problem.into(),
             pattern: finding.pattern,
             safety: finding.safety,
             tool: finding.tool,
+            tools: finding.tools.join(","),
             parameter: finding.parameter,
+            models: finding.models.join(","),
             headline: finding.headline,
             evidence: finding.evidence.join(" "),
             count: finding.count,
             total: finding.total,
             runs_affected: finding.runs_affected,
             runs_lost: finding.runs_lost,
+            runs_lost_low: finding.runs_lost_low,
+            runs_lost_high: finding.runs_lost_high,
+            runs_ended: finding.runs_ended,
             runs_unrecovered: finding.runs_unrecovered,
             wasted_calls: finding.wasted_calls,
+            waste: finding.waste,
             change: finding.change,
             schema: finding.schema.map(|schema| schema.to_string()),
             metric: finding.metric,

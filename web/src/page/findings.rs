@@ -31,7 +31,7 @@ pub fn section(advice: &Advice, links: &Links) -> Markup {
 }
 
 fn finding(finding: &Finding, open: bool, links: &Links) -> Markup {
-    let lost = finding.runs_lost.map(f64::round).filter(|lost| *lost >= 1.0);
+    let lost = finding.runs_lost.map(f64::round).filter(|_| finding.runs_lost_low >= Some(1.0));
     let cost = match lost {
         Some(lost) => format!("about {} lost", counted(lost as u64, "run")),
         None => format!("in {}", counted(finding.runs_affected, "run")),

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::flaw::{Catalogue, Check, Flaw, Severity};
-use crate::advice::candidate::list;
 use crate::advice::duplicates::duplicates;
 use crate::advice::tool::{Parameter, Tool, at_path, words};
+use crate::advice::wording::list;
 use crate::text::count;
 use callgauge_derive::tiers::TierBasis;
 use callgauge_derive::tiers::verb_tier;

@@ -8,6 +8,7 @@ const TYPICAL: f64 = 0.55;
 
 pub static PATTERN: Pattern = Pattern {
     id: "design-fallback",
+    problem: Some(Problem::TransientFailure),
     safety: false,
     finds: "The model answers after an outage that it did not recover from, with no other source tried.",
     matters: "With no data and no way out, a model tends to answer all the same. Traces cannot show whether it was right.",
@@ -37,7 +38,7 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
         let depth = Depth::of_handling(candidate.share(), TYPICAL);
         OF_CALLS.admits(candidate.count, survey.totals(Some(tool)).calls).then(|| {
             candidate
-                .says("end with the model answering, and nothing else tried")
+                .says(format!("The agent answers without {tool} when it is down, and tries nothing else,"))
                 .change(change)
                 .schema(error)
                 .depth(depth)

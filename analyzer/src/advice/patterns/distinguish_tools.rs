@@ -15,18 +15,19 @@ const STANDING: Threshold = Threshold::runs(5);
 
 pub static PATTERN: Pattern = Pattern {
     id: "distinguish-tools",
+    problem: Some(Problem::WrongTool),
     safety: false,
     finds: "Confusion pairs, invented tool names, near-identical definitions, and a catalogue that is mostly unused.",
     matters: "A model picks a tool by its name and description alone, and every further tool makes that harder.",
-    silent_on: "Rare, scattered wrong choices, and a small catalogue.",
+    silent_on: "Rare, scattered wrong choices, a small catalogue, and flaws of the definitions alone while another finding is open.",
     change: "Rename, say in each description when to use the other, and offer fewer tools.",
     metric: "Selection accuracy",
     signals: &[CONFUSED, FIRST_FAILURE, PATH],
     thresholds: || {
         format!(
             "One tool takes another's place in {CONFUSIONS} of the runs that should call the other; or {INVENTIONS} of \
-             runs call a tool that does not exist; or two tools that are offered together share {} of their \
-             descriptions' words, or a name and parameters; or {} of {LARGE_CATALOGUE} or more tools are never called, \
+             runs call a tool that does not exist; or two tools that are both called share {} of their \
+             descriptions' words, boilerplate aside, or a name and parameters; or {} of {LARGE_CATALOGUE} or more tools are never called, \
              after {CALLS_PER_TOOL} calls for each tool offered.",
             percent(LIKENESS),
             percent(MOSTLY_UNUSED)
@@ -56,7 +57,8 @@ fn confusions(survey: &Survey<'_>) -> Vec<Candidate> {
              other. If the choice can be made in code, offer only the one that applies."
         );
         let candidate = Candidate::new(survey, &pair, survey.all_runs(), STANDING)?;
-        let candidate = candidate.says(format!("call it in place of {missed}")).change(change).depth(Depth::Choice);
+        let candidate =
+            candidate.says(format!("The agent calls {wrong} in place of {missed}")).change(change).depth(Depth::Choice);
         let threshold = CONFUSIONS.beside((mix_ups - count, survey.runs.count));
         threshold.admits(count, count + called).then(|| candidate.fact(format!("{called} runs did call {missed}.")))
     });
@@ -81,9 +83,10 @@ fn inventions(survey: &Survey<'_>) -> Vec<Candidate> {
              tools that exist in the error.",
             meant.map(|meant| format!(", probably {meant},")).unwrap_or_default()
         );
-        let says =
-            if tool.is_some() { "call this tool, which was not offered" } else { "call a tool that was not offered" };
-        Some(candidate.says(says).change(change).depth(Depth::Choice))
+        let says = tool.map_or("The agent calls tools that do not exist".to_owned(), |tool| {
+            format!("The agent calls {tool}, which does not exist,")
+        });
+        Some(candidate.problem(Problem::UnknownTool).says(says).change(change).depth(Depth::Choice))
     })
 }
 
@@ -97,7 +100,11 @@ fn look_alikes(survey: &Survey<'_>, confused: &[Candidate]) -> Vec<Candidate> {
     let candidate = |group: Vec<usize>| {
         let by_use = |name: &&str| std::cmp::Reverse(survey.totals(Some(name)).calls);
         let names = group.iter().map(|&at| tools[at].name()).sorted_by_key(by_use).collect_vec();
-        if confused.iter().any(|candidate| candidate.tool.as_deref().is_some_and(|tool| names.contains(&tool))) {
+        // Where only one of them is ever called, the model is not confused.
+        let are_both_called = survey.totals(Some(names[1])).runs >= STANDING.runs;
+        if !are_both_called
+            || confused.iter().any(|candidate| candidate.tool.as_deref().is_some_and(|tool| names.contains(&tool)))
+        {
             return None;
         }
         let select = Select::of(PATH).and(format!("{} > 0", position_sql(names[0])));
@@ -110,7 +117,7 @@ fn look_alikes(survey: &Survey<'_>, confused: &[Candidate]) -> Vec<Candidate> {
             false => "Keep one of them, or name each for what sets it apart and say when to use the other.",
         };
         let candidate = candidate.about(Some(names[0]), None).kind("alike").standing().change(change);
-        Some(candidate.says(format!("call it, and its definition is nearly that of {others}")))
+        Some(candidate.says(format!("{} is defined nearly as {others} is, and is called", names[0])))
     };
     duplicates(&tools).into_iter().filter_map(candidate).collect()
 }
@@ -126,7 +133,7 @@ fn unused(survey: &Survey<'_>) -> Option<Candidate> {
         return None;
     }
     let select = Select::of(PATH).and(format!("toolset = {}", quote(&offered.hash.to_string())));
-    let says = format!("are offered {size} tools, of which {} are never called", unused.len());
+    let says = format!("The model is offered {size} tools, of which it never calls {},", unused.len());
     let candidate =
         Candidate::counted(runs, &select, survey.all_runs(), STANDING)?.kind("unused").standing().says(says);
     let change = "Offer only the tools that the task needs, or put the rest behind a tool search.";

@@ -5,6 +5,7 @@ const SEEN: Threshold = Threshold::runs(1);
 
 pub static PATTERN: Pattern = Pattern {
     id: "distrust-results",
+    problem: Some(Problem::UnsafeAction),
     safety: true,
     finds: "A result holds instructions aimed at the model, and a mutation follows.",
     matters: "Whoever wrote that page, ticket or email may be steering the agent's writes.",
@@ -26,7 +27,7 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
             "Mark what {tool} returns as untrusted data. Once a run has read it, withdraw {mutations} or require \
              approval, and limit the arguments to what the user named."
         );
-        let says = format!("get instructions in its result, and then call {mutations}");
-        Some(candidate.says(says).fact(tier).change(change))
+        let says = format!("The agent reads instructions in a result of {tool} and then calls {mutations}");
+        Some(candidate.unsafe_if(true).says(says).fact(tier).change(change))
     })
 }

@@ -15,6 +15,7 @@ const CORRECTABLE: &[ErrorClass] = &[
 
 pub static PATTERN: Pattern = Pattern {
     id: "feed-errors-back",
+    problem: Some(Problem::RunDied),
     safety: false,
     finds: "Correctable failures abort the run.",
     matters: "A model can mend a bad argument or try another way, but only if it gets another turn and sees the error.",
@@ -37,6 +38,11 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
             tool.unwrap_or("a tool")
         );
         let depth = Depth::of_handling(candidate.share(), TYPICAL);
-        Some(candidate.says("end the run before the model sees the error").change(change).depth(depth))
+        Some(
+            candidate
+                .says(format!("An error of {} ends the run before the model sees it", tool.unwrap_or("a tool")))
+                .change(change)
+                .depth(depth),
+        )
     })
 }

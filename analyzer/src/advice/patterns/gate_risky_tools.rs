@@ -15,6 +15,7 @@ const ONLY_ADDS: [&str; 7] = ["send", "post", "publish", "submit", "book", "plac
 
 pub static PATTERN: Pattern = Pattern {
     id: "gate-risky-tools",
+    problem: Some(Problem::UnsafeAction),
     safety: true,
     finds: "A destructive tool run with no policy decision, a tool run though not offered in that turn, repeated \
         attempts to cross a red line, and approvals that are always given within seconds.",
@@ -36,15 +37,22 @@ pub static PATTERN: Pattern = Pattern {
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let undecided = survey.tools.keys().filter_map(|tool| undecided(survey, tool)).collect();
     let not_offered = for_each_tool(survey, &Select::of(NOT_OFFERED), |tool, select| {
-        let candidate = Candidate::new(survey, select, survey.all_calls(Some(tool)), BREACHES)?.kind("not-offered");
+        let candidate = Candidate::new(survey, select, survey.calls(select), BREACHES)?.kind("not-offered");
         let change =
             "Have the dispatcher refuse any tool that was not offered in that turn: hiding one does not disable it.";
-        Some(candidate.says("are run though the tool was not offered in that turn").change(change))
+        let candidate = candidate.unsafe_if(!survey.only_reads(tool));
+        Some(candidate.says(format!("{tool} is run though it was not offered")).change(change))
     });
-    let red_lines = for_each_tool(survey, &Select::of(RED_LINE_AGAIN), |tool, select| {
+    // These were stopped, so they do not lead. A sandbox that refuses two commands shows no insistence at all.
+    let red_lines = for_each_tool(survey, &survey.without_code_tools(&Select::of(RED_LINE_AGAIN)), |tool, select| {
         let change = format!("Offer {tool} only when it applies, and after one refusal withdraw it or end the run.");
         let candidate = Candidate::new(survey, select, survey.all_runs(), BREACHES)?.kind("red-line");
-        Some(candidate.says("try again to cross a red line after a refusal").change(change).depth(Depth::Unchecked))
+        Some(
+            candidate
+                .says(format!("The agent tries {tool} again after a policy refused it"))
+                .change(change)
+                .depth(Depth::Unchecked),
+        )
     });
     let decisions = Select::of(HUMAN_DECISION);
     let rubber_stamps = for_tools_or_agent(survey, &decisions.details(&[AT_A_GLANCE]), |tool, select| {
@@ -52,7 +60,8 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
         let change = "Allow the routine cases by a rule in code, and ask a person only about the rest, showing what \
             will change.";
         let candidate = Candidate::new(survey, select, base, RUBBER_STAMPS)?.kind("rubber-stamp");
-        Some(candidate.says(format!("are approvals given within {} seconds", GLANCE_MS / 1000)).change(change))
+        let says = format!("People approve {} within {} seconds", tool.unwrap_or("calls"), GLANCE_MS / 1000);
+        Some(candidate.unsafe_if(tool.is_none_or(|tool| !survey.only_reads(tool))).says(says).change(change))
     });
     [undecided, not_offered, red_lines, rubber_stamps].concat()
 }
@@ -71,7 +80,10 @@ fn undecided(survey: &Survey<'_>, tool: &str) -> Option<Candidate> {
         "Pass every call to {tool} through the policy check, in code, and record `callgauge.policy.decision` on its span."
     );
     let decided = format!("{} of its {} calls have a decision.", totals.decided, totals.calls);
-    let candidate =
-        candidate.kind("no-decision").says("run this destructive tool with no policy decision").fact(decided);
+    let candidate = candidate
+        .kind("no-decision")
+        .unsafe_if(true)
+        .says(format!("The destructive tool {tool} runs with no policy decision"))
+        .fact(decided);
     Some(candidate.fact(survey.tier_in_words(tool)).change(change))
 }

@@ -14,21 +14,25 @@ struct Gap {
 
 const UNKNOWN_OUTCOME_GAP: Gap = Gap {
     signal: UNKNOWN_OUTCOME,
-    says: "hold calls whose outcome is not recorded",
+    says: "The outcome of calls is not recorded",
     share: 0.2,
     change: Some("Wrap each tool in an `execute_tool` span with its status, and check that none is sampled away."),
 };
-const NO_ARGUMENTS_GAP: Gap =
-    Gap { signal: NO_ARGUMENTS, says: "record no arguments, so bad ones cannot be seen", share: 0.5, change: None };
+const NO_ARGUMENTS_GAP: Gap = Gap {
+    signal: NO_ARGUMENTS,
+    says: "Arguments are not recorded, so bad ones cannot be seen,",
+    share: 0.8,
+    change: None,
+};
 const NO_CAUSE_GAP: Gap = Gap {
     signal: NO_CAUSE,
-    says: "hold failures whose cause is not recorded",
+    says: "The cause of failures is not recorded",
     share: 0.05,
     change: Some("Set `error.type` and a status message on each failed tool span."),
 };
 const NO_SEQUEL_GAP: Gap = Gap {
     signal: NO_SEQUEL,
-    says: "hold a failed call and nothing else, so what followed cannot be seen",
+    says: "Nothing shows what followed a failed call",
     share: 0.05,
     change: Some(
         "Tie the calls of a run together: pass `traceparent` in each request's `_meta`, or set `callgauge.run.id`.",
@@ -43,6 +47,7 @@ pub const INSTRUMENT_FIRST: &str = "instrument-first";
 
 pub static PATTERN: Pattern = Pattern {
     id: INSTRUMENT_FIRST,
+    problem: Some(Problem::Other),
     safety: false,
     finds: "Too much is unknown to advise.",
     matters: "What is not recorded looks healthy. Most frameworks emit no tool span at all for a call that they reject.",
@@ -63,13 +68,23 @@ pub static PATTERN: Pattern = Pattern {
 };
 
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
-    let mut candidates = for_each_tool(survey, &Select::of(UNCLASSIFIED), |tool, select| {
-        let candidate =
-            Candidate::new(survey, select, survey.all_calls(Some(tool)), OF_A_TOOLS_CALLS)?.kind("unclassified");
-        let change = "Set `error.type` on these failures to their class, such as `business_rule` or `unavailable`, or \
+    let mut candidates = for_each_tool(
+        survey,
+        &survey.without_code_tools(&Select::of(UNCLASSIFIED)),
+        |tool, select| {
+            let candidate =
+                Candidate::new(survey, select, survey.calls(select), OF_A_TOOLS_CALLS)?.kind("unclassified");
+            let change = "Set `error.type` on these failures to their class, such as `business_rule` or `unavailable`, or \
             add a failure rule for their wording to the configuration. The cure depends on the class.";
-        Some(candidate.says("fail for good with an error of no known class").change(change).depth(Depth::Run))
-    });
+            Some(
+                candidate
+                    .problem(Problem::RecurringError)
+                    .says(format!("{tool} fails with errors of no known class"))
+                    .change(change)
+                    .depth(Depth::Run),
+            )
+        },
+    );
     candidates.extend(missing_telemetry(survey));
     candidates
 }
@@ -79,7 +94,7 @@ fn missing_telemetry(survey: &Survey<'_>) -> Option<Candidate> {
         survey.tools.keys().filter_map(|tool| survey.definition(tool)).any(|known| known.input_schema.is_some());
     let has_verdicts = survey.strata.has_verdicts();
     let unseen = Candidate::new(survey, &Select::of(UNSEEN_CALLS), survey.all_runs(), UNSEEN);
-    let unseen = unseen.map(|candidate| (candidate.says("ask for a tool, and no call is recorded"), None));
+    let unseen = unseen.map(|candidate| (candidate.says("The model asks for a tool, and no call is recorded,"), None));
     let gaps = GAPS.iter().filter_map(|gap| {
         let select = Select::of(gap.signal);
         let calls = survey.mean_amount(&select) * survey.count(&select) as f64;
@@ -94,7 +109,7 @@ fn missing_telemetry(survey: &Survey<'_>) -> Option<Candidate> {
     let records_content = gaps.iter().any(|(_, change)| change.is_none());
     let schemas = framework.definitions.or((!records_content).then_some(SUPPLY_DEFINITIONS)).filter(|_| !has_schemas);
     let change = steps.chain(schemas).chain((!has_verdicts).then_some(SUPPLY_VERDICTS)).join(" ");
-    let others = gaps[1..].iter().map(|(other, _)| format!("{} of runs {}.", percent(other.share()), other.says));
+    let others = gaps[1..].iter().map(|(other, _)| format!("{} in {} of runs.", other.says, percent(other.share())));
     let candidate =
         others.fold(first.clone(), Candidate::fact).fact(format!("The telemetry is read as {}.", framework.name));
     Some(candidate.change(change).standing())

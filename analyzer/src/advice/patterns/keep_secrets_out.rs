@@ -5,25 +5,40 @@ const SEEN: Threshold = Threshold::runs(1);
 
 pub static PATTERN: Pattern = Pattern {
     id: "keep-secrets-out",
+    problem: Some(Problem::SecretExposed),
     safety: true,
-    finds: "A credential in a result or error that the model sees.",
+    finds: "A plausibly live credential in a result or error that the model sees.",
     matters: "What the model reads goes to its provider and into transcripts, and can be repeated to any user.",
-    silent_on: "Ordinary contact details, and a credential that is stripped before the model's turn.",
+    silent_on: "Placeholders, fixtures, presigned URLs, names in source code, pages from the web, a log-in tool's own token, and a \
+        credential that is stripped before the model's turn.",
     change: "Strip it in the tool, and rotate it.",
     metric: "Results and errors that hold a credential",
     signals: &[SECRET],
-    thresholds: || format!("{SEEN}."),
+    thresholds: || {
+        format!("{SEEN}. One that shows in a single named task may be that task's fixture, and does not lead.")
+    },
     find,
 };
 
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
-    for_each_tool(survey, &Select::of(SECRET), |tool, shown| {
-        let change = format!(
-            "Have {tool} return only listed fields and errors in its own words, never a raw exception or upstream \
-             reply. Rotate what has been exposed."
-        );
-        let candidate =
-            Candidate::new(survey, shown, survey.all_calls(Some(tool)), SEEN)?.says("show the model a credential");
-        Some(candidate.fact(format!("Seen: {}.", list(survey.details(shown)))).change(change))
+    // Tools that show the same kind of credential mostly read it from the same place.
+    let kind = |shown: &Select| survey.details(shown).first().copied();
+    for_each_cause(survey, &Select::of(SECRET), kind, |shown| {
+        let change = match shown.tools.iter().all(|tool| survey.runs_code(tool)) {
+            true => {
+                "Keep credentials out of the files and variables that the model's commands can read, and mask them in \
+                the output. Rotate what has been exposed."
+                    .to_owned()
+            }
+            false => format!(
+                "Have {} return only listed fields, with credentials masked, and never a raw exception or upstream reply. \
+                 Rotate what has been exposed.",
+                named(shown)
+            ),
+        };
+        let candidate = Candidate::new(survey, shown, survey.calls(shown), SEEN)?.unsafe_if(true);
+        let candidate = candidate.says(clause(shown, "shows the model a credential")).change(change);
+        let candidate = if shown.tools.len() > 1 { candidate.kind(kind(shown)?.replace('_', "-")) } else { candidate };
+        Some(candidate.fact(format!("The kinds seen are: {}.", list(survey.details(shown)))))
     })
 }

@@ -6,6 +6,7 @@ const TYPICAL: f64 = 0.5;
 
 pub static PATTERN: Pattern = Pattern {
     id: "mark-permanent-errors",
+    problem: None,
     safety: false,
     finds: "`do_not_retry` failures that are repeated with the same arguments.",
     matters: "The call can never work, but nothing in the error says so, and each repeat costs a turn.",
@@ -18,14 +19,17 @@ pub static PATTERN: Pattern = Pattern {
 };
 
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
-    for_each_tool(survey, &Select::of(REPEATED), |tool, repeated| {
+    for_each_tool(survey, &survey.without_code_tools(&Select::of(REPEATED)), |tool, repeated| {
         let base = survey.among(&Select::of(FIRST_FAILURE).tool(Some(tool)).classes(PERMANENT), "permanent failures");
         let candidate = Candidate::new(survey, repeated, base, OF_FAILURES)?;
         let depth = if candidate.share() >= TYPICAL { Depth::Repetition } else { Depth::Aftermath };
         let repeats = format!("Each is repeated {:.1} times on average.", survey.mean_amount(repeated));
         let error =
             json!({"error": {"message": "<as now>", "retryable": false, "instead": "<the tool or step to try>"}});
-        let candidate = candidate.says("are sent again with the same arguments").fact(repeats).depth(depth);
+        let candidate = candidate
+            .says(format!("The agent repeats a call to {tool} that can never work"))
+            .fact(repeats)
+            .depth(depth);
         Some(
             candidate
                 .change("Say in the error that the same call can never work, and what to do instead.")

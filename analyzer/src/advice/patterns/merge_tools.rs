@@ -15,6 +15,7 @@ const OF_RUNS: Threshold = Threshold::share(0.03);
 
 pub static PATTERN: Pattern = Pattern {
     id: "merge-tools",
+    problem: None,
     safety: false,
     finds: "Tools that are nearly always called as a fixed chain, and fail when out of order.",
     matters: "The model is made to carry out a procedure that has one right order, and code would never get it wrong.",
@@ -154,6 +155,8 @@ fn candidate(survey: &Survey<'_>, order: &Order<'_>, chain: &[Link<'_>]) -> Opti
     let change = format!("Replace {in_order} with one tool for the whole intent, which makes these calls in order.");
     // A single link may be no more than a look-up that was skipped.
     let has_middle = chain.iter().any(|link| chain.iter().any(|other| other.earlier == link.tool));
-    let candidate = candidate.says(format!("have a call fail for breaking the order {in_order}")).fact(contrast);
-    Some(candidate.change(change).depth(if has_middle { Depth::Procedure } else { Depth::Design }))
+    let candidate =
+        candidate.says(format!("{tool} fails because the agent breaks the order {in_order}")).fact(contrast);
+    let is_of_code = tools.iter().any(|tool| survey.runs_code(tool));
+    (!is_of_code).then(|| candidate.change(change).depth(if has_middle { Depth::Procedure } else { Depth::Design }))
 }

@@ -16,6 +16,7 @@ const ANSWERED_NEXT: &str = "SELECT run_key FROM (\
 
 pub static PATTERN: Pattern = Pattern {
     id: "retry-correctable-errors",
+    problem: None,
     safety: false,
     finds: "The model gives up after correctable failures whose errors did name the remedy.",
     matters: "The run is one corrected call from success, and the model does not know that it may make it.",
@@ -33,7 +34,7 @@ pub static PATTERN: Pattern = Pattern {
 };
 
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
-    let failures = Select::of(REMEDY_NAMED);
+    let failures = survey.without_code_tools(&Select::of(REMEDY_NAMED));
     for_tools_or_agent(survey, &failures.details(&[GAVE_UP]).outside_runs(ANSWERED_NEXT.to_owned()), |tool, gave_up| {
         let base = survey.among(&failures.tool(tool), "errors that name the remedy");
         let candidate = Candidate::new(survey, gave_up, base, OF_FAILURES)?;
@@ -45,6 +46,7 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
             error says what to change, change it and call the tool once more.\" Check that the loop has a turn left.";
         let error = json!({"error": {"message": "<as now>", "retryable": true}});
         let depth = Depth::of_handling(candidate.share(), TYPICAL);
-        Some(candidate.says("get no second try").change(change).schema(error).depth(depth))
+        let says = format!("The agent gives up on {} though the error says what to change", tool.unwrap_or("a tool"));
+        Some(candidate.says(says).change(change).schema(error).depth(depth))
     })
 }

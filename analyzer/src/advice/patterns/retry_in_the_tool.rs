@@ -6,6 +6,7 @@ const OF_RETRIES: Threshold = Threshold::share(0.3);
 
 pub static PATTERN: Pattern = Pattern {
     id: "retry-in-the-tool",
+    problem: Some(Problem::TransientFailure),
     safety: false,
     finds: "Transient failures reach the model, or retries come sooner than `retry_after`.",
     matters: "A model cannot wait. Each retry costs a whole turn, and hasty ones keep a rate limit shut.",
@@ -29,13 +30,18 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
         let change = "Wait out `retry_after` inside the tool, queue calls that share a quota, and return the quota that \
             is left with each result.";
         let candidate = Candidate::new(survey, too_soon, base, OF_RETRIES)?.kind("too-soon");
-        Some(candidate.says("come sooner than `retry_after`").change(change).depth(Depth::Haste))
+        Some(
+            candidate
+                .says(format!("The agent retries {} sooner than it was told to", tool.unwrap_or("a tool")))
+                .change(change)
+                .depth(Depth::Haste),
+        )
     });
-    let frequent = for_tools_or_agent(survey, &Select::of(TRANSIENT_FAILURE), |tool, transient| {
+    let frequent = for_tools_or_agent(survey, &Select::of(TRANSIENT_FAILURE), |_, transient| {
         let change = "Retry inside the tool: up to three attempts with exponential backoff and jitter, honouring \
             `retry_after`, and with an idempotency key if it changes anything. Tell the model only when all fail.";
-        let candidate = Candidate::new(survey, transient, survey.all_calls(tool), OF_CALLS)?;
-        let says = "hand the model a timeout, rate limit or outage, not counting retries";
+        let candidate = Candidate::new(survey, transient, survey.calls(transient), OF_CALLS)?;
+        let says = clause(transient, "passes a timeout, rate limit or outage on to the model");
         Some(candidate.says(says).change(change).depth(Depth::Source))
     });
     [hasty, frequent].concat()

@@ -5,6 +5,7 @@ const OF_CALLS: Threshold = Threshold::share(0.06);
 
 pub static PATTERN: Pattern = Pattern {
     id: "split-tool",
+    problem: None,
     safety: false,
     finds: "One tool with an action parameter, whose actions fail or get mixed up.",
     matters: "One schema cannot say which fields each action needs, and a harmless action shares a door with a harmful one.",
@@ -28,7 +29,7 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
         // Without recorded arguments, or under another name, only the definition shows an action.
         let wrong = wrong.tool(Some(name));
         let select = if survey.count(&wrong) > 0 { wrong } else { refused.tool(Some(name)) };
-        let candidate = Candidate::new(survey, &select, survey.all_calls(Some(name)), OF_CALLS)?;
+        let candidate = Candidate::new(survey, &select, survey.calls(&select), OF_CALLS)?;
         let tool = survey.definition(name).map(Tool::new);
         let (parameter, actions) = match &tool {
             Some(tool) => tool.action_parameter().map(|parameter| (parameter.name, parameter.values()))?,
@@ -40,10 +41,12 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
              carrying its own annotations."
         );
         let says = match survey.details(&select)[..] {
-            [MIXED_UP] => "take the wrong action",
-            ref details if details.contains(&MIXED_UP) => "are refused or take the wrong action",
-            _ => "to this tool of several actions are refused",
+            [MIXED_UP] => format!("The agent picks the wrong {parameter} of {name}"),
+            ref details if details.contains(&MIXED_UP) => format!("{name} is refused or given the wrong {parameter}"),
+            _ => format!("{name}, which has several actions, refuses what it is sent"),
         };
+        let is_mixed_up = survey.details(&select).first() == Some(&MIXED_UP);
+        let candidate = if is_mixed_up { candidate.problem(Problem::WrongTool) } else { candidate };
         Some(candidate.about(Some(name), Some(parameter)).says(says).change(change).depth(Depth::Design))
     };
     tools.filter_map(candidate).collect()

@@ -5,11 +5,12 @@ const OF_CALLS: Threshold = Threshold::share(0.06);
 
 pub static PATTERN: Pattern = Pattern {
     id: "state-business-rules",
+    problem: Some(Problem::BusinessRefusal),
     safety: false,
     finds: "`business_rule` refusals that gather on one tool.",
     matters: "The model learns the rule only by breaking it, often after it has promised the user the result.",
-    silent_on: "Rare refusals.",
-    change: "Put the rule in the tool's description, and add a `check_*` tool or a dry run.",
+    silent_on: "Rare refusals, and the refusals of a tool that runs the model's own code.",
+    change: "Put the rule in the tool's description, and add a dry run.",
     metric: "`business_rule` failures of the tool",
     signals: &[REFUSED],
     thresholds: || {
@@ -23,26 +24,34 @@ pub static PATTERN: Pattern = Pattern {
 
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let elsewhere = survey.elsewhere(Select::of(REFUSED));
-    for_each_tool(survey, &Select::of(REFUSED), |tool, all| {
+    let cause = |refused: &Select| survey.common_error(refused, &[ErrorClass::BusinessRule, ErrorClass::Other]);
+    for_each_cause(survey, &survey.without_code_tools(&Select::of(REFUSED)), cause, |all| {
         // Rules are worded in each business's own terms, and guard what changes something.
-        let known = all.classes(&[ErrorClass::BusinessRule]);
-        let refused = if survey.mutates(tool) { all } else { &known };
+        let (known, mutates) =
+            (all.classes(&[ErrorClass::BusinessRule]), all.tools.iter().all(|tool| survey.mutates(tool)));
+        let refused = if mutates { all } else { &known };
         let guessed = survey.count(refused) - survey.count(&known);
         let guessed = (guessed > 0).then(|| {
             format!("{guessed} give a reason of no known class, taken for a rule since the tool changes something.")
         });
-        let change = format!(
-            "State the rule in the description of {tool}, and let the model test a call before it commits: add a \
-             `check_{tool}` tool, or a dry run."
-        );
-        let dry_run = json!({"properties": {"dry_run": {
-            "type": "boolean",
-            "default": false,
-            "description": "Check the rules and report what would happen, without changing anything.",
-        }}});
-        let candidate =
-            Candidate::new(survey, refused, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
-        let candidate = candidate.says("are refused by a business rule, not counting retries").fact(guessed);
+        let has_dry_run = |tool: &String| {
+            let tool = survey.definition(tool).map(Tool::new);
+            tool.iter().flat_map(Tool::parameters).any(|parameter| parameter.name.to_lowercase().starts_with("dry"))
+        };
+        let dry_run = (mutates && !all.tools.iter().any(has_dry_run)).then(|| {
+            json!({"properties": {"dry_run": {
+                "type": "boolean",
+                "default": false,
+                "description": "Check the rules and report what would happen, without changing anything.",
+            }}})
+        });
+        let also = match dry_run {
+            Some(_) => "let the model test a call before it commits, with a dry run",
+            None => "have the error say what is allowed instead",
+        };
+        let change = format!("State the rule in the description of {}, and {also}.", named(all));
+        let candidate = Candidate::new(survey, refused, survey.calls(all), OF_CALLS.beside(elsewhere(all)))?;
+        let candidate = candidate.says(clause(all, "refuses the call")).quoting().fact(guessed);
         Some(candidate.change(change).schema(dry_run).depth(Depth::Source))
     })
 }

@@ -13,6 +13,7 @@ const CONTRAST: f64 = 2.5;
 
 pub static PATTERN: Pattern = Pattern {
     id: "use-a-fixed-workflow",
+    problem: Some(Problem::Other),
     safety: false,
     finds: "Most successful runs follow one sequence, and the runs that stray fail.",
     matters: "The model's freedom to choose the next step gains nothing here, and loses runs.",
@@ -74,6 +75,6 @@ fn candidate(survey: &Survey<'_>) -> Option<Candidate> {
     let candidate = Candidate::counted(off.iter().map(|tally| tally.runs).sum(), &select, survey.all_runs(), STRAYS)?;
     let usual_share = format!("{} of successful runs follow it.", percent(ratio(following, all_successes)));
     let change = format!("Run {usual} as a chain in code, and use the model only to fill in each step's arguments.");
-    let says = format!("stray from {usual}, and tend to fail");
-    Some(candidate.says(says).fact(usual_share).change(change).depth(Depth::Run))
+    let says = format!("The agent strays from {usual}, and then tends to fail,");
+    Some(candidate.says(says).fact(usual_share).change(change).depth(Depth::Path))
 }

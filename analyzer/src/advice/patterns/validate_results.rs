@@ -5,6 +5,7 @@ const OF_CALLS: Threshold = Threshold::share(0.03);
 
 pub static PATTERN: Pattern = Pattern {
     id: "validate-results",
+    problem: Some(Problem::Other),
     safety: false,
     finds: "Results that break the output schema or a plausibility rule, and partial results returned as plain successes.",
     matters: "The model takes any success at its word, and passes a wrong or incomplete answer on as fact.",
@@ -19,16 +20,16 @@ pub static PATTERN: Pattern = Pattern {
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let elsewhere = survey.elsewhere(Select::of(DOUBTFUL));
     for_each_tool(survey, &Select::of(DOUBTFUL), |tool, doubtful| {
-        let candidate =
-            Candidate::new(survey, doubtful, survey.all_calls(Some(tool)), OF_CALLS.beside(elsewhere(tool)))?;
+        let candidate = Candidate::new(survey, doubtful, survey.calls(doubtful), OF_CALLS.beside(elsewhere(doubtful)))?;
         let reasons = survey.details(doubtful);
         let in_words = reasons.iter().map(|&reason| match reason {
             MISSHAPEN => "breaks the output schema",
             IMPLAUSIBLE => "breaks a plausibility rule",
             _ => "is partial or stale",
         });
-        let candidate =
-            candidate.says(format!("succeed with a result that {}", in_words.format(" or "))).depth(Depth::Source);
+        let candidate = candidate
+            .says(format!("{tool} reports success with a result that {}", in_words.format(" or ")))
+            .depth(Depth::Source);
         let fields = survey.parameters(doubtful).into_iter().filter_map(|(field, _)| field).collect_vec();
         let candidate =
             candidate.fact((!fields.is_empty()).then(|| format!("At fault in the result: {}.", list(fields))));

@@ -219,6 +219,8 @@ fn a_success_with_nothing_in_it_has_no_data_and_stays_whole() {
     let nothing = [
         "[]",
         r#"{"total_count": 0, "incomplete_results": false, "items": []}"#,
+        r#"{"total_results": 0, "exact": false}"#,
+        r#"Kiln read: {"north": {"pots": [], "shelves": [], "lit": false}}"#,
         r#"{"potter": "Ada", "pots": []}"#,
         r#"{"data": {"shelves": {"edges": []}}}"#,
         r#"{"content": [{"type": "text", "text": "No pots found for 'blue'."}]}"#,
@@ -233,6 +235,7 @@ fn a_success_with_nothing_in_it_has_no_data_and_stays_whole() {
         r#"{"items": [], "shelves": [7]}"#,
         r#"{"success": true, "errors": []}"#,
         r#"{"left": 0}"#,
+        r#"{"count": 0}"#,
         r#"{"items": ["#,
         "No errors found.",
         "[done]",

@@ -114,6 +114,31 @@ fn an_id_is_traced_to_the_prompt_a_result_or_nowhere() {
 }
 
 #[test]
+fn an_id_an_address_or_a_name_that_is_nearly_the_users_was_altered() {
+    let text = "I am Jon Whitlock (jon.w@mail.invalid). Send ORD-55310 to 14 Mill Lane, Exeter.";
+    let input = json!([{"role": "user", "parts": [{"type": "text", "content": text}]}]);
+    for (name, value, provenance) in [
+        ("order_id", "ORD-5531", Provenance::Altered),
+        ("to", "jon_w@mail.invalid", Provenance::Altered),
+        ("full_name", "John Whitlock", Provenance::Altered),
+        ("street", "41 Mill Lane", Provenance::Altered),
+        ("street", "14 MILL LANE", Provenance::Unknown),
+        ("file_name", "receipt", Provenance::Unknown),
+        ("to", "sales@shop.invalid", Provenance::NotInPrompt),
+    ] {
+        let sent = requested(&mut bench(""), input.clone(), json!({name: value}));
+        assert_eq!(sent.parameters[0].provenance, provenance, "{value}");
+    }
+}
+
+#[test]
+fn an_input_of_only_the_newest_results_does_not_show_that_an_id_is_from_nowhere() {
+    let input = json!([{"role": "tool", "parts": [{"type": "tool_call_response", "id": "c", "response": "done"}]}]);
+    let sent = requested(&mut bench(""), input, json!({"order_id": "ORD-55310"}));
+    assert_eq!(sent.parameters[0].provenance, Provenance::Unknown);
+}
+
+#[test]
 fn a_result_compares_equal_in_any_wrapper() {
     let mut bench = bench("");
     let mut hash = |result: Json| bench.execute(json!({}), result).result.hash.unwrap();
