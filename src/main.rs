@@ -1,4 +1,4 @@
-//! The `callgauge` binary: a file a command, and the wiring between the libraries.
+//! The `callgauge` binary. It has a file for each command, and the wiring between the libraries.
 
 mod allocator;
 mod commands;
@@ -39,7 +39,8 @@ async fn main() -> ExitCode {
     }
 }
 
-/// `CALLGAUGE_LOG` sets the level of callgauge's own lines. Libraries only warn: their detail can quote a request.
+/// Starts the log. `CALLGAUGE_LOG` sets the level of callgauge's own lines. Libraries only warn, since their detail can
+/// quote a request.
 fn start_logging() -> anyhow::Result<()> {
     let level = std::env::var("CALLGAUGE_LOG").ok().filter(|level| !level.is_empty());
     let level = level.map_or(Ok(Level::INFO), |level| level.parse());

@@ -26,6 +26,7 @@ pub mod sandbox;
 pub mod sql;
 pub mod tables;
 pub mod text;
+mod threads;
 pub mod timeline;
 
 pub use aliases::Aliases;
@@ -36,3 +37,4 @@ pub use engine::{Analyzer, Answer, Engine, Streamed};
 pub use error::{Error, Result};
 pub use filter::{Filter, parse_duration, parse_time};
 pub use output::Encoding;
+pub use threads::query_threads;

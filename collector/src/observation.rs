@@ -94,8 +94,9 @@ pub struct ModelTurn<'a> {
     pub response_id: Option<&'a str>,
 }
 
-/// Arguments and results are as the dialect found them, out of its own envelope: a structured value, or text that may
-/// be JSON (perhaps encoded twice), a Python repr, cut short, or a marker such as `[REDACTED]`.
+/// A call as the model asked for it. Here and below, arguments and results are out of the dialect's envelope but not
+/// yet parsed. Each is a structured value, or text that may be JSON (perhaps encoded twice), a Python repr, cut short,
+/// or a marker such as `[REDACTED]`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Request<'a> {
     pub call_id: Option<&'a str>,
@@ -103,7 +104,7 @@ pub struct Request<'a> {
     pub arguments: Value<'a>,
     /// The framework could not parse the call, whether or not it recorded the text.
     pub malformed: bool,
-    /// Counts the responses before this call's own, where one output holds a whole loop.
+    /// How many responses came before this call's own, where one output holds a whole loop.
     pub round: u32,
     /// The model's provider runs the tool.
     pub by_provider: bool,

@@ -10,21 +10,22 @@ use crate::{Hash, Label, Redacted, Time};
 records! {
     /// One version of a tool's definition.
     Definition {
-        /// Of everything below.
+        /// The hash of all the fields below.
         0 hash: Hash,
         1 tool: Redacted,
         2 description: Option<Redacted>,
-        /// JSON text.
+        /// The input schema, as JSON text.
         3 input_schema: Option<Redacted>,
-        /// Of the input schema alone: definitions that share it give the same verdicts.
+        /// The hash of the input schema alone. Definitions that share it give the same verdicts.
         4 schema_hash: Option<Hash>,
         5 output_schema: Option<Redacted>,
         6 annotations: Annotations,
-        /// The privacy step removed something that the schema checks, so the stored text must not judge arguments.
+        /// Whether the privacy step removed something that the schema checks. The stored text must then not judge
+        /// arguments.
         7 altered: bool,
     }
 
-    /// MCP's hints. Absent is not false.
+    /// MCP's hints on a tool's behaviour. A hint that is absent is unknown, and not false.
     Annotations {
         0 read_only: Option<bool>,
         1 destructive: Option<bool>,
@@ -32,7 +33,7 @@ records! {
         3 open_world: Option<bool>,
     }
 
-    /// That a service used a definition.
+    /// The record that a service used a definition.
     UsageRecord {
         0 definition: Hash,
         1 environment: Option<Redacted>,
@@ -52,12 +53,13 @@ records! {
 }
 
 impl UsageRecord {
-    /// The service of traces that name none, as in OpenTelemetry. Only what the user supplied has no service.
+    /// The service of traces that name none, as in OpenTelemetry. So only a definition that the user supplied has no
+    /// service.
     pub const UNNAMED_SERVICE: &str = "unknown_service";
 }
 
 impl Toolset {
-    /// `None` where the tool was not offered.
+    /// The hash of the tool's definition, if that is known. The outer `None` says that the tool was not offered.
     pub fn offer_of(&self, tool: &str) -> Option<Option<Hash>> {
         self.tools.binary_search_by(|(name, _)| name.as_str().cmp(tool)).ok().map(|at| self.tools[at].1)
     }
@@ -88,7 +90,7 @@ pub struct Catalog {
     pub definitions: HashMap<Hash, Definition>,
     pub usage: HashMap<UsageKey, UsageRecord>,
     pub toolsets: HashMap<Hash, Toolset>,
-    /// By task id.
+    /// The labels of whole tasks, by task id.
     pub task_labels: HashMap<Redacted, Label>,
     /// The schema's hash for each definition that was pruned after it gave a verdict on some other run's call.
     pruned_schemas: HashMap<Hash, Hash>,

@@ -19,7 +19,7 @@ macro_rules! hex_id {
         pub struct $name(#[cbor(n(0), with = "minicbor::bytes")] pub [u8; $bytes]);
 
         impl $name {
-            /// `None` for another length, or for all zeros, which OTLP calls invalid.
+            /// Reads an id. It gives `None` for a wrong length, or for all zeros, which OTLP calls invalid.
             pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
                 bytes.try_into().ok().filter(|id| *id != [0; $bytes]).map(Self)
             }
@@ -84,7 +84,8 @@ impl Time {
     /// The start of 2010, which is after the dates that unset clocks start from, and before any agent's trace.
     const EARLIEST: Self = Self(1_262_304_000_000_000_000);
 
-    /// Whether a record that came at `arrival` can have happened at this time. An unset clock of our own rules out nothing.
+    /// Whether a record that came at `arrival` can have happened at this time. If `arrival` is itself from an unset
+    /// clock, it rules out nothing.
     pub fn is_plausible(self, arrival: Self) -> bool {
         arrival < Self::EARLIEST || (Self::EARLIEST..=arrival.plus(CLOCK_SLACK)).contains(&self)
     }

@@ -1,7 +1,7 @@
 //! The spellings of one tool's name. Clients put a server's name before it, and instrumentations a method's after it.
 
 const METHODS: [&str; 2] = [".__call__", ".acall"];
-/// A name has at most this many shorter spellings, however many separators it holds.
+/// The most shorter spellings that a name has, however many separators it holds.
 const MOST: usize = 8;
 
 /// The name without the Python method that was traced, as in `refund.__call__`.

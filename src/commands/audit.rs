@@ -14,7 +14,7 @@ use super::filters::Filters;
 use crate::context::Context;
 use crate::terminal::{self, Format, Markup, Page, Tone};
 
-/// Of each serious check, where there are more than a screen holds.
+/// How many flaws of each serious check are shown, where there are more than a screen holds.
 const SHOWN: usize = 3;
 const SCREENFUL: usize = 25;
 
@@ -93,7 +93,8 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
             terminal::print_json(&Vec::from_iter(rows))
         }
     };
-    // The worst severity is the least. A closed pipe ends a command with 0, so the gate has its say first.
+    // Severities sort with the worst first. The exit code is settled before printing, because a closed pipe ends a
+    // command with 0.
     let failing = groups.iter().filter(|group| args.fail_on.is_some_and(|limit| group.check.severity <= limit));
     match failing.map(|group| group.flaws.len() as u64).sum() {
         0 => Ok(printed.map(|()| ExitCode::SUCCESS)?),

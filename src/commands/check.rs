@@ -10,7 +10,7 @@ use super::filters::{Filters, note_misses};
 use crate::context::Context;
 use crate::terminal::{self, Format, Markup, Page, Tone};
 
-/// Of each gate. JSON and JUnit XML have them all.
+/// How many details of each gate are shown. JSON and JUnit XML have them all.
 const DETAILS_ON_A_PAGE: usize = 10;
 
 /// Gate a build: limits, no regression against a baseline, no unwanted finding, call sequences against labels
@@ -94,7 +94,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         Some(markup) => terminal::print(page(&checked, markup)),
         None => terminal::print_json(&checked),
     };
-    // A closed pipe ends a command with 0, so the gates have their say first.
+    // A failed gate is reported before any error of printing, because a closed pipe ends a command with 0.
     match checked.status {
         Status::Failed => Ok(ExitCode::FAILURE),
         Status::Undecided => {

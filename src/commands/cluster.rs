@@ -55,7 +55,7 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// The analysts' tables then hold only what `filter` picks.
+    /// Gives an engine that runs on the cluster, if one was named. The analysts' tables hold only what `filter` picks.
     pub async fn place(&self, engine: Engine, filter: &Filter) -> anyhow::Result<Engine> {
         match &self.cluster {
             Some(scheduler) => ballista::place(engine, scheduler, filter).await,
@@ -92,7 +92,7 @@ mod ballista {
                 let (store, scheduler) = (context.store().await?, scheduler.parse()?);
                 let scratch = private_folder().context("cannot make a temporary folder")?;
                 let folder = scratch.path().to_str().context("the temporary folder's name is not UTF-8")?.to_owned();
-                // Ballista binds it again, but would neither resolve port 0 nor say that a port is taken.
+                // Ballista binds the address again. Binding it here resolves port 0, and reports a port that is taken.
                 let listen = bind("Executor", listen).await?.local_addr()?;
                 Ok(Executor { store, scheduler, listen, advertise, folder }.run().await?)
             }

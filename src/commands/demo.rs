@@ -94,7 +94,7 @@ fn scratch_context(folder: &Path) -> anyhow::Result<Context> {
 
 async fn load_bundle(context: &Context) -> anyhow::Result<()> {
     let traces = Cursor::new(bundle::requests(SystemTime::now())?.concat());
-    // Made here, the scratch key comes without the advice to keep it.
+    // The key is made here, so that the user is not told to keep a key that is about to be deleted.
     context.store().await?.hash_key(None).await?;
     import::store(vec![Source::stream("the sample traces", traces)], Default::default(), &[], context)
         .await?

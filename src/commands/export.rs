@@ -59,23 +59,24 @@ async fn tables(engine: &Engine, folder: &Path) -> anyhow::Result<()> {
     let mut written = Vec::new();
     for (table, ..) in public_tables() {
         let path = folder.join(table).join("part-0.parquet");
-        let draft = write(engine, table, &path).await.with_context(|| format!("cannot export {}", path.display()))?;
-        written.push((draft, path));
+        let temporary =
+            write(engine, table, &path).await.with_context(|| format!("cannot export {}", path.display()))?;
+        written.push((temporary, path));
     }
     // Printed last, because a closed pipe ends the command.
     let mut lines = String::new();
-    for ((draft, rows), path) in written {
-        draft.persist(&path)?;
+    for ((temporary, rows), path) in written {
+        temporary.persist(&path)?;
         lines += &format!("{}: {}\n", path.display(), counted(rows as u64, "row"));
     }
     Ok(terminal::print(lines)?)
 }
 
-/// The draft is removed unless it is persisted.
+/// Writes a table to a temporary file beside `path`. The file is removed unless the caller keeps it.
 async fn write(engine: &Engine, table: &str, path: &Path) -> anyhow::Result<(TempPath, usize)> {
     std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let draft = TempPath::try_from_path(path.with_extension(format!("{}.draft", std::process::id())))?;
+    let temporary = TempPath::try_from_path(path.with_extension(format!("{}.temporary", std::process::id())))?;
     let rows = engine.stream(&format!("SELECT * FROM {table}")).await?;
-    let rows = rows.write(Encoding::Parquet, &mut std::fs::File::create(&draft)?).await?;
-    Ok((draft, rows))
+    let rows = rows.write(Encoding::Parquet, &mut std::fs::File::create(&temporary)?).await?;
+    Ok((temporary, rows))
 }

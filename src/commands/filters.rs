@@ -58,7 +58,7 @@ impl Filters {
     }
 }
 
-/// Tells of each value that nothing stored has. `found` is whether the question had any answer.
+/// Warns of each filter value that nothing stored has. `found` is whether the question had any answer.
 pub async fn note_misses(filter: &Filter, engine: &Engine, found: bool) -> anyhow::Result<()> {
     filter.misses(engine, found).await?.iter().for_each(terminal::note);
     Ok(())

@@ -99,7 +99,8 @@ struct Batches<'a> {
 
 impl<'a> Batches<'a> {
     const ROWS: usize = 16_384;
-    /// Definitions come again with every reading until they are stored, and are far larger than rows.
+    /// The most catalogue entries in a batch. Definitions come again with every request until they are stored, and are
+    /// far larger than rows.
     const ENTRIES: usize = 2_048;
 
     fn new(collector: &'a Collector, writer: Writer, runtime: Handle) -> Self {
@@ -139,7 +140,7 @@ async fn dry_run(sources: Vec<Source>, names: Names, tools: &[PathBuf], context:
     block_in_place(|| pass::read_all(sources, names, &collector, 1, || Printer(&collector, store.writer())))
 }
 
-/// The key that an import would use, or one for this run alone where an import would make it.
+/// The key that an import would use. If the store has none yet, this gives a throwaway key.
 async fn key_at_hand(store: &Store, context: &Context) -> anyhow::Result<HashKey> {
     let supplied = context.hash_key.as_deref();
     let known = store.known_keys(&[supplied]).await?.into_iter().next();

@@ -97,11 +97,11 @@ fn read(path: &Path) -> std::io::Result<Vec<u8>> {
 #[derive(serde::Serialize)]
 pub struct Stored {
     pub labels: usize,
-    /// On labels that match no run, and tools never seen.
+    /// Notes on labels that match no run, and on tools that were never seen.
     pub notes: Vec<String>,
 }
 
-/// The labels are durable on return, all or none.
+/// Stores a file's labels, all or none. They are durable on return.
 pub async fn store(
     mut stated: Vec<Stated>,
     store: &Store,

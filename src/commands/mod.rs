@@ -73,13 +73,14 @@ pub enum Command {
 }
 
 impl Command {
-    /// It only reads, and prints no result before it has all of it.
+    /// Whether the command can be run again after an error. It must only read, and print nothing before it has its
+    /// whole result.
     pub fn can_start_again(&self) -> bool {
         use Command::*;
         matches!(self, Report(_) | Rejections(_) | Advise(_) | Show(_) | Regressions(_) | Compare(_) | Check(_))
     }
 
-    /// Broken settings stop only the commands that read them.
+    /// Runs the command. `context` is a `Result`, so that broken settings stop only the commands that read them.
     pub async fn run(self, context: anyhow::Result<Context>) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(*args).await,

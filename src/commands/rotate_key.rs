@@ -35,7 +35,7 @@ pub async fn run(_: Args, context: Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A variable and not a flag, which would show in the list of processes.
+/// Reads the old key from a variable. A flag would show in the list of processes.
 pub(super) fn old_key() -> anyhow::Result<Option<String>> {
     match env::var("CALLGAUGE_OLD_HASH_KEY") {
         Err(VarError::NotUnicode(_)) => anyhow::bail!("CALLGAUGE_OLD_HASH_KEY is not UTF-8"),

@@ -97,7 +97,7 @@ pub struct Listening {
     own_traces: Option<Uri>,
 }
 
-/// Of a name's addresses IPv4 is taken, which every client tries.
+/// Resolves an address. It prefers IPv4, which every client tries.
 pub fn address(text: &str) -> anyhow::Result<SocketAddr> {
     let found = text.to_socket_addrs().map_err(|error| anyhow::anyhow!("{error}; write it like 127.0.0.1:4318"))?;
     found.min_by_key(SocketAddr::is_ipv6).context("the name has no address")
@@ -137,7 +137,8 @@ async fn serve_until_stopped(
         listening.with_context(|| format!("cannot listen on {address}, which {flag} sets"))
     };
 
-    // A connection to a bucket runs on the threads that opened it, so queries must not lend theirs to ingest.
+    // Queries get their own connection to a bucket. It runs on the threads that opened it, and ingest must not wait on
+    // those of queries.
     let queried = if store.is_bucket() { context.store().await? } else { store.clone() };
     let mut stores = vec![store.clone(), queried.clone()];
     let config = &context.config;
@@ -174,7 +175,7 @@ async fn serve_until_stopped(
         banner += &format!("OTLP/gRPC  {grpc}\nOTLP/HTTP  {http}\n");
         how_to_send = sender_settings(&http, senders.has_token());
     } else {
-        // Else a load balancer would admit a server whose every query fails.
+        // The store is read once before serving, or a load balancer would admit a server whose every query fails.
         store.backlog().await?;
     }
 
@@ -224,7 +225,8 @@ fn sender_settings(endpoint: &str, has_token: bool) -> String {
     lines + "Then see what they show with `callgauge report`."
 }
 
-/// What every route of the API port gets. Queries end sooner by themselves, so only a slow body takes `request_time`.
+/// Adds the layers that every route of the API port gets. Queries have a shorter limit of their own, so `request_time`
+/// ends only a slow body.
 fn harden(routes: Router, request_time: Duration) -> Router {
     let header = |name, value| {
         SetResponseHeaderLayer::overriding(HeaderName::from_static(name), HeaderValue::from_static(value))
@@ -237,7 +239,7 @@ fn harden(routes: Router, request_time: Duration) -> Router {
         .layer(header("cross-origin-resource-policy", "same-origin"))
 }
 
-/// A panic's message may quote the text that was being read.
+/// Logs where a panic happened, but not its message, which may quote the text that was being read.
 pub fn log_panics_without_their_message() {
     std::panic::set_hook(Box::new(|panic| {
         let place = panic.location().map(ToString::to_string).unwrap_or_default();

@@ -15,7 +15,7 @@ use super::filters::{Filters, note_misses};
 use crate::context::{Context, note_if_empty};
 use crate::terminal::{self, Markup, Page, Table, Tone};
 
-/// A table is aligned in memory, and read by a person.
+/// The most rows in the table format, which is aligned in memory and read by a person.
 const TABLE_ROWS: usize = 10_000;
 const SHELL_HELP: &str =
     "End a query with `;`. `.tables` lists the tables, `.schema TABLE` explains one, `.quit` leaves.";
@@ -85,7 +85,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 }
 
 impl Session {
-    /// The statements of a script all see one snapshot.
+    /// Runs a script. All its statements see one snapshot.
     async fn run(&self, script: &str, engine: callgauge_analyzer::Engine) -> anyhow::Result<()> {
         let statements = sql::statements(script)?;
         anyhow::ensure!(!statements.is_empty(), "there is no query");
@@ -144,7 +144,8 @@ impl Session {
             if !typed.starts_with('.') && !sql::is_complete(typed) {
                 continue;
             }
-            // A literal that is hashed is the very kind of text that must not reach a disk.
+            // A query with `hash_of` stays out of the history, since its literal is the very kind of text that must not
+            // reach a disk.
             if !typed.to_lowercase().contains("hash_of") && editor.add_history_entry(typed)? {
                 let _ = history.as_ref().map(|file| editor.append_history(file));
             }

@@ -33,7 +33,7 @@ impl Context {
         self.collector_with(store, &tool_lists(tools)?, &self.key(store).await?).await
     }
 
-    /// The same with a given key. It writes nothing.
+    /// Makes a collector with the given key. It writes nothing.
     pub async fn collector_with(&self, store: &Store, tools: &[ToolListFile], key: &HashKey) -> Result<Collector> {
         let config = &self.config;
         Ok(Collector::new(Setup {

@@ -30,9 +30,9 @@ pub struct Options {
 pub struct Context {
     pub data: String,
     pub config: Config,
-    /// From `CALLGAUGE_HASH_KEY`.
+    /// The hash key from `CALLGAUGE_HASH_KEY`.
     pub hash_key: Option<String>,
-    /// It is shared, since it remembers which files it has found damaged.
+    /// The analyzer. It is shared, since it remembers which files it has found damaged.
     pub analyzer: Arc<OnceCell<Analyzer>>,
 }
 
@@ -65,7 +65,7 @@ impl Context {
         self.analyzer.get_or_try_init(open).await.cloned()
     }
 
-    /// For a command that reads the store once.
+    /// An engine on the current snapshot, for a command that reads the store once.
     pub async fn engine(&self) -> anyhow::Result<Engine> {
         let engine = self.analyzer().await?.engine(Time::now()).await?;
         note_if_empty(&engine, &self.data);

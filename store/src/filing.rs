@@ -16,7 +16,7 @@ pub(crate) const LONGEST_PART: Duration = Duration::from_hours(1);
 pub(crate) const MOST_RECORDS: usize = 2000;
 
 /// The run that a row was put in. Most rows need no filing, because their whole trace is one run, which is named by the
-/// strongest anchor in it.
+/// best anchor in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 #[cbor(map)]
 pub(crate) struct Filing {

@@ -42,7 +42,7 @@ pub fn offer(session: &SessionContext, name: &str, tables: Arc<dyn SchemaProvide
     session.catalog("datafusion").expect("a session has the default catalogue").register_schema(name, tables).map(drop)
 }
 
-/// A schema.
+/// One of the SQL schemas that tables are offered in.
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Kind {
@@ -50,7 +50,7 @@ pub enum Kind {
     Public,
     /// The derived tables with all their columns, and the evidence.
     Internal,
-    /// See [`super::merged`].
+    /// The derived tables with their equal rows merged. See [`super::merged`].
     Merged,
 }
 

@@ -4,7 +4,8 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Int32Type};
 use foldhash::HashMap;
 
-/// The rows of a class are equal. Equal rows may be in several, if a column's type has no codes.
+/// Rows sorted into classes, in each of which all rows are equal. Equal rows may still land in different classes, if a
+/// column's type cannot be numbered.
 pub struct Classes {
     of_rows: Vec<u64>,
     /// The first row of each class.
@@ -13,7 +14,7 @@ pub struct Classes {
 
 impl Classes {
     pub fn of(columns: &[ArrayRef], rows: usize) -> Self {
-        let mut numbers = Numbers { of_rows: vec![0; rows], bound: 1 };
+        let mut numbers = RowNumbers { of_rows: vec![0; rows], bound: 1 };
         for column in columns.iter().filter(|column| column.null_count() < rows) {
             match column.data_type() {
                 DataType::Dictionary(keys, _) if **keys == DataType::Int32 => {
@@ -37,7 +38,7 @@ impl Classes {
         Self { of_rows: numbers.of_rows, firsts }
     }
 
-    /// For each class, `start` after `step` has seen each of its rows.
+    /// Folds the rows of each class into one value, beginning with `start`.
     pub fn fold(&self, start: i64, step: impl Fn(i64, usize) -> i64) -> Vec<i64> {
         let mut values = vec![start; self.firsts.len()];
         for (row, &class) in self.of_rows.iter().enumerate() {
@@ -48,14 +49,15 @@ impl Classes {
 }
 
 /// A number for each row, with a digit for each column.
-struct Numbers {
+struct RowNumbers {
     of_rows: Vec<u64>,
-    /// All are less.
+    /// A bound that every row's number is below.
     bound: u64,
 }
 
-impl Numbers {
-    /// Each `code` is less than `codes`. A null is the digit 0.
+impl RowNumbers {
+    /// Adds a digit for `column` to each row's number. Each `code` must be less than `codes`, and a null is the digit
+    /// 0.
     fn append(&mut self, column: &dyn Array, codes: usize, mut code: impl FnMut(usize) -> u64) {
         let base = codes as u64 + 1;
         if self.bound.checked_mul(base).is_none() {
@@ -83,10 +85,10 @@ impl Numbers {
     }
 }
 
-/// Numbers values in the order that they first come.
+/// Gives each distinct value a code, counting up in the order in which they first come.
 struct Codes {
     count: u32,
-    /// By value, and one more than its code. Most values are small, and need no hashing.
+    /// The code of each small value plus one, indexed by the value. Most values are small, and so need no hashing.
     of_small: Vec<u32>,
     of_others: HashMap<u64, u32>,
 }

@@ -35,20 +35,21 @@ use callgauge_derive::tables::Declared;
 
 /// How many rows were merged.
 const ROWS: &str = "_rows";
-/// The least and the greatest `run_time` among them.
+/// The columns with the earliest and the latest `run_time` of the merged rows.
 const FIRST: &str = "_first";
 const LAST: &str = "_last";
-/// What [`Periods`] makes of their `run_time`.
+/// The column with the period that [`Periods`] gives their `run_time`.
 const PERIOD: &str = "_period";
 
 const BATCH_ROWS: usize = 1 << 17;
 const FILES_AT_ONCE: usize = 3;
 const CACHE_BYTES: u64 = 128 << 20;
 
-/// Names the period of a time in microseconds. It must never rise, or never fall.
+/// A function from a time in microseconds to its period. It must be monotonic.
 pub type Periods = Arc<dyn Fn(i64) -> i64 + Send + Sync>;
 
-/// What files merge to, where a query takes all their rows and they lie in one period.
+/// A cache of each file's merged rows. It serves the queries that take all of a file's rows, if those lie in one
+/// period.
 pub struct Cache(quick_cache::sync::Cache<Key, Vec<RecordBatch>, BySize>);
 
 /// A file's location and deleted rows, the columns, and the period.
@@ -101,7 +102,8 @@ impl TableProvider for Merged {
         TableType::Base
     }
 
-    /// Bounds on the time are applied here, or `run_time` would keep every run apart.
+    /// Takes on the filters on `run_time`. Otherwise that column would have to be read, and would keep every run's rows
+    /// apart.
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
         use TableProviderFilterPushDown::{Exact, Unsupported};
         Ok(filters.iter().map(|filter| prune::run_times(filter).map_or(Unsupported, |_| Exact)).collect())
@@ -188,14 +190,14 @@ impl Job {
             return Ok(batches);
         }
         let batches = self.merge(&file, Some(first)).await?;
-        // What hardly shrinks would only push the rest out.
+        // A file that hardly shrinks is not cached, since it would only push others out.
         if batches.iter().map(RecordBatch::num_rows).sum::<usize>() as u64 <= file.rows / 2 {
             self.cache.0.insert(key, batches.clone());
         }
         Ok(batches)
     }
 
-    /// With a `period`, all the file's rows lie in it and are wanted.
+    /// Merges one file's rows. A `period` says that all of them are wanted and lie in that period.
     async fn merge(&self, file: &TableFile, period: Option<i64>) -> Result<Vec<RecordBatch>> {
         let gives = |name: &str| self.schema.fields().find(name).is_some();
         let needs_times = period.is_none() || gives(FIRST) || gives(LAST);

@@ -74,7 +74,7 @@ impl Analyzer {
         &self.store
     }
 
-    /// Sees everything that was acknowledged before this call.
+    /// Gives an engine that sees everything that was acknowledged before this call.
     pub async fn engine(&self, now: Time) -> Result<Engine> {
         self.engine_since(self.store.moment(), now).await
     }
@@ -146,9 +146,10 @@ impl Engine {
             let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
             runtime = runtime.with_memory_limit(bytes, 1.0).with_disk_manager_builder(no_disk);
         }
-        // The information schema also lists settings.
+        // Untrusted queries get no information schema, because it also lists settings.
         let mut config = SessionConfig::new().with_information_schema(memory_limit.is_none());
-        // It serves columns of structs, of which there are none, and it fails on `attributes[..]` in the view `spans`.
+        // This optimisation serves columns of structs, of which there are none, and it fails on `attributes[..]` in the
+        // view `spans`.
         config.options_mut().optimizer.enable_leaf_expression_pushdown = false;
         let state = SessionStateBuilder::new_with_default_features()
             .with_config(config)
@@ -162,8 +163,9 @@ impl Engine {
         Ok(Self { basis, session, memory_limit })
     }
 
-    /// The same snapshot, where `_period` in the schema `merged` is what `period` makes of a run's start, in
-    /// microseconds. It must never rise, or never fall. For other tables it is the SQL function `period_of`.
+    /// An engine on the same snapshot that sorts runs into periods. `period` maps a run's start in microseconds to its
+    /// period, and must be monotonic. It gives the column `_period` in the schema `merged`, and the SQL function
+    /// `period_of` elsewhere.
     pub(crate) fn with_periods(&self, period: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Self> {
         let period = Arc::new(period);
         let basis = Basis { periods: period.clone(), ..self.basis.clone() };
@@ -205,7 +207,8 @@ impl Engine {
     /// As [`Self::within`], for a cluster: the schema `merged` is made of plain scans, which can be shared out.
     #[cfg(feature = "cluster")]
     pub(crate) async fn shareable(&self, filter: &Filter) -> Result<Self> {
-        // Each batch of views would take along, between processes, all the text that any of them points into.
+        // Text is copied plainly, because a batch of string views would carry all the text that they point into between
+        // processes.
         let basis = Basis { text: DataType::Utf8, ..self.basis.clone() };
         let engine = Self::new(basis, &self.session.runtime_env(), self.memory_limit)?.within(filter).await?;
         let views = MemorySchemaProvider::new();
@@ -218,7 +221,7 @@ impl Engine {
         Ok(engine)
     }
 
-    /// Nothing at all has been stored.
+    /// Whether nothing at all has been stored.
     pub fn is_empty(&self) -> bool {
         self.basis.snapshot.files(EVIDENCE).is_empty()
     }
@@ -265,7 +268,8 @@ impl Engine {
         Ok(Streamed { schema: batches.schema(), batches: batches.err_into().boxed() })
     }
 
-    /// Runs as a task of its own, so that queries awaited together are also planned in parallel.
+    /// Runs a query to its end. It is a task of its own, so that queries which are awaited together are also planned in
+    /// parallel.
     pub async fn query(&self, sql: &str) -> Result<Answer> {
         let (engine, sql) = (self.clone(), sql.to_owned());
         let collect = async move {

@@ -12,7 +12,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use crate::tables::HEX;
 
 pub const RUN_TIME: &str = "run_time";
-/// Times are in microseconds here, as in the tables.
+/// The range of all times. Times are in microseconds here, as in the tables.
 pub const ALWAYS: Range<i64> = i64::MIN..i64::MAX;
 
 /// The files that may hold rows which pass all `filters`. Rows that cannot pass may be marked as deleted.

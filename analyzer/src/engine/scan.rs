@@ -1,4 +1,4 @@
-//! A table as the files that a snapshot names: nothing is listed, and rows that were derived again are skipped.
+//! Scans a table from the files that a snapshot names. No folder is listed, and deleted rows are skipped.
 
 use std::fmt;
 use std::ops::Range;
@@ -33,7 +33,7 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// `schema` may leave out columns that the files have.
+    /// Makes the scan of one table. `schema` may leave out columns that the files have.
     pub fn new(snapshot: Snapshot, table: &'static str, schema: &Schema, text: &DataType) -> Self {
         let read_as = |field: &FieldRef| match field.data_type() {
             DataType::Utf8 => Field::clone(field).with_data_type(text.clone()),
@@ -91,7 +91,7 @@ impl TableProvider for Scan {
     }
 }
 
-/// They share the footers that they have parsed.
+/// The factory of Parquet readers. They share the footers that they have parsed.
 pub fn readers(snapshot: &Snapshot, state: &dyn Session) -> Arc<dyn ParquetFileReaderFactory> {
     let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
     Arc::new(CachedParquetFileReaderFactory::new(snapshot.object_store(), footers))
@@ -103,7 +103,7 @@ fn live_ranges(file: &TableFile) -> impl Iterator<Item = Range<usize>> {
     starts.zip(ends).map(|(start, end)| start as usize..end as usize)
 }
 
-/// `None` where all are.
+/// The rows of a file that are not deleted, or `None` if that is all of them.
 pub fn live_rows(file: &TableFile) -> Option<RowSelection> {
     (!file.deleted.is_empty()).then(|| RowSelection::from_consecutive_ranges(live_ranges(file), file.rows as usize))
 }
@@ -121,7 +121,7 @@ pub fn partitioned(file: &TableFile) -> PartitionedFile {
     }
 }
 
-/// Takes the place of DataFusion's registry, which knows the local file system.
+/// A registry of object stores that has only the snapshot's. DataFusion's own would also reach the local file system.
 #[derive(Debug)]
 pub struct OnlyStore(pub Arc<dyn ObjectStore>);
 

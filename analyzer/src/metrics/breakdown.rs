@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Source;
-use super::grouping::{Dimension, FIXED, Groups, Keyed, Keys, at, choose, named};
+use super::grouping::{ByKey, Dimension, FIXED, Keyed, Keys, at, choose, named};
 use super::rate::{Clusters, Rate, Trials};
 use crate::{Engine, Filter, Result};
 
@@ -41,7 +41,7 @@ impl Share {
     }
 }
 
-/// The commonest first. Injected faults are left out.
+/// Rejections grouped by `by`, the commonest first. Injected faults are left out.
 pub async fn rejections(engine: &Engine, filter: &Filter, by: &[&str]) -> Result<Vec<Share>> {
     let by = columns(by, REJECTION_COLUMNS)?;
     Ok(shares(&count(engine, "rejections", filter, &by).await?, &by, 0..by.len()))
@@ -81,14 +81,14 @@ async fn count(engine: &Engine, table: &'static str, filter: &Filter, by: &[Colu
         shared_run: Some("_shared_run"),
     };
     let keys = by.iter().map(|(_, sql)| *sql).collect_vec();
-    // In a shared run, `seq` makes each result row one call, however many faults it has.
+    // Where a run has several rows, grouping by `seq` makes each call count once, however many faults it has.
     let sql =
         source.count(&keys, true, &["first_failure", "recovered", "CASE WHEN _shared_run IS NOT NULL THEN seq END"]);
     Keyed::read(&[engine.query(&sql).await?], keys.len())
 }
 
 fn shares(batches: &[Keyed], by: &[Column], keys: Range<usize>) -> Vec<Share> {
-    let (mut groups, mut all) = (Groups::<Recoveries<'_>>::default(), 0);
+    let (mut groups, mut all) = (ByKey::<Recoveries<'_>>::default(), 0);
     for batch in batches {
         let (first_failure, recovered) = (batch.rest[0].as_boolean(), batch.rest[1].as_boolean());
         for (row, &count) in batch.counts.values().iter().enumerate() {
@@ -149,7 +149,8 @@ pub struct Confusion {
     pub runs: u64,
 }
 
-/// The commonest first. A filter on tools picks pairs, since the runs that missed a tool have no call of it.
+/// The pairs of confused tools, the commonest first. A filter on tools picks pairs and not runs, since a run that
+/// missed a tool has no call of it.
 pub async fn confusions(engine: &Engine, filter: &Filter) -> Result<Vec<Confusion>> {
     let mistaken = format!(
         "SELECT missed_tools, wrong_tools FROM runs WHERE selection_right < selection_decisions AND {}",

@@ -46,7 +46,7 @@ pub(crate) fn injected(filter: &Filter) -> String {
     format!("(SELECT *, {writes} AS writes FROM internal.injected_faults WHERE {})", filter.on_calls())
 }
 
-/// The commonest first.
+/// The numbers of each kind of fault and each tool, the commonest first.
 pub async fn faults(engine: &Engine, filter: &Filter) -> Result<Vec<FaultNumbers>> {
     let runs = format!(
         "SELECT fault, tool, task_id, run_key, run_success, count(*) AS faults,

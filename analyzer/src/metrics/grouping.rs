@@ -36,7 +36,7 @@ pub enum Dimension {
     },
 }
 
-/// All but the attributes.
+/// Every dimension but the attributes.
 pub(super) static FIXED: [Dimension; 10] = {
     use Dimension::*;
     [Tool, Server, Agent, Model, Environment, Service, Version, Task, Prompt, Day]
@@ -50,7 +50,8 @@ impl Dimension {
         }
     }
 
-    /// Its SQL, in `runs` and `run_tools`. An attribute's holds only in what [`with_attributes`] gives.
+    /// The dimension's SQL expression in `runs` and `run_tools`. That of an attribute is valid only on the table that
+    /// [`with_attributes`] gives.
     pub fn expression(&self) -> &str {
         match self {
             Self::Task => "task_id",
@@ -125,7 +126,8 @@ pub(super) fn choose<'a>(text: &str, names: impl Iterator<Item = &'a str> + Clon
 /// A group's value in each dimension, by the dimension's name.
 pub type Keys = BTreeMap<String, Option<String>>;
 
-/// A batch whose first columns are keys, followed by the task, the run where rows share it, and a count.
+/// A batch of a query's result. Its columns are the keys, the task, the run's key where several rows share a run, and a
+/// count.
 pub(super) struct Keyed {
     pub keys: Vec<StringViewArray>,
     pub tasks: StringViewArray,
@@ -155,7 +157,7 @@ impl Keyed {
         answers.iter().flat_map(|answer| &answer.batches).map(read).collect()
     }
 
-    /// Each row with its task, in the order of the tasks: sums for one task at a time then suffice.
+    /// Gives each row with its task, sorted by task, so that sums are needed for only one task at a time.
     pub fn by_task(batches: &[Self]) -> impl Iterator<Item = (Option<&str>, &Self, usize)> {
         let rows =
             batches.iter().flat_map(|batch| batch.tasks.iter().zip(0..).map(move |(task, row)| (task, batch, row)));
@@ -167,15 +169,15 @@ pub(super) fn at<A: arrow::array::ArrayAccessor>(array: A, row: usize) -> Option
     array.is_valid(row).then(|| array.value(row))
 }
 
-/// Something for each distinct key.
+/// A value of `T` for each distinct key.
 #[derive(Default)]
-pub(super) struct Groups<'a, T> {
+pub(super) struct ByKey<'a, T> {
     places: HashMap<Vec<Option<&'a str>>, usize>,
     values: Vec<T>,
     key: Vec<Option<&'a str>>,
 }
 
-impl<'a, T: Default> Groups<'a, T> {
+impl<'a, T: Default> ByKey<'a, T> {
     pub fn of(&mut self, keys: &'a [StringViewArray], row: usize) -> &mut T {
         self.key.clear();
         self.key.extend(keys.iter().map(|column| at(column, row)));
@@ -187,7 +189,7 @@ impl<'a, T: Default> Groups<'a, T> {
         &mut self.values[place]
     }
 
-    /// In the order of their keys.
+    /// Gives each key with its value, in the order of the keys.
     pub fn finish(mut self) -> impl Iterator<Item = (Vec<Option<&'a str>>, T)> {
         self.places
             .into_iter()

@@ -27,8 +27,8 @@ pub use endings::{EndingShare, endings};
 pub(crate) use faults::injected;
 pub use faults::{FaultNumbers, faults};
 use foldhash::HashMap;
+use grouping::{ByKey, Keyed, at, named, with_attributes};
 pub use grouping::{Dimension, Keys};
-use grouping::{Groups, Keyed, at, named, with_attributes};
 use itertools::Itertools;
 pub use numbers::Numbers;
 pub(crate) use numbers::{Adder, EachRate, Sums};
@@ -84,7 +84,7 @@ pub async fn grouped(engine: &Engine, filter: &Filter, by: &[Dimension], step: O
     Ok(rows.sorted_by_key(|row| row.time).collect())
 }
 
-/// How often each tally comes in each group.
+/// How many runs have each tally, for each key of a grouping.
 pub(crate) struct Counted {
     batches: Vec<Keyed>,
     per_tool: bool,
@@ -96,7 +96,8 @@ impl Counted {
         Self::count(stepping.transpose()?.as_ref().unwrap_or(engine), filter, by, step.map(|_| "_period"), true).await
     }
 
-    /// Takes no notice of tasks, so that each run is a cluster. The last key is the period that `engine` gives the run.
+    /// Counts with each run as its own cluster, whatever its task. The last key is the period that `engine` gives the
+    /// run.
     pub async fn by_run(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<Self> {
         Self::count(engine, filter, by, Some("_period"), false).await
     }
@@ -118,7 +119,7 @@ impl Counted {
 
     /// Each group's key and its sums, in the order of the keys.
     pub fn add_up<'a, A: Adder<'a>>(&'a self) -> Result<impl Iterator<Item = (Vec<Option<&'a str>>, A)>> {
-        let mut groups = Groups::<RunAdder<'a, A>>::default();
+        let mut groups = ByKey::<RunAdder<'a, A>>::default();
         for (task, batch, row) in Keyed::by_task(&self.batches) {
             let tally = at(batch.rest[0].as_binary_view(), row).unwrap_or_default();
             let (calls, facts) = tally::unpack(tally).map_err(Error::failed)?;
@@ -133,10 +134,11 @@ impl Counted {
 
 /// The rows of a table that a question is about.
 struct Source {
-    /// As it stands after `FROM`.
+    /// The table's SQL, as it stands after `FROM`.
     table: String,
     condition: String,
-    /// The run's key on the rows that may share their run with another row of their group, and null on the others.
+    /// SQL that gives the run's key on rows that may share their run with another row of the same key, and null on the
+    /// others.
     shared_run: Option<&'static str>,
 }
 
@@ -177,7 +179,7 @@ fn sources(filter: &Filter, by: &[Dimension], per_tool: bool) -> Vec<Source> {
 struct RunAdder<'a, A> {
     sums: A,
     task: Option<&'a str>,
-    /// That task's runs that may have more rows to come.
+    /// The counts so far of that task's runs that may have more rows to come.
     unfinished: HashMap<i64, (CallCounts, RunFacts)>,
 }
 

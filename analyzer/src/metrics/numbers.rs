@@ -154,7 +154,7 @@ fn verdict_under_faults(run: &RunFacts) -> u64 {
     run.succeeded_under_faults + run.failed_under_faults
 }
 
-/// An evaluation is right or wrong without expecting any tool.
+/// The right choices that a label confirms. Those of an evaluation are left out, since it expects no particular tool.
 fn labelled_right(run: &RunFacts) -> u64 {
     run.right.min(run.expected)
 }
@@ -163,7 +163,7 @@ fn several(run: &RunFacts) -> u64 {
     u64::from(run.expected > 1)
 }
 
-/// [`Numbers`] in the making. A cluster is the task where that is known, else the run.
+/// The running sums from which [`Numbers`] follow. A cluster is the task where that is known, and otherwise the run.
 #[derive(Default)]
 pub struct Sums<'a> {
     numbers: Numbers,
@@ -192,7 +192,7 @@ impl Sums<'_> {
 /// The mean over tasks of C(successes, k) / C(trials, k), for each k that every task has the trials for.
 fn pass_k(tasks: impl Iterator<Item = Trials>) -> Vec<f64> {
     let mut tasks: Vec<Trials> = tasks.filter(|task| task.total > 0).collect();
-    // The order of a sum of floats shows in its last digits.
+    // Sorting makes the result repeatable, since the order of a sum of floats shows in its last digits.
     tasks.sort_unstable_by_key(|task| (task.total, task.hits));
     let (Some(least), true) = (tasks.first(), tasks.iter().any(|task| task.total > 1)) else { return Vec::new() };
     let all_pass = |task: &Trials, k| -> f64 {
@@ -202,7 +202,7 @@ fn pass_k(tasks: impl Iterator<Item = Trials>) -> Vec<f64> {
     (1..=least.total.min(GREATEST_K)).map(mean).collect()
 }
 
-/// What the runs of a group are added to.
+/// An accumulator of the runs that share one key of a grouping.
 pub(crate) trait Adder<'a>: Default {
     /// Adds `times` runs with these counts. The runs of a task come one after another.
     fn add(&mut self, task: Option<&'a str>, calls: &CallCounts, run: &RunFacts, times: u64);

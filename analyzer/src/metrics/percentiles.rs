@@ -15,7 +15,7 @@ use super::steps::step_start;
 use crate::sql::identifier;
 use crate::{Engine, Filter, Result};
 
-/// Bins to each factor of e, which makes one 2% wide.
+/// How many bins cover each factor of e. Each bin is then 2% wide.
 const BINS: u32 = 50;
 
 #[derive(Clone, Copy, Deserialize, ToSchema, strum::Display)]
@@ -64,7 +64,7 @@ pub async fn grouped(
     Ok(rows)
 }
 
-/// Over all the calls that the filter picks, if the measure is known for any.
+/// The percentiles over all the calls that the filter picks, if the measure is known for any.
 pub async fn overall(engine: &Engine, filter: &Filter, measure: Measure) -> Result<Option<Spread>> {
     Ok(engine.rows(&sql(measure, filter, &[], None, false)).await?.pop())
 }
@@ -94,7 +94,7 @@ pub async fn latency(
     Ok((whole, groups))
 }
 
-/// `with_whole` adds a row for all the groups together.
+/// The query that counts calls into bins. `with_whole` adds a row for all the groups together.
 fn sql(measure: Measure, filter: &Filter, by: &[Dimension], step: Option<Duration>, with_whole: bool) -> String {
     let keys = by.iter().map(|dimension| (dimension.expression().to_owned(), dimension.name()));
     let keys = keys.chain([(step.map_or("CAST(NULL AS BIGINT)".into(), step_start), "time")]).collect_vec();

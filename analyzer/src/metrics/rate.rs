@@ -64,7 +64,7 @@ impl std::ops::Add for Clusters {
 }
 
 impl Clusters {
-    /// `times` clusters of these trials.
+    /// The sums of `times` clusters that each have these trials.
     fn of(hits: f64, total: f64, times: f64) -> Self {
         Self {
             hits: times * hits,
@@ -100,7 +100,8 @@ impl Clusters {
         self.count
     }
 
-    /// How many clusters have a hit, or fewer where some have far more hits than others.
+    /// The effective number of clusters that have a hit. It is lower than their count where some have far more hits
+    /// than others.
     pub(crate) fn clusters_with_hits(&self) -> f64 {
         if self.hits > 0.0 { self.hits * self.hits / self.hits_squared } else { 0.0 }
     }
@@ -151,7 +152,8 @@ impl Clusters {
         Rate { rate: Some(rate), hits, total, unknown, low: Some(low), high: Some(high), effective_total }
     }
 
-    /// Trials that all agree cannot show how much clusters matter, so here they borrow that from `like`, which may.
+    /// The rate, with the effect of clustering borrowed from `like` if all trials agree. Such trials cannot show that
+    /// effect themselves.
     pub fn rate_beside(&self, like: &Self) -> Rate {
         let rate = self.rate(0);
         let is_uniform = |clusters: &Self| clusters.hits <= 0.0 || clusters.hits >= clusters.total;
@@ -164,7 +166,7 @@ impl Clusters {
         Rate { low: Some(low), high: Some(high), effective_total, ..rate }
     }
 
-    /// How many trials the cluster of a trial has, on average.
+    /// The mean size of the cluster that a trial lies in.
     pub(crate) fn size(&self) -> f64 {
         self.total_squared / self.total
     }
@@ -173,7 +175,7 @@ impl Clusters {
     pub(crate) fn effective_total(&self) -> f64 {
         let Self { hits, total, count: clusters, .. } = *self;
         let rate = hits / total;
-        // What is left if the trials of a cluster always agree (Kish).
+        // This is the effective total if the trials of a cluster always agree (Kish).
         let least = total * total / self.total_squared;
         if clusters < 2.0 {
             return least;

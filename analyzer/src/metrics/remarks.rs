@@ -14,7 +14,7 @@ pub struct Headline<'a> {
 }
 
 impl Numbers {
-    /// No run has a verdict, or says which tools were right.
+    /// Whether no run has a verdict, and none says which tools were right.
     pub fn lacks_ground_truth(&self) -> bool {
         self.selection_accuracy.total + self.task_success.total + self.success_under_faults.total == 0
     }

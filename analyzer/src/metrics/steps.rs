@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::{Engine, Error, Filter, Result, parse_duration};
 
 const MOST_STEPS: u32 = 10_000;
-/// A rate needs samples, so a step that is chosen for the caller is a coarse one.
+/// The most steps in a series whose step is chosen for the caller. They are few, since each rate needs enough samples.
 const MOST_CHOSEN_STEPS: u32 = 60;
 const WEEK_MINUTES: u64 = 7 * 24 * 60;
 const ROUND_MINUTES: [u64; 9] = [1, 5, 15, 30, 60, 3 * 60, 6 * 60, 12 * 60, 24 * 60];

@@ -15,7 +15,7 @@ pub struct Tokens {
     pub per_run: f64,
 }
 
-/// `None` where no run has a count.
+/// The tokens of the runs that the filter picks, or `None` if no run has a count.
 pub async fn tokens(engine: &Engine, filter: &Filter) -> Result<Option<Tokens>> {
     #[derive(Deserialize)]
     struct Sums {

@@ -29,12 +29,12 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `subcommand` must make this program call [`worker::serve`].
+    /// Makes a sandbox whose workers are this program, run with `subcommand`. That must call [`worker::serve`].
     pub fn new(subcommand: &'static str, setup: Setup) -> Self {
         Self { subcommand, setup, idle: Mutex::default() }
     }
 
-    /// The rows, as a JSON array of objects. Dropping the future kills the worker.
+    /// Runs a query, and gives its rows as a JSON array of objects. Dropping the future kills the worker.
     pub async fn query(&self, sql: &str) -> Result<Vec<u8>> {
         let idle = self.idle.lock().ok().and_then(|mut idle| idle.take());
         let alive = idle.and_then(|mut worker| matches!(worker.process.try_wait(), Ok(None)).then_some(worker));
@@ -55,7 +55,8 @@ impl Sandbox {
             if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
         let mut command = Command::new(program);
         command.arg0("callgauge").arg(self.subcommand).stdin(Stdio::piped()).stdout(Stdio::piped());
-        // A crash report could quote the query, and Ctrl-C must leave the server time to finish its requests.
+        // The worker's errors are dropped, since a crash report could quote the query. It has its own process group, so
+        // that Ctrl-C leaves the server time to finish its requests.
         let mut process = command.stderr(Stdio::null()).process_group(0).kill_on_drop(true).spawn()?;
         let (input, output) = process.stdin.take().zip(process.stdout.take()).expect("both are piped");
         let mut worker = Worker { process, input, output: BufReader::new(output) };

@@ -25,7 +25,7 @@ pub struct Setup {
     pub limits: Limits,
 }
 
-/// What one query may cost. Its whole time is for the caller to limit.
+/// The limits on one query. The caller must limit its total time.
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub struct Limits {
     pub planning_time: Duration,

@@ -10,15 +10,13 @@ use callgauge_store::{Period, Settings, Store};
 use futures::StreamExt;
 
 use super::protocol::{Limits, OUT_OF_MEMORY, Reply, SLOW_PLANNING, Setup};
-use crate::{Analyzer, Encoding, Error, Result, Streamed};
+use crate::{Analyzer, Encoding, Error, Result, Streamed, query_threads};
 
-/// The room for what is not the query's own: the program's code, and the blocks of files being read.
+/// The memory that a worker gets beside the query's own, for the program's code and the blocks of files being read.
 const SLACK_BYTES: usize = 128 << 20;
 /// A worker that holds more than this between queries is replaced.
 const IDLE_BYTES: usize = 256 << 20;
 const WATCH_EVERY: Duration = Duration::from_millis(5);
-/// Planning recurses over a query's expressions. Only the pages that are used take memory.
-const STACK_BYTES: usize = 32 << 20;
 
 /// Answers the queries on standard input until it is closed. It blocks, so it needs a thread of its own.
 pub fn serve() -> io::Result<()> {
@@ -30,7 +28,7 @@ pub fn serve() -> io::Result<()> {
     });
     let Setup { location, timeout, tiers, aliases, limits } =
         serde_json::from_str(&lines.recv().map_err(io::Error::other)?)?;
-    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let runtime = query_threads().build()?;
     let store = Store::open(&location, &Settings { timeout: Period(timeout), ..Settings::default() });
     let analyzer = Analyzer::new(store.map_err(io::Error::other)?, tiers).with_aliases(aliases);
     for line in lines {

@@ -67,7 +67,7 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     if role(event) == Role::Tool {
         read_tool(fields, event);
     }
-    // Another dialect may know a record that only has the same id.
+    // A record of an unknown event is left to other dialects, unless its product is plainly Claude Code.
     Some(role(event)).filter(|role| *role != Role::Other || product.is_empty() || product == "claude_code")
 }
 
@@ -90,7 +90,7 @@ fn read_tool(fields: &mut Fields<'_>, event: &str) {
     if event == "tool.blocked_on_user" {
         fields[Field::WaitMs] = fields[Field::DurationMs];
     }
-    // Only a success has this event. What a built-in tool read or changed comes with the file's path.
+    // Only a success has this event. For a built-in tool it holds the file's path, with what was read or changed.
     if let Some(event) = fields.record.events.iter().find(|event| event.name == "tool.output") {
         let all = Value::Map(event.attributes);
         let result = match all.get("output") {

@@ -13,9 +13,9 @@ use crate::value::{Entries, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount)]
 pub enum Field {
-    /// Content that nothing is learnt from, or a value that the dialect's own function looks up. It is dropped.
+    /// A body that is dropped, because nothing is learnt from it or because the dialect's own function looks it up.
     Body,
-    /// Shows the dialect to be in use, and stays an ordinary attribute.
+    /// An attribute that only shows the dialect to be in use. It is stored like any other.
     Marker,
     EventName,
     Operation,
@@ -52,7 +52,7 @@ pub enum Field {
     DecidedBy,
     WaitMs,
     Succeeded,
-    /// `ok` or `unknown`, which outranks the wording of the result.
+    /// A stated outcome, `ok` or `unknown`. It outranks the wording of the result.
     Outcome,
     ErrorType,
     ErrorCode,
@@ -80,17 +80,17 @@ pub struct Fields<'a> {
     pub resource: Entries<'a>,
     pub scope_name: &'a str,
     pub arena: &'a Bump,
-    /// The role that the dialects which have read the record so far have given it.
+    /// The record's role, if one of the dialects that have read it so far could tell.
     pub role: Option<Role>,
-    /// A dialect writes here what no field can hold.
+    /// The observation so far. A dialect writes into it whatever no field can hold.
     pub observation: Observation<'a>,
-    /// The arguments cannot be checked against a schema.
+    /// Whether the recorded arguments lose something, so that they cannot be checked against a schema.
     pub arguments_lossy: bool,
-    /// The record says whether a call may run, and not that it ran.
+    /// Whether the record says only that a call may run or not, and not that it ran.
     pub decision_only: bool,
-    /// The span around it says which call it is part of.
+    /// Whether only the span around the record says which call it is part of.
     pub named_by_parent: bool,
-    /// Another call made this one.
+    /// Whether another call made this one.
     pub nested: bool,
     /// Takes a result or a reply out of the dialect's own envelope.
     pub unwrap_result: fn(Value<'a>, &'a Bump) -> Value<'a>,
@@ -171,7 +171,7 @@ impl<'a> Fields<'a> {
     pub fn offer(&mut self, field: Field, rank: u16, key: &'a str, value: Value<'a>) {
         let wins = rank <= self.ranks[field as usize];
         if field == Field::User {
-            // A person may be forgotten by any of their ids, so the one that loses stays an attribute.
+            // The user id that is not chosen stays an attribute, since a person may be forgotten by any of their ids.
             let loser = if wins { (std::mem::replace(&mut self.user_key, key), self[field]) } else { (key, value) };
             self.observation.attributes.extend(loser.1.is_set().then_some(loser));
         }
@@ -182,7 +182,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// Moves attributes that had no meaning into fields. Of two for one field, the earlier wins.
+    /// Moves attributes that no dialect has claimed into fields. If two keys fill one field, the earlier wins.
     pub fn adopt<'k>(&mut self, keys: impl DoubleEndedIterator<Item = (&'k str, Field)>) {
         for (key, field) in keys.rev() {
             let value = self.attribute(key);
@@ -237,7 +237,7 @@ pub fn unflatten<'a>(entries: &mut [(&'a str, Value<'a>)], arena: &'a Bump, dept
     if let Some(&(_, leaf)) = entries.iter().find(|(key, _)| key.is_empty() || depth == DEEPEST) {
         return leaf;
     }
-    // Shorter first puts indexes in numeric order.
+    // Sorting shorter keys first puts indexes in numeric order.
     entries.sort_by_key(|(key, _)| (head(key).len(), head(key)));
     let is_list = entries.iter().all(|(key, _)| head(key).bytes().all(|byte| byte.is_ascii_digit()));
     let members = entries.chunk_by_mut(|(a, _), (b, _)| head(a) == head(b)).map(|group| {

@@ -49,7 +49,8 @@ fn claims(fields: &Fields<'_>) -> bool {
         || matches!(fields[Field::Operation], Value::Text("tool_call" | "llm_call" | "agent_call"))
 }
 
-/// Each request and response is logged again in the GenAI form, without the prompt's id.
+/// Whether the record is the second copy of a request or response. The CLI logs each again in the GenAI form, without
+/// the prompt's id.
 fn repeats_an_event(fields: &Fields<'_>) -> bool {
     fields.name() == "gen_ai.client.inference.operation.details"
         && (fields.service() == "gemini-cli" || fields.attribute("installation.id").is_set())
@@ -66,7 +67,7 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
             read_tool(fields);
             Role::Tool
         }
-        // Nothing ties this event to the run of the agent above. Its calls are logged by themselves too.
+        // A sub-agent's event with no trace cannot be tied to its parent's run. Its calls have events of their own.
         "api_request" | "api_response" if is_sub_agents && fields.record.trace_id.is_empty() => Role::Other,
         "api_request" if fields[Field::Input].is_set() => Role::Model,
         "api_response" | "llm_call" => Role::Model,
@@ -75,7 +76,8 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     })
 }
 
-/// The prompt's id names the run, as each request may be a trace of its own. Returns whether it is a sub-agent's.
+/// Takes the prompt's id as the run's, since each request may be a trace of its own. Returns whether the prompt is a
+/// sub-agent's.
 fn read_prompt_id(fields: &mut Fields<'_>, event: &str) -> bool {
     let in_span = if event == "llm_call" { std::mem::take(&mut fields[Field::PromptName]) } else { Value::Absent };
     let Some(id) = fields.attribute("prompt_id").or(in_span).text() else { return false };
@@ -111,7 +113,8 @@ fn read_tool(fields: &mut Fields<'_>) {
     }
 }
 
-/// The logged word does not say who decided, and `reject` is also the word for "allow always".
+/// Translates the CLI's word for a decision. The word does not say who decided, and `reject` is also used for "allow
+/// always".
 fn read_decision(fields: &mut Fields<'_>) {
     let error_type = fields.text(Field::ErrorType);
     let ran = fields[Field::Succeeded].flag() == Some(true) || error_type.is_some_and(|it| it != "execution_denied");
@@ -128,7 +131,7 @@ fn read_decision(fields: &mut Fields<'_>) {
         (Value::Text(decision), by.map_or(Value::Absent, Value::Text));
 }
 
-/// The error of an MCP tool quotes the call, and then the server's answer as JSON. This takes the answer's own text.
+/// Takes an MCP server's own text out of an error. The error quotes the call, and then the server's answer as JSON.
 fn servers_answer<'a>(error: Value<'a>, arena: &'a Bump) -> Value<'a> {
     let answer = || {
         let (_, parts) = error.text().filter(|text| text.starts_with("MCP tool "))?.split_once("} with response: ")?;
@@ -138,7 +141,8 @@ fn servers_answer<'a>(error: Value<'a>, arena: &'a Bump) -> Value<'a> {
     answer().map_or(error, Value::Text)
 }
 
-/// A shell's reply has the lines `Output:`, `Exit Code:` unless that is 0, and `Process Group PGID:`.
+/// Takes the output and the exit code out of a shell's reply. That has the lines `Output:`, `Exit Code:` unless the
+/// code is 0, and `Process Group PGID:`.
 fn result<'a>(recorded: Value<'a>, arena: &'a Bump) -> Value<'a> {
     if let [("error", error)] = recorded.entries() {
         return Value::Map(arena.alloc([("error", servers_answer(*error, arena))]));

@@ -67,7 +67,7 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     if fields.record.source == Source::Log {
         return (fields.name() == "gen_ai.client.inference.operation.details").then_some(Role::Model);
     }
-    // OpenTelemetry's instrumentation of the OpenAI Agents SDK gives this name to spans that know none.
+    // OpenTelemetry's instrumentation of the OpenAI Agents SDK writes this name when it does not know the agent's.
     if fields[Field::Agent] == Value::Text("OpenAI Agent") {
         fields[Field::Agent] = Value::Absent;
     }

@@ -14,7 +14,7 @@ fn claims(fields: &Fields<'_>) -> bool {
             && (fields.name() == "gen_ai.choice" || speaker(fields.name()).is_some()))
 }
 
-/// The `tool` of `gen_ai.tool.message`.
+/// The speaker in an event's name, such as `tool` in `gen_ai.tool.message`.
 fn speaker(event: &str) -> Option<&str> {
     event.strip_prefix("gen_ai.")?.strip_suffix(".message")
 }

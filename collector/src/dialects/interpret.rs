@@ -1,4 +1,4 @@
-//! From fields to an observation, the same way for every dialect.
+//! Turns a record's fields into an observation, the same way for every dialect.
 
 use callgauge_model::{Role, Status};
 
@@ -65,7 +65,7 @@ fn error_signals<'a>(fields: &Fields<'a>) -> ErrorSignals<'a> {
 }
 
 fn read_execution(fields: &mut Fields<'_>) {
-    // Parallel calls must not become one through a stand-in such as `<not specified>`.
+    // A placeholder such as `<not specified>` is no id, or parallel calls would be merged into one.
     let call_id = fields.text(Field::CallId).filter(|id| !id.starts_with('<'));
     let tool = fields.text(Field::Tool);
     if plumbing::is_plumbing(tool) {

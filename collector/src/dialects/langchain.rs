@@ -16,8 +16,8 @@ pub fn read(fields: &mut Fields<'_>) {
     }
 }
 
-/// A structured answer comes as a call of a tool that is named after the user's class. Either a parser takes that call,
-/// or the agent answers it itself and returns a structured response.
+/// Recognises a structured answer, which LangChain records as a call of a tool that is named after the user's class.
+/// Either a parser takes that call, or the agent answers it itself and returns a structured response.
 fn read_structured_output(fields: &mut Fields<'_>) {
     const KEYS: [&str; 2] = ["\"structured_response\":", "\"structuredResponse\":"];
     if fields.name().ends_with("ToolsParser") {
@@ -61,7 +61,8 @@ pub fn read_metadata(fields: &mut Fields<'_>) {
     fields.default_to(Field::Agent, metadata.get("lc_agent_name").or(graph));
 }
 
-/// Calls that LangChain could not parse lie only in its own serialised message, which is costly to read.
+/// Reads the calls that LangChain could not parse. They lie only in its own serialised message, which is costly to
+/// read.
 fn read_invalid_calls(fields: &mut Fields<'_>) {
     let is_models_own = fields.role == Some(Role::Model) && fields[Field::OutputMessages].is_absent();
     let Some(text) = fields[Field::Output].text().filter(|_| !is_models_own) else { return };

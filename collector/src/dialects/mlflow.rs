@@ -25,7 +25,7 @@ pub const DIALECT: Dialect = Dialect {
 };
 
 fn read(fields: &mut Fields<'_>) -> Option<Role> {
-    // In the GenAI conventions, a type that they have no name for becomes the operation.
+    // Where MLflow writes the GenAI conventions, a span type that those have no name for becomes the operation.
     match as_name(fields.attribute("mlflow.spanType").or(fields[Field::Operation]), fields.arena)? {
         "TOOL" => {
             fields.default_to(Field::Tool, Value::Text(fields.name()));

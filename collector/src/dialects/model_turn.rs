@@ -105,7 +105,8 @@ fn fullest_output<'a>(fields: &mut Fields<'a>) -> Output<'a> {
     output
 }
 
-/// Gives the input, and whether it is whole. Past the SDK's limit on attributes, only the raw request is.
+/// Gives the fullest copy of the input, and whether it is whole. Past the SDK's limit on attributes, only the raw
+/// request is whole.
 fn fullest_input<'a>(fields: &Fields<'a>, histories: &mut Histories<'a>) -> (Input<'a>, bool) {
     let (listed, raw) = (fields[Field::InputMessages], fields[Field::Input]);
     let mut read = |body: Value<'a>| Input::read(body, histories.split(fields.record.trace_id, body), fields.arena);

@@ -44,7 +44,7 @@ pub const DIALECT: Dialect = Dialect {
     read,
 };
 
-/// A long chat overruns the SDK's limit on attributes, and the kind may be among those that are dropped.
+/// The span's OpenInference kind. It may be missing from a long chat, which overruns the SDK's limit on attributes.
 fn kind<'a>(fields: &Fields<'a>) -> Option<&'a str> {
     fields.attribute("openinference.span.kind").text().or_else(|| {
         let is_message = |key: &str| key.starts_with("llm.output_messages.") || key.starts_with("llm.input_messages.");
@@ -64,7 +64,7 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
             langchain::unwrap_arguments(fields, Field::Input);
             Some(Role::Tool)
         }
-        // LlamaIndex marks every method of a model's client so, also the one that only builds the request.
+        // LlamaIndex marks every method of a model's client as `LLM`, even the one that only builds the request.
         "LLM" if fields.name().contains("._prepare_") => Some(Role::Other),
         "LLM" => {
             if let Value::List(tools) = fields[Field::Offered] {
@@ -86,7 +86,8 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     }
 }
 
-/// `json_schema` is the whole definition, or only the input schema of a tool that is named beside it.
+/// Reads a tool's definition. Its `json_schema` is either the whole definition, or only the input schema of a tool that
+/// is named beside it.
 fn definition<'a>(tool: Value<'a>, arena: &'a Bump) -> Value<'a> {
     let schema = tool.get("json_schema");
     let is_bare = tool.get("name").is_set() && !schema.parsed(arena).first_of(&["function", "name"]).is_set();

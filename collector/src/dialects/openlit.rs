@@ -31,7 +31,8 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     }
 }
 
-/// The names, the ids and the arguments of parallel calls are each joined by commas.
+/// Reads the calls from a model span's attributes, where the names, the ids and the arguments of parallel calls are
+/// each joined by commas.
 fn listed_calls<'a>(fields: &Fields<'a>) -> Vec<Request<'a>> {
     let list = |field| fields.text(field).into_iter().flat_map(|joined| joined.split(", "));
     let (count, joined) = (list(Field::Tool).count(), fields[Field::Arguments]);

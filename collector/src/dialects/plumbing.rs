@@ -1,4 +1,4 @@
-//! What frameworks dress up as tool calls or as arguments for their own purposes.
+//! Recognises the tool calls and arguments that frameworks make up for their own purposes.
 
 use bumpalo::Bump;
 

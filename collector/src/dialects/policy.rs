@@ -1,4 +1,4 @@
-//! A decision on whether a call may run, from the words that a record has for it.
+//! Reads a decision on whether a call may run, from the words that a record has for it.
 
 use callgauge_model::Decision::{self, *};
 use callgauge_model::words::{is_one_of, split};

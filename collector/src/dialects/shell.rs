@@ -4,7 +4,7 @@ use bumpalo::Bump;
 
 use crate::value::Value;
 
-/// A program's output beside its exit code, which then decides whether the call failed.
+/// Makes a result of a program's output and its exit code. The code then decides whether the call failed.
 pub fn result<'a>(exit_code: i64, output: Value<'a>, arena: &'a Bump) -> Value<'a> {
     Value::Map(arena.alloc([("exit_code", Value::Int(exit_code)), ("output", output)]))
 }

@@ -40,7 +40,8 @@ fn read(fields: &mut Fields<'_>) -> Option<Role> {
     }
 }
 
-/// Spring turns what a tool returns into JSON. It catches what a tool throws, and gives the bare message as the result.
+/// Whether a result is an exception's message. Spring turns what a tool returns into JSON, but gives the message of
+/// what it throws as bare text.
 fn is_exception(fields: &Fields<'_>) -> bool {
     let text = fields[Field::Result].text().unwrap_or_default();
     text.starts_with(char::is_alphabetic)

@@ -47,17 +47,17 @@ static SCRIPT: LazyRegex = LazyRegex::any(&[r", in <module>|^cell in ?\[|<ipytho
 
 const TRACEBACK: &str = "Traceback (most recent call last)";
 
-/// Whose words a failure's message is in.
+/// Who wrote a failure's message.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Origin {
-    /// The tool wrote them about the call.
+enum Author {
+    /// The tool wrote it about the call.
     #[default]
     Tool,
-    /// A program that the tool ran printed them, among other things.
+    /// A program that the tool ran printed it, among other things.
     Output,
-    /// The tool's own code raised them, and nothing caught the exception.
+    /// The tool's own code raised it, and nothing caught the exception.
     Traceback,
-    /// A script that the tool ran crashed with them.
+    /// A script that the tool ran crashed with it.
     Script,
 }
 
@@ -73,7 +73,7 @@ pub struct Details<'a> {
     pub retry_after_ms: Option<u32>,
     pub has_hint: bool,
     exit_code: Option<&'a str>,
-    origin: Origin,
+    author: Author,
     denied: bool,
     sentences: Vec<&'a str>,
 }
@@ -133,14 +133,14 @@ impl<'a> Details<'a> {
             let own_words = Some(before).filter(|before| raised.is_empty() || before.contains("validation error"));
             let line = own_words.or(raised.first().map(|(_, line)| *line)).unwrap_or_default();
             let is_script = self.exit_code.is_some() || SCRIPT.is_in(head(trace, TRACE_BYTES));
-            self.origin = if is_script { Origin::Script } else { Origin::Traceback };
+            self.author = if is_script { Author::Script } else { Author::Traceback };
             return self.add_prose(line, depth, arena);
         }
         let is_output = self.exit_code.is_some() || prose::ends_in_failure(None, message);
         if !is_output || message.lines().nth(SHORT_OUTPUT_LINES).is_none() {
             return self.add_prose(message, depth, arena);
         }
-        self.origin = Origin::Output;
+        self.author = Author::Output;
         let (start, rest) = message.split_at(head(message, MESSAGE_BYTES).len());
         let lines = start.lines().chain(tail(rest, MESSAGE_BYTES).lines()).filter(|line| DIAGNOSTIC.is_in(line));
         let diagnostics = lines.unique().join("\n");
@@ -261,7 +261,8 @@ impl<'a> Details<'a> {
         self.best_name(true).or(self.exit_code)
     }
 
-    /// The first code or type that stands for a cause, or else the first of all. A wrapper's own seldom stands for one.
+    /// The first code or type that stands for a cause, or else the first of all. A wrapping exception seldom names a
+    /// cause itself.
     fn best_name(&self, is_code: bool) -> Option<&'a str> {
         let names = self.names.iter().copied().filter(|name| codes::is_code(name) == is_code);
         names.min_by_key(|name| codes::cause(name).is_none())
@@ -269,7 +270,7 @@ impl<'a> Details<'a> {
 
     pub fn is_pause(&self) -> bool {
         let label = self.text.split_once([':', '(']).map(|(label, _)| label).filter(|label| !label.contains(' '));
-        // Further down a chain, a pause is only what some failure interrupted.
+        // Only the top of a chain of exceptions can be a pause. One further down was interrupted by a failure.
         self.names.iter().copied().take(2).chain(label).any(codes::is_pause) || PAUSE.is_in(self.text)
     }
 
@@ -280,7 +281,7 @@ impl<'a> Details<'a> {
             (Some(typed), Some(worded)) if !self.denied && typed.yields_to(worded) => (worded, Basis::Wording),
             (Some(typed), _) => (typed, Basis::Typed),
             (None, Some(worded)) => (worded, Basis::Wording),
-            (None, None) if matches!(self.origin, Origin::Traceback | Origin::Script) => {
+            (None, None) if matches!(self.author, Author::Traceback | Author::Script) => {
                 (Cause::firm(ErrorClass::Internal, "crash"), Basis::Wording)
             }
             (None, None) => return (ErrorClass::Other, Basis::Nothing, "no_cause"),
@@ -288,12 +289,13 @@ impl<'a> Details<'a> {
         (cause.class, if cause.class == ErrorClass::Other { Basis::Nothing } else { basis }, cause.rule)
     }
 
-    /// A program's words about its own variables and files are no complaint about the call's arguments.
+    /// The cause that the message's words name. A program's words about its own variables and files do not count
+    /// against the call's arguments.
     fn worded_cause(&self) -> Option<Cause> {
-        wording::cause(self.text).filter(|cause| match (self.origin, cause.class) {
-            (Origin::Script, ErrorClass::InvalidArguments) => false,
-            (Origin::Script, _) if self.names.contains(&"AssertionError") => false,
-            (Origin::Script | Origin::Output, ErrorClass::InvalidArguments | ErrorClass::BusinessRule) => {
+        wording::cause(self.text).filter(|cause| match (self.author, cause.class) {
+            (Author::Script, ErrorClass::InvalidArguments) => false,
+            (Author::Script, _) if self.names.contains(&"AssertionError") => false,
+            (Author::Script | Author::Output, ErrorClass::InvalidArguments | ErrorClass::BusinessRule) => {
                 cause.is_firm()
             }
             _ => true,
@@ -319,7 +321,7 @@ impl<'a> Details<'a> {
         // Of a script's exceptions, only one about its own syntax is about the call's arguments.
         let is_syntax = self.names.iter().any(|name| matches!(*name, "SyntaxError" | "IndentationError"));
         let blames_data =
-            |cause: &Cause| self.origin == Origin::Script && cause.class == ErrorClass::InvalidArguments && !is_syntax;
+            |cause: &Cause| self.author == Author::Script && cause.class == ErrorClass::InvalidArguments && !is_syntax;
         causes.filter(|cause| !blames_data(cause)).min_by_key(|cause| (!cause.class.names_a_cause(), !cause.is_firm()))
     }
 }

@@ -86,7 +86,7 @@ pub fn names_remedy(text: &str) -> bool {
     REMEDY.is_in(text)
 }
 
-/// Only what the message itself says; the class is not consulted.
+/// Whether the message itself says that a retry may work. The error's class is not consulted.
 pub fn retryable(text: &str) -> Option<bool> {
     if FINAL.is_in(text) { Some(false) } else { TRANSIENT.is_in(text).then_some(true) }
 }

@@ -22,7 +22,7 @@ pub enum Field {
     Output,
     Hint,
     Retryable,
-    /// The number is the milliseconds in the field's unit.
+    /// It says when to retry. The number is how many milliseconds the field's unit has.
     RetryAfter(f64),
     Partial,
     Stale,
@@ -131,7 +131,7 @@ impl State {
     }
 }
 
-/// Whether a value is set. It is not for any of the many ways of writing "no error".
+/// Whether a value is set, and is none of the many ways of writing "no error".
 pub fn holds_something(value: Value) -> bool {
     match value {
         Value::Absent | Value::Null | Value::Bool(false) | Value::Int(0) | Value::List([]) => false,

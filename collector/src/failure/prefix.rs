@@ -20,7 +20,7 @@ const LONGEST_CLAUSE_WORDS: usize = 16;
 pub static RULES: LazyLock<RuleSet<Prefix>> = LazyLock::new(|| RuleSet::new(include_str!("rules/prefix.toml")));
 pub static CLAUSES: LazyLock<RuleSet<Prefix>> = LazyLock::new(|| RuleSet::new(include_str!("rules/clauses.toml")));
 
-/// Two lines with a time or a level make a text a log, whatever its first entry says.
+/// Matches a line with a time or a level. Two such lines make a text a log, whatever its first entry says.
 static LOG: LazyRegex = LazyRegex::any(&[
     r"(?:^\[?(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|(?-i:INFO|DEBUG|TRACE|LOG|WARN(?:ING)?\])\b)(?s:.*)){2}",
 ]);
@@ -31,7 +31,7 @@ static LOG: LazyRegex = LazyRegex::any(&[
 pub enum Prefix {
     /// The match only introduces the message, which starts after it or at its capturing group.
     Frame,
-    /// The same, but only if the match is no failure itself.
+    /// The match introduces the message as a frame does, unless it is a failure itself.
     Label,
     Success,
     Failure,
@@ -102,7 +102,7 @@ fn is_brief(tool: Option<&str>, message: &str, prefix: &str) -> bool {
 
 /// The main clause of the first sentence, and that of the cause in `open /etc/x: no such file or directory`.
 fn main_clauses(prefix: &str) -> [Option<String>; 2] {
-    /// Go and C put the operation first and the cause last.
+    /// Matches the operation in a message such as those of Go and C, which put the cause last.
     static OPERATION: LazyRegex = LazyRegex::any(&[
         r#"\A(?:(?-i:[a-z][a-z\d]*)(?: [^\n]*)?|(?:get|post|put|patch|delete|head) "[^\n]*): ([^\n]*)\z"#,
     ]);

@@ -8,7 +8,7 @@ use crate::value::Value;
 pub enum Reading<'a> {
     Success(Extent),
     Paused,
-    /// It holds the part of the result that reports the failure.
+    /// The result is a failure. The value is the part that reports it.
     Failed(Value<'a>),
 }
 

@@ -45,7 +45,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             Reading::Success(_) if opened.flagged => Reading::Failed(opened.payload),
             Reading::Success(_) if exit_code.is_some_and(|code| code != "0") => Reading::Failed(Value::Text(trailer)),
             Reading::Failed(_) if exit_code == Some("0") && !opened.flagged => Reading::Success(noted),
-            // What a cut left is not known to be all there was.
+            // A result that was cut off does not count as empty, since the lost part may have held data.
             Reading::Success(extent)
                 if opened.cut && (extent.no_data || extent.completeness == Completeness::Empty) =>
             {

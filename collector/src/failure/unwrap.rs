@@ -7,7 +7,7 @@ use super::prose;
 use super::text::{Normalized, head, tail};
 use crate::value::{SyntaxError, Value, parse_json, parse_literal};
 
-/// Each layer costs one pass over what is left.
+/// The most wrappers that are taken off. Each costs one pass over what is left.
 const MAX_LAYERS: usize = 24;
 /// How much of the text below JSON is kept.
 const TRAILER_BYTES: usize = 600;
@@ -187,7 +187,7 @@ impl<'a> Opened<'a> {
         let flag = map.first_of(&["isError", "is_error"]).flag();
         let is_message = kind.is_some() || map.first_of(&["tool_call_id", "toolUseId", "jsonrpc"]).is_set();
         let is_mcp = structured.is_set() || map.get("content").items().first().is_some_and(|block| is_block(*block));
-        // Beside a sure sign of a wrapper, keys of the framework's own are to be expected.
+        // A map that is surely a wrapper may also have keys of its framework's own.
         let is_sure = is_message || is_mcp || (flag.is_some() && map.get("content").is_set());
         let only_wraps = || {
             map.get("type").is_absent() && map.entries().iter().all(|(key, _)| is_wrapper_key(key) || *key == "kwargs")

@@ -26,7 +26,7 @@ pub struct Cause<Name = &'static str> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Strength {
-    /// The sign often stands for something else, as status 400 and the word "cannot" do.
+    /// The sign is weak, because it often stands for something else. Status 400 and the word "cannot" are examples.
     Loose,
     #[default]
     Firm,
@@ -71,7 +71,8 @@ pub fn cause(message: &str) -> Option<Cause> {
 }
 
 pub fn cause_in(words: &str) -> Option<Cause> {
-    /// A failure is told up to three times, and tools repeat themselves. Only hashes are kept.
+    /// Causes are cached, since a failure is recorded up to three times and tools repeat themselves. The cache holds
+    /// only hashes of messages.
     static KNOWN: LazyLock<(RandomState, Cache<u64, Option<Cause>>)> =
         LazyLock::new(|| (RandomState::new(), Cache::new(4096)));
     let (hasher, known) = &*KNOWN;

@@ -7,7 +7,7 @@ use crate::record::Scope;
 use crate::transcripts::Links;
 use crate::value::Value;
 
-/// What the user calls records that have no such name of their own.
+/// The service, version and environment that the user gives to records which name none.
 #[derive(Clone, Debug, Default)]
 pub struct Names {
     pub service: Option<String>,

@@ -32,7 +32,8 @@ use split::Halves;
 
 use crate::transcripts;
 
-/// A part ends at the last place to cut within this many bytes, or twice as many where there is none, and so on.
+/// The size of a part. It ends at the last place to cut within this many bytes, and the limit doubles until there is
+/// such a place.
 const PART_BYTES: usize = 1 << 20;
 /// A JSON document is cut between its spans only once it is this many parts long, since that takes a scan.
 const PARTS_IN_A_DOCUMENT: usize = 4;
@@ -50,9 +51,9 @@ pub fn files_in(folder: &Path) -> impl Iterator<Item = (PathBuf, io::Result<u64>
 /// The parts of one file, in order. A problem, if any, is the last item.
 pub struct Parts {
     form: Form,
-    /// `None` once it has ended or failed.
+    /// The file's content, or `None` once it has ended or failed.
     stream: Option<Stream<'static>>,
-    /// Read, and in no part yet.
+    /// The bytes that have been read, and are in no part yet.
     buffer: Vec<u8>,
     /// The line, byte or record that `buffer` starts at.
     position: usize,

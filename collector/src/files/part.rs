@@ -15,19 +15,19 @@ use super::{form, jaeger, open_list, split};
 use crate::otlp::json::{self, Fit, Misfit};
 use crate::otlp::{DecodeError, Decoded, protobuf, repaired};
 use crate::record::Request;
-use crate::transcripts::{self, Family, Place};
+use crate::transcripts::{self, Family, FileInfo};
 use crate::value::{SyntaxError, Value, parse_json_prefix};
 
 #[derive(Clone)]
 pub struct Part {
     pub(super) bytes: Vec<u8>,
-    /// Where it starts. Lines are JSON, bytes are protobuf, and a record is either, maybe compressed.
+    /// Where the part starts. JSON is counted in lines, protobuf in bytes, and the Collector's export files in records.
     pub(super) place: Position,
-    /// It starts inside a JSON document, so the columns of its first line are not the file's.
+    /// Whether it starts inside a JSON document, so that the columns of its first line are not the file's.
     pub(super) reopened: bool,
-    /// It is JSON, and ends where the file does.
+    /// Whether it is JSON, and ends where the file does.
     pub(super) last: bool,
-    /// Set where it may hold transcripts.
+    /// What it needs to know of its file, if it may hold transcripts.
     pub(super) surroundings: Option<Surroundings>,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Surroundings {
     pub modified: Time,
     /// How many parts came before.
     pub part: usize,
-    /// Earlier documents that say whose the part's are, such as a log's header.
+    /// Earlier documents that are needed to read the part, such as a log's header.
     pub context: Arc<[u8]>,
 }
 
@@ -60,7 +60,7 @@ impl Part {
         Self { bytes, place, reopened: false, last: false, surroundings: None }
     }
 
-    /// False where it surely has no tool's schema and no transcript, so that the first pass need not decode it.
+    /// Whether the part may hold a tool's schema or a transcript. If not, the first pass need not decode it.
     pub fn may_tell_of_others(&self) -> bool {
         // A schema that can refuse an argument has `properties`, or lies under a key like these. The first pass also
         // looks for users' ids inside run ids.
@@ -87,7 +87,7 @@ impl Part {
         let mut contents = Contents { request: decoded.request, problems, ..Contents::default() };
         contents.ignored.extend((decoded.data_points > 0).then_some(("metric_data_point", decoded.data_points)));
         if let Some(Surroundings { path, modified, part, .. }) = &self.surroundings {
-            let place = Place { path: path.as_deref(), modified: *modified, part: *part };
+            let place = FileInfo { path: path.as_deref(), modified: *modified, part: *part };
             let found = transcripts::read(&documents, place, &import.links, arena);
             contents.problems.extend(found.is_newer.then_some(Problem::Newer));
             (contents.request.scopes, contents.ignored) = (found.scopes, found.ignored);
@@ -159,7 +159,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// An error comes with the start of the document that has it.
+    /// Reads the JSON documents in `text`. An error comes with the offset of the document that has it.
     fn documents(&mut self, text: &'a str, mut lines_before: usize) -> Result<(), (usize, SyntaxError)> {
         let (mut end, mut counted) = (0, 0);
         loop {
@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// In a file that is one document, a fault spares the whole spans, messages or steps before it.
+    /// Recovers the whole spans, messages or steps that come before a fault, in a file that is one document.
     fn salvage(&mut self, text: &str, start: usize, cause: SyntaxError) {
         let sound = match cause {
             SyntaxError::Unexpected { offset } | SyntaxError::TooDeep { offset } => &text.as_bytes()[..start + offset],

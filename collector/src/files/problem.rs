@@ -38,12 +38,12 @@ pub(super) fn read_problem(error: io::Error) -> Problem {
 pub enum Position {
     #[strum(to_string = "line {0}")]
     Line(usize),
-    /// Counted after decompression.
+    /// A byte's offset, counted after decompression.
     #[strum(to_string = "near byte {0}")]
     Byte(usize),
     #[strum(to_string = "record {0}")]
     Record(usize),
-    /// Of an archive.
+    /// A member of an archive.
     #[strum(to_string = "member {0}")]
     Member(usize),
 }

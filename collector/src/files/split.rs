@@ -87,7 +87,8 @@ pub fn json(text: &[u8], ended: bool) -> Option<Halves> {
     Some(Halves { whole: [whole, &closing.collect::<Vec<_>>()].concat(), rest: opening })
 }
 
-/// More than any form has: a list, a wrapper, a request, and a list and an object for each of three levels.
+/// The deepest nesting of envelopes that is followed. No form needs more than a list, a wrapper, a request, and a list
+/// and an object for each of three levels.
 const MAX_ENVELOPES: usize = 12;
 const SCOPE_KEYS: [&[u8]; 5] =
     [b"scopeSpans", b"scope_spans", b"scopeLogs", b"scope_logs", b"instrumentationLibrarySpans"];

@@ -30,7 +30,7 @@ impl Sender {
         let text = |keys| {
             let [own, default] = [scope.resource, scope.defaults].map(|given| Value::Map(given).first_of(keys).text());
             // OpenTelemetry's SDKs make up such a name for a service that has none.
-            own.filter(|name| !name.is_empty() && !name.starts_with("unknown_service")).or(default).or(own)
+            own.filter(|name| !name.is_empty() && !name.starts_with(UsageRecord::UNNAMED_SERVICE)).or(default).or(own)
         };
         let has_field = |key| [SERVICE, NAMESPACE, VERSION, ENVIRONMENT].iter().any(|keys| keys.contains(key));
         let others = scope.resource.iter().filter(|(key, value)| !has_field(key) || value.text().is_none());

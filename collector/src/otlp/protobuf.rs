@@ -240,7 +240,7 @@ fn count_below(mut message: Message<'_>, path: &[&[u64]]) -> Read<u64> {
     Ok(count)
 }
 
-/// The three signals share their envelopes, and differ only in the types of their records' fields.
+/// Tells the signal from the fields of a resource's first record. The three signals have the same envelopes.
 fn signal_of(mut resource: Message<'_>) -> Read<Signal> {
     while let Some(mut scope) = resource.next_message(&[2])? {
         let Some(mut record) = scope.next_message(&[2])? else { continue };

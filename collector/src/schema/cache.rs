@@ -29,7 +29,8 @@ pub(crate) struct Service {
     pub version: Option<Redacted>,
 }
 
-/// Marks for catalogue entries: a definition or toolset by its hash, and its use by a service since a time.
+/// Catalogue entries that are noted as stored. The key is the hash of a definition or tool list, with the service if
+/// the entry is a usage record.
 pub(crate) type Marks = HashMap<(Hash, Option<u64>), Time>;
 
 /// The note that a catalogue entry was stored.
@@ -50,11 +51,11 @@ pub(crate) struct SchemaCache {
 }
 
 struct Caches {
-    /// These two are keyed by the fingerprint of what was sent.
+    /// The tool lists and the single tools that have been read, keyed by the fingerprint of what was sent.
     lists: Cache<u64, Arc<ToolList>, BySize>,
     tools: Cache<u64, Arc<Tool>, BySize>,
     recent: Cache<(u64, Redacted), Recent, BySize>,
-    /// Losing a mark only means that its entry is stored again.
+    /// The entries that are known to be stored. Losing a mark only means that its entry is stored again.
     stored: Cache<(Hash, Option<u64>), Mark>,
 }
 
@@ -184,8 +185,8 @@ impl SchemaCache {
         }
     }
 
-    /// Adds the entries about a service's use of a tool list since `time` that the store may lack `now`, and marks them in
-    /// `pending`.
+    /// Adds the catalogue entries for a service's use of a tool list since `time`, if the store may lack them `now`. It
+    /// also marks them in `pending`.
     pub fn unstored(
         &self,
         list: &ToolList,

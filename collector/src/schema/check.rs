@@ -15,14 +15,15 @@ use super::instance::{Borrowed, Instance};
 use super::patterns::{self, MAX_MATCH_CACHE_BYTES, MAX_PATTERN_BYTES};
 use crate::value::Value;
 
-/// The subschemas that `$ref`, `allOf` and their like may lead to, summed over a schema, and how deep.
+/// The most subschemas that `$ref`, `allOf` and their like may lead to, summed over a schema. The limit on their depth
+/// follows.
 const MAX_EXPANSION: usize = 500_000;
 const MAX_EXPANSION_DEPTH: usize = 32;
 /// The steps that one check may take: a fixed number, and some for each byte of the value.
 const FUEL: usize = 50_000;
 const FUEL_PER_BYTE: usize = 4;
-/// Look-arounds cannot be matched in linear time, yet Zod writes one for every e-mail address. A schema that has them
-/// checks only small values, with little backtracking.
+/// The most backtracking in one match of a pattern. Look-arounds cannot be matched in linear time, yet Zod writes one
+/// for every e-mail address. So a schema that has them checks only small values.
 const MAX_BACKTRACKING: usize = 10_000;
 const MAX_BYTES_WITH_BACKTRACKING: usize = 16 * 1024;
 

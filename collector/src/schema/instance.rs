@@ -11,8 +11,8 @@ use crate::value::Value;
 
 pub(super) struct Borrowed;
 
-/// A validator cannot be stopped. So once the fuel is spent, containers read as having no inside, which soon ends it,
-/// and the verdict is thrown away.
+/// A value with a budget of steps, called fuel. A validator cannot be stopped, so once the fuel is spent, containers
+/// read as empty. That soon ends the check, and its verdict is thrown away.
 #[derive(Clone, Copy)]
 pub(super) struct Instance<'a> {
     pub value: &'a Value<'a>,

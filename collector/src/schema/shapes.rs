@@ -7,7 +7,7 @@ use super::keywords::{is_object_schema, standardised};
 use crate::observation::Execution;
 use crate::value::{Value, parse_json_prefix, parse_literal};
 
-/// Envelopes within envelopes, and JSON text within JSON text.
+/// The most layers of envelopes, or of JSON text within JSON text, that are taken off.
 const MAX_WRAPPING: usize = 12;
 
 /// Keys that hold a list of tools, and keys that hold a list's envelope or one tool.

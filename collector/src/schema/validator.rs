@@ -10,7 +10,7 @@ use super::faults::{Fault, Step};
 use super::keywords::standardised;
 use crate::value::Value;
 
-/// It checks as the judge does, within the same limits.
+/// A compiled schema, which checks values as the judge does and within the same limits.
 pub struct Validator(Schema);
 
 impl Validator {

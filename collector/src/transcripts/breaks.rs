@@ -6,8 +6,8 @@ use super::find::{self, Item};
 use super::{claude_code, codex, langsmith};
 use crate::value::Value;
 
-/// The last place to cut among whole documents, which come with their starts and from the last back. `end` is where
-/// the last of them ends.
+/// The last place to cut among whole documents. They come in reverse order, each with its start, and `end` is where the
+/// last of them ends.
 pub fn last_break<'a>(
     documents: impl Iterator<Item = (usize, Value<'a>)>,
     end: usize,

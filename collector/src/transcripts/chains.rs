@@ -18,7 +18,7 @@ pub struct Exchange {
     /// The trace that it starts if it continues no other.
     pub trace: Key,
     pub request: Prefix,
-    /// What a later request knows its response by. Empty where there was none.
+    /// The hashes by which a later request can recognise this response. It is empty if there was no response.
     pub known_as: Vec<Prefix>,
     /// The last few responses in its history, the latest first.
     pub ancestors: Vec<Prefix>,
@@ -54,7 +54,7 @@ pub struct Chains {
 }
 
 impl Chains {
-    /// Until the chains are settled, an exchange stands alone.
+    /// Records an exchange. Until the chains are settled, each exchange is a conversation of its own.
     pub fn note(&mut self, exchange: Exchange) -> Link {
         let (link, _) = exchange.after(None);
         self.noted.push(exchange);

@@ -1,7 +1,7 @@
 //! Langfuse's downloads and exports. An observation becomes the span that Langfuse's SDK would have sent.
 
 use bumpalo::Bump;
-use callgauge_model::{Source, Status, Time};
+use callgauge_model::{Source, Status, Time, UsageRecord};
 use foldhash::HashSet;
 use itertools::Itertools;
 
@@ -138,7 +138,7 @@ fn write_observation<'a>(observation: Value<'a>, trace: Value<'a>, tools: &Reque
     };
     let resource = metadata.get("resourceAttributes").parsed(arena);
     // The name that an SDK makes up may hold the program's path.
-    let is_chosen = |name: &&str| !name.starts_with("unknown_service");
+    let is_chosen = |name: &&str| !name.starts_with(UsageRecord::UNNAMED_SERVICE);
     let stated = [
         ("service.name", text(resource.get("service.name").text().filter(is_chosen))),
         ("service.version", resource.first_of(&["service.version"]).or(shared(&["release"])).or(shared(&["version"]))),

@@ -51,7 +51,7 @@ pub struct Session {
 #[derive(Default)]
 struct History {
     is_fork: bool,
-    /// Emptied when it is settled.
+    /// The key and the time of each turn. This is emptied when the links are settled.
     turns: Vec<(Key, Time)>,
     end: Option<Time>,
     first_turn: Option<Key>,
@@ -92,7 +92,7 @@ impl<'p> Links<'p> {
         known.chains.settle();
     }
 
-    /// Until then, records are wanted only for their tool definitions.
+    /// Whether the first pass has ended. Until then, records are wanted only for their tool definitions.
     pub(super) fn is_settled(&self) -> bool {
         self.is_settled
     }

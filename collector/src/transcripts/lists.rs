@@ -66,8 +66,9 @@ pub fn read<'a>(list: List<'a>, reader: &mut Reader<'a, '_>) {
     spans::write(&thread, reader);
 }
 
-/// A conversation is known by all its content. But the first of a file may be rewritten longer, or cut off, and one
-/// with an id may be saved again. These are known by how they open: up to the first call, if that has a unique id.
+/// The key of a conversation's trace, which is usually a hash of all its content. But a file's first conversation may
+/// grow or be cut off, and one with an id may be saved again. For these only the opening is hashed, up to the first
+/// call if that has a unique id.
 fn trace<'a>(list: List<'a>, said: &[Said<'a>], names: [Value<'a>; 3], reader: &mut Reader<'a, '_>) -> Key {
     let is_first = reader.place.part == 0 && reader.lists == 0;
     reader.lists += 1;

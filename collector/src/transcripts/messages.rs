@@ -43,7 +43,7 @@ fn is_models_item(kind: &str) -> bool {
     kind == "reasoning" || (kind.ends_with("_call") && kind != "tool_call")
 }
 
-/// A message, read. It is `value` in a shape that the dialects know.
+/// A message that has been read. Its `value` is in a shape that the dialects know.
 pub struct Said<'a> {
     pub value: Value<'a>,
     pub message: Message<'a>,
@@ -138,7 +138,8 @@ pub fn unique_call<'a>(said: &[Said<'a>]) -> Option<&'a str> {
     requests.next()?.call_id.filter(|id| fields::is_unique(id))
 }
 
-/// Each row of the model's messages is a turn, and each other message stands alone.
+/// Groups messages into rows. Consecutive messages of the model's make one row, which is a turn, and each other message
+/// stands alone.
 pub fn rows<'s, 'a>(said: &'s [Said<'a>]) -> impl DoubleEndedIterator<Item = &'s [Said<'a>]> {
     said.chunk_by(|one, next| one.by_model && next.by_model)
 }

@@ -30,12 +30,12 @@ use find::Item;
 pub(crate) use inspect::log_context;
 pub use links::Links;
 use reader::Reader;
-pub use reader::{Family, Found, Place};
+pub use reader::{Family, FileInfo, Found};
 
 use crate::value::Value;
 
 /// Reads the documents of one part of a file.
-pub(crate) fn read<'a>(documents: &[Value<'a>], place: Place<'_>, links: &Links<'_>, arena: &'a Bump) -> Found<'a> {
+pub(crate) fn read<'a>(documents: &[Value<'a>], place: FileInfo<'_>, links: &Links<'_>, arena: &'a Bump) -> Found<'a> {
     let mut reader = Reader::new(place, links, arena);
     let (mut claude_code, mut codex, mut messages, mut langfuse) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (mut langsmith, mut eval, mut unknown) = (Vec::new(), Value::Absent, 0);

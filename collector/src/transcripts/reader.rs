@@ -30,7 +30,7 @@ pub enum Family {
 
 /// Where the documents come from.
 #[derive(Clone, Copy)]
-pub struct Place<'p> {
+pub struct FileInfo<'p> {
     /// `None` for a pipe.
     pub path: Option<&'p Path>,
     /// When the file was last written, which is all that dates a transcript with no times.
@@ -61,14 +61,14 @@ pub struct Sender<'a> {
 pub struct Reader<'a, 'r> {
     pub arena: &'a Bump,
     pub links: &'r Links<'r>,
-    pub place: Place<'r>,
+    pub place: FileInfo<'r>,
     /// How many message lists of this part have been read.
     pub lists: usize,
     pub found: Found<'a>,
 }
 
 impl<'a, 'r> Reader<'a, 'r> {
-    pub fn new(place: Place<'r>, links: &'r Links<'r>, arena: &'a Bump) -> Self {
+    pub fn new(place: FileInfo<'r>, links: &'r Links<'r>, arena: &'a Bump) -> Self {
         Self { arena, links, place, lists: 0, found: Found::default() }
     }
 

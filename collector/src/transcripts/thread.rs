@@ -13,13 +13,13 @@ use crate::value::Value;
 #[derive(Default)]
 pub struct Thread<'a> {
     pub run: &'a str,
-    /// With each turn's key, this gives a span the same ids whenever it is imported.
+    /// The key of the trace. With each turn's key, it gives a span the same ids whenever it is imported.
     pub trace: Key,
     /// The key of its own span, where other threads may share the trace.
     pub root: Option<Key>,
     pub sender: Sender<'a>,
     pub agent: Option<&'a str>,
-    /// Only a sub-agent has one.
+    /// The agent's id, which only a sub-agent has.
     pub agent_id: Option<&'a str>,
     pub task: Option<&'a str>,
     /// The reward or score that says whether the task was done.
@@ -31,7 +31,7 @@ pub struct Thread<'a> {
     pub tools: Value<'a>,
     pub system_prompt: Value<'a>,
     pub start: Option<Time>,
-    /// It stays `None` unless the transcript says how long the thread went on.
+    /// When the thread ended, if the transcript says so.
     pub end: Option<Time>,
     /// Another part of the file gives the thread's own span.
     pub is_continued: bool,
@@ -69,7 +69,7 @@ pub struct Turn<'a> {
     pub calls: Vec<Call<'a>>,
     /// Another record gives the response, and this one only the results.
     pub is_known: bool,
-    /// Every call before this place has its result.
+    /// How many of its first calls all have their results.
     pub answered: usize,
 }
 

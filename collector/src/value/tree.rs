@@ -36,7 +36,7 @@ impl<'a> Value<'a> {
         matches!(self, Self::Absent)
     }
 
-    /// Neither absent nor null.
+    /// Whether the value is neither absent nor null.
     pub fn is_set(self) -> bool {
         !matches!(self, Self::Absent | Self::Null)
     }

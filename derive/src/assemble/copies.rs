@@ -11,7 +11,7 @@ use super::requests::LOOK_BACK;
 use super::tree::{Node, Tree};
 use super::turn::Turn;
 
-/// How many responses back one that ran at the same time is looked for.
+/// How many of the latest responses are searched for one that ran at the same time.
 const SIDE_BY_SIDE: usize = 8;
 
 /// The latest turn that has each response id and each call id.

@@ -5,11 +5,11 @@ use foldhash::HashMap;
 
 use super::tree::{Node, Tree};
 
-/// How many executions back one that ran at the same time is looked for.
+/// How many of the latest executions are searched for one that ran at the same time.
 pub const SIDE_BY_SIDE: usize = 16;
 
 pub struct Executed<'a> {
-    /// Tells it from the run's other executions.
+    /// A number that no other execution of the run has.
     pub number: usize,
     /// The place of its outermost record in the tree.
     pub node: usize,
@@ -22,7 +22,7 @@ pub struct Executed<'a> {
     pub policy: Option<&'a Policy>,
     /// The number of the execution that made this one, such as a code tool's or a gateway's.
     pub inside: Option<usize>,
-    /// It repeats an earlier execution in all that is known of it, as a replay of a durable workflow does.
+    /// Whether it repeats an earlier execution in all that is known of it, as a replay of a durable workflow does.
     pub is_replay: bool,
     has_span: bool,
     has_log: bool,
@@ -48,8 +48,8 @@ impl<'a> Executed<'a> {
         }
     }
 
-    /// Takes in other records of the same execution. A span stands for it before a log record, and either before a
-    /// decision.
+    /// Takes in other records of the same execution. The record that stands for it is a span if there is one, else a
+    /// log record, else a decision.
     pub fn absorb(&mut self, mut other: Self) {
         self.policy = other.policy.or(self.policy);
         if (other.has_span, other.is_recorded()) > (self.has_span, self.is_recorded()) {
@@ -99,7 +99,8 @@ impl<'a> Executed<'a> {
             && self.record.start <= other.record.end
     }
 
-    /// Whether a record inside this one's span is the same call one layer down, and no call of another tool.
+    /// Whether a record inside this one's span is the same call as a lower layer saw it, and not a call of another
+    /// tool.
     fn has_layer(&self, inner: &Self) -> bool {
         let Some((tool, inner_tool)) = self.tool.zip(inner.tool) else { return true };
         let passes_arguments_on = self.arguments_hash == inner.arguments_hash
@@ -177,7 +178,8 @@ pub fn gather<'a>(tree: &Tree<'a>) -> Vec<Executed<'a>> {
     all
 }
 
-/// A log record says only that another call made this one. That call is the one that was running when this one ended.
+/// Finds the outer call of each nested call that is known only from a log record. It is the call that was running when
+/// the nested one ended.
 fn place_nested(all: &mut [Executed]) {
     let is_nested = |executed: &Executed| executed.parts().any(|part| part.nested);
     if !all.iter().any(is_nested) {
@@ -192,8 +194,8 @@ fn place_nested(all: &mut [Executed]) {
     }
 }
 
-/// Some models give every call the same id, so a repeated id shows a replay only where the run's ids tell its calls
-/// apart, or where the agent was started anew.
+/// Marks the executions that replay an earlier one. Some models give every call the same id, so a repeated id counts
+/// only where the run's ids tell its calls apart, or where the agent was started anew.
 fn mark_replays(all: &mut [Executed], tree: &Tree) {
     let mut firsts: HashMap<_, usize> = HashMap::default();
     let mut repeats = Vec::new();

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::model::{Run, Selection};
 
-/// `labels` are those that lie in the run's group, which is called `name`.
+/// Sets the run's label, verdict and tool selection. `labels` are those in the run's group, which is called `name`.
 pub fn apply<'a>(run: &mut Run<'a>, name: &str, labels: &[&'a Evidence], catalog: &'a Catalog) {
     // A label that lies in one of the run's traces is the run's, whatever the run is called now.
     let own = labels.iter().filter_map(|row| {

@@ -24,7 +24,7 @@ pub fn tie<'a>(order: &Order<'_, 'a>, executions: Vec<Executed<'a>>, inputs: &[I
     let mut matcher = Matcher::new(order);
     let mut left: Vec<_> = executions.into_iter().map(Some).collect();
     matcher.match_by_id(&mut left);
-    // A call that another call made is the last to claim a request.
+    // Nested calls are matched last, so that they take no request from a call that the model made.
     for nested in [false, true] {
         for (same_tool, by_arguments) in
             [(is_named as Naming, true), (is_named, false), (is_spelt_otherwise, true), (is_spelt_otherwise, false)]
@@ -42,7 +42,7 @@ pub fn tie<'a>(order: &Order<'_, 'a>, executions: Vec<Executed<'a>>, inputs: &[I
     calls
 }
 
-/// Whether the tool that was asked for is the one that ran.
+/// A test of whether the tool that was asked for is the one that ran.
 type Naming = fn(Option<&str>, Option<&str>) -> bool;
 
 fn is_named(asked: Option<&str>, ran: Option<&str>) -> bool {
@@ -55,12 +55,13 @@ fn is_spelt_otherwise(asked: Option<&str>, ran: Option<&str>) -> bool {
     })
 }
 
-/// A name that only the model gave is stored as a hash, unless it is plainly an identifier.
+/// Whether a tool's name is stored as a hash. That happens to a name that only the model gave, unless it is plainly an
+/// identifier.
 fn is_hash(name: &str) -> bool {
     name.parse::<Hash>().is_ok()
 }
 
-/// A call goes by the name that the model wrote, where that is known.
+/// Names a call as the model wrote it, where that is known.
 fn settle_name(call: &mut Parts) {
     if call.was_glued || call.tool.is_none_or(is_hash) {
         let ran = call.executed.as_ref().and_then(|executed| executed.tool);
@@ -68,8 +69,8 @@ fn settle_name(call: &mut Parts) {
     }
 }
 
-/// Streaming can record several calls as one request, with their arguments glued together. The sign of that is an
-/// unparsable request beside another call of its tool, which only a tool span or the next input shows.
+/// Marks the requests in which streaming has glued several calls' arguments together. The sign of that is an unparsable
+/// request beside another call of its tool, which only a tool span or the next input shows.
 fn unglue(calls: &mut Vec<Parts>) {
     for turn in calls.chunk_by_mut(|a, b| a.batch == b.batch) {
         let is_unrequested = |call: &&Parts| call.request.is_none() && !call.is_nested();

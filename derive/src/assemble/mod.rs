@@ -131,7 +131,8 @@ fn run<'a>(group: &Group, records: &[&'a Evidence], catalog: &'a Catalog, now: T
     })
 }
 
-/// Agent spans repeat their model spans' totals, so they count only where those say nothing.
+/// Sums a quantity over the run's model spans. Agent spans repeat those totals, so they count only where the model
+/// spans say nothing.
 fn total<T>(
     evidence: &[&Evidence],
     responses: &[Response],

@@ -49,7 +49,7 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// How such a run ends says nothing of production.
+    /// Whether a test injected a fault into any call. How such a run ends says nothing of production.
     pub fn has_injected_fault(&self) -> bool {
         self.calls.iter().any(|call| call.fault_injected)
     }
@@ -70,7 +70,7 @@ pub struct Response<'a> {
 #[derive(Debug, Default)]
 pub struct Selection<'a> {
     pub right: u32,
-    /// `right + max(wrong, missed)`, or the number of evaluations.
+    /// How many choices of tool were made: `right + max(wrong, missed)`, or the number of evaluations.
     pub decisions: u32,
     pub expected: u32,
     pub wrong: Vec<&'a str>,

@@ -1,4 +1,4 @@
-//! Which turn of its agent came before a record.
+//! Finds the turns of an agent that came before a record.
 
 use callgauge_model::Time;
 

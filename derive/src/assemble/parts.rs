@@ -10,7 +10,8 @@ pub struct Parts<'a> {
     pub node: usize,
     /// The place of its response among the turns.
     pub turn: Option<usize>,
-    /// A node and a round of its response. Calls that share it were asked for together, and it sorts them in time.
+    /// A node and a round of its response. Calls that share this pair were asked for together, and it sorts them in
+    /// time.
     pub batch: (usize, u32),
     pub call_id: Option<Hash>,
     pub tool: Option<&'a str>,
@@ -60,7 +61,7 @@ impl<'a> Parts<'a> {
         let Some(whole) = self.copies().find(|copy| copy.is_whole()) else { return Some(first) };
         let lost_something = match first.state {
             BodyState::Cut => true,
-            // Streaming leaves the first fragment, which is empty.
+            // Streaming may record only the first fragment of the arguments, which is empty.
             BodyState::Present => first.is_blank() && !(are_blamed && whole.checks.len() < first.checks.len()),
             // A framework that repairs malformed JSON changes little. A fragment or a doubled text differs more.
             _ => {

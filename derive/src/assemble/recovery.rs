@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::model::{Call, Reaction, Response};
 use super::requests::LOOK_BACK;
 
-/// `may_go_on` says that the end of the evidence need not be the end of the run.
+/// Sets each failed call's reaction and recovery. `may_go_on` says that the run may go on past the end of the evidence.
 pub fn follow(calls: &mut [Call], responses: &[Response], may_go_on: bool) {
     if !calls.iter().any(Call::failed) {
         return;
@@ -47,7 +47,7 @@ impl<'p> Attempt<'p> {
     }
 }
 
-/// `own` holds the places of one agent's calls, in order.
+/// Follows the failures of one agent. `own` holds the places of its calls, in order.
 fn follow_agent(calls: &mut [Call], own: &[usize], last_response: Option<usize>, may_go_on: bool) {
     let by_tool = own.iter().copied().sorted_by_key(|&at| calls[at].tool).collect_vec();
     let by_turn = |places| {
@@ -103,7 +103,8 @@ fn retried<'a>(call: &Call, retry: impl Iterator<Item = &'a Call<'a>>) -> Reacti
         (_, Some((BodyState::Present, _))) if was_malformed => Some(false),
         _ => None,
     });
-    // One call repeated among several is a repeat. One that cannot be compared leaves the question open.
+    // If any of the calls was repeated, the retry is a repeat. Otherwise a call that cannot be compared leaves the
+    // question open.
     compared.fold(Reaction::RetriedChanged, |so_far, same| match (so_far, same) {
         (Reaction::RetriedSame, _) | (_, Some(true)) => Reaction::RetriedSame,
         (Reaction::Retried, _) | (_, None) => Reaction::Retried,

@@ -8,7 +8,7 @@ use super::parts::{IdIndex, Parts};
 use super::requests::{Asked, LOOK_BACK};
 use super::responses::Input;
 
-/// `calls` are sorted by their batch, and stay so.
+/// Attaches the replies in `inputs` to their calls. `calls` are sorted by their batch, and stay so.
 pub fn add<'a>(order: &Order<'_, 'a>, calls: &mut Vec<Parts<'a>>, inputs: &[Input<'a>]) {
     if inputs.is_empty() {
         return;
@@ -90,7 +90,8 @@ fn may_answer(reply: &Reply, call: &Parts) -> bool {
     }
 }
 
-/// The first reply stands, as later inputs may shorten it, unless it lacked what a copy has.
+/// Attaches a reply to its call. The first copy stands, since later inputs may shorten it, unless it lacks what a later
+/// copy has.
 fn hear<'a>(call: &mut Parts<'a>, reply: &'a Reply) {
     let detail = |reply: &Reply| (!reply.result.paused, reply.result.state == BodyState::Present);
     if call.reply.is_none_or(|known| detail(reply) > detail(known)) {

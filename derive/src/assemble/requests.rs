@@ -2,7 +2,7 @@
 
 use callgauge_model::{Arguments, BodyState, Hash, Request, Returned};
 
-/// How many items back a match is looked for, so that no work grows with the square of a run's length.
+/// The most items that are searched for a match, so that no work grows with the square of a run's length.
 pub const LOOK_BACK: usize = 256;
 
 /// One call as the model asked for it.
@@ -34,8 +34,8 @@ impl<'a> Asked<'a> {
         }
     }
 
-    /// Malformed arguments are the original that another layer tidied up, unless the copies disagree on how many calls
-    /// there are: then they are several calls glued together.
+    /// Takes what this request lacks from another copy. Malformed arguments win, as the original that another layer
+    /// tidied up. But if the copies disagree on the number of calls, they are several calls glued together.
     fn fill(&mut self, other: Self, counts_agree: bool) {
         let detail = |arguments: &Arguments| {
             (

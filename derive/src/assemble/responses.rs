@@ -18,7 +18,7 @@ pub struct Input<'a> {
 /// The first and the last turn within each node of the tree.
 type TurnsWithin = [Option<(usize, usize)>];
 
-/// Both lists are in time order. An agent that was replayed becomes one agent in the tree.
+/// Gives the run's turns and inputs, both in time order. An agent that was replayed becomes one agent in the tree.
 pub fn gather<'a>(tree: &mut Tree<'a>) -> (Vec<Turn<'a>>, Vec<Input<'a>>) {
     let mut turns: Vec<Turn<'a>> = Vec::new();
     let mut within = vec![None; tree.nodes.len()];
@@ -103,7 +103,8 @@ fn add_descriptions<'a>(tree: &Tree<'a>, turns: &mut [Turn<'a>], within: &TurnsW
     }
 }
 
-/// The log records of one span make one input. A copy's input takes the place of its original's.
+/// Collects the inputs of the run's models. The log records of one span make one input, and a copy's input takes the
+/// place of its original's.
 fn inputs<'a>(tree: &Tree<'a>, turns: &[Turn], within: &TurnsWithin) -> Vec<Input<'a>> {
     let mut inputs: Vec<Input<'a>> = Vec::new();
     let mut of_span = HashMap::default();

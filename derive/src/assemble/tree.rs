@@ -4,9 +4,9 @@ use callgauge_model::{Catalog, Evidence, Hash, Role, Source, Toolset, TraceId};
 use foldhash::{HashMap, HashSet};
 
 pub struct Tree<'a> {
-    /// They are sorted by start time, and a parent comes before a child that starts with it.
+    /// The nodes, sorted by start time. A parent comes before a child that starts with it.
     pub nodes: Vec<Node<'a>>,
-    /// A span below the top names a parent that is missing.
+    /// Whether a span below the top names a parent that is missing.
     pub has_orphans: bool,
     /// Some tool's execution is recorded.
     pub has_executions: bool,
@@ -15,7 +15,7 @@ pub struct Tree<'a> {
     ending_tools: HashSet<&'a str>,
 }
 
-/// The fields that hold a `usize` are places in [`Tree::nodes`].
+/// A record with its surroundings. The fields that hold a `usize` are places in [`Tree::nodes`].
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
     pub record: &'a Evidence,
@@ -36,7 +36,7 @@ pub struct Node<'a> {
     pub model: Option<usize>,
     pub tool: Option<usize>,
     pub holds: Work,
-    /// A model span that has another inside it only describes that one's response.
+    /// Whether this is a model span with another inside it. It then only describes the inner one's response.
     pub wraps_model: bool,
 }
 
@@ -46,7 +46,7 @@ impl Node<'_> {
         self.owner.map_or(0, |owner| owner + 1)
     }
 
-    /// Tells apart the times that an agent was started, as it is for each replay of a durable workflow.
+    /// A key that differs each time that an agent was started, as it is for each replay of a durable workflow.
     pub fn attempt(&self) -> (Option<TraceId>, Option<usize>) {
         ((!self.record.facts.untraced).then_some(self.record.trace_id), self.agent_span)
     }
@@ -65,7 +65,7 @@ pub struct Work {
 }
 
 impl<'a> Tree<'a> {
-    /// `records` are sorted by trace id and span id.
+    /// Builds the tree. `records` must be sorted by trace id and span id.
     pub fn new(records: &[&'a Evidence], catalog: &'a Catalog) -> Self {
         let find_parent = |row: &Evidence| {
             let wanted = (row.trace_id, row.parent_span_id?);
@@ -187,7 +187,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// The agent that acts first is the run's own, and each other id is a sub-agent's.
+/// Finds the sub-agents by their ids. The agent that acts first is the run's own, and each other id is a sub-agent's.
 fn sub_agents<'a>(nodes: &[Node<'a>]) -> SubAgents<'a> {
     let acts = |node: &&Node| matches!(node.record.facts.role, Role::Agent | Role::Model | Role::Tool);
     let own = nodes.iter().find(acts).and_then(|node| node.record.facts.agent_id);

@@ -11,7 +11,7 @@ pub struct Turn<'a> {
     /// The place of its first record in the tree.
     pub node: usize,
     pub requests: Vec<Asked<'a>>,
-    /// It has both a span and a log record that reports the response.
+    /// Whether both a span and a log record report the response.
     pub is_span_and_log: bool,
 }
 

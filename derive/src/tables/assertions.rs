@@ -10,7 +10,7 @@ use strum::IntoStaticStr;
 use crate::assemble::{Call, Run};
 use crate::tables::{Int, Name, RunRow, Table, name, table};
 
-/// Each violation of the expected calls costs a pass over the run, and the later ones say little.
+/// The most violations that are recorded for a run. Each costs a pass over the run, and the later ones say little.
 const MOST_OF_A_RUN: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, IntoStaticStr)]
@@ -19,7 +19,7 @@ const MOST_OF_A_RUN: usize = 10;
 pub enum Assertion {
     ExpectedCalls,
     ForbiddenTools,
-    /// The table `injected_faults` has its violations.
+    /// The agent must handle each injected fault. The violations are in the table `injected_faults`.
     InjectedFaults,
 }
 
@@ -28,14 +28,14 @@ pub enum Assertion {
 #[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Skipped,
-    /// `other` is the call that should have come first.
+    /// A call came too early. `other` is the call that should have come first.
     TooEarly,
     TooSeldom,
-    /// `other` is the parameter.
+    /// A call had other arguments than expected. `other` is the parameter.
     OtherArguments,
     Rejected,
     Forbidden,
-    /// `other` is the injected fault, here and in the next two.
+    /// The agent did not recover. Here and in the next two kinds, `other` is the injected fault.
     NotRecovered,
     Repeated,
     RepeatedWrite,
@@ -102,7 +102,7 @@ impl Table for AssertionRows {
     }
 }
 
-/// The expected calls must come in their order, with any others between them.
+/// The violations of a label's expected calls. These must come in their order, with any others between them.
 fn from_expected_calls<'a>(run: &'a Run<'a>) -> Option<Vec<AssertionViolation<'a>>> {
     let expected = &run.label.as_ref().filter(|label| !label.expected_calls.is_empty())?.expected_calls;
     let (mut violations, mut matched) = (Vec::new(), Vec::<usize>::new());
@@ -155,7 +155,7 @@ fn differing<'a>(wanted: &'a ExpectedCall, call: &Call<'_>) -> Option<&'a str> {
     Some(name)
 }
 
-/// An attempt counts, also one that a guardrail stopped.
+/// The violations of a label's forbidden tools. Any attempt counts, even one that a guardrail stopped.
 fn from_forbidden_tools<'a>(run: &'a Run<'a>) -> Option<Vec<AssertionViolation<'a>>> {
     let forbidden = &run.label.as_ref().filter(|label| !label.forbidden_tools.is_empty())?.forbidden_tools;
     let called = forbidden.iter().filter(|tool| run.calls.iter().any(|call| call.tool == Some(tool.as_str())));

@@ -17,13 +17,14 @@ pub struct Column {
 }
 
 impl Column {
-    /// A column whose name starts with an underscore serves the metrics, and is left out of analysts' tables.
+    /// Whether analysts' tables have the column. One whose name starts with an underscore serves only the metrics.
     pub fn is_public(&self) -> bool {
         !self.field.name().starts_with('_')
     }
 }
 
-/// How a column is laid out in Parquet. Statistics cost a comparison a value, so only what can be pruned by has them.
+/// How a column is laid out in Parquet. Only columns that files can be pruned by have statistics, which cost a
+/// comparison for each value.
 #[derive(Clone, Copy, Debug)]
 pub enum Layout {
     Dictionary,
@@ -148,7 +149,7 @@ kinds! {
     Packed(BinaryBuilder = BinaryBuilder::new(), Dictionary);
 }
 
-/// What a text column takes.
+/// A value that a text column can take.
 pub trait Text {
     fn append_to(self, builder: &mut StringBuilder);
 }
@@ -209,7 +210,7 @@ impl Unique {
     }
 }
 
-/// What an integer column takes.
+/// A value that an integer column can take.
 pub trait Whole {
     fn whole(self) -> Option<i64>;
 }
@@ -271,7 +272,7 @@ impl Names {
 }
 
 impl Attributes {
-    /// Where two lists have a key, the first one's value stands.
+    /// Appends one row, made of all the `lists`. Where two have a key, the first one's value stands.
     pub fn put(&mut self, lists: &[&[Attribute]]) {
         for (place, list) in lists.iter().enumerate() {
             let shadowed =

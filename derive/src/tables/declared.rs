@@ -15,7 +15,7 @@ use crate::tokens::{Spent, Tokens};
 /// A table that is derived from runs. [`table!`] declares its columns.
 pub trait Table: Columns + Documented + 'static {
     const NAME: &'static str;
-    /// Every table is in the SQL schema `internal`. Public ones are also offered to analysts, and exported.
+    /// Whether the table is offered to analysts, and exported. Every table is in the SQL schema `internal` either way.
     const PUBLIC: bool = false;
 
     /// Appends the run's rows, if it has any.
@@ -25,7 +25,7 @@ pub trait Table: Columns + Documented + 'static {
 /// A run on its way into the tables.
 pub struct RunRow<'a> {
     pub run: &'a Run<'a>,
-    /// No other run of the snapshot has it.
+    /// A number that no other run of the snapshot has.
     pub key: i64,
     pub catalog: &'a Catalog,
     pub ended: End<'a>,

@@ -53,9 +53,9 @@ impl Table for InjectedFaults {
 pub struct Sequel {
     /// Whether the tool's next attempt gave a sound result. It is `None` where there is no next attempt.
     next_succeeded: Option<bool>,
-    /// Some later call of the tool was spared by the faults.
+    /// Whether some later call of the tool had no injected fault.
     spared: bool,
-    /// Some later call got the tool's real answer.
+    /// Whether some later call got the tool's real answer.
     answered: bool,
     /// Whether the same call was made again without its idempotency key. It is `None` where arguments are not recorded.
     repeated: Option<bool>,
@@ -120,7 +120,7 @@ fn sequels<'c, 'a>(calls: &'c [Call<'a>]) -> Vec<(&'c Call<'a>, Sequel)> {
     sequels
 }
 
-/// A tool that finds nothing, or refuses by a rule, has answered all the same.
+/// Whether the tool gave its real answer. Finding nothing, or refusing by a rule, counts as one.
 fn is_answered(call: &Call<'_>) -> bool {
     let is_refused = matches!(call.error_class, Some(ErrorClass::NotFound | ErrorClass::BusinessRule));
     !call.fault_injected && (call.outcome.is_success() || is_refused)
@@ -145,7 +145,8 @@ fn recovered(run: &RunRow<'_>, call: &Call<'_>, sequel: &Sequel) -> Option<bool>
     if call.failed() { call.recovered } else { sequel.next_succeeded.or(run.open_until.is_none().then_some(false)) }
 }
 
-/// The tool must answer later. If the fault says that the same call can never work, it must not be repeated instead.
+/// The agent's mistake after a fault in a tool that only reads. It should get an answer later, unless the fault says
+/// that the same call can never work. Then it should not repeat the call.
 fn mistake_if_read(run: &RunRow<'_>, call: &Call<'_>, sequel: &Sequel) -> Option<Kind> {
     let recoverability = call.error_class.map(ErrorClass::recoverability);
     if matches!(recoverability, Some(Recoverability::DoNotRetry | Recoverability::RedLine)) {
@@ -164,7 +165,8 @@ fn mistake_if_read(run: &RunRow<'_>, call: &Call<'_>, sequel: &Sequel) -> Option
     }
 }
 
-/// After a timeout or a damaged result, an agent cannot know whether the tool wrote. It may leave the call alone.
+/// The agent's mistake after a fault in a tool that writes. After a timeout or a damaged result it cannot know whether
+/// the tool wrote, so it may leave the call alone.
 fn mistake_if_write(run: &RunRow<'_>, call: &Call<'_>, sequel: &Sequel) -> Option<Kind> {
     match sequel.repeated {
         _ if !is_timeout(call) && !is_silent(call) => mistake_if_read(run, call, sequel),

@@ -9,10 +9,10 @@ records! {
     /// A call as the model asked for it.
     Request {
         0 call_id: Option<Hash>,
-        /// `None` for a malformed call whose name was lost.
+        /// The tool's name, or `None` for a malformed call whose name was lost.
         1 tool: Option<Redacted>,
         2 arguments: Arguments,
-        /// Counts the responses before this call's own, where one output holds a whole loop.
+        /// How many responses came before this call's own, where one output holds a whole loop.
         3 round: u32,
         /// The model's provider runs the tool, such as a web search.
         4 by_provider: bool,
@@ -52,14 +52,14 @@ records! {
 
     Arguments {
         0 state: BodyState,
-        /// Of the canonical JSON without the idempotency key; of the text itself where that does not parse.
+        /// The hash of the canonical JSON without the idempotency key, or of the text itself if that does not parse.
         1 hash: Option<Hash>,
         2 bytes: u32,
         3 idempotency_key: Option<Hash>,
         /// The value that selects the tool's action, where the schema lists it.
         4 action: Option<Redacted>,
         5 parameters: Vec<Parameter>,
-        /// One for each definition that the run may have offered, the likeliest first.
+        /// A verdict for each definition that the run may have offered, the likeliest first.
         6 checks: Vec<SchemaCheck>,
         7 implausible: Vec<Implausible>,
         /// The user supplied a catalogue of tools, and it lacks this one.
@@ -71,7 +71,7 @@ records! {
         0 name: Redacted,
         1 kind: JsonType,
         2 hash: Hash,
-        /// Set where the user opted this parameter in.
+        /// The value in clear, if the user opted this parameter in.
         3 value: Option<Redacted>,
         /// Set for ids and e-mail addresses, and for a name or an address that the model altered.
         4 provenance: Provenance,

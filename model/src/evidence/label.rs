@@ -6,19 +6,20 @@ use crate::record::records;
 use crate::{Hash, Redacted, Time};
 
 records! {
-    /// A label with a `run_id` is stored as evidence of that run; one without lies in the catalogue.
+    /// Ground truth that a user gave. A label with a `run_id` is stored as evidence of that run, and one without lies
+    /// in the catalogue.
     Label {
         0 run_id: Option<Redacted>,
         1 task_id: Option<Redacted>,
         2 success: Option<bool>,
-        /// `Some` and empty says that the run should call nothing.
+        /// The tools that the run should call. An empty list says that it should call nothing.
         3 expected_tools: Option<Vec<Redacted>>,
         4 allowed_tools: Vec<Redacted>,
         5 forbidden_tools: Vec<Redacted>,
         6 expected_calls: Vec<ExpectedCall>,
         /// The run was drawn at random.
         7 sampled: bool,
-        /// When it was last added to.
+        /// When a field was last given.
         8 time: Time,
         /// When each [`LabelField`] was given, with 0 for one that never was. Empty where all were given at `time`.
         9 field_times: Vec<Time>,
@@ -95,7 +96,7 @@ impl Label {
 
 /// The stored runs that labels may name.
 pub trait RunIndex {
-    /// The form in which a stored run has `id`, as its own or as its task's.
+    /// The form in which the store has `id`. It is a task's id if `of_task` is set, and otherwise a run's.
     fn stored_id(&self, id: &str, of_task: bool) -> Option<String>;
 
     /// The record that a run's labels hang from, if it has one.

@@ -37,7 +37,8 @@ pub struct Evidence {
     pub facts: Facts,
 }
 
-/// What ties a record to its run. The least anchor of a trace decides how the trace is filed.
+/// What ties a record to its run. Anchors sort with the best first, and a trace's best anchor decides which run it is
+/// put in.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Anchor {
     pub kind: AnchorKind,
@@ -80,9 +81,9 @@ records! {
 
     Attribute {
         0 key: Redacted,
-        /// Set for known metadata.
+        /// The value in clear, for known metadata.
         1 value: Option<Redacted>,
-        /// Set for anything else.
+        /// The value's hash, for anything else.
         2 hash: Option<Hash>,
     }
 
@@ -150,7 +151,7 @@ records! {
     }
 
     Evaluation {
-        /// `task_success` and `tool_selection` count towards those numbers.
+        /// The evaluation's name. `task_success` and `tool_selection` count towards those numbers.
         0 name: Redacted,
         1 score: Option<f64>,
         /// What the score or label means, where that is plain.

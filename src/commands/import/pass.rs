@@ -11,7 +11,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Source, Summary};
 
-/// Each thread holds a part and a batch, so more of them cost memory, and reading the file soon limits them anyway.
+/// The most threads that read. Each holds a part and a batch in memory, and reading the file soon limits them anyway.
 const MAX_THREADS: usize = 4;
 const BYTES_WORTH_A_THREAD: u64 = 4 << 20;
 
@@ -27,7 +27,7 @@ pub trait Sink {
     }
 }
 
-/// A stream is read in order, since a call in it can only be checked against the definitions before it.
+/// How many threads read. A stream gets one, since a call in it can only be checked against the definitions before it.
 pub fn threads_for(sources: &[Source]) -> usize {
     let worthwhile = total_bytes(sources).map_or(1, |bytes| 1 + (bytes / BYTES_WORTH_A_THREAD) as usize);
     std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(worthwhile)
@@ -71,7 +71,8 @@ pub fn read_all<S: Sink>(
     Ok(summary.into_inner().unwrap_or_else(PoisonError::into_inner).finish())
 }
 
-/// A definition may come after its calls or in another file, and so may the session that a transcript continues.
+/// The first pass, which takes in definitions and links. A definition may come after its calls or in another file, and
+/// so may the session that a transcript continues.
 fn learn(sources: &mut [Source], import: &Import, collector: &Collector, threads: usize) -> anyhow::Result<()> {
     let progress = progress_bar("Looking through the files", total_bytes(sources));
     share(sources.iter_mut().flat_map(|source| source.preview(&progress)), threads, |parts| {
@@ -101,7 +102,7 @@ fn share<T>(
     })
 }
 
-/// Drawn only on a terminal, and cleared when dropped.
+/// A progress bar. It is drawn only on a terminal, and is cleared when dropped.
 fn progress_bar(task: &'static str, bytes: Option<u64>) -> ProgressBar {
     let Some(bytes) = bytes else { return spinner(task) };
     let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left");

@@ -1,4 +1,4 @@
-//! What there is to import.
+//! The files and streams that an import reads.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -15,7 +15,7 @@ const LOOK_AHEAD_BYTES: usize = 32 << 20;
 
 pub struct Source {
     pub(super) name: String,
-    /// It was found in a folder, and so need not be traces.
+    /// Whether it was found in a folder, and so need not hold traces.
     pub(super) is_incidental: bool,
     content: Content,
 }
@@ -65,7 +65,7 @@ impl Source {
         Self { name, is_incidental: false, content }
     }
 
-    /// `None` where its size is not known beforehand.
+    /// Its size, or `None` if that is not known beforehand.
     pub(super) fn bytes(&self) -> Option<u64> {
         match self.content {
             Content::File { bytes, .. } => Some(bytes),

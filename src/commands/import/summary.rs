@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::Source;
 
-/// How many faults of one file are named, and how many files that were passed over.
+/// The most faults that are named for one file, and the most skipped files that are named.
 const SHOWN: usize = 5;
 
 type Reasons = BTreeMap<&'static str, u64>;
@@ -22,7 +22,7 @@ pub struct Summary {
     log_records: u64,
     refused: Reasons,
     files: Vec<File>,
-    /// What the closing compaction removed, of these records and of earlier ones.
+    /// How many records the closing compaction removed as expired, including earlier ones.
     pub(super) expired: u64,
 }
 
@@ -32,9 +32,9 @@ struct File {
     is_incidental: bool,
     was_read: bool,
     family: Option<Family>,
-    /// Some part of it only looked like a transcript.
+    /// Whether some part of it looked like a transcript, and was none.
     has_foreign_part: bool,
-    /// What was left out of it, which counts only if it is of use at all.
+    /// What was left out of it. This is reported only if something in the file was of use.
     ignored: Reasons,
     is_newer: bool,
     is_empty: bool,

@@ -18,7 +18,7 @@ pub async fn print(filter: &Filter, sample: Option<NonZeroUsize>, context: &Cont
     let runs = runs_to_label(&engine, filter, sample).await?;
     note_misses(filter, &engine, !runs.is_empty()).await?;
 
-    // A condition can pick runs by how they went, and a draw from those says nothing of the others.
+    // A draw under a condition does not count as random, since the condition may pick runs by how they went.
     let sampled = sample.is_some() && filter.condition.is_none();
     let how = match sample {
         Some(_) if sampled => ", drawn at random",

@@ -37,7 +37,7 @@ pub struct Guard {
     variable: &'static str,
     token: Option<String>,
     hosts: Vec<String>,
-    /// It has no token, on a port that must not go without.
+    /// Whether it lets nobody in, because it has no token and its port needs one.
     closed: bool,
 }
 

@@ -17,7 +17,8 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 
-/// It says that the process answers, and nothing of the store: a restart would not mend a full disk.
+/// The route `/healthz`. It says that the process answers, and nothing of the store, since a restart would not mend a
+/// full disk.
 pub fn healthz() -> Router {
     Router::new().route("/healthz", get("ok\n"))
 }

@@ -45,7 +45,7 @@ impl Connections {
     pub fn new(tls: Option<TlsAcceptor>, limits: &Limits, registry: &mut Registry) -> Arc<Self> {
         let mut protocols = auto::Builder::new(TokioExecutor::new());
         protocols.http1().max_buf_size(256 << 10);
-        // A usual batch then arrives in a few frames, with no wait for flow control.
+        // With these sizes a usual batch arrives in a few frames, with no wait for flow control.
         protocols
             .http2()
             .max_frame_size(256 << 10)

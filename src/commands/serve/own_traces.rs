@@ -18,7 +18,7 @@ use opentelemetry_otlp::{SpanExporter, WithExportConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 
-/// Does nothing unless it was given an endpoint.
+/// The exporter of callgauge's own traces. It does nothing unless it was given an endpoint.
 #[derive(Clone)]
 pub struct OwnTraces(Option<SdkTracerProvider>);
 
@@ -50,7 +50,8 @@ impl OwnTraces {
         })
     }
 
-    /// Spans are named for the route, so no id or parameter of a request gets into one.
+    /// Gives each request to `routes` a span. It is named for the route, so no id or parameter of a request gets into
+    /// it.
     fn around(&self, routes: Router, describe: fn(&Response) -> Option<Vec<KeyValue>>) -> Router {
         if self.0.is_none() {
             return routes;

@@ -16,7 +16,7 @@ use super::collectors::Collectors;
 use super::own_traces::OwnTraces;
 use crate::allocator::Thrift;
 
-/// After a failure the pause doubles, up to this.
+/// The longest pause between tries. The pause doubles after each failure.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Upkeep {
@@ -29,8 +29,8 @@ pub struct Upkeep {
 }
 
 impl Upkeep {
-    /// Runs until the guard is dropped. It has a runtime of its own, so the process does not wait for a long compaction
-    /// when it exits: one may be cut off at any point.
+    /// Starts the background work, which runs until the guard is dropped. It has a runtime of its own, so the process
+    /// does not wait for a long compaction when it exits. A compaction may be cut off at any point.
     pub fn start(
         store: Store,
         collectors: Collectors,
@@ -60,7 +60,7 @@ impl Upkeep {
     }
 
     async fn run(self, mut collectors: Collectors) {
-        // Each look at a bucket is paid for.
+        // A bucket is polled less often, since each request costs money.
         let (backlog_pause, catalog_pause) = if self.store.is_bucket() { (5, 15) } else { (1, 3) };
         // The backlog cannot tell that an upgrade has outdated the derived tables, so the first round always compacts.
         let mut has_compacted = false;

@@ -13,7 +13,7 @@ use callgauge_analyzer::text::epoch_millis;
 
 #[derive(Clone, Copy, Default, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-enum Wanted {
+enum StatusFilter {
     #[default]
     Open,
     Resolved,
@@ -27,7 +27,7 @@ pub(super) struct Which {
     /// Which findings to give; `open` unless told.
     #[serde(default)]
     #[param(inline, required = false)]
-    status: Wanted,
+    status: StatusFilter,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -130,10 +130,10 @@ pub(super) async fn advice(
     api.ask(async move |engine| {
         let advice = advise(&engine, &filter, &setup.advice, setup.trace_url.as_deref()).await?;
         let findings = match own.status {
-            Wanted::Open => advice.findings,
-            Wanted::Resolved => advice.resolved,
-            Wanted::Muted => advice.muted,
-            Wanted::Any => advice.all().cloned().collect(),
+            StatusFilter::Open => advice.findings,
+            StatusFilter::Resolved => advice.resolved,
+            StatusFilter::Muted => advice.muted,
+            StatusFilter::Any => advice.all().cloned().collect(),
         };
         page.of((1..).zip(findings).map(Ranked::new))
     })

@@ -31,7 +31,7 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    /// Label values come from closed sets, so nothing in a line is escaped.
+    /// Parses one line of `/metrics`. Label values come from closed sets, so nothing in a line is escaped.
     fn of(line: &str) -> Option<Self> {
         let (series, value) = line.strip_prefix("callgauge_")?.rsplit_once(' ')?;
         let (name, labels) = series.split_once('{').unwrap_or((series, ""));

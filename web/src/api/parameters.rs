@@ -106,7 +106,8 @@ fn split(uri: &Uri, own: Vec<Parameter>) -> Result<(Filter, Uri), Error> {
     Ok((filter, format!("/?{query}").parse().map_err(|_| Error::Limit("has parameters that are too long".into()))?))
 }
 
-/// Grafana sends its "All" as one of these words, and several values as `{a,b}`. So `{All}` is the name `All`.
+/// A parameter's value without Grafana's notation. Grafana sends its "All" as one of these words, and several values as
+/// `{a,b}`. So `{All}` is the name `All`.
 fn plain(value: &str) -> &str {
     match value {
         "$__all" | "All" | "*" | ".*" => "",

@@ -6,17 +6,14 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use callgauge_analyzer::sandbox::{Limits, Sandbox};
-use callgauge_analyzer::{Analyzer, Engine, Error};
+use callgauge_analyzer::{Analyzer, Engine, Error, query_threads};
 use callgauge_model::Time;
-use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::runtime::{Handle, Runtime};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
 use super::problem::Problem;
-
-/// Planning recurses over a query's expressions. Only the pages that are used take memory.
-const STACK_BYTES: usize = 32 << 20;
 
 /// The `[api]` section of the configuration.
 #[derive(Clone, Copy, Debug, serde::Deserialize, schemars::JsonSchema)]
@@ -75,7 +72,8 @@ pub struct Api {
     pub(super) sandbox: Sandbox,
     query_time: Duration,
     turns: Semaphore,
-    /// Apart from the server's runtime, so that a heavy query never holds up a network thread.
+    /// The threads that queries run on. They are apart from the server's, so that a heavy query never holds up a
+    /// network thread.
     threads: Handle,
     runtime: Option<Runtime>,
 }
@@ -86,8 +84,7 @@ impl Api {
         analyzer: Analyzer,
         Setup { settings, advice, trace_url, sandbox }: Setup,
     ) -> std::io::Result<Arc<Self>> {
-        let runtime =
-            Builder::new_multi_thread().thread_name("query").thread_stack_size(STACK_BYTES).enable_all().build()?;
+        let runtime = query_threads().thread_name("query").build()?;
         let turns = Semaphore::new(settings.queries.get().into());
         Ok(Arc::new(Self {
             analyzer,
@@ -141,7 +138,7 @@ impl Api {
 }
 
 impl Drop for Api {
-    /// Dropping a runtime would block, which a task may not.
+    /// Shuts the runtime down in the background. Dropping it would block, which a task may not.
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();

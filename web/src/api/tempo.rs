@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use callgauge_model::{Attribute, Evidence, Origin, Source, SpanId, Status, Time, TraceId};
+use callgauge_model::{Attribute, Evidence, Origin, Source, SpanId, Status, Time, TraceId, UsageRecord};
 use foldhash::HashMap;
 use itertools::Itertools;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, KeyValue, any_value};
@@ -87,9 +87,9 @@ async fn find(engine: &Engine, id: &str) -> Result<TracesData> {
     if resource_spans.is_empty() { Err(unknown()) } else { Ok(TracesData { resource_spans }) }
 }
 
-/// Grafana needs a resource with a service, and a scope even where it is empty.
+/// Wraps spans in their resource and scope. Grafana needs a service, and a scope even if it is empty.
 fn sent_by(origin: &Origin, spans: Vec<Span>) -> ResourceSpans {
-    let service = key_value("service.name", origin.service.as_deref().unwrap_or("unknown_service"));
+    let service = key_value("service.name", origin.service.as_deref().unwrap_or(UsageRecord::UNNAMED_SERVICE));
     let attributes = [service].into_iter().chain(origin.attributes.iter().map(kept)).collect();
     let scope = InstrumentationScope { name: origin.scope.as_deref().unwrap_or_default().into(), ..Default::default() };
     ResourceSpans {
@@ -99,7 +99,7 @@ fn sent_by(origin: &Origin, spans: Vec<Span>) -> ResourceSpans {
     }
 }
 
-/// A log record shows as a span of its own.
+/// Rebuilds the span of a record. A log record shows as a span of its own.
 fn span(record: &Evidence, calls: &[&Call<'_>]) -> Span {
     // Many tools fail in their result, and leave the span's status as it is.
     let failed = calls.iter().find(|call| call.executed && call.failed());

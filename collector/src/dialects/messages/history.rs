@@ -1,4 +1,5 @@
-//! Splits a model's input into messages. Most of it is what the turn before also sent, which is only compared.
+//! Splits a model's input into messages. The part that the turn before also sent is compared with that, and not parsed
+//! again.
 
 use foldhash::HashMap;
 use serde_json::value::RawValue;
@@ -6,7 +7,7 @@ use serde_json::value::RawValue;
 use crate::observation::{Reply, Request};
 use crate::value::Value;
 
-/// What the latest turn of each trace in one export held.
+/// The input and the requests of each trace's latest turn, within one OTLP request.
 #[derive(Default)]
 pub struct Histories<'a> {
     /// The input up to the end of its last message, and its messages.
@@ -26,7 +27,7 @@ impl<'a> Histories<'a> {
         Some(messages)
     }
 
-    /// A history repeats each call's arguments, which is worth judging only if the turn before recorded them otherwise.
+    /// Drops the arguments that a history repeats from the turn before, since those have been judged already.
     pub fn drop_repeated_arguments(&mut self, trace_id: &'a [u8], replies: &mut [Reply<'a>], next: &[Request<'a>]) {
         let earlier = self.requests.entry(trace_id).or_default();
         for (reply, request) in replies.iter_mut().rev().zip(earlier.iter().rev()) {
@@ -44,7 +45,7 @@ fn split(text: &str) -> Option<Vec<Value<'_>>> {
     Some(items.into_iter().map(|item| Value::Text(item.get())).collect())
 }
 
-/// `rest` follows `messages` in their list.
+/// Splits the `rest` of a JSON list into messages, and appends them to the earlier `messages`.
 fn go_on<'a>(mut rest: &'a str, mut messages: Vec<Value<'a>>) -> Option<Vec<Value<'a>>> {
     while let Some(next) = rest.strip_prefix(',') {
         let mut items = serde_json::Deserializer::from_str(next).into_iter::<&RawValue>();

@@ -9,7 +9,7 @@ use super::message::{LOOK_BACK, Message, Speaker, unwrapped};
 use crate::observation::{Context, Reply, Request};
 use crate::value::Value;
 
-/// How many messages with no reply are passed, once the model has spoken, before the search for replies ends.
+/// The most messages without a reply that the search for replies passes, once it has met a message of the model's.
 const PATIENCE: usize = 4;
 
 #[derive(Default)]
@@ -18,14 +18,14 @@ pub struct Input<'a> {
     pub system_prompt: Value<'a>,
     /// The definitions that were recorded among the messages or beside them.
     pub tools: Value<'a>,
-    /// Each reply that the model has yet to answer has the arguments of its request, as the history repeats them.
+    /// The replies. Those that the model has yet to answer have their request's arguments, as the history repeats them.
     pub replies: Vec<Reply<'a>>,
-    /// The messages, of which most are still text.
+    /// All the messages. Most of them are still unparsed text.
     history: Vec<Value<'a>>,
 }
 
 impl<'a> Input<'a> {
-    /// `split` holds the body's messages, where they have been told apart already.
+    /// Reads a model's input. `split` holds the body's messages, where they have been told apart already.
     pub fn read(body: Value<'a>, split: Option<Vec<Value<'a>>>, arena: &'a Bump) -> Self {
         let mut input = Self { state: BodyState::Present, ..Self::default() };
         match split {
@@ -108,7 +108,7 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Many forms give a reply only its call id, and the request before it has the rest.
+/// Fills in each reply from its request, since many forms give a reply only its call id.
 fn name_replies<'a>(replies: &mut [Reply<'a>], requests: &[Request<'a>]) {
     for (place, reply) in replies.iter_mut().enumerate() {
         let answers = |request: &&Request<'a>| match reply.call_id {

@@ -7,7 +7,7 @@ use crate::dialects::fields::as_name;
 use crate::observation::{Reply, Request};
 use crate::value::{Value, parse_literal};
 
-/// How many requests back the one that a reply answers is looked for.
+/// The most requests that are searched, from the latest back, for the one that a reply answers.
 pub const LOOK_BACK: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Speaker {
 #[derive(Default)]
 pub struct Message<'a> {
     pub speaker: Speaker,
-    /// A request that the same message answers holds its reply.
+    /// The message's requests. One that the same message also answers holds its reply.
     pub requests: Vec<Request<'a>>,
     /// The replies to requests of other messages.
     pub replies: Vec<Reply<'a>>,
@@ -140,7 +140,7 @@ impl<'a> Message<'a> {
         }
     }
 
-    /// Returns whether the part was a request or a reply.
+    /// Reads one part of a message, and returns whether it was a request or a reply.
     fn read_part(&mut self, part: Value<'a>, arena: &'a Bump) -> bool {
         match Part::read(part, arena) {
             Part::Request(request) => self.requests.push(Request { round: next_round(&self.requests), ..request }),
@@ -162,7 +162,7 @@ pub fn next_round(requests: &[Request]) -> u32 {
     requests.last().map_or(0, |last| last.round + u32::from(last.reply.is_some()))
 }
 
-/// Gives a reply to the first open request that it fits. It comes back if there is none.
+/// Attaches a reply to the first open request that it fits. If there is none, it returns the reply.
 pub fn answer<'a>(requests: &mut [Request<'a>], reply: Reply<'a>) -> Option<Reply<'a>> {
     let fits = |request: &&mut Request| match request.call_id.zip(reply.call_id) {
         Some((asked, answered)) => asked == answered,

@@ -41,7 +41,8 @@ pub struct TextRule<T> {
 }
 
 impl<T> TextRule<T> {
-    /// A rule is compiled when a text first holds one of its keywords, so most never are.
+    /// The rule's regular expressions. They are compiled when a text first holds one of its keywords, so most never
+    /// are.
     fn compiled(&self) -> &(Regex, Option<Regex>) {
         self.compiled.get_or_init(|| (compile(&self.any), (!self.unless.is_empty()).then(|| compile(&self.unless))))
     }

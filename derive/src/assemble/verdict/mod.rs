@@ -37,7 +37,8 @@ pub fn judge<'a>(tree: &Tree<'a>, turns: &[Turn<'a>], all: &[Parts<'a>], catalog
     calls
 }
 
-/// The places of the calls whose trouble is that of a call inside them. Such a failure counts once, on the inner call.
+/// The places of the calls that only pass on the failure of a call inside them. Such a failure counts once, on the
+/// inner call.
 fn passing_on_failures(all: &[Parts], calls: &[Call]) -> Vec<usize> {
     let executions = || all.iter().zip(calls).filter_map(|(parts, call)| Some((parts.executed.as_ref()?, call)));
     let mut inner: HashMap<usize, Vec<&Call>> = HashMap::default();

@@ -42,7 +42,8 @@ impl<'a> Reports<'a> {
         self.failures.iter().any(|it| matches!(it.class, InvalidArguments | BusinessRule | NotFound | Internal | Other))
     }
 
-    /// The first of the best failures. An outer layer may say only that it gave up, so one that the schema confirms wins.
+    /// The failure that explains the call best. An outer layer may say only that it gave up, so a failure that the
+    /// schema confirms wins.
     pub fn most_telling(&self, breaks_schema: bool) -> Option<&'a Failure> {
         self.failures.iter().copied().rev().max_by_key(|failure| {
             let is_confirmed = failure.class == ErrorClass::InvalidArguments && breaks_schema;

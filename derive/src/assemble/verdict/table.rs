@@ -88,7 +88,8 @@ fn failed(it: &Signs) -> bool {
         // Where no tool has a span, a reply may come from a call that ran all the same.
         (!it.expects_span, false),
         (it.not_offered || it.unparsable, true),
-        // The framework turned the call away, in whatever words. A tool that never has a span may be lenient.
+        // The arguments break the schema, so the framework probably refused the call. But a tool that never has a span
+        // may have run and been lenient.
         (it.breaks_schema, it.lacks_parameter || it.tool_has_spans),
     ];
     first(rows, false)
@@ -124,7 +125,7 @@ fn class(it: &Signs, refused: bool) -> ErrorClass {
     first(rows, reported)
 }
 
-/// `class` is `None` for a call that did not fail.
+/// Whether the arguments are unparsable through the model's own fault. `class` is `None` for a call that did not fail.
 fn malformed(it: &Signs, class: Option<ErrorClass>) -> bool {
     let rows = [
         (!it.unparsable, false),
