@@ -77,6 +77,19 @@ fn slower_and_larger_results_more_tokens_and_fewer_successes_are_regressions_tha
 }
 
 #[test]
+fn runs_that_begin_to_die_are_a_regression_of_their_ending() {
+    let scratch = two_versions(|trace, is_new| {
+        let (mut run, start) = (run(trace), trace as f64 * 60.0);
+        let last = chat(9).trace(trace).during(start + 40.0, start + 41.0);
+        run.records.push(if is_new && trace % 2 == 0 { last.failing("maximum context length exceeded") } else { last });
+        run
+    });
+    let rows = scratch.json(&["regressions"]);
+    assert_eq!(subjects(&rows), ["- ending"]);
+    assert_eq!(rows[0]["text"], "50% of runs end in context_overflow, up from 0%");
+}
+
+#[test]
 fn a_change_of_model_is_a_cause_and_the_last_week_is_that_of_the_store() {
     let attempt = |trace: u64, model: &str, works: bool| {
         let (mut run, start) = (Run::new(trace, "helper", json!({})), trace as f64 * 60.0);

@@ -54,6 +54,10 @@ pub async fn counts(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Resul
     for row in &of_runs {
         let amounts = row.amounts();
         add(row, Measure::Tokens, None, Totals { amounts, ..runs(amounts.count as u64, false, row.calls) });
+        add(row, Measure::Ending, None, runs(row.runs, false, 0));
+        if row.detail.is_some() {
+            add(row, Measure::Ending, row.detail.as_ref(), runs(row.runs, true, row.calls));
+        }
     }
     Ok(groups)
 }
@@ -84,7 +88,9 @@ fn queries(filter: &Filter, by: &[Dimension]) -> [String; 3] {
              FROM internal.failures WHERE {real_calls} GROUP BY ALL"
         ),
         format!(
-            "SELECT {keys}, count(*) AS runs, sum(calls) AS calls, {} FROM runs WHERE NOT open AND {} GROUP BY ALL",
+            "SELECT {keys}, CASE WHEN ending NOT IN ('answered', 'unknown') THEN ending END AS detail,
+               count(*) AS runs, sum(calls) AS calls, {}
+             FROM runs WHERE NOT open AND {} GROUP BY ALL",
             amounts("CAST(input_tokens AS DOUBLE) + coalesce(output_tokens, 0)", ""),
             filter.on_runs(),
         ),
