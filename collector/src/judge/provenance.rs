@@ -65,7 +65,8 @@ impl<'r, 'a> Reader<'r, 'a> {
         self.searches_left -= 1;
         let is_typed_as = |other: String| other != id && is_in(&context.prompts, &other);
         if is_in(&context.prompts, id) {
-            Provenance::Prompt
+            let lost_its_end = !ends_a_word(id, context) && !is_in(&context.results, id) && is_altered(id, context);
+            if lost_its_end { Provenance::Altered } else { Provenance::Prompt }
         } else if is_in(&context.results, id) {
             Provenance::Result
         } else if is_typed_as(id.to_ascii_lowercase()) || is_typed_as(id.to_ascii_uppercase()) {
@@ -93,6 +94,16 @@ impl<'r, 'a> Reader<'r, 'a> {
 fn is_in(pieces: &[Value], text: &str) -> bool {
     let finder = Finder::new(text);
     pieces.iter().any(|piece| holds(*piece, &finder))
+}
+
+/// Whether a prompt has the id other than as the start of a longer one.
+fn ends_a_word(id: &str, context: &Context) -> bool {
+    let (finder, mut texts) = (Finder::new(id), Vec::new());
+    context.prompts.iter().for_each(|prompt| gather_texts(*prompt, &mut texts));
+    texts
+        .iter()
+        .map(|text| text.as_bytes())
+        .any(|text| finder.find_iter(text).any(|at| !text.get(at + id.len()).is_some_and(u8::is_ascii_alphanumeric)))
 }
 
 fn users_messages<'c, 'a>(context: &'c Context<'a>) -> impl DoubleEndedIterator<Item = Value<'a>> + 'c {
