@@ -33,6 +33,13 @@ const FRAMEWORKS: &[Framework] = &[
         Some("Import the transcript again with `--tools FILE`, which gives the tools' definitions."),
     ),
     framework(
+        "proxy",
+        "The proxy sees a result only once the agent sends it to the model. Route all of the agent's requests through it.",
+        Some(
+            "The proxy takes definitions from the requests' `tools`, or from `tools/list`, and saw none for these calls.",
+        ),
+    ),
+    framework(
         "genai",
         "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and \
          OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental. In spans of your own, set \
@@ -125,6 +132,7 @@ impl Framework {
     pub fn of(dialect: &str, scope: Option<&str>) -> &'static Self {
         let by_scope = match scope.unwrap_or_default() {
             "callgauge.transcript" => "transcript",
+            "callgauge.proxy" => "proxy",
             scope if scope.starts_with("agent_framework") => "agent-framework",
             scope if scope.starts_with("pydantic") => "pydantic-ai",
             scope if scope.starts_with("gcp.vertex.agent") => "google-adk",

@@ -62,6 +62,10 @@ pub enum Field {
     Stacktrace,
     Model,
     InputMessages,
+    /// The provider keeps the rest of what the model read.
+    PartialInput,
+    /// A tool whose replies are flagged unless its program exited with 0.
+    ShellTool,
     OutputMessages,
     SystemPrompt,
     PromptName,

@@ -33,6 +33,7 @@ mod openlit;
 mod openllmetry;
 mod plumbing;
 mod policy;
+mod proxy;
 mod pydantic_ai;
 pub(crate) mod shell;
 mod spring_ai;
@@ -45,14 +46,15 @@ pub use custom::Mapping;
 use dialect::Dialect;
 use fields::{Field, Fields};
 use foldhash::HashMap;
-pub use messages::Histories;
+pub use messages::{Histories, Speaker};
+pub use proxy::SCOPE as PROXY_SCOPE;
 
 use crate::observation::Observation;
 use crate::record::{Record, Scope};
 use crate::value::Value;
 
 /// Where two dialects fill one field or give a role, the earlier one wins.
-const DIALECTS: [&Dialect; 23] = [
+const DIALECTS: [&Dialect; 24] = [
     &claude_code::DIALECT,
     &codex::DIALECT,
     &gemini_cli::DIALECT,
@@ -76,6 +78,7 @@ const DIALECTS: [&Dialect; 23] = [
     &openllmetry::DIALECT,
     &genai::DIALECT,
     &genai_events::DIALECT,
+    &proxy::DIALECT,
 ];
 
 #[derive(Clone, Copy)]

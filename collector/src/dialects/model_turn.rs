@@ -8,6 +8,7 @@ use callgauge_model::{BodyState, Source};
 use super::fields::{Field, Fields, as_name};
 use super::messages::{Histories, Input, Output};
 use super::plumbing::is_plumbing;
+use super::shell;
 use crate::observation::{ModelTurn, Request};
 use crate::value::Value;
 
@@ -60,7 +61,7 @@ pub fn read<'a>(fields: &mut Fields<'a>, histories: &mut Histories<'a>) {
 
     let (mut input, is_whole) = fullest_input(fields, histories);
     (turn.input, turn.system_prompt) = (input.state, turn.system_prompt.or(input.system_prompt));
-    if is_whole && input.has_messages() && !output.requests.is_empty() {
+    if is_whole && fields[Field::PartialInput].is_absent() && input.has_messages() && !output.requests.is_empty() {
         fields.observation.context.insert(input.context()).prompts.push(turn.system_prompt);
     }
     if fields.record.source == Source::Span && fields.record.parent_span_id.is_empty() {
@@ -70,6 +71,9 @@ pub fn read<'a>(fields: &mut Fields<'a>, histories: &mut Histories<'a>) {
     histories.drop_repeated_arguments(fields.record.trace_id, &mut input.replies, &output.requests);
     for reply in &mut input.replies {
         reply.result = (fields.unwrap_result)(reply.result, fields.arena);
+        if !reply.flagged && reply.tool.is_some_and(|tool| fields[Field::ShellTool] == Value::Text(tool)) {
+            reply.result = shell::result(0, reply.result, fields.arena);
+        }
     }
     if fields.record.dropped > 0 && input.tools.is_set() {
         fields[Field::Offered] = input.tools;

@@ -16,6 +16,7 @@ mod validator;
 pub(crate) use cache::{MAX_RECENT, Marks, SchemaCache, Service};
 pub(crate) use faults::{Fault, Step};
 pub use file::{ToolListError, ToolListFile};
+pub use shapes::tool_names;
 pub(crate) use shapes::{RawDefinition, definition_on_span};
 pub(crate) use tool::{Tool, ToolList};
 pub use validator::Validator;

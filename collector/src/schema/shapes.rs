@@ -144,6 +144,11 @@ impl<'a> Listed<'a> {
     }
 }
 
+/// The names of the tools in a list of any shape.
+pub fn tool_names<'a>(list: Value<'a>, arena: &'a Bump) -> Vec<&'a str> {
+    Listed::of(list, arena).tools.into_iter().map(|tool| tool.name).collect()
+}
+
 /// What an envelope holds.
 fn contents(map: Value) -> Option<Value> {
     let is_named = map.get("name").text().is_some();

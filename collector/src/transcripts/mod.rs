@@ -15,22 +15,29 @@ mod find;
 mod inspect;
 mod langfuse;
 mod langsmith;
+mod likeness;
 mod links;
 mod lists;
 mod messages;
 mod pairs;
+mod partial_calls;
 mod reader;
+mod response;
 mod spans;
 mod thread;
 
 pub(crate) use breaks::{is_list_of_transcripts, last_break};
 use bumpalo::Bump;
 pub(crate) use codex::context_after;
+pub use fields::is_unique;
 use find::Item;
 pub(crate) use inspect::log_context;
+pub use likeness::{content_hash, hash, words_hash};
 pub use links::Links;
+pub use messages::Said;
 use reader::Reader;
 pub use reader::{Family, FileInfo, Found};
+pub use response::Response;
 
 use crate::value::Value;
 

@@ -1,18 +1,17 @@
 //! Logs of a provider's requests, each with its response. Every request repeats its conversation's history, so each
 //! gives only what is new: the results that it carries, and its response.
 
-use std::hash::{BuildHasher, Hash};
-
 use bumpalo::Bump;
-use foldhash::quality::FixedState;
 use itertools::Itertools;
 
 use super::chains::{Exchange, Prefix};
-use super::fields::{self, Usage, key_name, text};
+use super::fields::{self, key_name, text};
+use super::likeness::{content_hash, hash, words_hash};
 use super::messages::{self, Said, is_message};
 use super::reader::{Family, Reader};
+use super::response::{self, Response};
 use super::thread::{Error, Thread, Turn};
-use super::{events, lists, spans};
+use super::{lists, spans};
 use crate::dialects::messages::Speaker;
 use crate::observation::Request;
 use crate::value::Value;
@@ -133,32 +132,20 @@ fn add_history<'a>(
 fn response<'a>(pair: Pair<'a>, arena: &'a Bump) -> (Turn<'a>, Vec<Said<'a>>) {
     let Pair { record, body: request, response: envelope } = pair;
     let body = envelope.first_of(&["body", "body_raw"]).parsed(arena).or(envelope);
-    let body = if matches!(body, Value::Text(_) | Value::List(_)) { events::response(body, arena) } else { body };
-    let choice = body.first_of(&["choices", "candidates"]).items().first().copied().unwrap_or(body);
-    let answer = match (choice.get("message").or(body.get("output").get("message")), choice.get("content")) {
-        (message @ Value::Map(_), _) | (_, message @ Value::Map(_)) => vec![message],
-        (_, content @ Value::List(_)) => vec![messages::assistant(content, [], arena)],
-        _ => body.get("output").items().to_vec(),
-    };
-    let answer = answer.into_iter().map(|message| Said { by_model: true, ..Said::read(message, arena) }).collect_vec();
-
-    let error = body.first_of(&["error"]).or(record.first_of(&["error"]));
+    let Response { body, messages: answer, id, finish_reason, usage, error, .. } = Response::read(body, arena);
+    let error = error.or(response::error(record.get("error"), arena)).unwrap_or_default();
     let status = envelope.first_of(&["status_code", "status"]).number().filter(|status| *status >= 400.0);
-    let kind = fields::name(
-        error.first_of(&["code", "type"]).or(status.map_or(Value::Absent, |it| Value::Int(it as i64))),
-        arena,
-    );
-    let message = error.get("message").or(error).text();
+    let kind = error.kind.or_else(|| fields::name(Value::Int(status? as i64), arena));
     let sent = fields::time(record.get("request").get("timestamp"));
     let logged = [record.get("timestamp"), body.first_of(&["created", "created_at", "createTime"])];
     let turn = Turn {
         start: sent.or_else(|| logged.into_iter().find_map(fields::time)),
         end: sent.and(fields::time(envelope.get("timestamp"))),
         model: request.first_of(&["model", "modelId"]).or(body.first_of(&["model", "modelVersion"])).text(),
-        response_id: body.first_of(&["id", "responseId"]).text(),
-        finish_reason: choice.first_of(&["finish_reason", "finishReason", "stop_reason", "stopReason"]).text(),
-        usage: Usage::within(body),
-        error: kind.or(message).filter(|_| answer.is_empty()).map(|_| Error { kind, message }),
+        response_id: id,
+        finish_reason,
+        usage,
+        error: kind.or(error.message).filter(|_| answer.is_empty()).map(|_| Error { kind, ..error }),
         ..Turn::default()
     };
     (turn, answer)
@@ -175,7 +162,7 @@ fn prefixes(said: &[Said], previous: Option<&str>, arena: &Bump) -> (Vec<(Prefix
             prefix = after_response(prefix, row, arena);
             responses.extend(previous.is_none().then_some((prefix, place..place + row.len())));
         } else if row[0].message.speaker != Speaker::System && row[0].message.replies.is_empty() {
-            prefix = hash((prefix, words(row)));
+            prefix = hash((prefix, words_hash(row)));
         }
         place += row.len();
     }
@@ -187,30 +174,9 @@ fn after_response(before: Prefix, response: &[Said], arena: &Bump) -> Prefix {
     let mut requests = response.iter().flat_map(|said| &said.message.requests).peekable();
     match messages::unique_call(response) {
         Some(call) => hash(call),
-        None if requests.peek().is_none() => hash((before, words(response))),
-        None => requests.fold(before, |before, call| hash((before, call.tool, content(call.arguments.parsed(arena))))),
+        None if requests.peek().is_none() => hash((before, words_hash(response))),
+        None => {
+            requests.fold(before, |before, call| hash((before, call.tool, content_hash(call.arguments.parsed(arena)))))
+        }
     }
-}
-
-/// A hash of the text in messages, whether that is their content or lies in parts.
-fn words(messages: &[Said]) -> Prefix {
-    let contents = messages.iter().map(|said| said.value.first_of(&["content", "parts"]));
-    let texts = contents.flat_map(|content| {
-        let parts = content.items().iter().filter(|part| part.get("thought").is_absent());
-        content.text().into_iter().chain(parts.filter_map(|part| part.get("text").text()))
-    });
-    texts.map(str::trim).filter(|text| !text.is_empty()).fold(0, |before, text| hash((before, text)))
-}
-
-/// A hash of a value, whatever the order of its keys.
-fn content(value: Value) -> Prefix {
-    match value {
-        Value::Map(entries) => entries.iter().fold(0, |all, (key, value)| all ^ hash((key, content(*value)))),
-        Value::List(items) => items.iter().fold(1, |before, item| hash((before, content(*item)))),
-        _ => hash((value.text(), value.flag(), value.number().map(f64::to_bits))),
-    }
-}
-
-fn hash(value: impl Hash) -> Prefix {
-    FixedState::default().hash_one(value)
 }

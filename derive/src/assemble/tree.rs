@@ -8,7 +8,7 @@ pub struct Tree<'a> {
     pub nodes: Vec<Node<'a>>,
     /// Whether a span below the top names a parent that is missing.
     pub has_orphans: bool,
-    /// Some tool's execution is recorded.
+    /// Some tool's execution is recorded. That of an injected fault does not count, since a proxy records no others.
     pub has_executions: bool,
     /// Each set of tools offered anywhere in the run.
     pub toolsets: Vec<&'a Toolset>,
@@ -104,7 +104,7 @@ impl<'a> Tree<'a> {
         let is_orphan = |node: &&Node| node.parent.is_none() && node.record.parent_span_id.is_some();
         // The top span's parent may be a caller that exports elsewhere.
         let has_orphans = nodes.iter().skip(1).filter(is_orphan).any(|node| node.record.source == Source::Span);
-        let has_executions = records.iter().any(|row| row.facts.execution.is_some());
+        let has_executions = records.iter().any(|row| row.facts.execution.is_some() && !row.facts.fault_injected);
 
         let ending_tools = records.iter().flat_map(|row| &row.facts.ending_tools).map(|tool| tool.as_str()).collect();
 

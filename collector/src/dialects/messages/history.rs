@@ -17,8 +17,13 @@ pub struct Histories<'a> {
 }
 
 impl<'a> Histories<'a> {
-    /// The messages of a JSON list, each still as text.
+    /// The messages of a JSON list, or of a list of JSON texts, each still as text.
     pub fn split(&mut self, trace_id: &'a [u8], body: Value<'a>) -> Option<Vec<Value<'a>>> {
+        if let [Value::Text(first), ..] = body.items()
+            && first.starts_with('{')
+        {
+            return Some(body.items().to_vec());
+        }
         let text = body.text().filter(|text| text.starts_with("[{"))?;
         let continued =
             self.inputs.remove(trace_id).and_then(|(start, messages)| go_on(text.strip_prefix(start)?, messages));
