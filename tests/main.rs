@@ -15,6 +15,7 @@ mod layers;
 mod mcp;
 mod page;
 mod privacy;
+mod proxy;
 mod reading;
 mod serve;
 mod storage;

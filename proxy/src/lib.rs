@@ -2,12 +2,14 @@
 //!
 //! [`http`] relays bytes and keeps a copy. The copy waits in the [`recorder`]'s queue, where another thread turns it
 //! into the spans that an instrumented agent would have sent. [`faults`] decides which calls are made to fail, and
-//! [`child`] runs the user's command.
+//! [`child`] runs the user's command, which [`launch`] points at the [`model`] proxy.
 
 pub mod child;
 pub mod faults;
 pub mod http;
+pub mod launch;
 pub mod mcp;
+pub mod model;
 pub mod recorder;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

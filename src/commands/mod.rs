@@ -20,6 +20,7 @@ mod regressions;
 mod rejections;
 mod report;
 mod rotate_key;
+mod run;
 mod serve;
 mod show;
 mod sql;
@@ -44,6 +45,7 @@ pub struct Cli {
 #[derive(clap::Subcommand)]
 pub enum Command {
     Demo(Box<demo::Args>),
+    Run(run::Args),
     Serve(serve::Args),
     Proxy(proxy::Args),
     Import(import::Args),
@@ -84,6 +86,7 @@ impl Command {
     pub async fn run(self, context: anyhow::Result<Context>) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(*args).await,
+            Self::Run(args) => run::run(args, context?).await,
             Self::Serve(args) => serve::run(args, context?).await,
             Self::Proxy(args) => proxy::run(args, context?).await,
             Self::Import(args) => import::run(args, context?).await,

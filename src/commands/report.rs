@@ -2,6 +2,7 @@ use std::process::ExitCode;
 
 use callgauge_analyzer::metrics::Dimension;
 use callgauge_analyzer::report::Report;
+use callgauge_analyzer::{Engine, Filter};
 use callgauge_web::page;
 use itertools::Itertools;
 
@@ -67,11 +68,22 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         terminal::print_json(&report)?;
         return Ok(ExitCode::SUCCESS);
     };
-    let (mut page, full) = (Page::new(markup), args.full || markup == Markup::Markdown);
-    terminal::report::write(&mut page, &report, &filter, full);
+    terminal::print(written(&report, &filter, markup, args.full || markup == Markup::Markdown))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The report as it is with no option.
+pub(super) async fn screen(engine: &Engine, filter: &Filter, context: &Context) -> anyhow::Result<Page> {
+    let config = &context.config;
+    let report = Report::new(engine, filter, &["tool".parse()?], &config.advice, config.trace_url.as_deref()).await?;
+    Ok(written(&report, filter, Markup::Terminal, false))
+}
+
+fn written(report: &Report, filter: &Filter, markup: Markup, full: bool) -> Page {
+    let mut page = Page::new(markup);
+    terminal::report::write(&mut page, report, filter, full);
     if report.numbers.runs > 0 {
         super::advise::brief(&mut page, &report.advice, if full { usize::MAX } else { super::advise::ON_A_SCREEN });
     }
-    terminal::print(page)?;
-    Ok(ExitCode::SUCCESS)
+    page
 }

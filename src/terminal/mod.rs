@@ -38,6 +38,11 @@ pub fn print(text: impl Display) -> io::Result<()> {
     out.flush()
 }
 
+/// For a result of a command whose standard output is not its own.
+pub fn print_to_stderr(text: impl Display) -> io::Result<()> {
+    anstream::stderr().lock().write_all(text.to_string().as_bytes())
+}
+
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)
 }

@@ -45,8 +45,9 @@ const DESCRIBE_SPANS: &str =
     "Turn on your framework's instrumentation, or describe your own tool spans in a `[[mapping]]`.";
 const ADD_MAPPING: &str = "Add the mapping below to the configuration file, and send the traces again.";
 
-/// Gives the blind spots with the most fundamental first. `has_mapping` says that a mapping can be proposed.
-pub(super) fn find(seen: &Coverage, records: &RecordCounts, has_mapping: bool) -> Vec<BlindSpot> {
+/// Gives the blind spots with the most fundamental first. `has_mapping` says that a mapping can be proposed, and
+/// `has_copies` that a proxy and something else have recorded the same calls.
+pub(super) fn find(seen: &Coverage, records: &RecordCounts, has_mapping: bool, has_copies: bool) -> Vec<BlindSpot> {
     let framework = Framework::of(records.main_framework().unwrap_or_default(), None);
     let lacks = |some: u64, all: u64| (some as f64) < ENOUGH * all as f64;
     let has_runs = seen.runs > 0;
@@ -60,6 +61,13 @@ pub(super) fn find(seen: &Coverage, records: &RecordCounts, has_mapping: bool) -
             "all",
             "there is no span around each run, so its requests and executions fall apart and a call may count twice",
             "Start a span before the first request to the model and end it after the last, or set `callgauge.run.id`.",
+        ),
+        (
+            has_copies,
+            "all",
+            "a proxy and another source record the same calls with no id to join them, so each counts twice",
+            "Send `traceparent` with each request, or give both the same run id with `x-callgauge-run` and \
+             `callgauge.run.id`, or keep only one of them.",
         ),
         (has_mapping, "all", "some spans look like tool calls, and no dialect reads them", ADD_MAPPING),
         (

@@ -3,6 +3,7 @@
 mod blind_spots;
 mod mapping;
 mod records;
+mod twice;
 
 use std::collections::BTreeMap;
 
@@ -64,11 +65,13 @@ pub async fn examine(engine: &Engine, filter: &Filter) -> Result<Vec<Checkup>> {
         records.entry(service.clone()).or_default();
         coverages.insert(service, coverage);
     }
+    let has_proxy = records.values().any(|records| records.frameworks.contains_key("proxy"));
+    let with_copies = if has_proxy { twice::services_with_copies(engine, filter).await? } else { Default::default() };
     let checkup = |(service, records): (Option<String>, RecordCounts)| {
         let coverage = coverages.remove(&service).unwrap_or_default();
         let mapping = records.look_alikes.mapping().filter(|_| !records.shows.execution);
         Checkup {
-            blind_spots: blind_spots::find(&coverage, &records, mapping.is_some()),
+            blind_spots: blind_spots::find(&coverage, &records, mapping.is_some(), with_copies.contains(&service)),
             service,
             coverage,
             records,

@@ -42,6 +42,11 @@ pub fn columns() -> Vec<(Column, Expr)> {
         column::<Name>("status", "`unset`, `ok` or `error`.", col("status")),
         column::<Name>("service", "The service that sent it.", col("service")),
         column::<Name>(
+            "scope",
+            "The instrumentation that made it.",
+            function::<Name>("scope_of", vec![col("origin")], scopes),
+        ),
+        column::<Name>(
             "role",
             "The part that it plays: `agent`, `step`, `model`, `tool`, `protocol` or `other`.",
             fact("role_of", |facts| Some(facts.role.name())),
@@ -108,13 +113,31 @@ fn fact(name: &str, pick: fn(&Facts) -> Option<&str>) -> Expr {
     })
 }
 
-fn attributes(columns: &[ArrayRef]) -> Result<ArrayRef> {
-    let (mut maps, mut origins) = (Attributes::default(), HashMap::<&[u8], Origin>::default());
-    for (cbor, facts) in columns[0].as_binary_view().iter().map(Option::unwrap_or_default).zip(decoded(&columns[1])) {
-        if !origins.contains_key(cbor) {
-            origins.insert(cbor, callgauge_store::decode_origin(cbor).map_err(external)?);
+fn scopes(columns: &[ArrayRef]) -> Result<ArrayRef> {
+    let (mut texts, mut origins) = (Name::default(), Origins::default());
+    for cbor in columns[0].as_binary_view().iter().map(Option::unwrap_or_default) {
+        texts.put(origins.decoded(cbor)?.scope.as_deref());
+    }
+    Ok(arrays_of(&mut texts).remove(0))
+}
+
+/// Many rows share one origin, which is decoded once.
+#[derive(Default)]
+struct Origins<'a>(HashMap<&'a [u8], Origin>);
+
+impl<'a> Origins<'a> {
+    fn decoded(&mut self, cbor: &'a [u8]) -> Result<&Origin> {
+        if !self.0.contains_key(cbor) {
+            self.0.insert(cbor, callgauge_store::decode_origin(cbor).map_err(external)?);
         }
-        let (origin, facts) = (&origins[cbor], facts?);
+        Ok(&self.0[cbor])
+    }
+}
+
+fn attributes(columns: &[ArrayRef]) -> Result<ArrayRef> {
+    let (mut maps, mut origins) = (Attributes::default(), Origins::default());
+    for (cbor, facts) in columns[0].as_binary_view().iter().map(Option::unwrap_or_default).zip(decoded(&columns[1])) {
+        let (origin, facts) = (origins.decoded(cbor)?, facts?);
         let stated =
             |key: &str| facts.attributes.iter().chain(&origin.attributes).any(|other| other.key.as_str() == key);
         for (key, value) in known(origin, &facts) {

@@ -2,14 +2,12 @@
 
 use bumpalo::Bump;
 use bumpalo::collections::Vec as ArenaVec;
+use callgauge_collector::dialects::PROXY_SCOPE;
 use callgauge_collector::record::{Record, Request, Scope};
 use callgauge_collector::value::{Entries, Value};
 use callgauge_model::{SpanId, Status, Time, TraceId};
 
 use super::gaps::Gaps;
-
-/// The instrumentation scope of every span that a proxy makes.
-const SCOPE: &str = "callgauge.proxy";
 
 /// What the user says of the agent.
 #[derive(Clone, Debug, Default)]
@@ -78,7 +76,9 @@ impl<'a> Spans<'a> {
         ];
         let resource = entries(resource.map(|(key, text)| (key, self.text(text.as_deref()))), self.arena);
         let version = env!("CARGO_PKG_VERSION");
-        Request { scopes: vec![Scope { resource, name: SCOPE, version, records: self.records, ..Scope::default() }] }
+        Request {
+            scopes: vec![Scope { resource, name: PROXY_SCOPE, version, records: self.records, ..Scope::default() }],
+        }
     }
 }
 

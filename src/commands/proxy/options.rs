@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use callgauge_model::Tier;
+use callgauge_analyzer::Filter;
+use callgauge_model::{Tier, Time};
 use callgauge_proxy::child::Signals;
 use callgauge_proxy::faults::{Faults, Plan, Rule, read_profile};
 use callgauge_proxy::http::Address;
@@ -41,6 +42,13 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// The runs that were recorded with these options since `start`.
+    pub fn filter(&self, start: Time) -> Filter {
+        let [service, version, environment] =
+            [&self.service, &self.version, &self.environment].map(|it| Vec::from_iter(it.clone()));
+        Filter { since: Some(start), service, version, environment, ..Filter::default() }
+    }
+
     pub async fn start<O: Observer>(&self, observer: O, context: &Context) -> anyhow::Result<Recorder<O::Event>> {
         serve::log_panics_without_their_message();
         let sink: Box<dyn Sink> = match &self.export {

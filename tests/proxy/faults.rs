@@ -1,0 +1,58 @@
+//! Faults, put into the results that the model is sent.
+
+use serde_json::json;
+
+use super::agent::{APIS, Agent, Api, order};
+use super::rig::{Proxy, calls_by_run};
+use crate::support::Scratch;
+
+#[test]
+fn a_fault_stays_in_every_later_request_and_spares_retries_and_writes() {
+    let scratch = Scratch::new();
+    let proxy = Proxy::start(&scratch, &["--fault", "*:timeout"]);
+    for api in APIS {
+        let mut agent = Agent::new(&proxy, api, "Refund an order");
+        agent.call("get_order", order(), "shipped");
+        agent.call("get_order", order(), "shipped");
+        assert!(agent.sent.contains("timed out") && !agent.sent.contains("shipped"), "{}", agent.sent);
+        agent.call("refund_order", order(), "refunded");
+        agent.answer();
+        let counts = ["timed out", "shipped", "refunded"].map(|text| agent.sent.matches(text).count());
+        assert_eq!(counts, if api == Api::Stored { [0, 0, 1] } else { [1, 1, 1] }, "{}", agent.sent);
+    }
+    proxy.stop();
+    let calls = "get_order timeout timeout, get_order - -, refund_order - -";
+    assert_eq!(calls_by_run(&scratch, "tool, error_class, fault_kind"), [calls; 5]);
+}
+
+#[test]
+fn a_named_write_is_hit_each_time_if_the_fault_is_persistent_and_a_slip_gets_the_nearest_tool() {
+    let scratch = Scratch::new();
+    let faults = ["--fault", "refund_order:truncated", "--fault", "get_ordr:empty", "--persistent"];
+    let proxy = Proxy::start(&scratch, &faults);
+    let mut agent = Agent::new(&proxy, Api::Gemini, "Refund an order");
+    agent.call("refund_order", order(), "12345678");
+    agent.call("refund_order", order(), "12345678");
+    agent.answer();
+    assert_eq!(agent.sent.matches(r#"{"output":"1234"}"#).count(), 2);
+    assert!(proxy.stop().contains("did you mean `get_order`?"));
+    assert_eq!(calls_by_run(&scratch, "fault_kind"), ["truncated, truncated"]);
+    assert!(scratch.refuse(&["run", "--fault", "get_order:timout", "--", "true"]).contains("did you mean `timeout`?"));
+}
+
+#[test]
+fn a_fault_changes_no_other_byte_even_of_a_compressed_request() {
+    let scratch = Scratch::new();
+    let proxy = Proxy::start(&scratch, &["--fault", "get_order:unavailable"]);
+    let request = |result: &str| {
+        let call = json!({"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "get_order"}]});
+        let rest = r#"{ "type":"text", "text":"caf\u00e9" }]}], "tools": [{"name": "get_order"}] }"#;
+        format!(r#"{{ "temperature" : 1.50, "messages": [{call}, {{"role":"user","content":[ {result} , {rest}"#)
+    };
+    let real = request(r#"{"type": "tool_result", "content": [{"type": "text", "text": "fine"}], "tool_use_id": "t"}"#);
+    let compressed = zstd::encode_all(real.as_bytes(), 1).unwrap();
+    let got = proxy.exchange("/v1/messages", &["Content-Encoding: zstd"], &compressed, 200, "{}");
+    let faulted =
+        r#"{"type":"tool_result","tool_use_id":"t","content":"Error: 503 Service Unavailable","is_error":true}"#;
+    assert_eq!(got, request(faulted));
+}
