@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from bench import workload
-from bench.parts import bucket, copies, dialects, peer, reading, transcripts, ways_in, wide
+from bench.parts import bucket, copies, dialects, peer, proxy, reading, transcripts, ways_in, wide
 from bench.processes import Failed
 from bench.settings import PROJECT, SIZES, Bench
 
@@ -21,6 +21,7 @@ PARTS = {
     "wide": wide.run,
     "reading": reading.run,
     "copies": copies.run,
+    "proxy": proxy.run,
     "bucket": bucket.run,
 }
 
@@ -42,6 +43,7 @@ def parse() -> argparse.Namespace:
     add("--binary", type=program, default=str(release / "callgauge"), help="default: the release build")
     add("--agent", type=program, default=str(release / "example-agent"), help="default: the release build")
     add("--peer", type=program, help="otlp2parquet; without it, the peer part has callgauge's figures alone")
+    add("--relay-peers", type=Path, metavar="DIR", help="where the proxy part's peers are installed")
     add("--minio", type=program, help="MinIO's server; the bucket part needs it")
     add("--keep", type=Path, metavar="DIR", help="keep inputs and filled stores here, and use them again")
     options = parser.parse_args()
@@ -57,6 +59,7 @@ def main() -> int:
             binary=options.binary,
             agent=options.agent,
             peer=options.peer,
+            relay_peers=options.relay_peers and options.relay_peers.absolute(),
             minio=options.minio,
             size=SIZES[options.size],
             repeats=options.repeats,

@@ -19,12 +19,14 @@ class Size:
     transcript_megabytes: int
     wide_runs: int
     large_store_calls: int
+    relay_requests: int
+    relay_memory_requests: int
 
 
 SIZES = {
-    "tiny": Size(200, 40, 2, 1, 5, 1, 4_000),
-    "quick": Size(8_000, 1_500, 10, 20, 100, 4, 1_000_000),
-    "full": Size(40_000, 7_000, 60, 150, 1_000, 20, 10_000_000),
+    "tiny": Size(200, 40, 2, 1, 5, 1, 4_000, 20, 400),
+    "quick": Size(8_000, 1_500, 10, 20, 100, 4, 1_000_000, 200, 20_000),
+    "full": Size(40_000, 7_000, 60, 150, 1_000, 20, 10_000_000, 600, 100_000),
 }
 
 
@@ -33,6 +35,7 @@ class Bench:
     binary: Path
     agent: Path
     peer: Path | None
+    relay_peers: Path | None
     minio: Path | None
     size: Size
     repeats: int
