@@ -90,7 +90,7 @@ fn a_stream_and_a_refusal_pass_unchanged_and_each_is_a_call() {
     assert!(proxy.call("", json!({})).ends_with(":\n\n\r\n"), "a stream that was cut must not seem whole");
     assert_eq!(server.join().unwrap(), ["POST /v2/shop HTTP/1.1"; 3]);
     assert_eq!(proxy.call("", json!({})), "");
-    assert_eq!(proxy.stop(), "");
+    assert!(proxy.stop().contains("Requests that the server did not answer: 1"));
     assert_eq!(stored(&scratch, "seq, error_class"), ["1 -", "2 rate_limited", "3 unavailable", "4 unavailable"]);
 }
 

@@ -57,8 +57,10 @@ pub enum NoReply {
     Cancelled,
     /// The client cancelled it for taking too long.
     TimedOut,
-    /// The server could not be reached, or broke off.
+    /// The server broke off.
     Cut,
+    /// The HTTP request got no response at all.
+    Unreachable,
     /// The server refused the HTTP request with this status.
     Status(u16),
     /// The server sent the client to another URL, where the same call is made again.

@@ -83,9 +83,10 @@ pub async fn handle(
         head.headers.remove(ACCEPT_ENCODING);
     }
 
-    let response = upstream.send(Request::from_parts(head, body)).await;
-    let response =
-        response.inspect_err(|_| exchange.cause = NoReply::Status(StatusCode::SERVICE_UNAVAILABLE.into()))?;
+    let response = upstream.send(Request::from_parts(head, body)).await.inspect_err(|cause| {
+        exchange.relay.gaps().count("Requests that the server did not answer", cause, 1);
+        exchange.cause = NoReply::Unreachable;
+    })?;
     let status = response.status();
     if asks_for_oauth && status.is_success() {
         return Ok(refuse_oauth());
@@ -136,7 +137,7 @@ async fn pass_response(mut exchange: Exchange, response: Response<Incoming>) -> 
     let framing = if is_event_stream(&head.headers) { Framing::Events } else { Framing::Json };
     let is_plain = Encoding::of(&head.headers) == Encoding::Identity;
     let body = match framing {
-        Framing::Json if !is_json && !head.status.is_success() => tee(body, Unread(exchange)),
+        Framing::Json if !is_json && head.status != StatusCode::OK => tee(body, Unread(exchange)),
         Framing::Events if is_plain && exchange.relay.may_change => {
             head.headers.remove(CONTENT_LENGTH);
             changed_events(exchange, body)
@@ -150,7 +151,7 @@ async fn pass_response(mut exchange: Exchange, response: Response<Incoming>) -> 
     Ok(Response::from_parts(head, body))
 }
 
-/// The tap for a body that holds no message, such as a gateway's error page.
+/// The tap for a body that holds no message, such as `Accepted` or a gateway's error page.
 struct Unread(Exchange);
 
 impl Tap for Unread {

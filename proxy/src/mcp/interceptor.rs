@@ -71,6 +71,7 @@ impl Interceptor {
             }
             None => Answer::new(None, None),
         };
+        self.tracker.expire(Time::now());
         self.tracker.unanswered.clear();
         Some(answer).filter(|answer| self.mock.is_some() || !answer.json.is_empty())
     }

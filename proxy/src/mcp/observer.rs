@@ -181,7 +181,7 @@ impl<'a> Told<'a> {
         let failed = |error_type, message| Self { error_type, error: Some(message), ..Self::default() };
         let told = match reply {
             Reply::Result(..) if fault == Some(FaultKind::Empty) => Self { result: Value::Text(""), ..Self::default() },
-            Reply::Result(result, _) => Self { result, ..Self::default() },
+            Reply::Result(result, _) => Self { result: sole_text(result).or(result), ..Self::default() },
             Reply::Error(error) => Self {
                 code: error.get("code").number().map(|code| code as i64),
                 ..failed(None, error.get("message").text().unwrap_or_default())
@@ -189,7 +189,9 @@ impl<'a> Told<'a> {
             Reply::Missing(NoReply::Paused) => Self { result: PAUSED, ..Self::default() },
             Reply::Missing(NoReply::Cancelled) => Self { is_unknown: true, ..Self::default() },
             Reply::Missing(NoReply::TimedOut) => failed(Some("timeout"), "the request timed out"),
-            Reply::Missing(NoReply::Cut) => failed(Some("unavailable"), "connection closed with no reply"),
+            Reply::Missing(NoReply::Cut | NoReply::Unreachable) => {
+                failed(Some("unavailable"), "connection closed with no reply")
+            }
             // This status says that the session or the URL is gone, and nothing of what the call asked for.
             Reply::Missing(NoReply::Status(404)) => failed(Some("unavailable"), "the server is unavailable"),
             Reply::Missing(NoReply::Status(status)) => {
@@ -201,5 +203,15 @@ impl<'a> Told<'a> {
         };
         let injected = fault.and_then(FaultKind::error_class).map(|class| class.name());
         Some(Self { error_type: injected.or(told.error_type), ..told })
+    }
+}
+
+/// The text of a success that holds nothing else, or `Absent`. Most results are such, and the judge then need not
+/// write them out again to scan them.
+fn sole_text(result: Value<'_>) -> Value<'_> {
+    let is_plain = !result.get("structuredContent").is_set() && result.get("isError").flag() != Some(true);
+    match result.get("content").items() {
+        [block] if is_plain && block.get("type") == Value::Text("text") => block.get("text"),
+        _ => Value::Absent,
     }
 }

@@ -1,9 +1,10 @@
 //! The one place where each transport shows what passes.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use callgauge_model::Time;
+use callgauge_model::{FaultKind, Time};
 
 use super::call::NoReply;
 use super::framing::{Framing, Piece};
@@ -14,10 +15,15 @@ use super::route::Route;
 use crate::faults::Faults;
 use crate::http::{BodyCopy, Unreadable};
 use crate::lock;
-use crate::recorder::Queue;
+use crate::recorder::{Gaps, Queue};
+
+/// A full queue still takes the ends of exchanges, until it has dropped this many messages in a row. By then each
+/// exchange that it knows of has long ended.
+const MOST_DROPPED: u64 = 100_000;
 
 pub struct Relay {
     queue: Queue<Event>,
+    dropped_in_a_row: AtomicU64,
     interceptor: Option<Mutex<Interceptor>>,
     /// Whether a message may be answered or changed, and so must be held until it is whole.
     pub(super) may_change: bool,
@@ -28,7 +34,11 @@ impl Relay {
         let may_change = !faults.is_empty() || mock.is_some();
         let interceptor = (may_change || recording.is_some())
             .then(|| Mutex::new(Interceptor::new(faults, mock, recording, queue.gaps().clone())));
-        Self { queue, interceptor, may_change }
+        Self { queue, dropped_in_a_row: 0.into(), interceptor, may_change }
+    }
+
+    pub(super) fn gaps(&self) -> &Gaps {
+        self.queue.gaps()
     }
 
     /// Warns of the faults whose tools never turned up.
@@ -40,8 +50,7 @@ impl Relay {
     pub(super) fn request(&self, route: &Arc<Route>, body: BodyCopy) -> Option<Answer> {
         let time = Time::now();
         let answer = self.interceptor.as_ref().and_then(|interceptor| lock(interceptor).request(route, &body));
-        let size = body.size();
-        self.queue.push(Event { route: route.clone(), time, what: What::Sent(body) }, size);
+        self.push(body.size(), Event { route: route.clone(), time, what: What::Sent(body) });
         answer.inspect(|answer| self.answered(route, answer))
     }
 
@@ -50,7 +59,7 @@ impl Relay {
         let answer = self.interceptor.as_ref().and_then(|interceptor| lock(interceptor).reply(route, &body, framing));
         match &answer {
             Some(answer) => self.answered(route, answer),
-            None => self.received(route, What::Received(body, framing, None)),
+            None => self.received(route, body, framing, None),
         }
         answer
     }
@@ -81,20 +90,32 @@ impl Relay {
 
     /// A fault is recorded before its latency has passed, since the client may not wait for it.
     fn answered(&self, route: &Arc<Route>, Answer { json, fault }: &Answer) {
-        self.received(route, What::Received(copy_of(json), Framing::Json, fault.map(|fault| fault.kind)));
+        self.received(route, copy_of(json), Framing::Json, fault.map(|fault| fault.kind));
     }
 
-    fn received(&self, route: &Arc<Route>, what: What) {
-        let size = if let What::Received(body, ..) = &what { body.size() } else { 0 };
-        if !self.queue.push(Event { route: route.clone(), time: Time::now(), what }, size) {
+    fn received(&self, route: &Arc<Route>, body: BodyCopy, framing: Framing, fault: Option<FaultKind>) {
+        let (size, what) = (body.size(), What::Received(body, framing, fault));
+        if !self.push(size, Event { route: route.clone(), time: Time::now(), what }) {
             self.note(route, What::Missed);
         }
+    }
+
+    fn push(&self, size: usize, event: Event) -> bool {
+        let is_taken = self.queue.push(event, size.max(1));
+        if is_taken {
+            self.dropped_in_a_row.store(0, Ordering::Relaxed);
+        } else {
+            self.dropped_in_a_row.fetch_add(1, Ordering::Relaxed);
+        }
+        is_taken
     }
 
     fn note(&self, route: &Arc<Route>, what: What) {
         let event = Event { route: route.clone(), time: Time::now(), what };
         self.interceptor.iter().for_each(|interceptor| event.note_in(&mut lock(interceptor).tracker));
-        self.queue.push(event, 0);
+        if self.dropped_in_a_row.load(Ordering::Relaxed) < MOST_DROPPED {
+            self.queue.push(event, 0);
+        }
     }
 }
 

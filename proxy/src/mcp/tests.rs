@@ -84,14 +84,17 @@ fn a_call_that_asks_for_input_is_one_call() {
     let asks = [json!({"result": {"resultType": "input_required"}}), json!({"error": {"code": -32042}})];
     for (mut reply, number) in asks.into_iter().chain([json!({"result": "booked"})]).zip(1..) {
         let route = exchange(number, None);
-        wire.call(&route, number, "book");
+        let state = (number == 2).then_some("opaque");
+        wire.send(&route, number.into(), "tools/call", json!({"name": "book", "requestState": state}));
         reply["id"] = number.into();
         wire.receive(&route, reply);
         wire.tracker.exchange_ended(&route, NoReply::Unread, wire.now);
     }
     wire.call(&exchange(4, None), 4, "book");
     wire.reply(&exchange(4, None), 4, json!({"resultType": "input_required"}));
-    assert_eq!(wire.stop(), [r#"book "booked""#, "book Paused"]);
+    wire.call(&exchange(5, None), 5, "book");
+    wire.reply(&exchange(5, None), 5, json!("anew"));
+    assert_eq!(wire.stop(), [r#"book "booked""#, r#"book "anew""#, "book Paused"]);
 }
 
 #[test]

@@ -23,8 +23,13 @@ const MOST_OPEN: usize = 20_000;
 enum Key {
     /// The reply with this id, as JSON. Without a session, an id holds only within its exchange.
     Reply(Result<Arc<str>, u64>, String),
-    /// The same call again, with the user's input. This holds its tool and its arguments.
-    Input(Peer, String, String),
+    /// The same call again, with the user's input. It carries that input, unless the user gave it at a URL.
+    Input {
+        peer: Peer,
+        tool: String,
+        arguments: String,
+        is_carried: bool,
+    },
     Task(Option<Arc<str>>, String),
 }
 
@@ -87,7 +92,8 @@ impl Tracker {
             }
             "tools/call" => {
                 let call = self.call(route, params, now)?;
-                let earlier = self.take_call(&input_key(&call));
+                let carries_input = params.first_of(&["inputResponses", "requestState"]).is_set();
+                let earlier = self.take_call(&input_key(&call, carries_input));
                 is_new = earlier.is_none();
                 Request::Call(earlier.unwrap_or(call))
             }
@@ -176,9 +182,11 @@ impl Tracker {
     fn replied<'a>(&mut self, call: Call, route: &Route, reply: Reply<'a>, now: Time) -> Option<Heard<'a>> {
         let task = |task: Value<'_>| task.get("taskId").text().map(|id| Key::Task(route.session.clone(), id.into()));
         let waits_for = match reply {
-            Reply::Error(error) if error.get("code") == Value::Int(URL_ELICITATION_REQUIRED) => Some(input_key(&call)),
+            Reply::Error(error) if error.get("code") == Value::Int(URL_ELICITATION_REQUIRED) => {
+                Some(input_key(&call, false))
+            }
             Reply::Result(result, _) => match result.get("resultType").text() {
-                Some("input_required") => Some(input_key(&call)),
+                Some("input_required") => Some(input_key(&call, true)),
                 Some("task") => task(result),
                 _ => task(result.get("task")),
             },
@@ -232,7 +240,8 @@ impl Tracker {
     /// An HTTP exchange is over. `cause` says why any of its requests has had no reply.
     pub fn exchange_ended(&mut self, route: &Route, cause: NoReply, now: Time) {
         // In a session, a reply may still come on another stream.
-        let may_resume = route.session.is_some() && !matches!(cause, NoReply::Status(_) | NoReply::Redirected);
+        let may_resume = route.session.is_some()
+            && !matches!(cause, NoReply::Status(_) | NoReply::Redirected | NoReply::Unreachable);
         for key in self.exchanges.remove(&route.exchange).into_iter().flatten() {
             if may_resume {
                 let open = self.open.get_mut(&key).and_then(|open| open.first_mut());
@@ -254,7 +263,7 @@ impl Tracker {
         let peer = Peer::Session(session.clone());
         let is_of_session = |key: &Key, _: &Open| match key {
             Key::Reply(scope, _) => scope.as_ref() == Ok(&session),
-            Key::Input(of, ..) => *of == peer,
+            Key::Input { peer: of, .. } => *of == peer,
             Key::Task(of, _) => of.as_ref() == Some(&session),
         };
         self.give_up(is_of_session, cause, now);
@@ -317,6 +326,11 @@ impl Tracker {
     }
 }
 
-fn input_key(call: &Call) -> Key {
-    Key::Input(call.sender.peer.clone(), call.tool.clone(), call.arguments.clone())
+fn input_key(call: &Call, is_carried: bool) -> Key {
+    Key::Input {
+        peer: call.sender.peer.clone(),
+        tool: call.tool.clone(),
+        arguments: call.arguments.clone(),
+        is_carried,
+    }
 }

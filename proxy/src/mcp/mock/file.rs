@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use bumpalo::Bump;
-use callgauge_collector::value::{SyntaxError, Value, parse_json_prefix};
+use callgauge_collector::value::{SyntaxError, Value, parse_json_prefix, parse_literal};
 use callgauge_model::nearest::did_you_mean;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Value as Json, json};
@@ -56,29 +56,19 @@ impl MockFile {
     /// An entry may take several lines, and a list of entries stands for them.
     pub fn parse(text: &str) -> Result<Self, MockError> {
         let (mut file, mut arena, mut rest, mut number) = (Self::default(), Bump::new(), text, 1);
-        let breaks = |text: &str, length| memchr::memchr_iter(b'\n', &text.as_bytes()[..length]).count();
         while let Some(first) = rest.chars().next() {
             let length = if first.is_whitespace() || matches!(first, ',' | '\u{feff}') {
                 first.len_utf8()
-            } else if first == '#' || rest.starts_with("//") {
+            } else if first == '#' || rest.starts_with("//") || rest.starts_with("```") {
                 rest.find(['\n', '\r']).unwrap_or(rest.len())
             } else {
                 arena.reset();
-                let (entries, length) = parse_json_prefix(rest, &arena).map_err(|cause| {
-                    let (SyntaxError::Unexpected { offset } | SyntaxError::TooDeep { offset }) = cause else {
-                        return MockError::Line(number, format!("it is not JSON: {cause}"));
-                    };
-                    let start = match breaks(rest, offset.min(rest.len())) {
-                        0 => String::new(),
-                        more => format!(" on line {}", number + more),
-                    };
-                    MockError::Line(number, format!("it is not JSON: {cause}{start}"))
-                })?;
+                let (entries, length) = first_value(rest, &arena).map_err(|cause| not_json(cause, rest, number))?;
                 let added = each(&entries).iter().try_for_each(|entry| file.add(*entry, number));
                 added.map_err(|problem| MockError::Line(number, problem))?;
                 length
             };
-            (number, rest) = (number + breaks(rest, length), &rest[length..]);
+            (number, rest) = (number + rest[..length].matches('\n').count(), &rest[length..]);
         }
         Ok(file)
     }
@@ -100,6 +90,29 @@ impl MockFile {
     }
 }
 
+/// The value that the text starts with, and its length. One that fills a line may have trailing commas, or be Python's.
+fn first_value<'a>(text: &'a str, arena: &'a Bump) -> Result<(Value<'a>, usize), SyntaxError> {
+    parse_json_prefix(text, arena).or_else(|cause| {
+        let line = text.lines().next().filter(|line| line.starts_with('{')).ok_or(cause)?;
+        Ok((parse_literal(line, arena).map_err(|_| cause)?, line.len()))
+    })
+}
+
+/// `entry` starts on the line with this number.
+fn not_json(cause: SyntaxError, entry: &str, number: usize) -> MockError {
+    let place = match cause {
+        SyntaxError::Unexpected { offset } | SyntaxError::TooDeep { offset } => {
+            let before = &entry[..entry.floor_char_boundary(offset)];
+            match before.matches('\n').count() {
+                0 => format!(" at character {}", before.chars().count() + 1),
+                more => format!(" on line {}", number + more),
+            }
+        }
+        SyntaxError::Cut => String::new(),
+    };
+    MockError::Line(number, format!("it is not JSON: {cause}{place}"))
+}
+
 fn definition(tool: Value<'_>) -> Result<Json, String> {
     let name = tool.get("name").text().ok_or("each of `tools` needs a `name`")?;
     let mut definition = to_json(tool);
@@ -110,9 +123,15 @@ fn definition(tool: Value<'_>) -> Result<Json, String> {
         (Value::Absent, Some(key)) => return Err(format!("`{name}` has `{key}`, which MCP calls `inputSchema`")),
         _ => return Err(format!("the `inputSchema` of `{name}` is not an object")),
     }
-    // Clients refuse a list that lacks this.
-    if definition["inputSchema"].get("type").is_none() {
-        definition["inputSchema"]["type"] = "object".into();
+    // Clients refuse the whole list over a null, or over a schema of any other type.
+    definition.as_object_mut().into_iter().for_each(|members| members.retain(|_, member| !member.is_null()));
+    match &mut definition["inputSchema"]["type"] {
+        kind if kind.is_null() || kind == "object" => *kind = "object".into(),
+        kind => return Err(format!(r#"the `inputSchema` of `{name}` has the type {kind}, and must have "object""#)),
+    }
+    // A mock answers at once, and starts no task.
+    if let Some(support) = definition.pointer_mut("/execution/taskSupport").filter(|support| *support == "required") {
+        *support = "optional".into();
     }
     Ok(definition)
 }

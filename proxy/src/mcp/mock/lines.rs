@@ -1,6 +1,7 @@
 //! Finds the line that answers a call, in a time that does not grow with the number of lines.
 
 use foldhash::HashMap;
+use icu_normalizer::ComposingNormalizerBorrowed;
 use itertools::Itertools;
 use serde_json::Value as Json;
 
@@ -71,10 +72,11 @@ fn values_at(paths: &[Path], arguments: &Json) -> String {
     paths.iter().map(|path| canonical(path.iter().fold(arguments, |value, key| &value[key]))).join(",")
 }
 
-/// Text in which `5` equals `5.0`, and the order of keys does not matter.
+/// Text in which `5` equals `5.0`, and neither the order of keys nor the way that an accent is encoded matters.
 fn canonical(value: &Json) -> String {
     match value {
         Json::Number(number) if number.is_f64() => (number.as_f64().unwrap_or_default() + 0.0).to_string(),
+        Json::String(text) => format!("{:?}", ComposingNormalizerBorrowed::new_nfc().normalize(text)),
         Json::Array(items) => format!("[{}]", items.iter().map(canonical).join(",")),
         Json::Object(members) => {
             let members = members.iter().map(|(key, member)| format!("{key:?}:{}", canonical(member)));

@@ -66,9 +66,12 @@ impl Recording {
             Reply::Error(error) => ("error", to_json(error)),
             Reply::Missing(_) => return,
         };
-        // These belong to one revision of the protocol, and a mock serves each.
+        // What the protocol itself adds belongs to one revision or one task, and a mock serves any.
+        if let Some(Json::Object(meta)) = reply.get_mut("_meta") {
+            meta.retain(|key, _| !key.starts_with("io.modelcontextprotocol/"));
+        }
         if let Some(members) = reply.as_object_mut() {
-            members.retain(|key, _| !matches!(key.as_str(), "resultType" | "_meta"));
+            members.retain(|key, member| key != "resultType" && !(key == "_meta" && *member == json!({})));
         }
         let failed = key == "error" || reply["isError"] == true;
         if !self.tools.contains_key(&call.tool) && (!failed || self.tools.is_empty()) {

@@ -64,6 +64,12 @@ fn entries_may_be_laid_out_freely() {
 }
 
 #[test]
+fn a_line_may_have_a_trailing_comma_and_either_form_of_an_accent() {
+    let mock = mock(r#"{"tool": "pay", "arguments": {"to": "Zoe\u0308",}, "result": "paid",}"#);
+    assert_eq!(told(&mock.unwrap(), "pay", [json!({"to": "Zo\u{eb}"})]), ["paid"]);
+}
+
+#[test]
 fn a_mistake_in_the_file_is_named_with_its_line() {
     for (line, problem) in [
         (r#"{"tool": "pai", "result": "x"}"#, "`pai` is not among the file's tools; did you mean `pay`?"),
