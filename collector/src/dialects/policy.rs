@@ -22,6 +22,9 @@ const WORDS: [(Decision, &str); 4] = [
     ),
 ];
 
+/// The words that turn a decision round. The `t` is what is left of `n't`.
+const NEGATIONS: &str = "cannot never no non not t without";
+
 pub fn read(fields: &mut Fields<'_>) {
     let Some(said) = fields.text(Field::Decision) else { return };
     let has = |text: &str, words: &[&str]| split(text).any(|word| is_one_of(word, words));
@@ -38,13 +41,23 @@ pub fn read(fields: &mut Fields<'_>) {
 }
 
 fn decision(said: &str) -> Option<Decision> {
-    let is_said = |words: &str| words.split(' ').any(|known| split(said).any(|word| word.eq_ignore_ascii_case(known)));
-    let (decision, _) = WORDS.into_iter().find(|(_, words)| is_said(words))?;
-    Some(match (is_said("not no non"), decision) {
-        (false, decision) => decision,
-        (true, Allowed) => Denied,
-        (true, _) => Allowed,
-    })
+    let words: Vec<&str> = split(said).collect();
+    let is_among = |at: Option<usize>, known: &str| {
+        at.is_some_and(|at| known.split_whitespace().any(|known| words[at].eq_ignore_ascii_case(known)))
+    };
+    // A negation counts for the next word. It reaches over one more in `not yet approved` and `no review needed`.
+    let meaning = |at: usize| {
+        let (decision, _) = WORDS.into_iter().find(|(_, known)| is_among(Some(at), known))?;
+        let reaches_over = decision == Pending || is_among(at.checked_sub(1), "be been yet");
+        let is_negated =
+            is_among(at.checked_sub(1), NEGATIONS) || (reaches_over && is_among(at.checked_sub(2), NEGATIONS));
+        Some(match (is_negated, decision) {
+            (false, decision) => decision,
+            (true, Allowed) => Denied,
+            (true, _) => Allowed,
+        })
+    };
+    (0..words.len()).filter_map(meaning).min_by_key(|meant| WORDS.iter().position(|(decision, _)| decision == meant))
 }
 
 #[cfg(test)]
@@ -56,6 +69,8 @@ mod tests {
         for (said, meant) in [
             ("DENIED user_reject notAllowed", Some(Denied)),
             ("unblocked not_required non_blocking_error approved_for_session acceptEdits", Some(Allowed)),
+            ("blocked:no_permission rejected,not_approved cannot_allow isn't_allowed not_yet_approved", Some(Denied)),
+            ("approved,no_changes approved_no_review_needed not_denied", Some(Allowed)),
             ("ask approval-required", Some(Pending)),
             ("overridden identity_verified not_applicable task_done credit", None),
         ] {
