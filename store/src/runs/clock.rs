@@ -2,6 +2,7 @@
 //!
 //! The evidence keeps each time as it was sent. Cutting, deriving and retention all go by the times from here.
 
+use std::iter::successors;
 use std::time::Duration;
 
 use callgauge_model::{CLOCK_SLACK, Source, Time};
@@ -14,6 +15,8 @@ use crate::row::Row;
 const AGE: Duration = Duration::from_hours(90 * 24);
 /// The factors by which a time is too small if it was sent in microseconds, milliseconds or seconds.
 const UNITS: [i64; 3] = [1_000, 1_000_000, 1_000_000_000];
+/// How many spans above a record are looked at. A broken sender can make a cycle of them.
+const MAX_DEPTH: usize = 32;
 
 /// A start and an end. An end before the start says that the duration is unknown.
 pub(crate) type Times = (Time, Time);
@@ -41,8 +44,7 @@ pub(crate) fn mend<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Option<Ve
     let (right, wrong): (Vec<usize>, Vec<usize>) = records.iter().partition(|at| is_right[**at]);
     for moved in stretches(&wrong, &times, AGE) {
         let leader = rows[moved[0]];
-        let parent = leader.parent_span_id.map(|parent| (leader.trace_id, parent));
-        let parent = parent.and_then(|id| rows.binary_search_by_key(&id, |row| row.id()).ok());
+        let parent = parent_of(&rows, moved[0]);
         let to_arrival = |at: &usize| rows[*at].arrival.0.saturating_sub(times[*at].0.max(times[*at].1).0);
         let to_arrival = moved.iter().map(to_arrival).min().unwrap_or_default();
         let to_start_of = |at: usize| times[at].0.0.saturating_sub(times[moved[0]].0.0);
@@ -85,11 +87,27 @@ fn right_clocks(rows: &[&Row], times: &[Times], records: &[usize]) -> Vec<bool> 
     let plausible = stretches(records, times, CLOCK_SLACK).into_iter().filter(is_plausible).flatten();
     let mut right = plausible.copied().collect_vec();
 
-    // Where a trace's records lie more than `AGE` apart, those in the run's busiest stretch of time are right.
-    let busiest = stretches(&right, times, AGE).into_iter().max_by_key(|age| age.len()).unwrap_or_default();
+    // Where a trace's records lie more than `AGE` apart, one stretch of time is right. That is the one which the
+    // collector's clock confirms, or else the busiest.
+    let is_confirmed = |at: &usize| {
+        let (start, end) = times[*at];
+        rows[*at].source == Source::Span && start <= end && end.plus(CLOCK_SLACK) >= rows[*at].arrival
+    };
+    let merit = |age: &&[usize]| (age.iter().any(is_confirmed), age.len());
+    let busiest = stretches(&right, times, AGE).into_iter().max_by_key(merit).unwrap_or_default();
     let traces: HashSet<_> = busiest.iter().map(|at| rows[*at].trace_id).collect();
     let busiest: HashSet<_> = busiest.iter().copied().collect();
     right.retain(|at| busiest.contains(at) || !traces.contains(&rows[*at].trace_id));
+
+    // The spans at the top of a trace do not end long before all its work starts, unless they were sent at that time.
+    let parents: HashSet<_> = records.iter().filter_map(|at| parent_of(rows, *at)).collect();
+    let by_trace = right.iter().copied().into_group_map_by(|at| rows[*at].trace_id);
+    let tops = by_trace.values().map(|trace| (opening(trace, times), trace.len()));
+    let is_early = |(top, of): &(&[usize], usize)| {
+        2 * top.len() <= *of && top.iter().all(|at| parents.contains(at) && !is_confirmed(at))
+    };
+    let early: HashSet<_> = tops.filter(is_early).flat_map(|(top, _)| top).collect();
+    right.retain(|at| !early.contains(at));
 
     // Nothing starts long before the first root of its trace.
     let is_root = |at: &&usize| {
@@ -100,11 +118,33 @@ fn right_clocks(rows: &[&Row], times: &[Times], records: &[usize]) -> Vec<bool> 
     right.retain(|at| roots.get(&rows[*at].trace_id).is_none_or(|root| times[*at].0.plus(CLOCK_SLACK) >= *root));
 
     let mut is_right = vec![false; rows.len()];
-    right.into_iter().for_each(|at| is_right[at] = true);
+    right.iter().for_each(|at| is_right[*at] = true);
+
+    // The same holds for the topmost span above a record, where the root lies in another system.
+    for at in right {
+        let top = successors(Some(at), |at| parent_of(rows, *at)).take(MAX_DEPTH).last().unwrap_or(at);
+        is_right[at] = !is_right[top] || times[top].0 > times[top].1 || times[at].0.plus(CLOCK_SLACK) >= times[top].0;
+    }
     is_right
 }
 
 /// Cuts records that are in the order of their starts wherever two start more than `gap` apart.
 fn stretches<'a>(records: &'a [usize], times: &[Times], gap: Duration) -> Vec<&'a [usize]> {
     records.chunk_by(|earlier, later| times[*later].0 <= times[*earlier].0.plus(gap)).collect()
+}
+
+fn parent_of(rows: &[&Row], at: usize) -> Option<usize> {
+    rows.binary_search_by_key(&(rows[at].trace_id, rows[at].parent_span_id?), |row| row.id()).ok()
+}
+
+/// The records before the first silence of more than [`CLOCK_SLACK`]. They are in the order of their starts.
+fn opening<'a>(records: &'a [usize], times: &[Times]) -> &'a [usize] {
+    let mut busy_until = None;
+    let is_after_silence = |at: &usize| {
+        let (start, end) = times[*at];
+        let is_after = busy_until.is_some_and(|until: Time| start > until.plus(CLOCK_SLACK));
+        busy_until = busy_until.max(Some(start.max(end)));
+        is_after
+    };
+    &records[..records.iter().position(is_after_silence).unwrap_or(records.len())]
 }

@@ -87,3 +87,25 @@ async fn a_trace_with_no_right_clock_stays_with_the_rest_of_its_run() {
         assert_eq!(local.snapshot().await.groups_of("resumed").await.unwrap()[0].evidence[1].start, placed);
     }
 }
+
+#[tokio::test]
+async fn a_root_that_ends_long_before_its_work_is_moved_unless_it_was_sent_then() {
+    let mut rows = run(&[1], |start, end| (start - 20_000 * SECOND, end - 20_000 * SECOND));
+    assert_eq!(mended(rows.clone()).await, [(2, Some(10)), (2, Some(1)), (5, Some(2))]);
+    rows[0].arrival = rows[0].end;
+    assert_eq!(mended(rows).await[0], (-20_000, Some(10)));
+}
+
+#[tokio::test]
+async fn a_span_does_not_start_long_before_a_top_span_whose_parent_is_elsewhere() {
+    let mut rows = run(&[3], |start, end| (start - 20_000 * SECOND, end - 20_000 * SECOND));
+    rows[0].parent_span_id = Some(SpanId([9; 8]));
+    assert_eq!(mended(rows).await, [(0, Some(10)), (2, Some(1)), (0, Some(2))]);
+}
+
+#[tokio::test]
+async fn a_clock_that_agrees_with_the_arrival_outvotes_the_others() {
+    let rows = run(&[2, 3], |start, end| (start - 6 * YEAR, end - 6 * YEAR));
+    let rows = rows.into_iter().map(|row| Evidence { arrival: START.plus(OPEN), ..row }).collect();
+    assert_eq!(mended(rows).await, [(0, Some(10)), (0, Some(1)), (3, Some(2))]);
+}
