@@ -1,14 +1,18 @@
 //! Finds the ids of the user that a record acts for, under whichever key a framework put them.
 
 use bumpalo::Bump;
+use callgauge_model::Evidence;
 use callgauge_model::words::{is_one_of, split};
 
 use crate::observation::Observation;
+use crate::privacy::MASTRA_USER;
 use crate::record::Record;
 use crate::value::{Entries, Value};
 
 /// The endings of attribute keys that hold a user's id, with the best kind of id first.
-const ENDINGS: [&str; 6] = ["uuid", "id", "hash", "email", "name", ""];
+const ENDINGS: [&str; 8] = ["uuid", "id", "hash", "email", "name", "login", "phone", ""];
+/// A word that may stand before the ending, as in `enduser.pseudo.id`. Such an id comes after all the others.
+const QUALIFIERS: [&str; 3] = ["account", "full", "pseudo"];
 
 /// A key with one of these words is about an account of a system, or about someone whom a call concerns.
 const OTHER_USERS: &[&str] = &[
@@ -38,7 +42,7 @@ const OTHER_USERS: &[&str] = &[
 ];
 
 /// A bare `user` is an id only after one of these words. Elsewhere it may be a message's text or a count.
-const HOLDERS: &[&str] = &["metadata", "properties", "request", "trace"];
+const HOLDERS: &[&str] = &["app", "auth", "metadata", "properties", "request", "session", "trace"];
 
 /// The endings of attribute keys under which frameworks put a map of their caller's metadata.
 const MAPS: [&str; 4] = ["metadata", "invocation_parameters", "association.properties", "configurable"];
@@ -89,20 +93,22 @@ fn may_name_a_user(map: Value) -> bool {
 /// The position in [`ENDINGS`] of a key that holds a user's id. This runs for every attribute, so it reads the key from
 /// its end, where most keys are ruled out.
 fn rank_of(key: &str) -> Option<usize> {
-    // Mastra calls its user the resource.
-    if key == "mastra.metadata.resourceId" {
+    if key == MASTRA_USER {
         return Some(1);
     }
     let (rank, rest) = ENDINGS.iter().enumerate().find_map(|(rank, ending)| Some((rank, without(key, ending)?)))?;
-    let owner = rest.trim_end_matches(['.', '_', '-']);
-    without(owner, "user").or_else(|| without(owner, "customer"))?;
+    let rest = rest.trim_end_matches(['.', '_', '-']);
+    let qualified = QUALIFIERS.iter().find_map(|word| without(rest, word)).filter(|_| !ENDINGS[rank].is_empty());
+    let owner = qualified.unwrap_or(rest).trim_end_matches(['.', '_', '-']);
+    ["user", "usr", "customer"].iter().find_map(|word| without(owner, word))?;
     let words: Vec<_> = split(owner).collect();
     let (person, before) = words.split_last()?;
     let is_an_id = match ENDINGS[rank] {
         "" => is_one_of(person, &["user"]) && before.last().is_none_or(|word| is_one_of(word, HOLDERS)),
-        _ => is_one_of(person, &["user", "enduser", "customer"]),
+        _ => is_one_of(person, &["user", "usr", "enduser", "customer"]),
     };
-    (is_an_id && !before.iter().any(|word| is_one_of(word, OTHER_USERS))).then_some(rank)
+    (is_an_id && !before.iter().any(|word| is_one_of(word, OTHER_USERS)))
+        .then(|| rank + qualified.map_or(0, |_| ENDINGS.len()))
 }
 
 /// `text` without its `ending`, which may be in any case.
@@ -120,4 +126,10 @@ fn id_in<'a>(value: Value<'a>, arena: &'a Bump) -> Option<&'a str> {
         Value::Float(number) if number.fract() == 0.0 => Some(arena.alloc_str(&number.to_string())),
         _ => None,
     }
+}
+
+/// Whether a stored record has a map of metadata that was hashed as a whole, by rules that did not look for a user in it.
+pub fn hides_a_user(record: &Evidence) -> bool {
+    record.origin.rules_version == 1
+        && record.facts.attributes.iter().any(|it| MAPS.iter().any(|ending| it.key.ends_with(ending)))
 }

@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use super::distinct::Kind;
 use super::fields::is_plain;
-use super::{Privacy, clear_value};
+use super::{Privacy, clear_value, shape};
 use crate::value::Value;
 use crate::wildcard;
 
@@ -25,6 +25,9 @@ const COUNTS: &[&str] = &[
     "llm.token_count.",
     "llm.usage.",
 ];
+
+/// Mastra calls its user the resource.
+pub(crate) const MASTRA_USER: &str = "mastra.metadata.resourceId";
 
 /// An attribute's key as it is stored, and what may be kept under it.
 #[derive(Clone)]
@@ -57,7 +60,7 @@ impl Privacy {
             Some(("com" | "dev" | "io" | "net" | "org", _)) => 2,
             dotted => usize::from(dotted.is_some()),
         };
-        let is_index = |segment: &str| segment.len() <= 4 && segment.bytes().all(|byte| byte.is_ascii_digit());
+        let is_index = |segment: &str| segment.len() <= 3 && segment.bytes().all(|byte| byte.is_ascii_digit());
         let is_name = |(at, segment)| {
             is_index(segment)
                 || if at < namespaces || allowed { is_plain(segment) } else { self.is_field_name(segment) }
@@ -65,7 +68,9 @@ impl Privacy {
         let key = if METADATA.contains(key) || self.settings.allow_attributes.iter().any(|name| name == key) {
             self.keep_if(key, true)
         } else {
-            self.keep_counted_if(Kind::AttributeKey, key, key.split(['.', '/', ':', ' ']).enumerate().all(is_name))
+            let is_worded = key.contains(char::is_alphabetic) && !(key.contains(' ') && shape::is_sentence(key));
+            let has_only_names = key.split(['.', '/', ':', ' ']).enumerate().all(is_name);
+            self.keep_counted_if(Kind::AttributeKey, key, is_worded && has_only_names)
         };
         AttributeKey { key, keeps, last_kept: None }
     }
@@ -89,8 +94,8 @@ impl Privacy {
 
 /// Whether an attribute holds a user's id, name or address. No setting puts one in clear.
 pub fn identifies_a_person(key: &str) -> bool {
-    split(key).any(|word| is_one_of(word, &["user", "enduser", "customer", "username"]))
-        && split(key)
-            .last()
-            .is_some_and(|last| is_one_of(last, &["user", "username", "id", "uuid", "name", "email", "hash"]))
+    let endings = ["user", "username", "id", "uuid", "name", "email", "hash", "login", "phone"];
+    key == MASTRA_USER
+        || split(key).any(|word| is_one_of(word, &["user", "usr", "enduser", "customer", "username"]))
+            && split(key).last().is_some_and(|last| is_one_of(last, &endings))
 }

@@ -43,12 +43,18 @@ impl Privacy {
                 *altered |= keywords.iter().any(|(keyword, _)| matches!(*keyword, "enum" | "const"));
                 keywords.retain(|(keyword, _)| !LISTING.contains(keyword));
             }
-            for (keyword, value) in keywords.iter_mut().filter(|(keyword, _)| ANNOTATING.contains(keyword)) {
+            for (_, value) in keywords.iter_mut().filter(|(keyword, _)| ANNOTATING.contains(keyword)) {
                 *value = masked(*value, &mut false, arena);
-                let is_secret = |text: &str| !text.contains("<secret>") && secrets::is_secret_default(property, text);
-                if *keyword == "default" && value.text().is_some_and(is_secret) {
-                    *value = Value::Text("<secret>");
-                }
+            }
+            for (keyword, value) in keywords.iter_mut() {
+                *value = match *keyword {
+                    "default" => without_secrets(property, *value, secrets::is_secret_default, &mut false, arena),
+                    "example" | "examples" => {
+                        without_secrets(property, *value, secrets::is_secret_example, &mut false, arena)
+                    }
+                    "const" => without_secrets(property, *value, secrets::is_secret_example, altered, arena),
+                    _ => *value,
+                };
             }
         });
         let text = serde_json::to_string(&masked(schema, altered, arena)).ok();
@@ -119,4 +125,28 @@ fn masked<'a>(value: Value<'a>, changed: &mut bool, arena: &'a Bump) -> Value<'a
         }))),
         _ => value,
     }
+}
+
+/// Masks each text or number in `value` that `is_secret` under its `name`. Inside a map, the key is the name.
+fn without_secrets<'a>(
+    name: &str,
+    value: Value<'a>,
+    is_secret: fn(&str, &str) -> bool,
+    changed: &mut bool,
+    arena: &'a Bump,
+) -> Value<'a> {
+    let mut screen = |name: &str, value: Value<'a>| without_secrets(name, value, is_secret, changed, arena);
+    let is_masked = match value {
+        Value::List(items) => {
+            return Value::List(arena.alloc_slice_fill_iter(items.iter().map(|it| screen(name, *it))));
+        }
+        Value::Map(entries) => {
+            return Value::Map(arena.alloc_slice_fill_iter(entries.iter().map(|(key, it)| (*key, screen(key, *it)))));
+        }
+        Value::Text(text) => !text.contains(secrets::SECRET) && is_secret(name, text),
+        Value::Int(number) => is_secret(name, &number.to_string()),
+        _ => false,
+    };
+    *changed |= is_masked;
+    if is_masked { Value::Text(secrets::SECRET) } else { value }
 }

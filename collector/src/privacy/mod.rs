@@ -17,8 +17,8 @@ mod template;
 mod tests;
 mod words;
 
-pub(crate) use attributes::AttributeKey;
 pub use attributes::identifies_a_person;
+pub(crate) use attributes::{AttributeKey, MASTRA_USER};
 pub(crate) use names::{holds_a_value, is_one_term};
 pub(crate) use secrets::credentials_in;
 pub use secrets::{SECRET, masked_credentials, names_a_credential};

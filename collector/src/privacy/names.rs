@@ -41,7 +41,13 @@ impl Privacy {
     /// there must be an identifier or a title.
     pub(crate) fn agent_name(&self, name: &str, from_span_name: bool) -> Redacted {
         let name = name.trim();
-        let is_title = !shape::is_sentence(name) && (!from_span_name || shape::names_a_role(name));
+        // Three words can make a whole request, in a language whose sentences are not recognised.
+        let is_phrase = || {
+            name.split_whitespace().count() < 3
+                || shape::is_title_case(name)
+                || name.split_whitespace().filter(|word| words::is_ordinary(word)).count() >= 2
+        };
+        let is_title = !shape::is_sentence(name) && (shape::names_a_role(name) || (!from_span_name && is_phrase()));
         self.keep_counted_if(Kind::Agent, name, is_title || shape::is_identifier(name))
     }
 

@@ -108,18 +108,25 @@ static SUSPECT: LazyLock<Regex> = LazyLock::new(|| {
         (?<location> (?: :// | (?:^|\ )/ | \.[a-z]{2,}/ ) [^\x00-\x20"'<>]+ )
       | (?i-u: (?:\b|_) (?:pass|pwd|pw|token|key|sig|signature|auth) ) = ([^\x00-\x20"'\\&;,]{4,})
       | (?i-u: --(?:password|pass|token|secret|api-key) ) \  ([^\x00-\x20"'\\]{6,})
-      | : ([^\x00-\x20:@/]+) @tcp\("#;
+      | : ([^\x00-\x20:@/]+) @tcp\(
+      | jdbc:oracle:[a-z]+:[A-Za-z0-9_]+/ ([^\x00-\x20@]+) @
+      | \ (?:-u|--user)\ [^\x00-\x20:]+ : ([^\x00-\x20"'\\]{4,})
+      | mysql[a-z]*\ (?:[^\x00-\x20]+\ ){0,8}?-p ([^\x00-\x20"'\\]{4,})
+      | (?i-u: \b(?:password|token|key|secret) ) (?: \ is | : )? \  (?<worded> [A-Za-z0-9]{8,} )"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
 /// The likely secrets in `text`. They are masked, but are too uncertain to report as credentials in a result.
 fn suspects(text: &str) -> Vec<Range<usize>> {
     let mut found = Vec::new();
-    let possible = text.contains(['/', '=', '@']) || text.contains("--");
+    let possible = text.contains(['/', '=', '@'])
+        || ["--", " -u", " -p", "assword", "oken", "ey ", "ey:", "ecret"].iter().any(|hint| text.contains(hint));
     for groups in possible.then(|| SUSPECT.captures_iter(text)).into_iter().flatten() {
         let Some(value) = groups.iter().skip(1).flatten().next() else { continue };
         if groups.name("location").is_none() {
-            found.extend((!is_placeholder(value.as_str())).then(|| value.range()));
+            // After a word such as `key`, prose goes on more often than a secret does.
+            let is_prose = groups.name("worded").is_some() && !has_a_secrets_shape(value.as_str());
+            found.extend((!is_prose && !is_placeholder(value.as_str())).then(|| value.range()));
             continue;
         }
         let (mut start, mut name) = (value.start(), "");
@@ -144,14 +151,22 @@ fn holds_a_token(text: &str) -> bool {
 
 /// Whether the default of a parameter is likely to be a password or a key, by the parameter's name or by its own shape.
 pub(super) fn is_secret_default(parameter: &str, default: &str) -> bool {
+    let is_passphrase = split(parameter).last().is_some_and(|last| is_one_of(last, &["pass", "passcode", "pw"]));
+    default.len() >= 4
+        && (is_passphrase || !default.contains([' ', '/']))
+        && !is_placeholder(default)
+        && (may_name_a_secret(parameter) || has_a_secrets_shape(default))
+}
+
+/// The same for an example or a constant. Those are often ids, so both the name and the shape must point to a secret.
+pub(super) fn is_secret_example(parameter: &str, example: &str) -> bool {
+    may_name_a_secret(parameter) && has_a_secrets_shape(example) && !is_placeholder(example)
+}
+
+fn has_a_secrets_shape(text: &str) -> bool {
     let kinds = [char::is_numeric, char::is_uppercase, char::is_lowercase];
     let is_password = |run: &str| run.len() >= 8 && kinds.iter().all(|kind| run.contains(kind));
-    let is_one_word = default.len() >= 4 && !default.contains([' ', '/']);
-    is_one_word
-        && !is_placeholder(default)
-        && (may_name_a_secret(parameter)
-            || holds_a_token(default)
-            || default.split(['-', '_', '.', ':']).any(is_password))
+    holds_a_token(text) || text.split(['-', '_', '.', ':']).any(is_password)
 }
 
 fn credentials(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {

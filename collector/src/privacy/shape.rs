@@ -1,12 +1,15 @@
 //! What a text's shape says of it: whether it is a sentence, an identifier or a random token.
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use callgauge_model::words::{is_one_of, split};
 use itertools::Itertools;
 
 /// Words that sentences have and names lack.
 const SENTENCE_WORDS: &[&str] = &[
-    "am", "are", "can", "could", "he", "her", "him", "his", "how", "i", "is", "me", "my", "our", "please", "she",
-    "their", "them", "they", "was", "we", "were", "what", "when", "where", "who", "why", "would", "you", "your",
+    "am", "are", "can", "could", "he", "her", "him", "his", "how", "i", "is", "me", "my", "now", "our", "please",
+    "she", "their", "them", "they", "today", "was", "we", "were", "what", "when", "where", "who", "why", "would",
+    "you", "your",
 ];
 
 /// The same for Chinese, Japanese, Korean and Thai, where they are looked for inside words.
@@ -18,13 +21,19 @@ const SENTENCE_PIECES: &[&str] = &[
     "請",
     "吗",
     "嗎",
+    "的",
+    "把",
+    "给",
+    "給",
     "私の",
     "私は",
     "ください",
     "です",
     "ます",
+    "して",
     "세요",
     "니다",
+    "줘",
     "ฉัน",
     "กรุณา",
     "ครับ",
@@ -34,20 +43,9 @@ const SENTENCE_PIECES: &[&str] = &[
 const SENTENCE_MARKS: [char; 8] = ['?', '!', '？', '！', '，', '。', '：', '；'];
 
 /// Words that make a phrase the title of an agent.
-const ROLES: &[&str] = &[
-    "agent",
-    "analyst",
-    "assistant",
-    "bot",
-    "crew",
-    "expert",
-    "manager",
-    "researcher",
-    "specialist",
-    "team",
-    "workflow",
-    "writer",
-];
+const ROLES: &str = "advisor agent analyst architect assistant bot consultant coordinator crew developer editor engineer \
+    expert manager officer planner representative researcher reviewer specialist team workflow writer \
+    agente asistente assistent assistente berater trợ агент ассистент бот помощник βοηθός סוכן مساعد وكيل एजेंट सहायक";
 
 /// The same for Chinese, Japanese, Korean and Thai, where they start or end the title.
 const ROLE_PIECES: &[&str] = &[
@@ -105,10 +103,26 @@ pub(super) fn is_sentence_word(word: &str) -> bool {
     is_one_of(word, SENTENCE_WORDS)
 }
 
+fn is_role(word: &str) -> bool {
+    let word = word.to_lowercase();
+    ROLES.split_whitespace().any(|role| role == word)
+}
+
+/// Whether each word has a capital, apart from short ones such as `of`.
+pub(super) fn is_title_case(text: &str) -> bool {
+    text.contains(char::is_uppercase)
+        && text.split_whitespace().all(|word| word.len() <= 3 || word.contains(char::is_uppercase))
+}
+
+/// Whether a long phrase is the title of a role. A sentence can name a role too, but in the middle and with no capital.
+fn is_long_title(words: &[&str]) -> bool {
+    let stands_out = |at: usize| at == 0 || at + 1 == words.len() || words[at].starts_with(char::is_uppercase);
+    (0..words.len()).any(|at| stands_out(at) && names_a_role(words[at]))
+}
+
 /// Whether `text` says what kind of agent it names, as `Triage Agent` does.
 pub(super) fn names_a_role(text: &str) -> bool {
-    split(text).any(|word| is_one_of(word, ROLES))
-        || ROLE_PIECES.iter().any(|role| text.starts_with(role) || text.ends_with(role))
+    split(text).any(is_role) || ROLE_PIECES.iter().any(|role| text.starts_with(role) || text.ends_with(role))
 }
 
 /// Whether `text` reads as something that a person said, and not as a name or a title.
@@ -123,12 +137,12 @@ pub(crate) fn is_sentence(text: &str) -> bool {
     }
     let sentence_words = split(text).filter(|word| is_sentence_word(word)).count();
     let spaced = text.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).collect_vec();
-    let uncapitalised = spaced.iter().filter(|word| !word.contains(char::is_uppercase)).count();
+    let is_title = || is_long_title(&spaced) || (spaced.len() <= 4 && is_title_case(text));
     match spaced.len() {
-        ..=2 => sentence_words >= 2 && split(text).count() >= 5,
-        _ if uncapitalised == 0 => sentence_words >= 2,
+        ..=2 => split(text).count() >= 5 && (sentence_words >= 2 || split(text).any(|word| is_one_of(word, &["the"]))),
+        _ if spaced.iter().all(|word| word.contains(char::is_uppercase)) => sentence_words >= 2 || !is_title(),
         3 => sentence_words > 0,
-        words => sentence_words > 0 || (2 * uncapitalised > words && !names_a_role(text)),
+        _ => sentence_words > 0 || !is_title(),
     }
 }
 
@@ -162,7 +176,13 @@ pub(super) fn around_uuid(text: &str) -> Option<(&str, &str)> {
 
 /// Whether a generator plainly made `id`: it is a UUID or a random token, with at most a usual prefix and a counter.
 pub(crate) fn is_opaque(id: &str) -> bool {
-    let is_token = |part: &str| part.len() >= 16 && looks_random(part);
+    let is_encoded_text = |part: &str| {
+        URL_SAFE_NO_PAD.decode(part).is_ok_and(|bytes| bytes.iter().all(|byte| (b' '..=b'~').contains(byte)))
+    };
+    // Words that are run together change case as often as a token does, but have no digit.
+    let is_token = |part: &str| {
+        part.len() >= 16 && looks_random(part) && part.contains(char::is_numeric) && !is_encoded_text(part)
+    };
     let is_counter = |part: &str| part.len() <= 3 && part.bytes().all(|byte| byte.is_ascii_digit());
     let around = around_uuid(id);
     let (before, after) = around.unwrap_or((id, ""));

@@ -183,7 +183,16 @@ fn an_agents_name_stays_in_any_script_and_a_prompt_in_its_place_does_not() {
     {
         assert!(kept(name, true) && kept(name, false), "{name}");
     }
-    for name in ["Senior Travel Concierge", "customer support triage", "订单客服", "/root"] {
+    for name in [
+        "Senior Travel Concierge",
+        "customer support triage",
+        "订单客服",
+        "/root",
+        "Head of Customer Success",
+        "Local Expert at this city",
+        "agente de soporte",
+        "مساعد خدمة العملاء",
+    ] {
         assert!(kept(name, false), "{name}");
     }
     for prompt in [
@@ -195,6 +204,14 @@ fn an_agents_name_stays_in_any_script_and_a_prompt_in_its_place_does_not() {
         "ฉันต้องการยกเลิกบัญชี",
         "注文をキャンセルしてください",
         "주문을 취소해 주세요",
+        "Отмени заказ Ивана Петрова",
+        "отмени мой заказ",
+        "أريد إلغاء حسابي",
+        "Kündige das Konto von Hans Gruber",
+        "Tell the manager Zuleika has left",
+        "Close The Account Of Zuleika",
+        "close_the_account_of_zuleika",
+        "查王芳的病历",
     ] {
         assert!(!kept(prompt, true) && !kept(prompt, false), "{prompt}");
     }
@@ -224,7 +241,16 @@ fn an_inferred_id_stays_only_where_a_generator_plainly_made_it() {
     for id in [uuid, &format!("{uuid}########2"), &uuid.replace('-', ""), "thread_Xk29fLq0PzR7mW4tB8nYc1Ve"] {
         assert_eq!(privacy.inferred_id(id).as_str(), id);
     }
-    for id in ["s-1", "kim", "kim:2027-01-02", &format!("kim-{uuid}"), "kimberly1798888888000", "15550100777123456"] {
+    for id in [
+        "s-1",
+        "kim",
+        "kim:2027-01-02",
+        &format!("kim-{uuid}"),
+        "kimberly1798888888000",
+        "15550100777123456",
+        "AnnLeeAtAcmeDotCom",
+        &URL_SAFE_NO_PAD.encode("ann.lee@example.org"),
+    ] {
         assert_eq!(privacy.inferred_id(id), privacy.hashed(id), "{id}");
     }
 }
@@ -236,13 +262,22 @@ fn tokens_in_addresses_and_passwords_in_defaults_are_masked() {
         (made_up("https://hooks.invalid/services/"), "https://hooks.invalid/services/<secret>"),
         ("hooks.invalid/0b5e7a52-91c4-4d0e-8f3a-6c1d2e9b7a40/run".into(), "hooks.invalid/<secret>/run"),
         ("https://maps.invalid/find?q=pier&key=tigerlily".into(), "https://maps.invalid/find?q=pier&key=<secret>"),
+        ("jdbc:oracle:thin:app/tigerlily@db".into(), "jdbc:oracle:thin:app/<secret>@db"),
+        ("curl -u app:tigerlily db".into(), "curl -u app:<secret> db"),
+        ("mysql -uapp -ptigerlily".into(), "mysql -uapp -p<secret>"),
+        (made_up("Use the key "), "Use the key <secret>"),
         ("Server=db;Pw=tiger-lily;".into(), "Server=db;Pw=<secret>;"),
         ("app:tigerlily@tcp(db)/shop".into(), "app:<secret>@tcp(db)/shop"),
     ] {
         assert_eq!(secrets::masked(&text), masked);
         assert!(is_hash(&privacy.name(&text)), "{text}");
     }
-    for text in ["https://json-schema.org/draft/2020-12/schema", "/models/Llama-3.1-8B-Instruct", "sort by key=name"] {
+    for text in [
+        "https://json-schema.org/draft/2020-12/schema",
+        "/models/Llama-3.1-8B-Instruct",
+        "sort by key=name",
+        "the key identifies a row",
+    ] {
         assert_eq!(secrets::masked(text), text);
     }
     let default = |name: &str, default: &str| {
@@ -250,6 +285,13 @@ fn tokens_in_addresses_and_passwords_in_defaults_are_masked() {
     };
     assert!(!default("db_pass", "tigerlily") && !default("login", "T1gerLily") && !default("seal", &made_up("")));
     assert!(default("tone", "friendly") && default("key", "Enter") && default("since", "2027-01-01T00:00:00Z"));
+    let nested = json!({"headers": {"default": {"X-Auth": "tigerlily"}}, "seals": {"default": ["T1gerLily"]},
+        "pin": {"default": 482913}, "pw": {"examples": ["T1gerLily"]}, "auth": {"const": "T1gerLily"},
+        "pass": {"default": "wild tigerlily"}, "sku": {"examples": ["Ab12Cd34"]}, "limit": {"default": 5000}});
+    let nested = define(&privacy, "", nested);
+    let schema = nested.input_schema.unwrap();
+    assert!(nested.altered && schema.matches(SECRET).count() == 6, "{schema}");
+    assert!(schema.contains("Ab12Cd34") && schema.contains("5000"), "{schema}");
 }
 
 #[test]
@@ -347,7 +389,20 @@ fn only_known_or_allowed_attributes_stay_in_clear() {
         assert_eq!((attribute.value, attribute.hash), (None, Some(privacy.hash_literal(value))), "{key}");
     }
     let key = |key: &str| privacy.attribute(&mut privacy.attribute_key(key), Value::Int(1)).key;
-    assert!(["cart.Zuleika.total", "cart.zuleika.total", "ann.lee", "zuleika"].map(key).iter().all(is_hash));
+    assert!(
+        [
+            "cart.Zuleika.total",
+            "cart.zuleika.total",
+            "ann.lee",
+            "zuleika",
+            "cart.4711.total",
+            "10.2.3.4",
+            "app.card was blocked"
+        ]
+        .map(key)
+        .iter()
+        .all(is_hash)
+    );
     for name in ["acme.tool.args", "com.acme.plan", "app.zorblax"] {
         assert_eq!(key(name).as_str(), name);
     }
