@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use callgauge_analyzer::deriver;
 use callgauge_analyzer::text::{counted, plain};
+use callgauge_collector::judge::hides_a_user;
 use callgauge_collector::privacy::{Privacy, identifies_a_person};
 use callgauge_model::Time;
 use callgauge_store::{Forget, Matches, StoredIds};
@@ -44,6 +45,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         ids: args.runs.iter().flat_map(spellings).unique().collect(),
         users: hashers.flat_map(|hasher| args.user.iter().flat_map(move |user| hasher.user_hashes(user))).collect(),
         names_a_user: Some(identifies_a_person),
+        hides_a_user: Some(hides_a_user),
     };
     ensure!(
         args.user.is_empty() || !keys.is_empty() || store.snapshot(deriver(), Time::now()).await?.is_empty(),
@@ -74,6 +76,13 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         unreached.is_empty(),
         "runs stored under another hash key (id {unreached}) could not be searched for the user; set \
          CALLGAUGE_OLD_HASH_KEY to that key and run this again"
+    );
+    ensure!(
+        matches.unsearched.is_empty(),
+        "{} from release 0.1.0 could not be searched, since that release hashed a framework's metadata as a whole; \
+         look up the user's runs in your own records and forget them by id. The first ids are {}",
+        counted(matches.unsearched.len() as u64, "run"),
+        matches.unsearched.iter().take(5).map(|id| format!("`{}`", plain(id))).join(", ")
     );
     Ok(ExitCode::SUCCESS)
 }

@@ -30,6 +30,8 @@ pub struct Forget {
     pub users: BTreeSet<Hash>,
     /// Tells by its key whether an attribute names a user too.
     pub names_a_user: Option<fn(&str) -> bool>,
+    /// Tells whether a record may have its user inside a hashed value, where no search can find them.
+    pub hides_a_user: Option<fn(&Evidence) -> bool>,
 }
 
 /// The runs that a [`Forget`] matches.
@@ -43,6 +45,8 @@ pub struct Matches {
     /// The ids of the hash keys that the searched rows were hashed under. They are collected only in a search for
     /// users.
     pub key_ids: BTreeSet<Hash>,
+    /// The runs that name no user, and may hide one.
+    pub unsearched: Vec<String>,
     /// The index keys that find every copy of these runs. They may also find other runs of the same traces.
     copies: BTreeSet<IndexKey>,
     tombstones: BTreeSet<IndexKey>,
@@ -156,6 +160,7 @@ impl Storage {
             keep_each_once(&mut rows);
             for (group, id) in group(&rows).iter().cartesian_product(ids).filter(|(group, id)| group.answers_to(id)) {
                 matches.add(group, |_| true);
+                matches.tombstones.extend(group.traces().find(|trace| trace.hex().as_str() == id).map(IndexKey::trace));
                 matches.ids.insert(id.clone());
             }
         }
@@ -171,9 +176,15 @@ impl Storage {
                 let records = group.rows().filter(|row| row.source != Source::Label);
                 matches.key_ids.extend(records.map(|row| row.origin.decoded.key_id).dedup());
                 let is_inherited = group.inherited_users().any(|user| wanted.users.contains(&user));
-                let chosen = wanted.records_of_users(&group.decode()?, is_inherited);
+                let run = group.decode()?;
+                let chosen = wanted.records_of_users(&run, is_inherited);
                 if !chosen.is_empty() {
                     matches.add(&group, |row| chosen.contains(&row.id()));
+                } else if wanted.hides_a_user.is_some_and(|hides| run.evidence.iter().any(hides))
+                    && run.evidence.iter().all(|record| record.facts.principal.is_none())
+                    && !wanted.ids.iter().any(|id| group.answers_to(id))
+                {
+                    matches.unsearched.push(run.name.into());
                 }
             }
         }

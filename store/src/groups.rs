@@ -1,12 +1,14 @@
 //! Sorts rows into groups. The result depends on which rows there are, and never on their order or number of copies.
 
+use std::collections::BTreeSet;
+
 use callgauge_model::{Anchor, AnchorKind, Group, Hash, Source, Time, TraceId};
 use compact_str::CompactString;
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::Result;
-use crate::filing::{Filing, Part, Suffix};
+use crate::filing::{Filing, LONGEST_PART, Part, Suffix};
 use crate::index_key::IndexKey;
 use crate::row::Row;
 use crate::runs::clock::{self, Times};
@@ -123,18 +125,51 @@ impl<'a> EncodedGroup<'a> {
     /// All the index keys that find it. Other groups may have some of them too.
     pub fn keys(&self) -> impl Iterator<Item = IndexKey> {
         let session = self.later_run_of().map(|id| IndexKey::name(id).later_runs());
-        self.traces().map(IndexKey::trace).chain(self.name_key()).chain(session)
+        let in_clear = self.in_clear_key();
+        self.traces().map(IndexKey::trace).chain(self.name_key()).chain(session).chain(in_clear).chain(self.minutes())
+    }
+
+    /// The index key that its name's hash finds it by, where the name is a run's id in clear.
+    fn in_clear_key(&self) -> Option<IndexKey> {
+        let is_named = |row: &&Row| row.anchor == self.anchor;
+        self.rows().filter(is_named).take(1).find_map(Row::run_id_hash).map(|hash| IndexKey::hashed(hash).in_clear())
+    }
+
+    /// Whether a run of its name was erased. That run may have had its id in clear, where this one has the hash.
+    pub fn is_forgotten(&self, tombstones: &BTreeSet<IndexKey>) -> bool {
+        let was_in_clear = |key: IndexKey| self.anchor.kind == AnchorKind::Run && tombstones.contains(&key.in_clear());
+        !tombstones.is_empty() && self.name_key().is_some_and(|key| tombstones.contains(&key) || was_in_clear(key))
+    }
+
+    /// The keys that find it by time, among the other runs of a session that lies in one trace.
+    fn minutes(&self) -> impl Iterator<Item = IndexKey> {
+        let minutes = |row: &Row| {
+            IndexKey::minutes(row.trace_id, row.start, row.end.clamp(row.start, row.start.plus(LONGEST_PART)))
+        };
+        let split = self.slices.iter().copied().filter(|slice| slice[0].is_of_split_session());
+        split.flatten().flat_map(minutes).unique()
+    }
+
+    /// Whether other runs may yet come in the trace of `slice`, as the next job of a batch or the next call of a session.
+    fn may_get_neighbours(&self, slice: &[Row]) -> bool {
+        let mut roots = slice.iter().filter(|row| row.parent_span_id.is_none());
+        match self.anchor.kind {
+            AnchorKind::Run => !roots.any(|row| row.anchor.id.is_some()),
+            AnchorKind::Session => !roots.any(|row| row.source != Source::Label || row.anchor.id.is_some()),
+            _ => false,
+        }
     }
 
     /// The tombstones that keep the chosen rows out of the store. There is one for each whole trace, one for each
-    /// record where the rest of its trace stays, and one for a run id. A session's id gets none, since it may be used
+    /// record where the rest of its trace stays or may yet come, and one for a run id. A session's id gets none, since it may be used
     /// again.
     pub fn tombstones(&self, is_chosen: impl Fn(&Row) -> bool) -> Vec<IndexKey> {
-        let mut keys = Vec::from_iter(self.name_key().filter(|_| self.anchor.kind == AnchorKind::Run));
+        let names = self.name_key().into_iter().chain(self.in_clear_key());
+        let mut keys = names.filter(|_| self.anchor.kind == AnchorKind::Run).collect_vec();
         for slice in &self.slices {
             let (trace, chosen) =
                 (IndexKey::trace(slice[0].trace_id), slice.iter().filter(|row| is_chosen(row)).collect_vec());
-            if chosen.len() == slice.len() && !slice[0].shares_trace() {
+            if chosen.len() == slice.len() && !slice[0].shares_trace() && !self.may_get_neighbours(slice) {
                 keys.push(trace);
             } else if !chosen.is_empty() {
                 keys.extend(

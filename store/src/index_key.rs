@@ -1,6 +1,6 @@
 //! The keys of a segment's index, and the sets of them that are looked up together.
 
-use callgauge_model::{Hash, SpanId, TraceId};
+use callgauge_model::{Hash, SpanId, Time, TraceId};
 use foldhash::HashSet;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,27 @@ impl IndexKey {
     /// The tombstone of a partly erased trace, made from that trace's key.
     pub fn partly(self) -> Self {
         Self(self.0 ^ 2)
+    }
+
+    /// The key of a name that is stored as a hash.
+    pub fn hashed(name: Hash) -> Self {
+        Self::name(name.hex().as_str())
+    }
+
+    /// The key of a group whose name is in clear, where this is the key of that name's hash.
+    pub fn in_clear(self) -> Self {
+        Self(self.0 ^ 3)
+    }
+
+    /// The keys of a trace's records in each minute from `start` to `end`.
+    pub fn minutes(trace: TraceId, start: Time, end: Time) -> impl Iterator<Item = Self> {
+        const MINUTE: i64 = 60_000_000_000;
+        (start.0 / MINUTE..=end.0 / MINUTE).map(move |minute| {
+            let mut bytes = [0; 26];
+            bytes[2..18].copy_from_slice(&trace.0);
+            bytes[18..].copy_from_slice(&minute.to_be_bytes());
+            Self(checksum(&bytes))
+        })
     }
 
     pub fn from_bits(bits: u64) -> Self {

@@ -4,7 +4,9 @@ use std::cmp::{Ordering, Reverse};
 use std::sync::Arc;
 
 use arrow::buffer::Buffer;
-use callgauge_model::{Anchor, Evidence, Facts, Hash, Origin, Redacted, Source, SpanId, Status, Time, TraceId};
+use callgauge_model::{
+    Anchor, AnchorKind, Evidence, Facts, Hash, Origin, Redacted, Source, SpanId, Status, Time, TraceId,
+};
 use foldhash::HashMap;
 use minicbor::decode;
 
@@ -55,6 +57,11 @@ impl Row {
         (self.trace_id, self.span_id)
     }
 
+    /// Whether its trace was split among the runs of a session.
+    pub fn is_of_split_session(&self) -> bool {
+        self.filing.as_ref().is_some_and(|filing| filing.shares_trace && filing.kind == AnchorKind::Session)
+    }
+
     pub fn shares_trace(&self) -> bool {
         self.filing.as_ref().is_some_and(|filing| filing.shares_trace)
     }
@@ -65,6 +72,19 @@ impl Row {
         #[cbor(map)]
         struct Principal(#[n(7)] Option<Hash>);
         minicbor::decode::<Principal>(&self.facts).ok()?.0
+    }
+
+    /// The `run_id_hash` of its facts, as long as its run's id is in clear.
+    pub fn run_id_hash(&self) -> Option<Hash> {
+        #[derive(minicbor::Decode)]
+        #[cbor(map)]
+        struct RunIdHash(#[n(29)] Option<Hash>);
+        let id = self.anchor.id.as_deref().filter(|_| self.names_a_run() || self.source == Source::Label)?;
+        minicbor::decode::<RunIdHash>(&self.facts).ok()?.0.filter(|hash| hash.hex().as_str() != id)
+    }
+
+    pub fn names_a_run(&self) -> bool {
+        self.anchor.kind == AnchorKind::Run
     }
 
     pub fn decode(&self) -> Result<Evidence> {

@@ -19,7 +19,9 @@ impl<'a> Tombstones<'a> {
     }
 
     /// Whether a record was erased. It was if its whole trace was, or if it or its `parent` has a tombstone of its own.
-    pub fn cover(&mut self, trace: TraceId, span: SpanId, parent: Option<SpanId>) -> bool {
+    /// The parent does not count for a record that `names_a_run`, since it may start the next job of an erased batch.
+    pub fn cover(&mut self, trace: TraceId, span: SpanId, parent: Option<SpanId>, names_a_run: bool) -> bool {
+        let parent = parent.filter(|_| !names_a_run);
         let (_, wholly, partly) = match self.last {
             _ if self.keys.is_empty() => return false,
             Some(known) if known.0 == trace => known,

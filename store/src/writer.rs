@@ -87,13 +87,16 @@ impl Writer {
             return Vec::new();
         }
         let rows = batch.evidence.rows.iter();
-        let is_erased = |run_id: &str| forgotten.contains(&IndexKey::name(run_id));
+        let is_erased = |run_id: &str| {
+            let key = IndexKey::name(run_id);
+            forgotten.contains(&key) || forgotten.contains(&key.in_clear())
+        };
         let named = rows.clone().filter_map(|row| Some((row.trace_id, row.run_id.as_deref()?))).dedup();
         // A record with no run id is dropped too, if every run id in its trace was erased.
         let traces = named.map(|(trace, run_id)| (trace, is_erased(run_id))).into_grouping_map().min();
         let mut tombstones = Tombstones::new(&forgotten);
         let is_forgotten = |row: &&EncodedRow| {
-            tombstones.cover(row.trace_id, row.span_id, row.parent_span_id)
+            tombstones.cover(row.trace_id, row.span_id, row.parent_span_id, row.run_id.is_some())
                 || row.run_id.as_deref().map_or_else(|| traces.get(&row.trace_id) == Some(&true), is_erased)
         };
         rows.filter(is_forgotten).map(|row| row.source).collect()
@@ -145,7 +148,9 @@ impl Writer {
             if !forgotten.is_empty() {
                 // Compaction would drop erased records too. Dropping them here keeps them off the disk altogether.
                 let mut tombstones = Tombstones::new(&forgotten);
-                let mut keeps = |row: &EncodedRow| !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id);
+                let mut keeps = |row: &EncodedRow| {
+                    !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id, row.run_id.is_some())
+                };
                 batches.iter_mut().for_each(|batch| batch.evidence.rows.retain(&mut keeps));
             }
             let evidence = batches.iter().map(|batch| &batch.evidence);

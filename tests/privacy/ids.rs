@@ -53,6 +53,34 @@ fn a_label_that_comes_before_its_run_finds_it_under_its_hash() {
     scratch.run(&["label", &scratch.write("labels.csv", "run_id,success\nodalys-7,true")]);
     scratch.run(&["import", &scratch.write("in.jsonl", personal_runs())]);
     assert_eq!(scratch.sql("SELECT count(*) AS runs FROM runs WHERE success"), [json!({"runs": 1})]);
+
+    let output = scratch.run(&["forget", "odalys-7", "--dry-run"]);
+    assert!(output.contains("1 run: 3 records"), "the label's copy under the id in clear must be gone: {output}");
+}
+
+#[test]
+fn a_run_is_renamed_with_its_label_when_a_later_request_names_its_user() {
+    let (named, user) = (json!({"callgauge.run.id": "zuleika:7"}), json!({"user.id": "zuleika"}));
+    // A server that was restarted knows nothing of the first request, and needs the id on the span with the user.
+    for restarts in [false, true] {
+        let scratch = Scratch::new();
+        let mut server = Server::start(&scratch);
+        let send = |server: &Server, record| {
+            let request = json_lines(&[record]).lines().next().unwrap().to_owned();
+            assert_eq!(server.post_as("application/json", "/v1/traces", request).reply().status, 200);
+        };
+        send(&server, tool(2, "find").with(named.clone()));
+        server.label(r#"{"run_id": "zuleika:7", "success": true}"#).reply().json();
+        let mut root = agent(1, "desk").with(user.clone());
+        if restarts {
+            server.stop();
+            (server, root) = (Server::start(&scratch), root.with(named.clone()));
+        }
+        send(&server, root);
+        server.stop();
+        let runs = scratch.sql("SELECT run_id = hash_of('zuleika:7') AS hashed, calls, success FROM runs");
+        assert_eq!(runs, [json!({"hashed": true, "calls": 1, "success": true})]);
+    }
 }
 
 #[test]

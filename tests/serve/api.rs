@@ -67,6 +67,18 @@ fn labels_are_stored_whole_or_not_at_all() {
 }
 
 #[test]
+fn a_later_label_clears_the_field_that_it_gives_as_null_and_keeps_the_rest() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    server.export(&calls(1..2));
+    let run_id = format!("{:032x}", 1);
+    server.label(&json!({"run_id": run_id, "success": true, "task_id": "refund"}).to_string()).reply().json();
+    server.label(&json!({"run_id": run_id, "success": null}).to_string()).reply().json();
+    let runs = server.sql("SELECT success, task_id FROM runs").reply().json();
+    assert_eq!(runs, json!([{ "success": null, "task_id": "refund" }]));
+}
+
+#[test]
 fn a_bad_parameter_gets_a_400_that_names_it() {
     let scratch = Scratch::new();
     let server = Server::start(&scratch);

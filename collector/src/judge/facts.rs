@@ -34,6 +34,7 @@ impl<'a> Judge<'_, 'a> {
             agent_id: self.names.hashed(seen.agent_id),
             ending_tools: seen.ending_tools.iter().filter_map(|tool| self.called(Some(tool), at).kept).collect(),
             task_id: self.names.id(seen.task_id),
+            run_id_hash: self.names.hashed(seen.run_id.map(str::trim).filter(|id| anchor.id.as_deref() == Some(*id))),
             principal: at.users.first().map(|user| self.collector.privacy.user(user)),
             success: seen.success,
             model: seen.model.as_ref().map(|turn| Box::new(self.model_turn(turn))),

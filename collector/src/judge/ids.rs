@@ -1,14 +1,16 @@
 //! Finds the run, task, session and conversation ids that have a user's id inside them.
 //!
 //! The user is often named on one span of a trace and the id on another, so both are remembered between requests.
-//! They are remembered only in memory, as fingerprints.
+//! They are remembered only in memory, and the users only as fingerprints.
 
 use std::hash::BuildHasher;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use bumpalo::Bump;
 use callgauge_model::TraceId;
+use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
+
 use quick_cache::unsync::Cache;
 
 use crate::observation::Observation;
@@ -24,6 +26,8 @@ const MAX_ID: usize = 128;
 pub(super) struct Mentions<'a> {
     users: HashSet<(TraceId, &'a str)>,
     ids: HashSet<(TraceId, &'a str)>,
+    /// Those of the ids that name a run.
+    run_ids: HashSet<(TraceId, &'a str)>,
 }
 
 impl<'a> Mentions<'a> {
@@ -31,6 +35,7 @@ impl<'a> Mentions<'a> {
         self.users.extend(users.iter().map(|user| (trace, *user)));
         let ids = [seen.run_id, seen.task_id, seen.session, seen.conversation].into_iter().flatten();
         self.ids.extend(ids.filter(|id| id.len() <= MAX_ID).map(|id| (trace, id)));
+        self.run_ids.extend(seen.run_id.filter(|id| id.len() <= MAX_ID).map(|id| (trace, id)));
     }
 }
 
@@ -43,25 +48,50 @@ struct Caches {
     users: Cache<u64, ()>,
     /// Whether each id was found to hold a user's.
     verdicts: Cache<u64, bool>,
+    /// The run id that each trace was stored under in clear, or `None` if it has several.
+    clear_run_ids: Cache<TraceId, Option<CompactString>>,
 }
 
 impl Default for KnownUsers {
     fn default() -> Self {
-        let caches = Caches { users: Cache::new(CAPACITY), verdicts: Cache::new(CAPACITY) };
+        let caches = Caches {
+            users: Cache::new(CAPACITY),
+            verdicts: Cache::new(CAPACITY),
+            clear_run_ids: Cache::new(CAPACITY / 4),
+        };
         Self { seed: Default::default(), caches: Mutex::new(caches) }
     }
 }
 
 impl KnownUsers {
-    /// Picks the ids that have a user's id inside them. If the request `is_stored`, each verdict is final, since a run
-    /// that is stored under two forms of its id would count as two.
+    fn caches(&self) -> MutexGuard<'_, Caches> {
+        self.caches.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Adds to `mentions`, and gives, the run id in clear of each trace for which they have a user and no run id.
+    pub fn recall_run_ids<'a>(&self, mentions: &mut Mentions<'a>, arena: &'a Bump) -> HashMap<TraceId, &'a str> {
+        let named: HashSet<TraceId> = mentions.run_ids.iter().map(|(trace, _)| *trace).collect();
+        let (caches, unnamed) = (self.caches(), mentions.users.iter().filter(|(trace, _)| !named.contains(trace)));
+        let recalled: HashMap<TraceId, &'a str> = unnamed
+            .filter_map(|(trace, _)| Some((*trace, &*arena.alloc_str(caches.clear_run_ids.get(trace)?.as_deref()?))))
+            .collect();
+        mentions.ids.extend(recalled.clone());
+        mentions.run_ids.extend(recalled.clone());
+        recalled
+    }
+
+    /// The ids that hold a user's id. Once an id `is_stored`, its verdict stands, since its two forms would count as two
+    /// ids. Only a run's id may still turn into its hash, because the store then renames the rest of the run.
     pub fn personal_ids<'a>(&self, mentions: &Mentions<'a>, is_stored: bool) -> HashSet<&'a str> {
-        let Caches { users, verdicts } = &mut *self.caches.lock().unwrap_or_else(PoisonError::into_inner);
+        let Caches { users, verdicts, clear_run_ids } = &mut *self.caches();
         for (trace, user) in &mentions.users {
-            let mailbox = user.split_once('@').map(|(mailbox, _)| mailbox);
-            for user in mailbox.into_iter().chain([*user]) {
-                let user = user.trim_matches(|letter: char| !letter.is_alphanumeric()).to_ascii_lowercase();
-                users.insert(self.seed.hash_one(((!is_distinctive(&user)).then_some(*trace), user.as_str())), ());
+            // An address holds the name of a mailbox, and an id such as `github|4711` that of an account.
+            let inner = [user.split_once('@').map(|(mailbox, _)| mailbox), user.rsplit_once('|').map(|(_, id)| id)];
+            for user in inner.into_iter().flatten().chain([*user]) {
+                let user = user.trim_matches(|letter: char| !letter.is_alphanumeric());
+                let letters = user.chars().filter(|letter| letter.is_alphanumeric());
+                let bare: CompactString = letters.flat_map(char::to_lowercase).collect();
+                users.insert(self.seed.hash_one(((!is_distinctive(user)).then_some(*trace), bare.as_str())), ());
             }
         }
         let mut found: HashMap<&str, bool> = HashMap::default();
@@ -70,10 +100,15 @@ impl KnownUsers {
                 [Some(trace), None].iter().any(|it| users.get(&self.seed.hash_one((it, piece))).is_some())
             };
             let earlier = verdicts.get(&self.seed.hash_one(id)).copied();
-            *found.entry(id).or_default() |= earlier.unwrap_or_else(|| !users.is_empty() && any_piece(id, is_user));
+            let standing = earlier.filter(|personal| *personal || !mentions.run_ids.contains(&(trace, id)));
+            *found.entry(id).or_default() |= standing.unwrap_or_else(|| !users.is_empty() && any_piece(id, is_user));
         }
         for (id, personal) in found.iter().filter(|(_, personal)| is_stored || **personal) {
             verdicts.insert(self.seed.hash_one(id), *personal);
+        }
+        for (trace, id) in mentions.run_ids.iter().filter(|(_, id)| is_stored && !found[id]) {
+            let is_only = clear_run_ids.get(trace).is_none_or(|known| known.as_deref() == Some(*id));
+            clear_run_ids.insert(*trace, is_only.then(|| CompactString::new(id)));
         }
         found.into_iter().filter_map(|(id, personal)| personal.then_some(id)).collect()
     }
@@ -85,19 +120,21 @@ fn is_distinctive(user: &str) -> bool {
     user.len() >= shortest && !is_ordinary(user)
 }
 
-/// Whether `test` holds for any run of whole words and numbers in `id`, in lower case.
+/// Whether `test` holds for any run of whole words and numbers in `id`, in lower case and without punctuation.
 fn any_piece(id: &str, test: impl Fn(&str) -> bool) -> bool {
     // A random token is not split, since its digits would match some user's number.
     let splits_words = !is_opaque(id);
+    // In a script without capitals, a word may start at any letter.
+    let has_no_case = |letter: char| letter.is_alphabetic() && !letter.is_lowercase() && !letter.is_uppercase();
     let is_edge = |one: char, next: char| {
         let changes = one.is_numeric() != next.is_numeric() || (one.is_lowercase() && next.is_uppercase());
-        !one.is_alphanumeric() || !next.is_alphanumeric() || (splits_words && changes)
+        !one.is_alphanumeric() || (splits_words && (changes || has_no_case(one) || has_no_case(next)))
     };
-    let inner = id.char_indices().tuple_windows().filter(|((_, one), (_, next))| is_edge(*one, *next));
-    let edges = [0].into_iter().chain(inner.map(|(_, (at, _))| at)).chain([id.len()]).collect_vec();
-    let lower = id.to_ascii_lowercase();
-    let is_inside = |text: &str| text.starts_with(char::is_alphanumeric) && text.ends_with(char::is_alphanumeric);
-    let pieces =
-        edges.iter().enumerate().flat_map(|(at, start)| edges[at + 1..].iter().map(|end| &lower[*start..*end]));
-    pieces.filter(|piece| is_inside(piece)).any(test)
+    let (mut bare, mut edges) = (String::new(), Vec::new());
+    for (one, next) in [' '].into_iter().chain(id.chars()).zip(id.chars()).filter(|(_, next)| next.is_alphanumeric()) {
+        edges.extend(is_edge(one, next).then_some(bare.len()));
+        bare.extend(next.to_lowercase());
+    }
+    edges.push(bare.len());
+    edges.iter().enumerate().any(|(at, start)| edges[at + 1..].iter().any(|end| test(&bare[*start..*end])))
 }

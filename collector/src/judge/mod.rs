@@ -33,6 +33,7 @@ pub use collector::{Collector, Setup, SetupError};
 pub use plausibility::{PlausibilityError, PlausibilityRule};
 pub use sender::RULES_VERSION;
 pub use settings::{Evaluators, RunSettings};
+pub use users::hides_a_user;
 
 use self::context::{Judge, Observed};
 use self::identity::{EqualLogs, Identity};
@@ -121,7 +122,13 @@ impl Collector {
                 }
             }
         }
+        let recalled = self.users.recall_run_ids(&mut mentions, arena);
         names.personal_ids = self.users.personal_ids(&mentions, true);
+        // A record that shows its run's id to hold a user's takes that id, so that the store gets the id's hash.
+        for at in observed.iter_mut().filter(|at| !at.users.is_empty() && at.observation.run_id.is_none()) {
+            let id = recalled.get(&at.identity.trace_id).copied();
+            at.observation.run_id = id.filter(|id| names.personal_ids.contains(id));
+        }
         let mut judge = Judge { collector: self, arena, names, lists, results: Default::default() };
         observed.iter().for_each(|observed| judge.note_execution(observed));
         let mut lone = judge.lone_anchors(&observed);

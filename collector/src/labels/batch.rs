@@ -24,7 +24,9 @@ pub fn screen_all(stated: Vec<Stated>, privacy: &Privacy, runs: &impl RunIndex, 
 pub fn batch_of(labels: Vec<(usize, Label)>, privacy: &Privacy, runs: &impl RunIndex) -> Batch {
     let labels = labels.into_iter().flat_map(|(_, label)| {
         let is_early = label.run_id.as_ref().is_some_and(|id| runs.stored_id(id, false).is_none());
-        is_early.then(|| under_hashed_id(&label, privacy)).flatten().into_iter().chain([label])
+        let hashed = is_early.then(|| under_hashed_id(&label, privacy)).flatten();
+        let hash = hashed.as_ref().and_then(|copy| copy.run_id.as_ref()?.parse().ok());
+        hashed.map(|copy| (copy, None)).into_iter().chain([(label, hash)])
     });
     to_batch(labels, |id| runs.record_of(id))
 }
@@ -74,21 +76,22 @@ fn under_hashed_id(label: &Label, privacy: &Privacy) -> Option<Label> {
 /// A run's label becomes evidence, filed where that run is or will be. A task's goes into the catalogue.
 ///
 /// Where `record_of` gives a record of the run, the label hangs from it, and so follows it if the run is renamed.
+/// A label that has a copy under the hash of its run's id comes with that hash.
 pub(super) fn to_batch(
-    labels: impl IntoIterator<Item = Label>,
+    labels: impl IntoIterator<Item = (Label, Option<Hash>)>,
     record_of: impl Fn(&str) -> Option<(TraceId, SpanId)>,
 ) -> Batch {
     let mut batch = Batch::default();
-    for label in labels {
+    for (label, hash) in labels {
         match label.run_id.clone() {
-            Some(run_id) => batch.evidence.extend([evidence(record_of(&run_id), run_id, label)]),
+            Some(run_id) => batch.evidence.extend([evidence(record_of(&run_id), run_id, label, hash)]),
             None => batch.entries.push(Entry::TaskLabel(label)),
         }
     }
     batch
 }
 
-fn evidence(record: Option<(TraceId, SpanId)>, run_id: Redacted, label: Label) -> Evidence {
+fn evidence(record: Option<(TraceId, SpanId)>, run_id: Redacted, label: Label, run_id_hash: Option<Hash>) -> Evidence {
     let as_trace = run_id.parse::<TraceId>().ok().filter(|trace_id| trace_id.hex().as_str() == run_id.as_str());
     let (trace_id, anchor) = match record.map(|(trace_id, _)| trace_id).or(as_trace) {
         Some(trace_id) => (trace_id, Anchor::default()),
@@ -103,7 +106,7 @@ fn evidence(record: Option<(TraceId, SpanId)>, run_id: Redacted, label: Label) -
         source: Source::Label,
         arrival: label.time,
         anchor,
-        facts: Facts { label: Some(Box::new(label)), ..Facts::default() },
+        facts: Facts { label: Some(Box::new(label)), run_id_hash, ..Facts::default() },
         ..Evidence::default()
     }
 }

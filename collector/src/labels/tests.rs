@@ -117,7 +117,8 @@ fn a_label_is_filed_with_its_trace_its_record_its_name_or_its_task() {
     let privacy = privacy(false);
     let (trace_id, span_id) = (TraceId([1; 16]), SpanId([2; 8]));
     let record_of = |id: &str| (id == "chat").then_some((trace_id, span_id));
-    let batch = to_batch(labels(text).iter().map(|label| screen(label, &privacy, |_, _| None, Time(1))), record_of);
+    let batch =
+        to_batch(labels(text).iter().map(|label| (screen(label, &privacy, |_, _| None, Time(1)), None)), record_of);
     let evidence = batch.evidence.decode().unwrap();
     assert_eq!(evidence[0].trace_id.to_string(), "0af7651916cd43dd8448eb211c80319c");
     assert_eq!((evidence[1].trace_id, evidence[1].parent_span_id), (trace_id, Some(span_id)));

@@ -130,6 +130,8 @@ records! {
         27 fault_kind: Option<FaultKind>,
         /// The tool ran before the fault was put in the place of its result.
         28 fault_tool_ran: bool,
+        /// The hash of a run's id that is stored in clear. The hash replaces the id if the id turns out to hold a user's.
+        29 run_id_hash: Option<Hash>,
     }
 
     ModelTurn {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use callgauge_model::{AnchorKind, TraceId};
 use foldhash::{HashMap, HashSet};
@@ -9,24 +10,33 @@ use itertools::Itertools;
 
 use crate::Result;
 use crate::checksummed::Files;
-use crate::filing::Part;
+use crate::filing::{Filing, Part};
 use crate::groups::{group, keep_each_once};
 use crate::index_key::{IndexKey, ProbeSet};
 use crate::lookup::{RowRanges, read_groups, search};
 use crate::manifest::Manifest;
 use crate::row::Row;
 use crate::runs::session::{self, Window};
-use crate::runs::trace;
+use crate::runs::{hashed_ids, trace};
 use crate::segment::RowRange;
 use crate::tombstones::Tombstones;
 
 /// The number of stored groups up to which new rows are never split into lots. Splitting does not help where a few
 /// groups are huge.
 const FEW_GROUPS: usize = 8;
+/// A trace that lies in no more parts of a session than this is read whole.
+const FEW_PARTS: usize = 2;
+/// How far a record of a long session's trace may lie outside its parent's time, and still be sure to find that parent.
+const NEAR: Duration = Duration::from_secs(10);
 
 pub(crate) enum Gathered {
     /// New and stored rows that make whole groups, with the row ranges that the stored ones were read from.
-    Whole(Vec<Row>, RowRanges),
+    Whole {
+        rows: Vec<Row>,
+        replaced: RowRanges,
+        /// The keys of the ids in clear that gave way to their hashes.
+        hashed_ids: Vec<IndexKey>,
+    },
     /// The new rows, split into lots because they touch more stored rows than fit in memory. A large file of labels
     /// does that. The lots are in reverse order, so that they can be popped.
     TooMany(Vec<Vec<Row>>),
@@ -58,9 +68,9 @@ impl<'a> Gathering<'a> {
     pub async fn around(mut self, mut rows: Vec<Row>) -> Result<Gathered> {
         keep_each_once(&mut rows);
         let mut tombstones = Tombstones::new(&self.manifest.forgotten);
-        rows.retain(|row| !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id));
+        rows.retain(|row| !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id, row.names_a_run()));
         let traces = rows.iter().map(|row| row.trace_id).dedup().map(IndexKey::trace).collect_vec();
-        let (mut keys, mut run_ids) = (traces.clone(), Vec::new());
+        let (mut keys, mut run_ids) = (traces.clone(), hashed_ids::other_forms(&rows).collect_vec());
         for (kind, id) in rows.iter().filter_map(|row| Some((row.anchor.kind, row.anchor.id.as_deref()?))).dedup() {
             match kind {
                 AnchorKind::Run => run_ids.push(IndexKey::name(id)),
@@ -69,7 +79,8 @@ impl<'a> Gathering<'a> {
         }
         self.look_up(keys.into_iter().chain(run_ids.iter().copied())).await?;
 
-        let touched = self.unread(traces.into_iter().chain(run_ids));
+        let (mut touched, keys) = self.narrow_long_traces(&mut rows, traces).await?;
+        touched.extend(self.unread(keys.into_iter().chain(run_ids)));
         if self.is_too_much(&touched, &rows) {
             return Ok(self.in_lots(rows));
         }
@@ -84,6 +95,7 @@ impl<'a> Gathering<'a> {
             rows.append(&mut stored);
             keep_each_once(&mut rows);
         }
+        let hashed_ids = hashed_ids::rename(&mut rows, &self.manifest.forgotten)?;
         trace::split_by_run_id(&mut rows);
         if !self.cut_sessions(&mut rows, &old_pieces).await? {
             return Ok(self.in_lots(rows));
@@ -99,7 +111,42 @@ impl<'a> Gathering<'a> {
             }
             self.read(named, &mut rows).await?;
         }
-        Ok(Gathered::Whole(rows, self.ranges(self.taken.iter().copied())))
+        Ok(Gathered::Whole { rows, replaced: self.ranges(self.taken.iter().copied()), hashed_ids })
+    }
+
+    /// Gives the groups, and the keys of further groups, to read for new `rows` whose traces have the keys `traces`.
+    ///
+    /// A trace is read whole, unless a long session lies in it. Then only the part in which each new row starts is read,
+    /// with the groups that have records near its time. Those hold its parent, its children and any earlier copy of it.
+    async fn narrow_long_traces(
+        &mut self,
+        rows: &mut [Row],
+        traces: Vec<IndexKey>,
+    ) -> Result<(HashSet<GroupId>, Vec<IndexKey>)> {
+        let (mut groups, mut keys) = (HashSet::default(), Vec::new());
+        let unfiled = Arc::new(Filing { kind: AnchorKind::Session, shares_trace: true, ..Filing::default() });
+        let mut minutes = HashSet::default();
+        for (new, key) in rows.chunk_by_mut(|a, b| a.trace_id == b.trace_id).zip(traces) {
+            let mut parts = BTreeMap::<_, Vec<_>>::new();
+            for group in self.having([key]) {
+                parts.entry(self.groups[&group].1.map(|part| part.start.time)).or_default().push(group);
+            }
+            if parts.len() <= FEW_PARTS || !new.iter().all(trace::is_local) {
+                keys.push(key);
+                continue;
+            }
+            for row in new {
+                let part = parts.range(..=Some(row.start.0)).next_back().or(parts.first_key_value());
+                groups.extend(part.into_iter().flat_map(|(_, groups)| groups.iter().copied()));
+                minutes.extend(IndexKey::minutes(row.trace_id, row.start.minus(NEAR), row.end.plus(NEAR)));
+                row.filing = Some(unfiled.clone());
+            }
+        }
+        if !minutes.is_empty() {
+            self.look_up(minutes.iter().copied()).await?;
+            keys.extend(minutes);
+        }
+        Ok((groups, keys))
     }
 
     /// Reads the groups at `ranges`, and any others that have the same names. Such duplicates arise only while a

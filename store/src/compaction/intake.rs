@@ -10,6 +10,7 @@ use super::state::{Compaction, Mode};
 use crate::Result;
 use crate::index_key::{IndexKey, ProbeSet};
 use crate::layout::InboxFile;
+use crate::lookup::find;
 
 impl Compaction<'_> {
     pub(super) async fn take_in(&mut self, chunk: &[InboxFile]) -> Result<()> {
@@ -21,12 +22,23 @@ impl Compaction<'_> {
         let mut lots = vec![records.rows];
         while let Some(rows) = lots.pop() {
             match self.gathering().around(rows).await? {
-                Gathered::Whole(rows, ranges) => {
-                    self.add_segment(rows, &ranges, false).await?;
+                Gathered::Whole { rows, replaced, hashed_ids } => {
+                    self.clear_from_files(hashed_ids).await?;
+                    self.add_segment(rows, &replaced, false).await?;
                     self.commit(if lots.is_empty() { chunk } else { &[] }).await?;
                     self.rewrite_while(|segment| tidies && segment.is_fragmented()).await?;
                 }
                 Gathered::TooMany(smaller) => lots.extend(smaller),
+            }
+        }
+        Ok(())
+    }
+
+    /// Has each segment that holds one of these names written again, since its file keeps the rows that are deleted.
+    async fn clear_from_files(&mut self, names: Vec<IndexKey>) -> Result<()> {
+        if self.mode == Mode::Commit && !names.is_empty() {
+            for at in find(&self.storage.files, &self.manifest, &ProbeSet::new(names)).await?.into_keys() {
+                self.manifest.segments[at].stale = true;
             }
         }
         Ok(())

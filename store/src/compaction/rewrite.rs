@@ -101,16 +101,13 @@ impl Compaction<'_> {
         let forgotten = self.manifest.forgotten.clone();
         if self.manifest.segments.iter().any(|segment| segment.pending_purge) {
             let mut tombstones = Tombstones::new(&forgotten);
-            rows.retain(|row| !tombstones.cover(row.trace_id, row.span_id, None));
+            rows.retain(|row| !tombstones.cover(row.trace_id, row.span_id, None, false));
         }
         keep_each_once(&mut rows);
         let mut groups = group(&rows);
 
         // A new trace of an erased run is erased too. So are its rows that were stored before its run was known.
-        let is_forgotten = |group: &mut EncodedGroup| {
-            !forgotten.is_empty() && group.name_key().is_some_and(|key| forgotten.contains(&key))
-        };
-        let erased = groups.extract_if(.., is_forgotten).collect_vec();
+        let erased = groups.extract_if(.., |group| group.is_forgotten(&forgotten)).collect_vec();
         let traces = ProbeSet::new(erased.iter().flat_map(EncodedGroup::traces).map(IndexKey::trace));
         self.add_tombstones(erased.iter().flat_map(|group| group.tombstones(|_| true)).collect(), &traces).await?;
 

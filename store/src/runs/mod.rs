@@ -5,6 +5,7 @@
 //! [`Filing`](crate::filing::Filing), and a run can be read and derived by itself. [`clock`] says when a record happened.
 
 pub(crate) mod clock;
+pub(crate) mod hashed_ids;
 pub(crate) mod session;
 pub(crate) mod trace;
 

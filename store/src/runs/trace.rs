@@ -9,6 +9,7 @@ use crate::filing::{Filing, IDLE_GAP, LONGEST_PART, MOST_RECORDS, Position};
 use crate::index_key::IndexKey;
 use crate::row::Row;
 use crate::runs::clock;
+use crate::runs::hashed_ids::id_as_hash;
 
 /// The parent of each row of a trace, and an order of the rows that has parents first.
 struct Ancestry {
@@ -50,14 +51,31 @@ fn run_id(row: &Row) -> Option<&Anchor> {
 }
 
 /// Files each trace that has a new row again. The trace stays whole, unless it has several run ids.
+///
+/// A trace whose new rows are already marked as a split session's is left alone, since only part of it is here.
 pub(crate) fn split_by_run_id(rows: &mut [Row]) {
-    for trace in rows.chunk_by_mut(|a, b| a.trace_id == b.trace_id).filter(|trace| trace.iter().any(|row| row.is_new)) {
-        if trace.iter().filter_map(run_id).all_equal() {
+    let has_changed = |trace: &[Row]| trace.iter().any(|row| row.is_new) && !trace.iter().all(Row::is_of_split_session);
+    for trace in rows.chunk_by_mut(|a, b| a.trace_id == b.trace_id).filter(|trace| has_changed(trace)) {
+        if trace.iter().filter_map(run_id).all_equal() || has_one_id_under_each_key(trace) {
             trace.iter_mut().for_each(|row| row.filing = None);
         } else {
             filings_by_run_id(trace).into_iter().zip(trace).for_each(|(filing, row)| row.filing = Some(filing));
         }
     }
+}
+
+/// Whether the run ids of a trace are hashes that differ only with the key, as they do when it is rotated during a run.
+fn has_one_id_under_each_key(trace: &[Row]) -> bool {
+    let ids = trace.iter().filter(|row| row.names_a_run()).map(|row| (row.origin.decoded.key_id, id_as_hash(row)));
+    ids.clone().all(|(_, hash)| hash.is_some()) && ids.unique().map(|(key, _)| key).all_unique()
+}
+
+/// Whether a new row of a split session's trace can be filed by the records near its time alone.
+pub(crate) fn is_local(row: &Row) -> bool {
+    row.source != Source::Label
+        && row.anchor.kind >= AnchorKind::Session
+        && row.start.is_plausible(row.arrival)
+        && (row.start..=row.start.plus(LONGEST_PART)).contains(&row.end)
 }
 
 /// Gives each record's filing. A record takes the nearest run id on it or above it. Failing that, it takes the only run

@@ -79,7 +79,7 @@ async fn forgetting_a_user_takes_their_whole_runs_and_no_others() {
     let others = [by(2, span(2, 1, START)), in_resource("page", 4)];
     local.append(others.clone()).await;
     local.append([by(1, span(1, 1, START)), span(1, 2, START), in_resource("user", 3)]).await;
-    let wanted = Forget { ids: Vec::new(), users: [Hash([1; 8])].into(), names_a_user: Some(|key| key == "user") };
+    let wanted = Forget { users: [Hash([1; 8])].into(), names_a_user: Some(|key| key == "user"), ..Forget::default() };
     let matches = forget(&local, wanted).await;
     assert_eq!(matches.groups, 2);
     assert_eq!(on_disk(&local), others);
@@ -98,7 +98,7 @@ async fn users_whom_only_an_attribute_tells_apart_are_erased_from_their_session_
     let others = [call(2, row(2, 1)), row(2, 2), row(3, 1), under(1, call(2, row(3, 4))), under(4, row(3, 5))];
     let local = Local::new();
     local.append(theirs.iter().chain(&others).cloned()).await;
-    let wanted = Forget { ids: Vec::new(), users: [Hash([1; 8])].into(), names_a_user: Some(|key| key == "user") };
+    let wanted = Forget { users: [Hash([1; 8])].into(), names_a_user: Some(|key| key == "user"), ..Forget::default() };
     assert_eq!(forget(&local, wanted).await.rows, 4);
     assert_eq!(on_disk(&local), others);
     local.append(theirs).await;
@@ -120,4 +120,34 @@ async fn a_run_that_takes_over_a_name_during_an_erasure_stays() {
     local.append([earlier.clone()]).await;
     store.erase(&matches, deriver(), START).await.unwrap();
     assert_eq!(on_disk(&local), [earlier]);
+}
+
+#[tokio::test]
+async fn a_run_id_that_turns_out_to_be_hashed_leaves_every_file_in_any_order() {
+    let hash = Hash([7; 8]);
+    let clear = |row| {
+        let facts = Facts { run_id_hash: Some(hash), ..Facts::default() };
+        Evidence { facts, ..anchored(AnchorKind::Run, "ann-7", row) }
+    };
+    let hashed = anchored(AnchorKind::Run, &hash.to_string(), span(1, 1, START));
+    for rows in [clear(span(1, 2, START)), clear(span(2, 1, START)), hashed].into_iter().permutations(3) {
+        let mut local = Local::new();
+        local.settings.grace = Period(Duration::ZERO);
+        for (number, row) in (1..).zip(rows) {
+            local.append((0..9).map(|other| span(100 * number + other, 1, START)).chain([row])).await;
+            local.compact(START).await;
+        }
+        let run = local.snapshot().await.groups_of(&hash.to_string()).await.unwrap();
+        assert_eq!(run.iter().map(|run| run.evidence.len()).collect_vec(), [3]);
+        assert!(on_disk(&local).iter().all(|row| row.anchor.id.as_deref() != Some("ann-7")));
+    }
+}
+
+#[tokio::test]
+async fn runs_that_name_no_user_and_may_hide_one_are_listed() {
+    let named = Evidence { facts: Facts { principal: Some(Hash([2; 8])), ..Facts::default() }, ..span(2, 1, START) };
+    let local = Local::new();
+    local.append([span(1, 1, START), named]).await;
+    let wanted = Forget { users: [Hash([1; 8])].into(), hides_a_user: Some(|_| true), ..Forget::default() };
+    assert_eq!(forget(&local, wanted).await.unsearched, [trace(1).to_string()]);
 }

@@ -216,3 +216,74 @@ async fn a_job_that_is_split_from_an_unfiled_trace_joins_the_run_of_its_name() {
     let of_job = lines.iter().filter(|line| line.contains("in job-b")).collect_vec();
     assert!(of_job.len() == 4 && of_job.iter().all(|line| line.contains("of 5,")), "{of_job:?}");
 }
+
+#[tokio::test]
+async fn erasing_the_only_run_of_a_trace_so_far_lets_later_ones_in() {
+    let root = span(1, 1, START);
+    for (kind, names, early) in [
+        (AnchorKind::Run, ["a", "b"], None),
+        (AnchorKind::Run, ["a", "b"], Some(root)),
+        (AnchorKind::Session, ["s", "s"], None),
+    ] {
+        let job = |name, id| [anchored(kind, name, under(1, span(1, id, START))), under(id, span(1, id + 1, START))];
+        let erased = job(names[0], 2).into_iter().chain(early).collect_vec();
+        let store = in_memory(Sizes::default());
+        add(&store, erased.clone()).await;
+        let wanted = Forget { ids: vec![names[0].into()], ..Forget::default() };
+        store.erase(&store.find_runs(wanted, deriver(), START).await.unwrap(), deriver(), START).await.unwrap();
+        let left = runs(&add(&store, erased.into_iter().chain(job(names[1], 4))).await).await;
+        assert_eq!(left, [(names[1].into(), vec!["1.4".into(), "1.5".into()])]);
+    }
+}
+
+#[tokio::test]
+async fn a_hashed_run_id_names_one_run_across_a_change_of_key() {
+    let under_key = |key: u8, id: u8| Evidence {
+        origin: Arc::new(Origin { key_id: Hash([key; 8]), ..Origin::default() }),
+        ..anchored(AnchorKind::Run, &Hash([id; 8]).to_string(), span(1, id.into(), START))
+    };
+    assert_eq!(members([under_key(1, 1), under_key(2, 2)]).await, ["1.1 1.2"]);
+    assert_eq!(members([under_key(1, 1), under_key(1, 2)]).await, ["1.1", "1.2"]);
+}
+
+/// A call of a session that lies in one trace, with a span inside it that ends minutes later.
+fn call_in_one_trace(number: u64, time: Time) -> [Evidence; 2] {
+    let row = |id, start| Evidence { end: time.plus(3 * MINUTE), arrival: START.plus(50 * DAY), ..span(1, id, start) };
+    let call = anchored(AnchorKind::Session, "s", under(1, row(2 * number, time)));
+    [call, under(2 * number, row(2 * number + 1, time.plus(2 * MINUTE)))]
+}
+
+#[tokio::test]
+async fn a_session_in_one_trace_is_cut_alike_in_any_order() {
+    for seed in 0..6 {
+        let (mut random, mut time, mut rows) = (StdRng::seed_from_u64(seed), START, Vec::new());
+        for number in 1..=80 {
+            time = time.plus([0, 1, 1, 4, 9, 14, 40][random.random_range(0..7)] * MINUTE);
+            rows.extend(call_in_one_trace(number, time));
+        }
+        let at_once = lines(&add(&in_memory(Sizes::default()), rows.clone()).await).await.unwrap();
+        match seed {
+            0 => {}
+            1 => rows.reverse(),
+            _ => rows.shuffle(&mut random),
+        }
+        let store = in_memory(Sizes::default());
+        for lot in rows.chunks(7).chain(rows.chunks(1).step_by(13)) {
+            store.writer().append(batch(lot.to_vec())).await.unwrap();
+            store.compact(deriver(), START.plus(100 * DAY)).await.unwrap();
+        }
+        assert_eq!(lines(&add(&store, []).await).await.unwrap(), at_once, "seed {seed}");
+    }
+}
+
+#[tokio::test]
+async fn a_new_call_of_a_session_in_one_trace_has_only_its_neighbours_derived_again() {
+    let call = |number: u32| call_in_one_trace(number.into(), START.plus(number * MINUTE));
+    let store = in_memory(Sizes::default());
+    add(&store, (1..=2000).flat_map(call)).await;
+    store.compact(deriver(), START.plus(100 * DAY)).await.unwrap();
+    let snapshot = add(&store, call(2001)).await;
+    let deleted: u64 = snapshot.files(EVIDENCE)[0].deleted.iter().map(|rows| rows.end - rows.start).sum();
+    assert!((1..=500).contains(&deleted), "{deleted} rows");
+    assert_eq!(lines(&snapshot).await.unwrap().len(), 4002);
+}

@@ -61,6 +61,9 @@ fn the_user_is_found_under_any_frameworks_key_on_the_span_or_the_resource() {
     let user = Some(Bench::new("").collector.privacy().user("77"));
     for attributes in [
         json!({"user.id": 77}),
+        json!({"enduser.pseudo.id": 77}),
+        json!({"usr.id": 77}),
+        json!({"user.account_id": 5, "user.login": "77"}),
         json!({"user_id": 77, "user.name": "Kim"}),
         json!({"langsmith.metadata.userId": "77"}),
         json!({"langfuse.trace.metadata.user_id": "\"77\""}),
@@ -95,6 +98,11 @@ fn a_run_id_that_holds_a_users_id_is_hashed_on_every_span() {
     assert!(is_clear(&[4; 16], "ticket-4242", Some("42")));
     assert!(!is_clear(&[5; 16], "Kim.Lee:7", Some("kim.lee@example.org")));
     assert!(!is_clear(&[6; 16], "job/kim.lee/8", None), "a returning user is known before their span comes");
+    for (id, user) in
+        [("иван-7", "Иван"), ("王芳的会话", "王芳"), ("ann_zed-3", "Ann Zed"), ("5f7c8e-job", "auth0|5f7c8e")]
+    {
+        assert!(!is_clear(&[7; 16], id, Some(user)), "{id}");
+    }
 }
 
 #[test]
@@ -102,4 +110,14 @@ fn an_opaque_session_that_goes_by_its_users_id_is_hashed() {
     let id = "0b5e7a52-91c4-4d0e-8f3a-6c1d2e9b7a40";
     let row = Bench::new("").span(json!({"gen_ai.operation.name": "chat", "user.id": id, "session.id": id}));
     assert_eq!(row.facts.conversation, row.facts.principal.map(Into::into));
+}
+
+#[test]
+fn only_metadata_that_the_first_rules_hashed_may_hide_a_user() {
+    let mut row = Bench::new("").span(json!({"metadata": r#"{"plan": "gold"}"#}));
+    assert!(!hides_a_user(&row));
+    std::sync::Arc::make_mut(&mut row.origin).rules_version = 1;
+    assert!(hides_a_user(&row));
+    row.facts.attributes.clear();
+    assert!(!hides_a_user(&row));
 }
