@@ -117,6 +117,31 @@ fn running_a_hard_task_more_often_does_not_make_its_tool_regress() {
     });
     assert_checks(&scratch, &["--version=1", "--save-baseline=baseline.json"], 0, &[]);
     assert_checks(&scratch, &["--version=2", "--baseline=baseline.json"], 0, &["no tool or other measure"]);
+    assert_eq!(scratch.json(&["regressions"]), json!([]));
+}
+
+#[test]
+fn a_change_in_the_mix_of_tasks_does_not_hide_a_tool_that_broke() {
+    let scratch = two_versions(|trace, is_new| {
+        let is_hard = (trace % 6 == 0) != is_new;
+        let run = Run::of_task(trace, "helper", if is_hard { "hard" } else { "easy" }, !is_hard);
+        if is_new || (is_hard && trace % 12 == 0) { run.fails("ship", super::MISSING_REASON) } else { run.ok("ship") }
+    });
+    let found = subjects(&scratch.json(&["regressions"]));
+    assert!(found.contains(&"ship failure_rate".into()) && !found.contains(&"- task_success".into()), "{found:?}");
+}
+
+#[test]
+fn runs_that_die_of_an_injected_fault_are_no_regression() {
+    let scratch = two_versions(|trace, is_new| {
+        let (mut run, start) = (run(trace), trace as f64 * 60.0);
+        if is_new && trace % 2 == 0 {
+            run = run.call("ship", |call| call.failing("timed out").with(json!({"callgauge.fault.kind": "timeout"})));
+            run.records.push(chat(9).trace(trace).during(start + 40.0, start + 41.0).failing("overloaded"));
+        }
+        run
+    });
+    assert_eq!(scratch.json(&["regressions"]), json!([]));
 }
 
 #[test]
@@ -209,4 +234,9 @@ fn a_report_without_labels_leads_with_what_is_known_and_gives_latency_and_tokens
         "{screen}"
     );
     assert!(!has_row("Task success"), "{screen}");
+    let page = scratch.run(&["report", "--format", "html"]);
+    assert_eq!(
+        ["Failed calls</h2><p class=\"figure", "Runs that did their task"].map(|card| page.contains(card)),
+        [true, false]
+    );
 }

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{Server, eventually};
 use crate::api::run;
 use crate::support::Scratch;
+use crate::support::otlp::json_lines;
 
 const SECRET: &str = "T0/B0/secret-part";
 
@@ -103,6 +104,33 @@ fn a_safety_finding_is_told_of_and_so_is_its_end() {
     let _muting = Server::with_config(&scratch, &format!("{settings}[advice]\nmute = ['idempotency-keys']"));
     let told = webhook.posts(2).iter().map(|post| json!([post["kind"], post["status"], post["pattern"]])).collect_vec();
     assert_eq!(told, ["began", "ended"].map(|status| json!(["finding", status, "idempotency-keys"])));
+}
+
+#[test]
+fn an_outage_of_every_tool_is_one_message_to_slack() {
+    let (scratch, slack, tools) = (Scratch::new(), Webhook::start(0), ["ship", "pay", "mail"]);
+    let error = |trace: u64| if trace > 60 || trace % 20 == 0 { "service unavailable" } else { "" };
+    let records = (1..=90).flat_map(|trace| run(trace, trace * 60, &tools.map(|tool| (tool, error(trace)))));
+    scratch.run(&["import", &scratch.write("runs.jsonl", json_lines(&records.collect_vec()))]);
+    let _server = Server::with_config(&scratch, &settings(&[(slack.port, "slack")]));
+    let post = &slack.posts(1)[0];
+    assert!(tools.iter().all(|tool| post["text"].as_str().unwrap().contains(&format!("to {tool} fail"))), "{post}");
+}
+
+#[test]
+fn a_safety_finding_is_told_of_in_each_place_that_has_it() {
+    let (scratch, webhook) = (Scratch::new(), Webhook::start(0));
+    let server = Server::with_config(&scratch, &settings(&[(webhook.port, "json")]));
+    let refunds = |traces: Range<u64>| {
+        let records = traces.flat_map(|trace| run(trace, trace * 60, &[("refund_order", ""); 2]));
+        records.map(|record| record.arguments(json!({"order": 7}))).collect_vec()
+    };
+    server.send(&[], &refunds(1..41));
+    webhook.posts(1);
+    server.send(&[("deployment.environment.name", "production")], &refunds(41..81));
+    let told = |post: &Value| json!([post["status"], post["service"], post["environment"]]);
+    let told = webhook.posts(2).iter().map(told).collect_vec();
+    assert_eq!(told, [json!(["began", "shop", null]), json!(["began", "shop", "production"])]);
 }
 
 #[test]

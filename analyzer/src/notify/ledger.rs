@@ -19,7 +19,7 @@ pub struct Ledger {
     pub claim: Option<Claim>,
 }
 
-/// One server's right to send the first unsent event. It lapses, in case that server dies.
+/// One server's right to send the next message. It lapses, in case that server dies.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub holder: u64,

@@ -74,9 +74,13 @@ impl Notifier {
         // A store that reads as empty may only be out of reach, which ends nothing.
         let Some([from, _]) = recent.range else { return Ok(()) };
         let week = Filter { since: Some(Time(from.saturating_mul(1_000_000))), ..Filter::default() };
-        let findings = advice::advise(&engine, &week, &self.advice, None).await?.findings;
-        let unsafe_ones = findings.iter().filter(|finding| finding.safety).map(Notice::from);
-        let current = unsafe_ones.chain(recent.regressions.iter().map(Notice::from)).collect_vec();
+        let mut current = Vec::new();
+        for place in recent.places() {
+            let findings = advice::advise(&engine, &place.narrow(&week), &self.advice, None).await?.findings;
+            let unsafe_ones = findings.iter().filter(|finding| finding.safety);
+            current.extend(unsafe_ones.map(|finding| Notice::of_finding(&place, finding)));
+        }
+        current.extend(recent.regressions.iter().map(Notice::from));
         let end = |told: &Notice| match &told.topic {
             Topic::Regression(place, subject) if recent.goes_on(place, subject) => None,
             _ if told.since.is_some_and(|since| since < from) => Some(Status::Expired),

@@ -7,7 +7,7 @@ use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, redirect};
 
 use super::ledger::{Claim, Ledger, LedgerFile};
-use super::notice::Event;
+use super::notice::Message;
 use super::settings::Target;
 use crate::{Error, Result};
 
@@ -49,25 +49,25 @@ impl Webhook {
         })
     }
 
-    /// Tries to send the oldest unsent event. It leaves the ledger only once the webhook has taken it.
+    /// Tries to send the next message. Its events leave the ledger only once the webhook has taken it.
     pub async fn send_next(&self) -> Result<Attempt> {
         let claim = |ledger: &mut Ledger| {
             let now = Time::now().utc().timestamp_millis();
             ledger.claim.is_none_or(|claim| claim.holder == self.holder || claim.until < now).then_some(())?;
             ledger.claim = Some(Claim { holder: self.holder, until: now + CLAIM.as_millis() as i64 });
-            ledger.unsent.front().cloned()
+            Message::next(&ledger.unsent, self.target.format)
         };
         if self.ledger.read().await?.0.unsent.is_empty() {
             return Ok(Attempt::NothingToSend);
         }
-        let Some(event) = self.ledger.update(claim).await? else { return Ok(Attempt::Claimed) };
-        let attempt = self.post(&event).await;
+        let Some(message) = self.ledger.update(claim).await? else { return Ok(Attempt::Claimed) };
+        let attempt = self.post(&message).await;
         let record = |ledger: &mut Ledger| {
-            ledger.unsent.retain(|unsent| !(matches!(attempt, Attempt::Sent) && unsent.id == event.id));
+            ledger.unsent.retain(|unsent| !(matches!(attempt, Attempt::Sent) && message.events.contains(&unsent.id)));
             ledger.claim.take_if(|claim| claim.holder == self.holder);
             Some(())
         };
-        // Giving up here would send the event again, so a store that is out of reach is waited for.
+        // Giving up here would send the message again, so a store that is out of reach is waited for.
         while let Err(error) = self.ledger.update(record).await {
             tracing::error!(cause = &error as &dyn std::error::Error, "cannot record a notification; trying again");
             tokio::time::sleep(TIMEOUT).await;
@@ -76,9 +76,9 @@ impl Webhook {
     }
 
     /// The client's own errors name the address, and an answer may repeat it, so neither is passed on.
-    async fn post(&self, event: &Event) -> Attempt {
+    async fn post(&self, message: &Message) -> Attempt {
         let request = self.client.post(self.target.url.0.clone()).header(CONTENT_TYPE, "application/json");
-        let (reason, pause) = match request.body(event.body(self.target.format).to_string()).send().await {
+        let (reason, pause) = match request.body(message.body.to_string()).send().await {
             Ok(answer) if answer.status().is_success() => return Attempt::Sent,
             Ok(answer) => {
                 let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());

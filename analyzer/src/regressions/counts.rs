@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::measure::Measure;
 use super::totals::Totals;
+use crate::Filter;
 use crate::metrics::Clusters;
 
 /// Where runs come from. Each place is judged against its own past.
@@ -19,6 +20,18 @@ impl Place {
     /// `production / shop`, or as much of that as is known.
     pub fn name(&self) -> String {
         itertools::join([&self.environment, &self.service].into_iter().flatten(), " / ")
+    }
+
+    /// Those of the filter's runs that come from here.
+    pub(crate) fn narrow(&self, filter: &Filter) -> Filter {
+        let (service, environment) = (Vec::from_iter(self.service.clone()), Vec::from_iter(self.environment.clone()));
+        let mut filter = Filter { service, environment, ..filter.clone() };
+        for (column, value) in [("service", &self.service), ("environment", &self.environment)] {
+            if value.is_none() {
+                filter = filter.and(&format!("{column} IS NULL"));
+            }
+        }
+        filter
     }
 }
 
@@ -55,7 +68,8 @@ impl Counts {
 
     /// The steps in which the subject has something to count, in order.
     pub fn series(&self, subject: &Subject) -> Vec<(i64, Totals)> {
-        let Some(own) = self.0.get(subject) else { return Vec::new() };
+        let none = ByStep::new();
+        let own = self.0.get(subject).unwrap_or(&none);
         if subject.detail.is_none() {
             let is_measured = |totals: &Totals| !(subject.measure.is_amount() && totals.amounts.is_empty());
             let steps = own.iter().filter(|(_, totals)| is_measured(totals) && totals.runs() > 0.0);

@@ -34,8 +34,6 @@ struct Candidate {
     chance: f64,
     harm: f64,
     rise: Rise,
-    /// The starts of the baseline's first step and of the first step that is worse.
-    starts: [i64; 2],
 }
 
 impl History {
@@ -92,6 +90,7 @@ impl History {
         let start = steps[rise.step].start;
         let row = Regression {
             since: Some(start),
+            baseline_start: Some(steps[rise.baseline.start].start),
             cause: causes::name(&changes),
             ..Regression::new(place, subject, rise, is_new && rise.step == 1)
         };
@@ -100,19 +99,19 @@ impl History {
             chance: rises.iter().map(|rise| rise.chance).fold(1.0, f64::min),
             harm: subject.measure.harm(&rise.before, &rise.since),
             rise: rise.clone(),
-            starts: [steps[rise.baseline.start].start, start],
         })
     }
 
     /// Whether a rise of the whole agent comes only from tools that are `listed`, or from more calls to weak tools.
     fn is_explained(&self, found: &Candidate, listed: &BTreeSet<(&Place, &str)>) -> bool {
-        let Candidate { row: Regression { place, subject, .. }, rise, starts: [baseline, since], .. } = found;
+        let Candidate { row: Regression { place, subject, baseline_start, since, .. }, rise, .. } = found;
+        let [baseline, since] = [*baseline_start, *since].map(Option::unwrap_or_default);
         if subject.tool.is_some() || !subject.measure.adds_up_over_tools() {
             return false;
         }
         let usual = rise.before.share();
         let explained = self.places[place].of_tools(subject.measure).map(|(tool, steps)| {
-            let [before, after] = [*baseline..*since, *since..i64::MAX]
+            let [before, after] = [baseline..since, since..i64::MAX]
                 .map(|starts| steps.range(starts).map(|(_, totals)| *totals).sum::<Totals>());
             match listed.contains(&(place, tool)) {
                 true => after.trials.excess(usual),

@@ -3,6 +3,7 @@
 //! 1. A few scans `read` the `counts` of each tool and `measure`, in `steps` of time.
 //! 2. Each `series` is cut where its level changed, and its rises are set beside the `causes` that could explain them.
 //! 3. `detect` keeps the rises that stand out among so many tests.
+//! 4. Of the last week's rises, those that the `mix` of tasks explains are left out.
 //!
 //! [`Recent`] asks this of the last week, and [`Slice`] of two sets of runs. Everything that reports a regression goes
 //! through one of the two.
@@ -12,6 +13,7 @@ mod causes;
 mod counts;
 mod detect;
 mod measure;
+mod mix;
 mod read;
 mod recent;
 mod renames;

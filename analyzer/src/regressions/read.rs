@@ -90,7 +90,7 @@ fn queries(filter: &Filter, by: &[Dimension]) -> [String; 3] {
         format!(
             "SELECT {keys}, CASE WHEN ending NOT IN ('answered', 'unknown') THEN ending END AS detail,
                count(*) AS runs, sum(calls) AS calls, {}
-             FROM runs WHERE NOT open AND {} GROUP BY ALL",
+             FROM runs WHERE NOT open AND injected_faults = 0 AND {} GROUP BY ALL",
             amounts("CAST(input_tokens AS DOUBLE) + coalesce(output_tokens, 0)", ""),
             filter.on_runs(),
         ),

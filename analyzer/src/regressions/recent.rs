@@ -10,7 +10,7 @@ use super::detect::History;
 use super::renames::{Rename, renames};
 use super::row::Regression;
 use super::steps::{self, WEEK};
-use super::{causes, read};
+use super::{causes, mix, read};
 use crate::metrics::{Dimension, extent};
 use crate::{Engine, Filter, Result, changes};
 
@@ -54,9 +54,15 @@ impl Recent {
         let mut regressions = history.regressions();
         regressions
             .retain(|row| row.subject.tool.as_ref().map_or(filter.tool.is_empty(), |tool| filter.admits_tool(tool)));
+        let regressions = Box::pin(mix::unexplained(engine, &read, regressions)).await?;
         let renames = history.places.values().flat_map(renames).sorted().dedup();
         let renames = renames.filter(|rename| filter.admits_tool(&rename.old) || filter.admits_tool(&rename.new));
         Ok(Self { regressions, renames: renames.collect(), range: Some([from.min(last), last]), history })
+    }
+
+    /// The places whose runs were read.
+    pub fn places(&self) -> Vec<Place> {
+        self.history.places.keys().cloned().collect()
     }
 
     /// Whether a regression that an earlier look found has yet to end, although this look may not list it.

@@ -28,6 +28,9 @@ pub struct Regression {
     pub total: u64,
     /// What got worse, in a sentence.
     pub text: String,
+    /// When the runs that give `before` start, in epoch milliseconds.
+    #[serde(skip)]
+    pub(super) baseline_start: Option<i64>,
 }
 
 impl Regression {
@@ -44,6 +47,7 @@ impl Regression {
             calls_affected: rise.since.calls.round() as u64,
             total: rise.since.trials.total().round() as u64,
             text: String::new(),
+            baseline_start: None,
         };
         row.text = row.sentence(is_new);
         row

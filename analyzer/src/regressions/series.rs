@@ -17,7 +17,7 @@ const SPLIT_CHANCE: f64 = 0.005;
 /// A split at a release is preferred to any that has less than this much more evidence.
 const PREFERENCE_FOR_CHANGES: f64 = 4.5;
 /// The evidence that each later regime needs, by itself, to count as still worse.
-const STILL_WORSE: f64 = 2.5;
+pub const STILL_WORSE: f64 = 2.5;
 
 /// The runs of one step of time. A series leaves out the steps that have none.
 #[derive(Clone, Copy, Debug)]

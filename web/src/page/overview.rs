@@ -11,7 +11,7 @@ use super::release::Release;
 use super::tool::Tool;
 use super::{findings, regressions, tables};
 use callgauge_analyzer::compare::Number;
-use callgauge_analyzer::metrics::Dimension;
+use callgauge_analyzer::metrics::{Dimension, Headline};
 use callgauge_analyzer::regressions::Recent;
 use callgauge_analyzer::report::Report;
 use callgauge_analyzer::text::{count, counted, fraction, interval, percent, plain};
@@ -64,7 +64,10 @@ impl Overview {
                 (self.no_runs(links))
             } @else {
                 (regressions::section(&self.recent, links))
-                div.four { @for number in Number::ALL { (self.card(*number, links)) } }
+                div.four { @for headline in report.numbers.headlines() { (self.card(&headline, links)) } }
+                @if report.numbers.lacks_ground_truth() {
+                    p.faint { "Selection accuracy and task success need labels: " code { "callgauge label --help" } }
+                }
                 details.steps {
                     summary { (self.trend.legend()) " " span.more { "Table of steps" } }
                     (self.trend.figures(links))
@@ -98,32 +101,36 @@ impl Overview {
         }
     }
 
-    fn card(&self, number: Number, links: &Links) -> Markup {
-        let numbers = &self.report.numbers;
-        let rate = numbers.rate(number);
+    /// Only the four numbers have a trend. The rates that stand in for two of them explain themselves.
+    fn card(&self, headline: &Headline<'_>, links: &Links) -> Markup {
+        let rate = headline.rate;
+        let number = Number::ALL.iter().copied().find(|number| number.title() == headline.title);
         let (meaning, unknown, runs) = match number {
-            Number::ArgumentValidity => ("Calls with valid arguments", "call", Some(("with", "rejection"))),
-            Number::Recovery => ("First failures that the next try fixed", "failure", Some(("with", "unrecovered"))),
-            Number::SelectionAccuracy => ("Choices of tool that were right", "run", None),
-            Number::TaskSuccess => ("Runs that did their task", "run", Some(("success", "false"))),
+            Some(Number::ArgumentValidity) => ("Calls with valid arguments", "call", Some(("with", "rejection"))),
+            Some(Number::Recovery) => {
+                ("First failures that the next try fixed", "failure", Some(("with", "unrecovered")))
+            }
+            Some(Number::SelectionAccuracy) => ("Choices of tool that were right", "run", None),
+            Some(Number::TaskSuccess) => ("Runs that did their task", "run", Some(("success", "false"))),
+            None => ("", "run", None),
         };
         let runs = runs.filter(|_| rate.hits < rate.total);
         let runs = runs.and_then(|(parameter, value)| links.to(View::Runs, &[(parameter, Some(value))]));
         html! {
             section.card.gauge {
-                h2 { (number.title()) }
-                p.faint { (meaning) }
+                h2 { (headline.title) }
+                @if !meaning.is_empty() { p.faint { (meaning) } }
                 @if let Some(share) = rate.rate {
                     p.figure { strong { (percent(share, 1)) } " " span.faint { (interval(rate).unwrap_or_default()) } }
                     p.counts { span { (fraction(rate)) } " " span.faint { (count(rate.unknown)) " unknown" } }
-                    (self.trend.chart(number, links))
+                    @if let Some(number) = number { (self.trend.chart(number, links)) }
                 } @else {
                     p.figure.faint { strong { @if rate.unknown > 0 { "Unknown" } @else { "–" } } }
                     p.counts.faint {
                         @if rate.unknown > 0 { "for " (counted(rate.unknown, unknown)) } @else { "Nothing to count" }
                     }
                 }
-                ul.remarks { @for remark in numbers.remarks(number) { li { (prose(&remark)) } } }
+                ul.remarks { @for remark in &headline.remarks { li { (prose(remark)) } } }
                 @if let Some(runs) = runs { a.onward href=(runs) { "Runs that fell short" } }
             }
         }
