@@ -98,6 +98,7 @@ fn the_verdict_of_a_run_with_a_fault_counts_apart_from_production() {
     assert_eq!([&timeouts["kind"], &timeouts["tool"]], ["timeout", "get_order"]);
     let halves = [&report["success_under_faults"], &timeouts["recovery"], &timeouts["task_success"]];
     assert_eq!(halves.map(counts), [[1, 2, 0]; 3]);
+    assert_eq!([&report["endings"][0]["runs"], &report["endings"][1]], [&json!(1), &Value::Null]);
     let page = scratch.run(&["report"]);
     assert!(page.contains("Injected faults") && page.contains("50% under injected faults"), "{page}");
 }
