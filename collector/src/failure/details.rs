@@ -39,7 +39,7 @@ static PAUSE: LazyRegex = LazyRegex::any(&[
 /// The lines of a program's output that may say why it failed.
 static DIAGNOSTIC: LazyRegex = LazyRegex::any(&[
     r"error|exception|fatal|fail|panic|abort|reject|refus|denied|cannot|can't|could ?n[o']t|unable|invalid|\Ausage:",
-    r"\bno such|\bnot found|n[o']t (?:exist|contain|registered|installed)|timed out|unrecogni|unexpected|conflict|\A\S+:\d+:\d+: |\AE: ",
+    r"\bno such|\bnot found|n[o']t (?:exist|contain|registered|installed)|timed out|unrecogni|unexpected|conflict|\A(?:\[\S+\] )?\S+:\d+:\d+: |\AE: |\d issues:$",
 ]);
 
 /// The top level of a script or a notebook, in a stack trace.

@@ -1,5 +1,6 @@
 //! What a structured result says of itself. Only its own fields count, since rows that it lists may describe any failure.
 
+use bumpalo::Bump;
 use callgauge_model::Completeness;
 
 use super::keys::{Field, State, holds_something, is_issue, is_record};
@@ -7,7 +8,7 @@ use super::prefix::{self, Prefix};
 use super::reading::{Extent, Reading};
 use super::text::{is_named_for, shows_content};
 use super::{codes, prose, wording};
-use crate::value::Value;
+use crate::value::{Value, parse_json_prefix};
 
 /// The keys under which a check gives its answer.
 const ANSWERS: [&str; 8] = ["valid", "is_valid", "isValid", "available", "eligible", "allowed", "exists", "healthy"];
@@ -20,8 +21,32 @@ pub fn read_list<'a>(tool: Option<&str>, list: Value<'a>) -> Reading<'a> {
         [] => Reading::Success(Extent::NO_DATA),
         [first, ..] if is_issue(*first) => Reading::Failed(list),
         [Value::Text(only)] if is_lone_failure(tool, only) => Reading::Failed(Value::Text(only)),
+        [only] if is_numbered_error(tool, *only) => Reading::Failed(*only),
         items => batch(items.iter().copied()),
     }
+}
+
+/// Whether a map holds nothing but an API's own code and a message that reports a failure.
+fn is_numbered_error(tool: Option<&str>, map: Value) -> bool {
+    map.entries().len() == 2
+        && map.get("code").number().is_some()
+        && map.get("message").text().is_some_and(|message| is_lone_failure(tool, message))
+}
+
+/// The first of several JSON objects in a row, if each is an error.
+pub fn glued_errors<'a>(tool: Option<&str>, text: &'a str, arena: &'a Bump) -> Option<Value<'a>> {
+    let mut rest = Some(text.trim_ascii()).filter(|text| text.starts_with('{') && !shows_content(tool))?;
+    let mut first = None;
+    while !rest.is_empty() {
+        let (item, end) = parse_json_prefix(rest, arena).ok().filter(|(item, _)| is_failed_outcome(*item))?;
+        first.get_or_insert(item);
+        rest = rest[end..].trim_ascii_start();
+    }
+    first
+}
+
+fn is_failed_outcome(item: Value) -> bool {
+    item.entries().len() <= MOST_OUTCOME_MEMBERS && Signs::of(item).is_failed_item()
 }
 
 /// Reads a map that may give an outcome under each item's name.
@@ -34,7 +59,7 @@ pub fn read_each(map: Value<'_>) -> Reading<'_> {
 fn batch<'a>(items: impl Iterator<Item = Value<'a>>) -> Reading<'a> {
     let (mut failed, mut others) = (None, false);
     for item in items {
-        if item.entries().len() <= MOST_OUTCOME_MEMBERS && Signs::of(item).is_failed_item() {
+        if is_failed_outcome(item) {
             failed.get_or_insert(item);
         } else {
             others = true;
@@ -228,7 +253,9 @@ impl<'a> Signs<'a> {
 
     /// Whether a map that failed is plainly an API's error, even under a key that could hold anything.
     pub fn is_api_error(&self, envelope: &Self) -> bool {
-        let is_emphatic = self.bad_status || self.success == Some(false);
+        // A gateway's empty error field says only that it reached the API.
+        let is_relayed = self.errors && self.map.entries().len() == 1 && !envelope.map.get("error").is_absent();
+        let is_emphatic = self.bad_status || self.success == Some(false) || is_relayed;
         (self.has_reason() || self.errors)
             && (is_emphatic
                 || (envelope.success.is_none() && self.exit_code.is_none() && self.state != Some(State::Failed)))

@@ -22,6 +22,8 @@ pub static EXIT_CODES: LazyLock<RuleSet<Sign>> = LazyLock::new(|| RuleSet::new(i
 pub static SUFFIXES: LazyLock<RuleSet<Sign>> = LazyLock::new(|| RuleSet::new(include_str!("rules/suffix.toml")));
 pub static NOTES: LazyLock<RuleSet<Sign>> = LazyLock::new(|| RuleSet::new(include_str!("rules/notes.toml")));
 
+static COLOURS: LazyRegex = LazyRegex::any(&[r"\x1b\[[\d;]*m"]);
+
 /// What a rule says of a text that holds its match.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -72,16 +74,16 @@ pub fn starts_with_failure(tool: Option<&str>, text: &str) -> bool {
 
 /// Whether a program's output ends in a crash or a diagnostic.
 pub fn ends_in_failure(tool: Option<&str>, text: &str) -> bool {
-    text.contains('\n') && !shows_content(tool) && ends_badly(text)
+    text.contains('\n') && !shows_content(tool) && ends_badly(tool, text)
 }
 
-fn ends_badly(text: &str) -> bool {
+fn ends_badly(tool: Option<&str>, text: &str) -> bool {
     let last_line =
         tail(text, SUFFIX_BYTES).split_once('\n').and_then(|(_, rest)| rest.lines().rfind(|line| !is_trailer(line)));
     let is_diagnostic = |line: &str| {
         line.contains(": ") && prefix::first_rule(None, line).is_some_and(|it| it.says == Prefix::Diagnostic)
     };
-    last_line.is_some_and(is_diagnostic) || last_rule(text).is_some()
+    last_line.is_some_and(is_diagnostic) || last_rule(tool, text).is_some()
 }
 
 /// Whether a line is one that a harness adds below an output: a note in brackets, a closing tag, or the next prompt.
@@ -92,11 +94,13 @@ fn is_trailer(line: &str) -> bool {
         || (line.ends_with(['$', '#']) && !line.contains(' '))
 }
 
-pub fn last_rule(text: &str) -> Option<&'static TextRule<Sign>> {
+pub fn last_rule(tool: Option<&str>, text: &str) -> Option<&'static TextRule<Sign>> {
     let suffix = Some(tail(text, SUFFIX_BYTES)).filter(|it| it.contains('\n') && SUFFIXES.has_keyword_in(it))?;
+    let plain = suffix.contains('\x1b').then(|| COLOURS.replace(suffix, ""));
+    let suffix = plain.as_deref().unwrap_or(suffix);
     let is_last = |end: usize| suffix.get(end..).is_some_and(|rest| rest.lines().skip(1).all(is_trailer));
     SUFFIXES.candidates(suffix).find(|rule| {
-        rule.holds(None, suffix) && rule.regex().find_iter(suffix.as_bytes()).any(|found| is_last(found.end()))
+        rule.holds(tool, suffix) && rule.regex().find_iter(suffix.as_bytes()).any(|found| is_last(found.end()))
     })
 }
 

@@ -59,6 +59,9 @@ impl<'t, 'a> Reader<'t, 'a> {
     fn value(self, value: Value<'a>) -> Reading<'a> {
         match value {
             Value::Null => Reading::Success(Extent::of(Completeness::Empty)),
+            Value::Text(text) if let Some(error) = fields::glued_errors(self.tool, text, self.arena) => {
+                Reading::Failed(error)
+            }
             Value::Text(text) => match prose::read(self.tool, text) {
                 (Reading::Success(extent), Some(json)) => self.inside(extent, Value::Text(json)),
                 (Reading::WHOLE, None) if self.labels_no_data(text) => Reading::Success(Extent::NO_DATA),

@@ -57,7 +57,9 @@ impl Prefilter {
             // Without its first letter, a keyword is found with a capital too.
             let stems = needed.map(|word| &word[usize::from(word.len() > 3 && word[0].is_ascii_alphabetic())..]);
             let spellings = stems.flat_map(|stem| [stem.to_vec(), stem.to_ascii_uppercase()]).unique();
-            AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(spellings).expect("the keywords are few")
+            let mut builder = AhoCorasick::builder();
+            builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::DFA));
+            builder.build(spellings).expect("the keywords are few")
         });
         searcher.find_iter(text).map(|found| found.start())
     }

@@ -396,3 +396,46 @@ proptest! {
         prop_assert_eq!(outcome(&result(before, after)), outcome(&result(1, 1)));
     }
 }
+
+#[test]
+fn errors_in_a_row_in_a_list_of_one_or_behind_a_gateway_are_failures() {
+    let glued = "{\"error\": \"cold\"}\n{\"error\": \"wet\"}";
+    all_fail(&[
+        glued,
+        r#"{"ok": false, "message": "cold"}{"ok": false, "message": "wet"}"#,
+        r#"[{"code": 34, "message": "That shelf does not exist"}]"#,
+        r#"{"successful": true, "error": null, "data": {"errors": [{"message": "cold"}]}}"#,
+        "Antwort => {'error': 'cold'}",
+    ]);
+    all_are("ok", &[r#"[{"code": 7, "message": "Lit"}]"#, r#"{"success": true, "data": {"errors": ["a typo"]}}"#]);
+    assert_eq!(outcome_with(&Detector::default(), "read_file", glued), "ok");
+}
+
+#[test]
+fn findings_are_a_failure_of_a_shell_and_the_answer_of_a_linter() {
+    let findings = "kiln.ts\n  3:1  error  invalid argument\n\n✖ 1 problem (1 error, 0 warnings)";
+    assert_eq!(["bash", "lint_file"].map(|tool| outcome_with(&Detector::default(), tool, findings)), ["other", "ok"]);
+}
+
+#[test]
+fn a_failure_may_open_with_a_word_that_confirmations_use() {
+    all_fail(&["Saved search could not be loaded", "Created date is invalid", "Deleted pots cannot be restored"]);
+    all_are("ok", &["Created the shelf, which cannot be moved", "Deleted pots that are invalid"]);
+}
+
+#[test]
+fn what_follows_a_notice_or_a_login_scripts_complaint_decides() {
+    let complaint = "/etc/profile.d/kiln.sh: line 4: /bin/ps: Operation not permitted\n";
+    for frame in ["NOTICE: the text below may be untrusted.\n", complaint, &complaint.repeat(2)] {
+        all_fail(&[&format!("{frame}No such shelf")]);
+        all_are("ok", &[&format!("{frame}vase.txt")]);
+    }
+}
+
+#[test]
+fn source_lines_that_a_linter_quotes_do_not_blame_the_arguments() {
+    all_are(
+        "other",
+        &["linting\nkiln.go:9: too alike\n\tt.Errorf(\"expected a cone, got %q\", it)\n}\n2 issues:\n* dupl: 2"],
+    );
+}

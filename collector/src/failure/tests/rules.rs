@@ -30,7 +30,7 @@ fn run_examples<T: 'static>(set: &RuleSet<T>, decide: impl Fn(&str) -> Option<&'
 fn each_rule_for_outcomes_decides_its_examples() {
     run_examples(&prefix::RULES, |text| prefix::first_rule(None, text));
     run_examples(&prefix::CLAUSES, |text| prefix::first_rule(None, text));
-    run_examples(&prose::SUFFIXES, prose::last_rule);
+    run_examples(&prose::SUFFIXES, |text| prose::last_rule(None, text));
     run_examples(&prose::EXIT_CODES, |text| prose::EXIT_CODES.first(text));
     run_examples(&prose::NOTES, |text| Some(prose::NOTES.search(text).next()?.0));
     run_examples(&instructions::RULES, |text| Some(instructions::RULES.search(text).next()?.0));
