@@ -110,6 +110,8 @@ struct Rollout<'a> {
     is_responding: bool,
     total_usage: Value<'a>,
     last_time: Option<Time>,
+    /// How each call ended, by an event that may come before or after its result.
+    endings: Vec<(&'a str, Outcome)>,
 }
 
 impl<'a> Rollout<'a> {
@@ -203,7 +205,8 @@ impl<'a> Rollout<'a> {
                 self.is_responding = false;
             }
             "task_started" | "task_complete" | "turn_aborted" => self.is_responding = false,
-            "exec_command_end" | "mcp_tool_call_end" => {
+            "exec_command_end" | "patch_apply_end" | "mcp_tool_call_end" => {
+                self.endings.extend(event.get("call_id").text().zip(ending(event)));
                 let part = |unit| event.get("duration").get(unit).number();
                 let seconds = part("secs").zip(part("nanos")).map(|(seconds, nanos)| seconds + nanos / 1e9);
                 if let Some(call) = event.get("call_id").text().and_then(|id| self.thread.call(id)) {
@@ -214,11 +217,25 @@ impl<'a> Rollout<'a> {
         }
     }
 
-    fn write(self, reader: &mut Reader<'a, '_>) {
+    fn write(mut self, reader: &mut Reader<'a, '_>) {
+        for (id, outcome) in self.endings {
+            let result = self.thread.call(id).and_then(|call| call.result.as_mut());
+            if let Some(result) = result.filter(|result| result.content.get("exit_code").is_absent()) {
+                result.outcome.get_or_insert(outcome);
+            }
+        }
         reader.links.note_logged_run(self.id);
         let session = Session { id: reader.key(&[Value::Text(self.id)]), is_fork: self.is_fork };
         spans::write_session(self.thread, session, reader);
     }
+}
+
+/// What the event at the end of a call says of it. An MCP server that sets no flag may still report a failure in words.
+fn ending(event: Value<'_>) -> Option<Outcome> {
+    let (result, exit_code) = (event.get("result"), event.get("exit_code").number());
+    let is_flagged = result.get("Err").is_set() || result.get("Ok").get("isError") == Value::Bool(true);
+    let succeeded = exit_code.map(|code| code == 0.0).or(event.get("success").flag()).or(is_flagged.then_some(false));
+    succeeded.map(|succeeded| if succeeded { Outcome::Succeeded } else { Outcome::Failed })
 }
 
 /// A result without its header, and how long its command says that it took.

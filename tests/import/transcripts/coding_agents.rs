@@ -106,3 +106,14 @@ fn a_codex_fork_is_another_run_and_a_sub_agent_is_not() {
         [format!("1 {FORK} 100"), format!("2 {SESSION} 200")]
     );
 }
+
+#[test]
+fn codexs_end_events_decide_where_a_result_states_no_exit_code() {
+    let mut rollout = codex(json!({"id": SESSION}), 0, 1, &["hm", "Error: in a log", "hm", "Error: timed out"]);
+    let flagged = |is_error| json!({"type": "mcp_tool_call_end", "result": {"Ok": {"isError": is_error}}});
+    let exited = |code| json!({"type": "exec_command_end", "exit_code": code});
+    for (event, number) in [exited(2), exited(0), flagged(true), flagged(false)].into_iter().zip(1..) {
+        rollout.push(codex_line(99, "event_msg", with(event, json!({"call_id": id("call", number)}))));
+    }
+    assert_eq!(imported(&[("rollout", lines(&rollout))]).calls("outcome"), ["error", "ok", "error", "error"]);
+}
