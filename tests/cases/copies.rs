@@ -120,3 +120,33 @@ fn replayed_tool_spans_count_once_and_an_id_that_every_call_has_shows_no_replay(
     };
     assert_eq!([calls(["a", "a", "b", "a"]), calls(["0"; 4])], [2, 4]);
 }
+
+#[test]
+fn glued_calls_are_parted_by_the_raw_response() {
+    let call = |id: u8| json!({"id": id.to_string(), "function": {"name": "find", "arguments": json!({"id": id})}});
+    let flat = "llm.output_messages.0.message.tool_calls.0.tool_call";
+    let response = span(2, "completion").with(json!({
+        "openinference.span.kind": "LLM",
+        format!("{flat}.id"): "1",
+        format!("{flat}.function.name"): "find",
+        format!("{flat}.function.arguments"): r#"{"id": 1}{"id": 2}"#,
+        "output.value": {"choices": [{"message": {"role": "assistant", "tool_calls": [call(1), call(2)]}}]},
+    }));
+    assert_eq!(Scratch::holding(&[root(), response]).calls("validity"), ["valid"; 2]);
+}
+
+#[test]
+fn the_pieces_of_streamed_arguments_are_no_calls() {
+    let pieces = chat(2).asking(&[("a", "find", json!("")), ("", "", json!("{\"id\"")), ("", "", json!(": 1}"))]);
+    let scratch = Scratch::holding(&[root(), pieces, tool(3, "find").call_id("a").arguments(json!({"id": 1}))]);
+    assert_eq!(scratch.calls("outcome, validity"), ["ok valid"]);
+}
+
+#[test]
+fn equal_tool_spans_at_one_time_are_copies_only_across_instrumentations() {
+    let ran = |id| tool(id, "find").arguments(json!({"id": 1})).during(3.0, 4.0);
+    let other = json!({"openinference.span.kind": "TOOL", "tool.name": "find", "input.value": {"id": 1}});
+    let seen_again = |id| span(id, "find").with(other.clone()).during(3.1, 3.9);
+    let scratch = Scratch::holding(&[root(), ran(2), ran(3), seen_again(4), seen_again(5)]);
+    assert_eq!(scratch.calls("outcome"), ["ok"; 2]);
+}

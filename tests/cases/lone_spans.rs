@@ -60,3 +60,13 @@ fn doctor_names_the_missing_span_first_where_nothing_joins_them() {
     let first = &scratch.json(&["doctor"])["services"][0]["blind_spots"][0];
     assert!(first["cause"].as_str().unwrap().contains("no span around"), "{first}");
 }
+
+#[test]
+fn a_lone_model_span_joins_the_run_that_is_going_on_in_its_conversation() {
+    let conversation = || json!({"gen_ai.conversation.id": "k3x8"});
+    let lone = |id| chat(id).under(0).trace(100 + id).with(conversation());
+    let root = agent(1, "shop").during(1.0, 9.0).with(conversation());
+    let asks = lone(2).asking(&[("call_k3", "find", json!({}))]);
+    let scratch = Scratch::holding(&[root, asks, tool(3, "find"), lone(4), lone(20)]);
+    assert_eq!((scratch.calls("outcome"), runs(&scratch)), (vec!["ok".into()], json!(2)));
+}

@@ -4,7 +4,7 @@
 //! must all name the same. A model's span finds it in its own content: it is the conversation, or else the first call
 //! since the user's last message. A tool's span has only its own call's id, and takes the anchor of its request.
 
-use callgauge_model::{Anchor, AnchorKind, Redacted, Role, Source, TraceId};
+use callgauge_model::{Anchor, AnchorKind, Redacted, Role, Source, Time, TraceId};
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -32,11 +32,19 @@ impl<'a> Judge<'_, 'a> {
     pub(super) fn lone_anchors(&mut self, observed: &[Observed<'_, 'a>]) -> HashMap<usize, Anchor> {
         let lone = observed.iter().enumerate().filter(|(_, at)| is_lone(at));
         let lone = lone.sorted_by_key(|(_, at)| at.identity.start).collect_vec();
-        let traces = if lone.is_empty() { HashMap::default() } else { traces_by_id(observed) };
-        lone.into_iter().filter_map(|(place, at)| Some((place, self.lone_anchor(at, &traces)?))).collect()
+        if lone.is_empty() {
+            return HashMap::default();
+        }
+        let (traces, roots) = (traces_by_id(observed), Roots::of(observed));
+        lone.into_iter().filter_map(|(place, at)| Some((place, self.lone_anchor(at, &traces, &roots)?))).collect()
     }
 
-    fn lone_anchor(&mut self, at: &Observed<'_, 'a>, traces: &HashMap<&str, Option<TraceId>>) -> Option<Anchor> {
+    fn lone_anchor(
+        &mut self,
+        at: &Observed<'_, 'a>,
+        traces: &HashMap<&str, Option<TraceId>>,
+        roots: &Roots,
+    ) -> Option<Anchor> {
         let (seen, links, service) = (&at.observation, &self.collector.links, at.sender.service_key);
         let own = Some(self.anchor(at)).filter(|own| own.kind >= AnchorKind::Trace)?;
         let session = |id| Anchor { kind: AnchorKind::Session, id: Some(id) };
@@ -45,6 +53,7 @@ impl<'a> Judge<'_, 'a> {
         let first_id = seen.first_call_id.or_else(|| own_ids(seen).next()).filter(|id| is_distinctive(id));
 
         let in_a_trace = own_ids(seen).chain(answered()).find_map(|id| traces.get(id).copied().flatten());
+        let in_a_trace = in_a_trace.or_else(|| roots.around(at));
         let anchor = (in_a_trace.map(|trace| Anchor { kind: AnchorKind::Trace, id: Some(trace.into()) }))
             .or_else(|| links.anchor_of(service, executed?))
             .or_else(|| Some(own).filter(|own| own.kind == AnchorKind::Session))
@@ -56,6 +65,27 @@ impl<'a> Judge<'_, 'a> {
             asked().for_each(|id| links.remember(service, id, anchor.clone()));
         }
         Some(anchor)
+    }
+}
+
+/// The agents' root spans that name a conversation, sorted by that and then by their start.
+struct Roots<'a>(Vec<(&'a str, Time, Time, TraceId)>);
+
+impl<'a> Roots<'a> {
+    fn of(observed: &[Observed<'_, 'a>]) -> Self {
+        let roots = observed.iter().filter(|at| at.observation.role == Role::Agent && at.record.source == Source::Span);
+        let roots = roots.filter(|at| at.identity.parent_span_id.is_none()).filter_map(|at| {
+            Some((at.observation.conversation?, at.identity.start, at.identity.end, at.identity.trace_id))
+        });
+        Self(roots.sorted_by_key(|&(conversation, start, ..)| (conversation, start)).collect())
+    }
+
+    /// The trace of the run that was going on in a span's conversation when the span started.
+    fn around(&self, lone: &Observed) -> Option<TraceId> {
+        let (own, time) = (lone.observation.conversation?, lone.identity.start);
+        let earlier = self.0.partition_point(|&(conversation, start, ..)| (conversation, start) <= (own, time));
+        let &(conversation, _, end, trace) = self.0[..earlier].last()?;
+        (conversation == own && time <= end).then_some(trace)
     }
 }
 

@@ -120,6 +120,16 @@ impl<'a> Executed<'a> {
         !self.is_recorded() || (is_decision && (lacks_decision || logs_a_span)) || self.complements(other) || overlaps
     }
 
+    /// Whether a second instrumentation recorded the same execution, where one of the two has no call id.
+    fn is_seen_again_as(&self, other: &Self) -> bool {
+        self.arguments_hash.is_some()
+            && (self.arguments_hash, self.tool) == (other.arguments_hash, other.tool)
+            && (self.call_id.is_none() || other.call_id.is_none())
+            && (self.has_span && other.has_span)
+            && (other.record.start < self.record.end && self.record.start < other.record.end)
+            && self.records().all(|record| record.facts.dialect != other.record.facts.dialect)
+    }
+
     /// Whether this is only a decision with no call id, and `other` is its result, which has none either.
     fn is_decision_on(&self, other: &Self) -> bool {
         !self.is_recorded()
@@ -156,10 +166,12 @@ pub fn gather<'a>(tree: &Tree<'a>) -> Vec<Executed<'a>> {
         let part = Executed::new(all.len(), at, node.record);
         let key = part.call_id.map(|call_id| (node.owner, call_id));
         let outer: Option<usize> = node.tool.and_then(|outer| of_node[outer]);
+        let is_beside = |known: &Executed| tree.nodes[known.node].owner == node.owner && known.is_seen_again_as(&part);
+        let mut recent = (0..all.len()).rev().take(SIDE_BY_SIDE);
         let same = outer
             .filter(|&outer| all[outer].has_layer(&part))
             .or_else(|| latest_with_id.get(&key?).copied().filter(|&known| all[known].is_repeated_by(&part)))
-            .or_else(|| (0..all.len()).rev().take(SIDE_BY_SIDE).find(|&known| all[known].is_decision_on(&part)));
+            .or_else(|| recent.find(|&known| all[known].is_decision_on(&part) || is_beside(&all[known])));
         let place = same.unwrap_or(all.len());
         match same {
             Some(same) => all[same].absorb(part),

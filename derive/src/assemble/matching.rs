@@ -38,6 +38,7 @@ pub fn tie<'a>(order: &Order<'_, 'a>, executions: Vec<Executed<'a>>, inputs: &[I
     calls.sort_by_key(|call| call.batch);
     replies::add(order, &mut calls, inputs);
     unglue(&mut calls);
+    drop_fragments(&mut calls);
     calls.iter_mut().for_each(settle_name);
     calls
 }
@@ -81,6 +82,18 @@ fn unglue(calls: &mut Vec<Parts>) {
         }
     }
     calls.retain(|call| !call.was_glued || call.executed.is_some() || call.reply.is_some());
+}
+
+/// Streaming can record each later piece of a call's arguments as a request of its own, with neither a tool nor an id.
+fn drop_fragments(calls: &mut Vec<Parts>) {
+    let mut named_batch = None;
+    calls.retain(|call| {
+        let is_known = call.tool.is_some() || call.call_id.is_some() || call.executed.is_some() || call.reply.is_some();
+        if call.tool.is_some() {
+            named_batch = Some(call.batch);
+        }
+        is_known || named_batch != Some(call.batch)
+    });
 }
 
 impl<'t, 'a> Matcher<'t, 'a> {

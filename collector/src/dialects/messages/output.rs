@@ -42,7 +42,9 @@ impl<'a> Output<'a> {
 
     /// Whether another copy of the output could add to this one.
     pub fn has_gaps(&self) -> bool {
-        let has_gap = |it: &Request| it.call_id.is_none() || it.tool.is_none() || is_blank(it.arguments);
+        let may_be_glued = |it: &Request| it.arguments.text().is_some_and(|text| text.contains("}{"));
+        let has_gap =
+            |it: &Request| it.call_id.is_none() || it.tool.is_none() || is_blank(it.arguments) || may_be_glued(it);
         (self.requests.is_empty() && !self.has_text) || self.requests.iter().any(has_gap)
     }
 
