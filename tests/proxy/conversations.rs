@@ -53,6 +53,24 @@ fn conversations_at_once_stay_apart_and_identical_ones_are_reported() {
 }
 
 #[test]
+fn equal_prompts_are_told_apart_by_their_calls_where_the_client_makes_up_the_ids() {
+    let scratch = Scratch::new();
+    let proxy = Proxy::start(&scratch, &[]);
+    let mut agents = [(); 2].map(|()| Agent::new(&proxy, Api::Gemini, "Same"));
+    for (agent, (number, result)) in
+        agents.iter_mut().zip([(json!(1), "Error: invalid arguments"), (json!("2"), "fine")])
+    {
+        agent.call("get_order", json!({"id": number}), result);
+        let id = json!(format!("own_x7Kq2mPa9ZrT4b{}", result.len()));
+        agent.history[1]["parts"][0]["functionCall"]["id"] = id.clone();
+        agent.history[2]["parts"][0]["functionResponse"]["id"] = id;
+    }
+    agents.iter_mut().for_each(Agent::answer);
+    assert!(!proxy.stop().contains("WARN"));
+    assert_eq!(calls_by_run(&scratch, "validity, outcome"), ["invalid error", "valid ok"]);
+}
+
+#[test]
 fn a_history_that_the_client_shortens_or_rewrites_goes_on_in_its_run() {
     let scratch = Scratch::new();
     let proxy = Proxy::start(&scratch, &[]);

@@ -104,6 +104,13 @@ impl Prefix {
         keys.into_iter().flatten()
     }
 
+    /// The keys to look under for a response in a history. Its client may have given the calls ids of its own.
+    fn keys_to_try(self, response: Gist) -> impl Iterator<Item = Key> {
+        let with_id =
+            response.call.into_iter().flat_map(move |id| self.keys(response).take(if id.is_unique { 1 } else { 2 }));
+        with_id.chain(self.keys(Gist { call: None, ..response }))
+    }
+
     fn retry_key(self) -> Key {
         Key { hash: hash((self.outline, "retry")), reach: Reach::Retry }
     }
@@ -221,7 +228,7 @@ fn keys_of(request: &Request) -> (Vec<Key>, Prefix) {
         // A client that retries may add a word of its own.
         since_response.extend(matches!(row[0].gist.kind, Kind::Prompt | Kind::Results).then_some(prefix));
     }
-    let by_response = responses.iter().rev().take(LOOK_BACK).flat_map(|(prefix, gist)| prefix.keys(*gist));
+    let by_response = responses.iter().rev().take(LOOK_BACK).flat_map(|(prefix, gist)| prefix.keys_to_try(*gist));
     let results = request.messages.iter().rev().filter(|message| message.gist.kind == Kind::Results);
     let by_result = results.filter_map(|message| message.gist.call).take(LOOK_BACK).map(Key::from);
     let by_previous = previous.map(|id| Key { hash: id.hash, reach: Reach::Any });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use callgauge_model::{FaultKind, Time, TraceId};
 use hyper::{HeaderMap, StatusCode};
 
-use crate::http::{BodyCopy, End, HangUp};
+use crate::http::{BodyCopy, End, HangUp, Unreadable};
 use crate::recorder::{new_trace_id, parse_traceparent};
 
 const SESSION_HEADERS: [&str; 6] = [
@@ -99,7 +99,7 @@ impl Exchange {
     }
 
     /// The response's body, decompressed.
-    pub fn response<'a>(&'a self, arena: &'a bumpalo::Bump) -> Result<&'a str, crate::http::Unreadable> {
+    pub fn response<'a>(&'a self, arena: &'a bumpalo::Bump) -> Result<&'a str, Unreadable> {
         if let Outcome::Response(_, body, _) = &self.outcome { body.text(arena) } else { Ok("") }
     }
 }
