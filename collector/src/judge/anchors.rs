@@ -125,5 +125,16 @@ fn is_distinctive(id: &str) -> bool {
     let stem = id.trim_end_matches(|letter: char| letter.is_ascii_digit());
     let number = &id[stem.len()..];
     let is_first_index = number == "0" && !stem.ends_with(char::is_alphanumeric);
-    !(is_first_index || (matches!(stem, "" | "chatcmpl-") && number.len() <= 3))
+    // A stand-in such as `c` or `call` has no counter, and is too short to be random.
+    let is_stand_in = id.len() <= 4 && id.bytes().all(|byte| byte.is_ascii_alphabetic());
+    !(is_first_index || is_stand_in || (matches!(stem, "" | "chatcmpl-") && number.len() <= 3))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_an_id_that_other_runs_are_unlikely_to_have_joins_lone_spans() {
+        assert!(["c1", "call_17", "call_XkQpLmZt"].into_iter().all(super::is_distinctive));
+        assert!(!["c", "call", "call_0", "7", "chatcmpl-42"].into_iter().any(super::is_distinctive));
+    }
 }
