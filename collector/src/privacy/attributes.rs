@@ -41,6 +41,8 @@ pub(crate) struct AttributeKey {
 #[derive(Clone, Copy)]
 enum Keeps {
     Values,
+    /// Any value but a sentence. An application may name a workflow after its prompt.
+    Titles,
     Counts,
     Nothing,
 }
@@ -48,7 +50,9 @@ enum Keeps {
 impl Privacy {
     pub(crate) fn attribute_key(&self, key: &str) -> AttributeKey {
         let allowed = self.settings.allow_attributes.iter().any(|pattern| wildcard::matches(pattern, key));
-        let keeps = if METADATA.contains(key) || (allowed && !identifies_a_person(key)) {
+        let keeps = if !allowed && METADATA.contains(key) && key.ends_with(".workflow.name") {
+            Keeps::Titles
+        } else if METADATA.contains(key) || (allowed && !identifies_a_person(key)) {
             Keeps::Values
         } else if COUNTS.iter().any(|start| key.starts_with(start)) {
             Keeps::Counts
@@ -77,9 +81,10 @@ impl Privacy {
 
     pub(crate) fn attribute(&self, key: &mut AttributeKey, value: Value) -> Attribute {
         let clear = match (key.keeps, value) {
-            (Keeps::Values, Value::Text(text)) => {
+            (keeps @ (Keeps::Values | Keeps::Titles), Value::Text(text)) => {
                 if key.last_kept.as_deref() != Some(text) {
-                    key.last_kept = clear_value(&key.key, value);
+                    let is_prompt = matches!(keeps, Keeps::Titles) && shape::is_sentence(text);
+                    key.last_kept = clear_value(&key.key, value).filter(|_| !is_prompt);
                 }
                 key.last_kept.clone()
             }

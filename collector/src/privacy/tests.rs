@@ -378,7 +378,9 @@ fn only_known_or_allowed_attributes_stay_in_clear() {
     assert_eq!(clear("http.route", Value::Text("/orders/{id}")).as_deref(), Some("/orders/{id}"));
     assert_eq!(clear("gen_ai.request.temperature", Value::Float(0.5)).as_deref(), Some("0.5"));
     assert_eq!(clear("app.plan", Value::Text("gold")).as_deref(), Some("gold"));
+    assert_eq!(clear("gen_ai.workflow.name", Value::Text("Agent workflow")).as_deref(), Some("Agent workflow"));
     for (key, value) in [
+        ("traceloop.workflow.name", "please close my account"),
         ("note", "text"),
         ("gen_ai.request.extra_body", "text"),
         ("tenant", "ann@example.org"),
