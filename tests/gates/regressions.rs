@@ -110,6 +110,21 @@ fn a_change_of_model_is_a_cause_and_the_last_week_is_that_of_the_store() {
 }
 
 #[test]
+fn a_service_that_paused_while_another_ran_is_held_to_its_runs_before_the_pause() {
+    let attempt = |trace: u64| {
+        if trace > 40 && trace % 2 == 0 {
+            run(trace).fails("ship", "service unavailable")
+        } else {
+            run(trace).ok("ship")
+        }
+    };
+    let scratch = holding((1..=40).chain(43_000..43_040).map(attempt));
+    let busy = (1..=43).flat_map(|step| run(step * 1000 - 1).records).collect_vec();
+    scratch.run(&["import", &scratch.write("depot.jsonl", json_lines(&busy).replace("shop", "depot"))]);
+    assert_eq!(scratch.json(&["regressions"])[0]["text"], "50% of calls to ship fail, up from 0%");
+}
+
+#[test]
 fn running_a_hard_task_more_often_does_not_make_its_tool_regress() {
     let scratch = two_versions(|trace, is_new| match (trace % 6 == 0) != is_new {
         true => Run::of_task(trace, "helper", "hard", true).fails("ship", super::MISSING_REASON),

@@ -39,8 +39,7 @@ pub struct Causes<'a>(Vec<&'a Change>);
 impl<'a> Causes<'a> {
     pub fn of(changes: &'a [Change], place: &Place, tool: Option<&str>) -> Self {
         let applies = |change: &&Change| {
-            (&change.service, &change.environment) == (&place.service, &place.environment)
-                && change.tool.as_deref().zip(tool).is_none_or(|(changed, tool)| changed == tool)
+            place.has(change) && change.tool.as_deref().zip(tool).is_none_or(|(changed, tool)| changed == tool)
         };
         Self(changes.iter().filter(applies).collect())
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::measure::Measure;
 use super::totals::Totals;
 use crate::Filter;
+use crate::changes::Change;
 use crate::metrics::Clusters;
 
 /// Where runs come from. Each place is judged against its own past.
@@ -20,6 +21,11 @@ impl Place {
     /// `production / shop`, or as much of that as is known.
     pub fn name(&self) -> String {
         itertools::join([&self.environment, &self.service].into_iter().flatten(), " / ")
+    }
+
+    /// Whether the change was made here.
+    pub(super) fn has(&self, change: &Change) -> bool {
+        (&change.service, &change.environment) == (&self.service, &self.environment)
     }
 
     /// Those of the filter's runs that come from here.

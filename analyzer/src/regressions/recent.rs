@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use callgauge_model::Time;
 use itertools::Itertools;
 
-use super::counts::{Place, Subject};
+use super::counts::{Counts, Place, Subject};
 use super::detect::History;
 use super::renames::{Rename, renames};
 use super::row::Regression;
@@ -34,23 +34,16 @@ impl Recent {
             return Ok(Self { regressions: Vec::new(), renames: Vec::new(), range: None, history });
         };
         let from = filter.since.map_or(last - WEEK, |since| since.utc().timestamp_millis()).max(first);
-        let last_before = match first < from - WEEK {
-            true => extent(engine, &Filter { until: Some(time(from)), ..all_time.clone() }).await?.last,
-            false => None,
-        };
-        let first = last_before.map_or(first, |micros| first.max(micros / 1000 - WEEK));
-        let read = Filter { since: Some(time(first)), ..all_time };
+        let times = [first, from, last];
+        let (mut history, read) = Box::pin(read_history(engine, &all_time, times)).await?;
+        for place in back_from_a_pause(engine, &history, &read).await? {
+            let (mut own, _) = Box::pin(read_history(engine, &place.narrow(&all_time), times)).await?;
+            history.changes.retain(|change| !place.has(change));
+            history.changes.extend(own.changes.into_iter().filter(|change| place.has(change)));
+            history.changes.sort_by_key(|change| change.time);
+            history.places.extend(own.places.remove_entry(&place));
+        }
 
-        let mut changes = changes::within(engine, &read).await?;
-        changes.retain(causes::is_substantial);
-        let starts = steps::starts(first, last, WEEK.max(last - from)).into_iter();
-        let starts = starts.chain(causes::step_starts(&changes)).chain([from]).sorted().dedup().collect_vec();
-        let stepping = engine.with_periods(move |micros| steps::start_of(&starts, micros.div_euclid(1000)))?;
-        let groups = read::counts(&stepping, &read, &[Dimension::Service, Dimension::Environment]).await?;
-        let place = |key: read::GroupKey| Place { service: key[0].clone(), environment: key[1].clone() };
-        let places = groups.into_iter().map(|(key, counts)| (place(key), counts)).collect();
-
-        let history = History { places, changes, from };
         let mut regressions = history.regressions();
         regressions
             .retain(|row| row.subject.tool.as_ref().map_or(filter.tool.is_empty(), |tool| filter.admits_tool(tool)));
@@ -70,6 +63,41 @@ impl Recent {
         // One that is about to leave the range could otherwise leave it and come back, as the steps move.
         self.history.goes_on(place, subject, self.history.from - WEEK / 16)
     }
+}
+
+/// The runs since `from`, and the last week of runs before it, with the filter that picks them. `first` and `last` are
+/// the times of the stored runs.
+async fn read_history(engine: &Engine, all_time: &Filter, times: [i64; 3]) -> Result<(History, Filter)> {
+    let [first, from, last] = times;
+    let last_before = match first < from - WEEK {
+        true => extent(engine, &Filter { until: Some(time(from)), ..all_time.clone() }).await?.last,
+        false => None,
+    };
+    let first = last_before.map_or(first, |micros| first.max(micros / 1000 - WEEK));
+    let read = Filter { since: Some(time(first)), ..all_time.clone() };
+
+    let mut changes = changes::within(engine, &read).await?;
+    changes.retain(causes::is_substantial);
+    let starts = steps::starts(first, last, WEEK.max(last - from)).into_iter();
+    let starts = starts.chain(causes::step_starts(&changes)).chain([from]).sorted().dedup().collect_vec();
+    let stepping = engine.with_periods(move |micros| steps::start_of(&starts, micros.div_euclid(1000)))?;
+    let groups = read::counts(&stepping, &read, &[Dimension::Service, Dimension::Environment]).await?;
+    let place = |key: read::GroupKey| Place { service: key[0].clone(), environment: key[1].clone() };
+    let places = groups.into_iter().map(|(key, counts)| (place(key), counts)).collect();
+    Ok((History { places, changes, from }, read))
+}
+
+/// The places that have no run in the week that was `read` as the baseline, but have older ones to be held to.
+async fn back_from_a_pause(engine: &Engine, history: &History, read: &Filter) -> Result<Vec<Place>> {
+    let lacks_baseline = |counts: &Counts| counts.0.values().all(|steps| steps.range(..history.from).next().is_none());
+    if !history.places.values().any(lacks_baseline) {
+        return Ok(Vec::new());
+    }
+    let older = Filter { since: None, until: read.since, ..read.clone() };
+    let sql = format!("SELECT DISTINCT service, environment FROM runs WHERE {}", older.on_runs());
+    let mut places: Vec<Place> = engine.rows(&sql).await?;
+    places.retain(|place| history.places.get(place).is_some_and(lacks_baseline));
+    Ok(places)
 }
 
 fn time(millis: i64) -> Time {
