@@ -1,8 +1,8 @@
 //! `run` is the command: its input, output, signals and exit code, and no process is left behind.
 
 use std::io::{BufRead, BufReader, Read};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ChildStdout, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use super::agent::{Agent, Api, order};
 use super::rig::{Proxy, rows, signal};
@@ -12,7 +12,7 @@ use crate::support::Scratch;
 fn started(scratch: &Scratch, script: &str) -> (Child, BufReader<ChildStdout>) {
     let mut command = scratch.command();
     command.env("PATH", std::env::var_os("PATH").unwrap()).args(["run", "--", "sh", "-c", script]);
-    let mut run = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut run = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut output = BufReader::new(run.stdout.take().unwrap());
     output.read_line(&mut String::new()).unwrap();
     (run, output)
@@ -38,6 +38,24 @@ fn a_signal_reaches_the_command_and_its_death_by_one_is_passed_back() {
         signal("TERM", run.id());
         let status = run.wait().unwrap();
         assert_eq!((status.code(), status.signal()), (code, by));
+    }
+}
+
+#[test]
+fn an_interrupt_reaches_the_command_once_whether_it_is_sent_to_the_proxy_or_to_its_group() {
+    for group in ["", "-"] {
+        let scratch = Scratch::new();
+        let (mut run, mut output) =
+            started(&scratch, "trap 'echo interrupted' INT; trap exit TERM; echo; while :; do sleep 1 & wait; done");
+        let mut said = String::new();
+        assert!(
+            Command::new("/bin/sh").args(["-c", &format!("kill -INT {group}{}", run.id())]).status().unwrap().success()
+        );
+        output.read_line(&mut said).unwrap();
+        signal("TERM", run.id());
+        output.read_to_string(&mut said).unwrap();
+        run.wait().unwrap();
+        assert_eq!(said, "interrupted\n");
     }
 }
 

@@ -8,12 +8,12 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::Signal::{SIGCHLD, SIGKILL, SIGTERM};
+use nix::sys::signal::Signal::{SIGCHLD, SIGINT, SIGKILL, SIGTERM};
 use nix::sys::signal::kill;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{Pid, dup2_stdin, dup2_stdout, getpid, getppid};
+use nix::unistd::{Pid, dup2_stdin, dup2_stdout, getpgid, getpgrp, getpid, getppid};
 
-use super::process::END_IT;
+use super::process::{END_IT, INTERRUPT_IT};
 use super::signals::catch;
 
 /// The time between SIGTERM and SIGKILL.
@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Runs `program` until it or the process `proxy` ends, and then ends all that it started. It blocks.
 pub fn keep(proxy: i32, program: &OsString, arguments: &[OsString]) -> io::Result<ExitStatus> {
-    let mut signals = catch(&[SIGCHLD, END_IT])?;
+    let mut signals = catch(&[SIGCHLD, END_IT, INTERRUPT_IT])?;
     #[cfg(target_os = "linux")]
     {
         nix::sys::prctl::set_child_subreaper(true)?;
@@ -35,9 +35,19 @@ pub fn keep(proxy: i32, program: &OsString, arguments: &[OsString]) -> io::Resul
         let _ = (dup2_stdin(&null), dup2_stdout(&null));
     }
     let mut family = Family { command, status: None };
+    // When a SIGINT last reached the command through its process group. Many programs quit at once on a second.
+    let mut interrupted: Option<Instant> = None;
     while family.reap() && family.status.is_none() && getppid().as_raw() == proxy {
         match signals.next() {
             Some(received) if received.signal == SIGCHLD || received.is_typed => {}
+            Some(received) if received.signal == SIGINT => {
+                interrupted = (getpgid(Some(command)) == Ok(getpgrp())).then(Instant::now);
+            }
+            Some(received) if received.signal == INTERRUPT_IT => {
+                if interrupted.take().is_none_or(|at| at.elapsed() > GRACE) {
+                    let _ = kill(command, SIGINT);
+                }
+            }
             Some(received) if received.signal != END_IT => _ = kill(command, received.signal),
             _ => break,
         }

@@ -16,6 +16,9 @@ use super::signals::Signals;
 /// The signal that tells a keeper to end its command.
 pub(super) const END_IT: Signal = Signal::SIGALRM;
 
+/// The signal that tells a keeper that the proxy got SIGINT. The keeper's own SIGINT then shows that its whole group did.
+pub(super) const INTERRUPT_IT: Signal = Signal::SIGVTALRM;
+
 /// The hidden command of the binary that calls [`keep`](super::keep).
 pub const KEEPER_COMMAND: &str = "keeper";
 
@@ -48,7 +51,8 @@ impl Child {
         // On Linux this names the running program even after an upgrade has replaced its file.
         let own = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
         let mut command = Command::new(own);
-        command.arg0("callgauge").args([KEEPER_COMMAND, &std::process::id().to_string(), "--"]).args(words);
+        // Under another name, it is spared by a signal to every `callgauge`.
+        command.arg0("cg").args([KEEPER_COMMAND, &std::process::id().to_string(), "--"]).args(words);
         configure(&mut command);
         let mut keeper = command.spawn()?;
         Ok(Self { stdin: keeper.stdin.take(), stdout: keeper.stdout.take(), keeper, was_told_to_stop: false })
@@ -62,7 +66,7 @@ impl Child {
                 received = signals.next() => {
                     self.was_told_to_stop |= received.asks_to_stop();
                     if !received.is_typed {
-                        self.send(received.signal);
+                        self.send(if received.signal == SIGINT { INTERRUPT_IT } else { received.signal });
                     }
                 }
                 status = self.keeper.wait() => {
