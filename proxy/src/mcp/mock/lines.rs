@@ -1,5 +1,6 @@
 //! Finds the line that answers a call, in a time that does not grow with the number of lines.
 
+use callgauge_collector::privacy::SECRET;
 use foldhash::HashMap;
 use icu_normalizer::ComposingNormalizerBorrowed;
 use itertools::Itertools;
@@ -53,11 +54,11 @@ impl Lines {
     }
 }
 
-/// A masked value is left out, so that it matches anything.
+/// A masked key or value is left out, so that it matches anything.
 fn find_paths(value: &Json, path: &mut Path, paths: &mut Vec<Path>) {
     match value {
         Json::Object(members) if !members.is_empty() || path.is_empty() => {
-            for (key, member) in members {
+            for (key, member) in members.iter().filter(|(key, _)| !key.contains(SECRET)) {
                 path.push(key.clone());
                 find_paths(member, path, paths);
                 path.pop();

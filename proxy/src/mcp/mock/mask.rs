@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 
 use callgauge_collector::privacy::{SECRET, masked_credentials, names_a_credential};
 use serde_json::Value as Json;
@@ -10,6 +11,31 @@ use serde_json::Value as Json;
 const SHORTEST_SECRET: usize = 4;
 /// The keywords under which a schema gives values of its parameter.
 const VALUE_KEYWORDS: [&str; 3] = ["default", "const", "examples"];
+
+/// Beside a credential's usual names, these hold one often enough for a file of content.
+const MORE_NAMES: [&str; 5] = ["pw", "pass", "passcode", "credential", "credentials"];
+/// The values of `type` that give a result or a schema its form.
+const TYPES: [&str; 12] = [
+    "text",
+    "image",
+    "audio",
+    "resource",
+    "resource_link",
+    "object",
+    "array",
+    "string",
+    "number",
+    "integer",
+    "boolean",
+    "null",
+];
+/// How many credentials are looked for in later lines, and the length below which one may be a common word.
+const MOST_REMEMBERED: usize = 256;
+const SHORTEST_REMEMBERED: usize = 8;
+
+/// The latest credentials of earlier lines. A token that one call gives out may come back under any name.
+#[derive(Default)]
+pub struct KnownSecrets(VecDeque<String>);
 
 pub fn is_masked(value: &Json) -> bool {
     match value {
@@ -21,9 +47,15 @@ pub fn is_masked(value: &Json) -> bool {
 }
 
 /// Masks what looks like a credential, and each value under a key such as `password`, wherever else it turns up.
-pub fn mask(value: &mut Json) {
+pub fn mask(value: &mut Json, known: &mut KnownSecrets) {
     let mut secrets = Vec::new();
     mask_by_key(value, false, &mut secrets);
+    for secret in secrets.iter().filter(|secret| secret.len() >= SHORTEST_REMEMBERED) {
+        known.0.retain(|other| other != secret);
+        known.0.truncate(MOST_REMEMBERED - 1);
+        known.0.push_front(secret.clone());
+    }
+    secrets.extend(known.0.iter().cloned());
     secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
     secrets.sort_by_key(|secret| Reverse(secret.len()));
     secrets.dedup();
@@ -34,6 +66,10 @@ pub fn mask(value: &mut Json) {
         let text = finder.as_ref().map_or_else(|_| SECRET.into(), |finder| finder.replace_all(text, &masks));
         if let Cow::Owned(masked) = masked_credentials(&text) { masked } else { text }
     });
+}
+
+fn names_a_secret(name: &str) -> bool {
+    names_a_credential(name) || MORE_NAMES.iter().any(|more| more.eq_ignore_ascii_case(name))
 }
 
 fn mask_by_key(value: &mut Json, is_secret: bool, secrets: &mut Vec<String>) {
@@ -51,9 +87,15 @@ fn mask_by_key(value: &mut Json, is_secret: bool, secrets: &mut Vec<String>) {
         }
         Json::Array(items) => items.iter_mut().for_each(|item| mask_by_key(item, is_secret, secrets)),
         Json::Object(members) => {
+            // Headers and variables often come as pairs of a name and a value.
+            let is_secret_pair =
+                ["name", "key"].iter().filter_map(|key| members.get(*key)?.as_str()).any(names_a_secret);
             for (key, member) in members {
-                let holds_its_value = is_secret && (VALUE_KEYWORDS.contains(&key.as_str()) || key == "value");
-                mask_by_key(member, names_a_credential(key) || holds_its_value, secrets);
+                let holds_its_value = match key.as_str() {
+                    "value" => is_secret || is_secret_pair,
+                    key => is_secret && VALUE_KEYWORDS.contains(&key),
+                };
+                mask_by_key(member, names_a_secret(key) || holds_its_value, secrets);
             }
         }
         _ => {}
@@ -66,10 +108,21 @@ fn mask_text(value: &mut Json, mask: &dyn Fn(&str) -> String) {
         Json::Array(items) => items.iter_mut().for_each(|item| mask_text(item, mask)),
         Json::Object(members) => {
             // A mask would break an image's base64, or the names that give a line its form.
-            let is_binary = members.contains_key("mimeType");
-            let is_spared = |key: &str| matches!(key, "tool" | "type") || (is_binary && matches!(key, "data" | "blob"));
-            let texts = members.iter_mut().filter(|(key, member)| !(member.is_string() && is_spared(key)));
-            texts.for_each(|(_, member)| mask_text(member, mask));
+            let (is_line, is_binary) = (members.contains_key("arguments"), members.contains_key("mimeType"));
+            let is_base64 =
+                |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte));
+            let is_spared = |key: &str, text: &str| match key {
+                "tool" => is_line,
+                "type" => TYPES.contains(&text),
+                "data" | "blob" => is_binary && is_base64(text),
+                _ => false,
+            };
+            for (key, mut member) in std::mem::take(members) {
+                if !member.as_str().is_some_and(|text| is_spared(&key, text)) {
+                    mask_text(&mut member, mask);
+                }
+                members.insert(masked_credentials(&key).into_owned(), member);
+            }
         }
         _ => {}
     }

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use serde_json::{Value as Json, json};
 
 use super::file::{MockError, MockFile};
-use super::mask::mask;
+use super::mask::{KnownSecrets, mask};
 use crate::mcp::call::{Call, Reply};
 use crate::mcp::message::to_json;
 use crate::recorder::Gaps;
@@ -21,6 +21,7 @@ pub struct Recording {
     file: File,
     /// Each definition that the file holds, as it was written, with its input schema.
     tools: HashMap<String, (Json, Validator)>,
+    secrets: KnownSecrets,
 }
 
 impl Recording {
@@ -35,7 +36,7 @@ impl Recording {
         if metadata.len() > 0 && !ends_in_a_line_break(path, metadata.len())? {
             file.write_all(b"\n")?;
         }
-        let mut recording = Self { file, tools: HashMap::default() };
+        let mut recording = Self { file, tools: HashMap::default(), secrets: KnownSecrets::default() };
         tools.into_iter().for_each(|tool| recording.remember(tool));
         Ok(recording)
     }
@@ -49,7 +50,7 @@ impl Recording {
     pub(in crate::mcp) fn add_tools(&mut self, tools: &[Json], gaps: &Gaps) {
         let mut new = Vec::new();
         for mut tool in tools.iter().filter(|tool| tool["name"].is_string()).cloned() {
-            mask(&mut tool);
+            mask(&mut tool, &mut KnownSecrets::default());
             if self.tools.get(tool["name"].as_str().unwrap_or_default()).is_none_or(|(known, _)| *known != tool) {
                 self.remember(tool.clone());
                 new.push(tool);
@@ -81,7 +82,7 @@ impl Recording {
         let fits = |(_, schema): &(_, Validator)| arguments.is_object() && schema.faults(&arguments).is_empty();
         let is_valid = self.tools.get(&call.tool).is_some_and(fits);
         let mut line = json!({"tool": call.tool, "arguments": arguments, key: reply});
-        mask(&mut line);
+        mask(&mut line, &mut self.secrets);
         if !is_valid {
             line["invalid"] = true.into();
         }

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::file::{Line, MockError, MockFile};
 use super::lines::{Lines, UsedLines};
-use super::mask::mask;
+use super::mask::{KnownSecrets, mask};
 use crate::mcp::message::{self, INVALID_PARAMS, METHOD_NOT_FOUND, error, is_stateless, to_json, tool_error};
 
 /// The revisions that start with `initialize`, the newest first.
@@ -118,7 +118,7 @@ impl Mock {
     fn call(&self, name: &str, arguments: &Json, used: &mut UsedLines) -> Result<Json, Json> {
         let recorded = self.invalid.get(name).and_then(|lines| {
             let mut masked = arguments.clone();
-            mask(&mut masked);
+            mask(&mut masked, &mut KnownSecrets::default());
             lines.find(&masked, used)
         });
         if let Some(line) = recorded {

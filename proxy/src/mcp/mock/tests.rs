@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::file::MockFile;
 use super::lines::UsedLines;
-use super::mask::mask;
+use super::mask::{KnownSecrets, mask};
 use super::server::Mock;
 
 const TOOLS: &str = r#"{"tools": [{"name": "pay", "inputSchema": {"properties": {"sum": {"type": "number"}}}}]}"#;
@@ -102,7 +102,23 @@ fn a_result_gets_the_structured_content_that_its_schema_asks_for() {
 fn a_credential_is_masked_wherever_it_turns_up() {
     let text = r#"{"token": "t0k\"3n", "note": "logged in with hunter22", "db": "postgres://u:pw9x7@db/shop"}"#;
     let mut line = json!({"arguments": {"password": "hunter22", "to": "ann@example.com"}, "result": {"text": text}});
-    mask(&mut line);
+    mask(&mut line, &mut KnownSecrets::default());
     let text = r#"{"token": "<secret>", "note": "logged in with <secret>", "db": "postgres://u:<secret>@db/shop"}"#;
     assert_eq!(line, json!({"arguments": {"password": "<secret>", "to": "ann@example.com"}, "result": {"text": text}}));
+}
+
+#[test]
+fn a_credential_is_masked_in_later_lines_and_under_any_key() {
+    let (mut known, key) = (KnownSecrets::default(), format!("ghp_{}", "a1B2c3D4e5F6".repeat(3)));
+    mask(&mut json!({"result": {"access_token": "zebra-plum-4471"}}), &mut known);
+    let line = |[token, key, word]: [&str; 3]| {
+        let (file, header) = (json!({"mimeType": "text/plain", "data": key}), json!({"name": "Cookie", "value": word}));
+        let arguments = json!({"handle": token, "type": key, "tool": key, key: 1, "file": file, "headers": [header]});
+        let image =
+            json!({"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAf"});
+        json!({"tool": "get", "arguments": arguments, "result": {"content": [image]}})
+    };
+    let mut later = line(["zebra-plum-4471", &key, "plumtree"]);
+    mask(&mut later, &mut known);
+    assert_eq!(later, line(["<secret>"; 3]));
 }
