@@ -87,3 +87,14 @@ fn the_manuals_walk_leads_from_production_to_a_failing_gate_and_to_a_pass() {
         std::fs::remove_dir_all(scratch.path("eval")).unwrap();
     }
 }
+
+#[test]
+fn a_tool_that_does_not_exist_gets_no_fault() {
+    let scratch = Scratch::new();
+    let mut client = Client::connect(&scratch, &["--mock", &shop(), "--fault", "*:timeout"]);
+    for tool in ["get_ordr", "get_order"] {
+        client.call(tool, order());
+    }
+    client.close();
+    assert_eq!(stored(&scratch, "fault_kind, error_class"), ["- unknown_tool", "timeout timeout"]);
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::agent::{APIS, Agent, Api, SECRET, order};
-use super::rig::{Proxy, calls_by_run, rows};
+use super::rig::{Proxy, Upstream, calls_by_run, read_message, rows};
 use crate::support::Scratch;
 
 const NOT_FOUND: &str = "Error: order not found";
@@ -160,4 +160,18 @@ fn a_shells_exit_code_decides_its_outcome() {
     agent.answer();
     proxy.stop();
     assert_eq!(calls_by_run(&scratch, "outcome"), ["error, ok"; 2]);
+}
+
+#[test]
+fn an_upstream_that_is_down_is_the_ending_of_the_run() {
+    let scratch = Scratch::new();
+    let mut proxy = Proxy::start(&scratch, &[]);
+    let mut agent = Agent::new(&proxy, Api::Messages, "Find an order");
+    agent.call("get_order", order(), "shipped");
+    agent.answer();
+    proxy.upstream = Upstream::new();
+    let request = br#"{"messages": [{"role": "user", "content": "Another"}], "tools": [{"name": "get_order"}]}"#;
+    assert!(read_message(&mut proxy.send("POST /v1/messages", &[], request)).0.is_empty());
+    assert!(!proxy.stop().contains("could not be parsed"));
+    assert_eq!(rows(&scratch, "SELECT ending FROM runs ORDER BY time"), ["answered", "model_error"]);
 }

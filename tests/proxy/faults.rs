@@ -1,9 +1,11 @@
 //! Faults, put into the results that the model is sent.
 
+use std::io::{BufRead, Write};
+
 use serde_json::json;
 
 use super::agent::{APIS, Agent, Api, order};
-use super::rig::{Proxy, calls_by_run};
+use super::rig::{Proxy, calls_by_run, read_message};
 use crate::support::Scratch;
 
 #[test]
@@ -55,4 +57,47 @@ fn a_fault_changes_no_other_byte_even_of_a_compressed_request() {
     let faulted =
         r#"{"type":"tool_result","tool_use_id":"t","content":"Error: 503 Service Unavailable","is_error":true}"#;
     assert_eq!(got, request(faulted));
+}
+
+#[test]
+fn a_fault_waits_for_a_call_that_ran_and_turns_no_real_failure_into_a_success() {
+    let scratch = Scratch::new();
+    let proxy = Proxy::start(&scratch, &["--fault", "get_order:timeout", "--fault", "refund_order:empty"]);
+    for api in APIS {
+        let mut agent = Agent::new(&proxy, api, "Refund an order");
+        agent.call("get_order", json!({}), "Error: 1 validation error for get_order\norder_id\n  Field required");
+        agent.call("get_order", order(), "shipped");
+        agent.call("refund_order", order(), "Error: order not found");
+        agent.answer();
+    }
+    proxy.stop();
+    let calls = "invalid_arguments -, timeout timeout, not_found -";
+    assert_eq!(calls_by_run(&scratch, "error_class, fault_kind"), [calls; 5]);
+}
+
+#[test]
+fn a_conversation_stays_one_run_where_its_streams_stay_open_after_their_last_event() {
+    let scratch = Scratch::new();
+    let proxy = Proxy::start(&scratch, &["--fault", "get_order:timeout"]);
+    let (mut history, mut open) = (vec![json!({"role": "user", "content": "Find an order"})], Vec::new());
+    for turn in 0..3 {
+        let (id, function) = (format!("call_{turn}"), json!({"name": "get_order", "arguments": "{}"}));
+        let said = match turn {
+            2 => json!({"role": "assistant", "content": "It has shipped"}),
+            _ => json!({"role": "assistant", "tool_calls": [{"index": 0, "id": id, "function": function}]}),
+        };
+        let request = json!({"messages": history, "tools": [{"type": "function", "function": {"name": "get_order"}}]});
+        let mut client = proxy.send("POST /v1/chat/completions", &[], request.to_string().as_bytes());
+        let mut server = proxy.upstream.accept();
+        read_message(&mut server);
+        let event = json!({"choices": [{"delta": said, "finish_reason": "stop"}]});
+        write!(server.get_mut(), "HTTP/1.1 200 OK\r\n\r\ndata: {event}\n\n").unwrap();
+        server.get_mut().write_all(b"data: [DONE]\n\n").unwrap();
+        assert!((&mut client).lines().any(|line| line.unwrap().contains("[DONE]")));
+        history.extend([said, json!({"role": "tool", "tool_call_id": id, "content": "shipped"})]);
+        open.push((client, server));
+    }
+    drop(open);
+    proxy.stop();
+    assert_eq!(calls_by_run(&scratch, "outcome, fault_kind"), ["error timeout, ok -"]);
 }

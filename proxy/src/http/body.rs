@@ -9,6 +9,7 @@ use futures::{StreamExt, stream};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use hyper::body::{Body as HttpBody, Frame, Incoming, SizeHint};
+use tokio::sync::oneshot;
 
 use super::copy::LARGEST_BODY;
 
@@ -108,6 +109,43 @@ impl<B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Unpin, T: Tap> HttpBody 
 impl<B: HttpBody, T: Tap> Drop for Tee<B, T> {
     fn drop(&mut self) {
         self.end(if self.body.is_end_stream() { End::Whole } else { End::Abandoned });
+    }
+}
+
+/// The same body, and a receiver that gets it back if it is dropped before any of it is read.
+pub fn lend(body: Body) -> (Body, oneshot::Receiver<Body>) {
+    let (owner, unread) = oneshot::channel();
+    (Lent { body, owner: Some(owner) }.boxed_unsync(), unread)
+}
+
+struct Lent {
+    body: Body,
+    owner: Option<oneshot::Sender<Body>>,
+}
+
+impl HttpBody for Lent {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        self.owner = None;
+        Pin::new(&mut self.body).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        if let Some(owner) = self.owner.take() {
+            let _ = owner.send(std::mem::replace(&mut self.body, full(Bytes::new())));
+        }
     }
 }
 

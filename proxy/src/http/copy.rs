@@ -95,6 +95,15 @@ impl BodyCopy {
         }
     }
 
+    /// Its end so far, as much of it as lies in one piece. It is empty for a compressed body.
+    pub fn latest(&self) -> &[u8] {
+        match self.chunks.last() {
+            _ if self.encoding != Encoding::Identity => &[],
+            Some(chunk) if self.tail.is_empty() => &chunk[..],
+            _ => &self.tail[..],
+        }
+    }
+
     /// The bytes that it holds.
     pub fn size(&self) -> usize {
         if self.size > LARGEST_BODY { 0 } else { self.size }

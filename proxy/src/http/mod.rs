@@ -7,7 +7,7 @@ mod headers;
 mod listener;
 mod upstream;
 
-pub use body::{Body, End, Tap, Whole, full, read_whole, tee};
+pub use body::{Body, End, Tap, Whole, full, lend, read_whole, tee};
 pub use copy::{BodyCopy, Encoding, LARGEST_BODY, Unreadable, events};
 pub use headers::is_event_stream;
 pub use listener::{Listener, refusal};

@@ -85,8 +85,7 @@ impl Interceptor {
         if let Some((call, true)) = call.as_mut().filter(|_| !self.faults.is_empty()) {
             if is_in_batch || route.replies_elsewhere {
                 self.gaps.count("Calls given no fault", "they came in a batch or over HTTP+SSE", 1);
-            } else {
-                let annotations = annotations(&definition(self.mock.as_ref(), call, latest.as_ref()));
+            } else if let Some(annotations) = annotations(self.mock.as_ref(), call, latest.as_ref()) {
                 call.fault = self.faults.draw(&mut state.0, &call.tool, &annotations, false);
                 refusal = call.fault.and_then(|fault| Some((refusal_of(request, fault.kind)?, call.fault.take())));
             }
@@ -173,9 +172,18 @@ fn definition(mock: Option<&Mock>, call: &Call, latest: Option<&Arc<Tools>>) -> 
     mock.and_then(|mock| mock.definition(&call.tool)).cloned().or_else(listed).unwrap_or_default()
 }
 
-fn annotations(definition: &Json) -> Annotations {
+/// It is `None` for a tool that is known not to exist, whose call must get the server's own error.
+fn annotations(mock: Option<&Mock>, call: &Call, latest: Option<&Arc<Tools>>) -> Option<Annotations> {
+    let definition = definition(mock, call, latest);
+    if definition.is_null() && (mock.is_some() || call.offered.is_some()) {
+        return None;
+    }
     let hint = |name: &str| definition["annotations"][name].as_bool();
-    Annotations { read_only: hint("readOnlyHint"), destructive: hint("destructiveHint"), ..Annotations::default() }
+    Some(Annotations {
+        read_only: hint("readOnlyHint"),
+        destructive: hint("destructiveHint"),
+        ..Annotations::default()
+    })
 }
 
 /// The reply to a call whose fault spares the tool.

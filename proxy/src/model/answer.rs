@@ -93,6 +93,18 @@ impl<'a> Answer<'a> {
     }
 }
 
+/// Whether these bytes end with a stream's last event. It runs on the traffic's path, so it reads only a line's start.
+pub fn ends_a_stream(bytes: &[u8]) -> bool {
+    if !bytes.ends_with(b"\n") {
+        return false;
+    }
+    let lines = bytes.trim_ascii_end();
+    let line = &lines[memchr::memrchr(b'\n', lines).map_or(0, |at| at + 1)..];
+    let Some(data) = line.strip_prefix(b"data:").map(<[u8]>::trim_ascii_start) else { return false };
+    let kind = data.strip_prefix(br#"{"type":"#).and_then(|rest| rest.split(|byte| *byte == b'"').nth(1));
+    data == b"[DONE]" || LAST_EVENTS.iter().any(|last| kind == Some(last.as_bytes()))
+}
+
 /// The data of a stream's events, and whether one of them says that it is the last.
 fn stream<'a>(text: &str, arena: &'a Bump) -> (Value<'a>, bool) {
     let (mut data, mut has_last) = (bumpalo::collections::Vec::new_in(arena), false);

@@ -9,7 +9,7 @@ use bumpalo::Bump;
 use callgauge_collector::schema::tool_names;
 use callgauge_collector::transcripts::{Said, hash};
 use callgauge_collector::value::Value;
-use callgauge_model::{Annotations, FaultKind};
+use callgauge_model::{Annotations, ErrorClass, FaultKind};
 use foldhash::HashMap;
 
 use super::answer::Answer;
@@ -73,9 +73,9 @@ impl Injector {
             let tool = result.call_id().and_then(of_call).or(result.tool()).filter(|_| at >= newest && known.is_none());
             // A call of a tool that does not exist has not run.
             let exists = |tool: &&str| offered.is_empty() || offered.contains(tool);
-            let draw = |tool| self.faults.draw(&mut run.drawn, tool, &Annotations::default(), true);
+            let draw = |tool| draw(&self.faults, &mut run.drawn, tool, &result);
             let drawn = tool.filter(exists).and_then(draw);
-            let Some(kind) = known.or(drawn.map(|fault| fault.kind)) else { continue };
+            let Some(kind) = known.or(drawn) else { continue };
             let (holder, text) = result.with_fault(kind);
             if let Some(tool) = tool {
                 run.hits.insert(identity, kind);
@@ -105,6 +105,18 @@ impl Injector {
             *self.tools.entry((place.conversation.number, hash(id))) = tool.into();
         }
     }
+}
+
+/// The fault for a new result. A rejected call has not run, so the fault waits for the next. Any other real failure
+/// stays under a fault that stands for a success.
+fn draw(faults: &Faults, run: &mut RunFaults, tool: &str, result: &ToolResult) -> Option<FaultKind> {
+    let failure = result.failure(tool);
+    if matches!(failure, Some(ErrorClass::InvalidArguments | ErrorClass::UnknownTool)) {
+        return None;
+    }
+    let kind = faults.draw(run, tool, &Annotations::default(), true)?.kind;
+    let needs_a_success = kind == FaultKind::LostReply || kind.error_class().is_none();
+    (failure.is_none() || !needs_a_success).then_some(kind)
 }
 
 /// What a result is known by in each request that holds it. `earlier` counts the like results before it.

@@ -7,17 +7,19 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use callgauge_model::Time;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode, Uri};
 
+use super::answer::ends_a_stream;
 use super::conversations::Place;
 use super::exchange::{Event, Exchange, Labels, Outcome, Trial};
 use super::injector::Injector;
 use crate::faults::Faults;
 use crate::http::{Address, Body, BodyCopy, Encoding, End, HangUp, Listener, Tap, Unreadable, Upstream, Whole};
-use crate::http::{full, read_whole, tee};
+use crate::http::{full, lend, read_whole, tee};
 use crate::lock;
 use crate::recorder::Queue;
 
@@ -108,11 +110,18 @@ impl Relay {
         };
         let copy = std::mem::take(&mut exchange.request);
         let pending = Arc::new(Pending { relay: self, exchange: Mutex::new(exchange), place });
-        let body = tee(body, Copying { pending: pending.clone(), copy, status: None });
+        let (body, mut unsent) = lend(tee(body, Copying { pending: Some(pending.clone()), copy, status: None }));
         let response = upstream.send(Request::from_parts(head, body)).await;
-        let response =
-            response.inspect_err(|cause| lock(&pending.exchange).outcome = Outcome::NoResponse(cause.clone()))?;
-        let tap = Copying { pending, copy: BodyCopy::new(response.headers()), status: Some(response.status()) };
+        if let Err(cause) = &response {
+            lock(&pending.exchange).outcome = Outcome::NoResponse(cause.clone());
+            // An upstream that is down reads nothing, and only the request says which run it has ended.
+            if let Ok(mut body) = unsent.try_recv() {
+                while let Some(Ok(_)) = body.frame().await {}
+            }
+        }
+        let response = response?;
+        let (copy, status) = (BodyCopy::new(response.headers()), Some(response.status()));
+        let tap = Copying { pending: Some(pending), copy, status };
         Ok(response.map(|body| tee(body, tap)))
     }
 }
@@ -156,21 +165,33 @@ impl Drop for Pending {
 
 /// Copies the request's body, or with a status the response's.
 struct Copying {
-    pending: Arc<Pending>,
+    /// It is `None` once the copy has been handed over.
+    pending: Option<Arc<Pending>>,
     copy: BodyCopy,
     status: Option<StatusCode>,
+}
+
+impl Copying {
+    fn hand_over(&mut self, end: End) {
+        let Some(pending) = self.pending.take() else { return };
+        let (mut exchange, copy) = (lock(&pending.exchange), std::mem::take(&mut self.copy));
+        match self.status {
+            None => exchange.request = copy,
+            Some(status) => exchange.outcome = Outcome::Response(status, copy, end),
+        }
+    }
 }
 
 impl Tap for Copying {
     fn data(&mut self, chunk: &Bytes) {
         self.copy.push(chunk);
+        // An agent may send its next request once it has the last event, while the stream is still open.
+        if self.status.is_some() && ends_a_stream(self.copy.latest()) {
+            self.hand_over(End::Whole);
+        }
     }
 
-    fn end(self, end: End) {
-        let mut exchange = lock(&self.pending.exchange);
-        match self.status {
-            None => exchange.request = self.copy,
-            Some(status) => exchange.outcome = Outcome::Response(status, self.copy, end),
-        }
+    fn end(mut self, end: End) {
+        self.hand_over(end);
     }
 }

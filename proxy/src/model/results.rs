@@ -1,8 +1,9 @@
 //! The tools' results in a message, as places in its text that a fault can be written to.
 
 use bumpalo::Bump;
+use callgauge_collector::failure::Detector;
 use callgauge_collector::value::Value;
-use callgauge_model::FaultKind;
+use callgauge_model::{ErrorClass, FaultKind};
 use itertools::Itertools;
 use serde_json::json;
 
@@ -66,6 +67,13 @@ impl<'a> ToolResult<'a> {
             Form::Responses => "output",
             Form::Gemini => "response",
         }
+    }
+
+    /// The class of the real failure that it tells of, if any.
+    pub fn failure(&self, tool: &str) -> Option<ErrorClass> {
+        let is_flagged = self.member(&["is_error"]).flag() == Some(true);
+        let verdict = Detector::default().result(Some(tool), self.member(&[self.key()]), is_flagged, self.arena);
+        verdict.failure.map(|failure| failure.class)
     }
 
     /// What the tool gave, out of its wrappers.

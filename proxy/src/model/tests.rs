@@ -3,7 +3,7 @@ use hyper::StatusCode;
 use itertools::Itertools;
 use serde_json::json;
 
-use super::answer::Answer;
+use super::answer::{Answer, ends_a_stream};
 use super::exchange::Outcome;
 use super::request::{Request, Sequels};
 use crate::http::{BodyCopy, End};
@@ -108,4 +108,19 @@ fn a_history_is_parsed_once_and_splits_the_same_whatever_came_before() {
     assert!(parsed_bytes(&numbers[..199]) > 199_000);
     assert!(parsed_bytes(&numbers) < 8_000);
     assert!(parsed_bytes(&[0, 1, 20, 3]) > 2_000);
+}
+
+#[test]
+fn only_a_whole_last_event_ends_a_stream() {
+    for (bytes, is_end) in [
+        ("data: {}\n\ndata: [DONE]\n\n", true),
+        ("event: message_stop\r\ndata: {\"type\": \"message_stop\"}\r\n\r\n", true),
+        ("data:{\"type\":\"response.completed\",\"response\":{}}\n", true),
+        ("data: {\"type\":\"response.completed\",\"resp", false),
+        ("event: message_stop\n", false),
+        ("data: {\"type\":\"text\",\"text\":\"data: [DONE]\"}\n\n", false),
+        ("\n", false),
+    ] {
+        assert_eq!(ends_a_stream(bytes.as_bytes()), is_end, "{bytes}");
+    }
 }
