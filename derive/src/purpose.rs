@@ -51,7 +51,9 @@ pub fn ends_the_run(tool: &str) -> bool {
 
 /// Whether the tool takes its time on purpose, as one does that waits for a person or for another agent.
 pub fn waits(tool: &str) -> bool {
-    has_word(tool, &["wait", "sleep", "ask", "human", "approval", "agent", "subagent", "delegate", "task"])
+    let keeps_records = has_word(tool, &["get", "list", "search", "find", "create", "update", "delete"]);
+    has_word(tool, &["wait", "sleep", "ask", "human", "approval", "subagent", "delegate"])
+        || has_word(tool, &["agent", "task"]) && !keeps_records
 }
 
 /// Whether the tool exists to give out a token.
@@ -108,6 +110,11 @@ pub fn undoes(tool: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_tool_that_hands_out_a_task_waits_and_one_that_lists_tasks_does_not() {
+        assert_eq!(["Task", "run_agent", "get_task_list"].map(waits), [true, true, false]);
+    }
 
     #[test]
     fn a_tool_runs_code_by_its_name_or_by_a_parameter() {

@@ -29,6 +29,54 @@ fn one_model_that_sends_many_tools_the_wrong_type_is_one_finding() {
 }
 
 #[test]
+fn one_model_that_leaves_out_a_parameter_of_each_tool_is_one_finding() {
+    let store = bare(|run| {
+        run.model = if run.number % 3 == 0 { "small" } else { "large" };
+        for (name, parameter) in LOOK_UPS {
+            if run.model == "small" {
+                run.fails(name, &json!({}), &format!("Invalid arguments: {parameter} is required"));
+            }
+            run.ok(name, &json!({parameter: "7"}));
+        }
+    });
+    assert_eq!(assert_finds(&store, "tighten-schema/required")["models"], json!(["small"]));
+}
+
+#[test]
+fn a_few_runs_that_meet_one_error_again_and_again_and_find_their_way_are_no_loop() {
+    let store = simulate(1, RUNS, Telemetry::Full, |run| {
+        for attempt in (0..8).filter(|_| run.number % 14 == 0).collect::<Vec<_>>() {
+            run.fails("search_products", &json!({"query": attempt.to_string()}), "The catalogue has no index yet");
+        }
+        run.ok("search_products", &json!({"query": "pan"}));
+    });
+    assert_eq!(ids(&advice(&store, &[])).len(), 1);
+    assert_eq!(advice(&store, &[])[0]["problem"], "recurring-error");
+}
+
+#[test]
+fn refusals_of_later_attempts_are_in_the_evidence() {
+    let store = bare(|run| {
+        if run.number % 3 == 0 {
+            for reason in ["late", "damaged"] {
+                run.fails("refund_order", &run.refund(reason), "The order is not eligible for a refund");
+            }
+        }
+        run.ok("refund_order", &run.refund("other"));
+    });
+    let finding = assert_finds(&store, "state-business-rules:refund_order");
+    assert!(finding["count"] == 40 && finding["evidence"].to_string().contains("it refuses 80 calls"), "{finding:#}");
+}
+
+#[test]
+fn three_failures_do_not_make_a_tool_broken() {
+    assert_silent(&bare(|run| match run.number % 40 {
+        0 => run.fails("get_stock", &json!({"item": "pan"}), "403 Forbidden"),
+        _ => run.ok("get_order", &run.of_order()),
+    }));
+}
+
+#[test]
 fn one_parameter_of_several_tools_is_one_finding() {
     let store = bare(|run| {
         for name in ["get_order", "get_delivery"] {
@@ -227,6 +275,7 @@ fn an_altered_id_is_a_bad_argument_and_a_write_on_an_id_from_nowhere_is_invented
     };
     assert_finds(&writing("update_basket"), "use-ids-from-results/written:update_basket.basket_id");
     assert_silent(&writing("create_basket"));
+    assert_finds(&writing("add_item_to_basket"), "use-ids-from-results/written:add_item_to_basket.basket_id");
 }
 
 #[test]

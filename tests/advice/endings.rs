@@ -46,6 +46,15 @@ fn each_ending_is_told_apart_and_each_death_has_a_remedy_of_its_own() {
 }
 
 #[test]
+fn a_transcript_says_which_limit_ended_it() {
+    let store = Scratch::new();
+    let messages = json!([{"role": "user", "content": "Fire the kiln."}, {"role": "assistant", "content": "Soon."}]);
+    let list = json!({"run_id": "one", "termination_reason": "agent_timeout", "messages": messages});
+    store.run(&["import", &store.write("runs.jsonl", list.to_string())]);
+    assert_eq!(store.sql("SELECT ending FROM runs"), [json!({"ending": "time_limit"})]);
+}
+
+#[test]
 fn an_overflow_names_the_tool_that_filled_the_context() {
     let store = simulate(1, RUNS, Telemetry::Bare, |run| {
         run.ok("get_order", &run.of_order());

@@ -3,6 +3,7 @@
 mod agents;
 mod audit;
 mod causes;
+mod commands;
 mod endings;
 mod faint;
 mod findings;

@@ -68,6 +68,8 @@ pub enum Check {
     ManyTasks,
     /// Most of its runs fail, and more than of the others.
     MostlyFail,
+    /// Only some models show it.
+    SomeModels,
     /// It has at least this share, or only some models show it.
     OftenOrSomeModels(f64),
 }

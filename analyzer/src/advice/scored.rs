@@ -17,6 +17,8 @@ const EVEN_ERROR: f64 = 0.1;
 /// What wasting one run's tokens is worth, in lost runs.
 const TOKENS_OF_A_RUN: f64 = 0.15;
 
+/// Commands read whatever a task brings with it, so a secret that they show in fewer tasks may be a fixture.
+pub const FIXTURE_TASKS: u64 = 5;
 const MIN_TASKS: u64 = 3;
 /// What shows in this share of all runs matters, however few the tasks.
 const WIDESPREAD: f64 = 0.25;
@@ -45,8 +47,10 @@ impl Scored {
         candidate.count = if candidate.base.is_runs() { runs } else { matched.all.len() as u64 };
         let resolved =
             survey.timeline.has_stopped(&candidate, &matched, &survey.totals(candidate.tool.as_deref()).by_age);
-        // A secret that only one of the named tasks shows is likely to be that task's fixture.
-        candidate.leads &= pattern.problem != Some(Problem::SecretExposed) || matched.tasks() != Some(1);
+        if pattern.problem == Some(Problem::SecretExposed) && may_be_a_fixture(survey, &matched) {
+            candidate.leads = false;
+            candidate.facts.push("So few tasks show it that it may be their fixture.".to_owned());
+        }
         let stands = candidate.threshold.is_met(candidate.count, candidate.base.total, runs);
         let scored = Self { pattern, candidate, matched, resolved, symptoms: Vec::new() };
         (stands && scored.candidate.checks.iter().all(|&check| scored.passes(check, survey, runs))).then_some(scored)
@@ -60,6 +64,7 @@ impl Scored {
                     || ratio(runs, survey.runs.count) >= WIDESPREAD
             }
             Check::MostlyFail => survey.strata.mostly_fail(self.matched.runs()),
+            Check::SomeModels => !self.models(survey).is_empty(),
             Check::OftenOrSomeModels(share) => self.candidate.share() >= share || !self.models(survey).is_empty(),
         }
     }
@@ -108,6 +113,10 @@ impl Scored {
 
     /// What it costs, counted in runs: the blame for its runs, corrected by their controls, and its wasted tokens.
     pub fn harm(&self, survey: &Survey<'_>) -> f64 {
+        // No run fails because it saw a secret.
+        if self.pattern.problem == Some(Problem::SecretExposed) && !self.candidate.leads {
+            return 0.0;
+        }
         // A run that makes many calls meets every rare fault, so one that takes more of a tool's calls is more to blame.
         let weight = if self.candidate.base.noun == "calls" { 0.5 + self.candidate.share() } else { 1.0 };
         let blame_for = |run: MatchedRow| {
@@ -129,4 +138,9 @@ impl Scored {
             * survey.share_of_tokens(self.matched.waste.sum().wasted_tokens)
             * survey.runs.count as f64
     }
+}
+
+fn may_be_a_fixture(survey: &Survey<'_>, secrets: &MatchedRows) -> bool {
+    let is_in_a_workspace = secrets.tools.ranked().any(|(tool, _)| survey.runs_code(tool));
+    secrets.tasks().is_some_and(|tasks| tasks == 1 || is_in_a_workspace && tasks < FIXTURE_TASKS)
 }

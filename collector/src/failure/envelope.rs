@@ -2,6 +2,7 @@
 //!
 //! Unlike a wrapper, an envelope stays part of the payload, since it may as well be the tool's own answer.
 
+use callgauge_model::words::is_one_of;
 use itertools::Itertools;
 
 use super::keys::{Field, holds_something, is_call_id, is_history, is_record};
@@ -69,6 +70,7 @@ pub fn has_no_data(tool: Option<&str>, map: Value) -> bool {
         "results", "items", "data", "hits", "matches", "rows", "records", "entries", "edges", "nodes", "value",
         "values",
     ];
+    const PAGE: [&str; 6] = ["page", "limit", "offset", "per_page", "page_size", "pageSize"];
     /// A map with more members than this is a record, whatever lists in it are empty.
     const MOST_MEMBERS: usize = 24;
     let members = map.entries();
@@ -80,8 +82,13 @@ pub fn has_no_data(tool: Option<&str>, map: Value) -> bool {
             let others = || members.iter().filter(|(other, value)| *other != key && !is_note(tool, other, *value));
             is_named_for(Some(key), &HITS)
                 || members.iter().any(|(key, value)| *value == Value::Int(0) && Field::of(key) == Some(Field::Count))
-                || others().all(|(other, _)| is_echo(other) || Field::of(other).is_some())
+                || others().all(|(other, _)| is_echo(other) || is_one_of(other, &PAGE) || Field::of(other).is_some())
                 || is_named_for(tool, &[key])
+        }
+        Value::Null if is_one_of(key, &HITS) => {
+            members.iter().all(|&(other, value)| {
+                other == key || (value == Value::Int(0) && Field::of(other) == Some(Field::Count))
+            }) && members.len() > 1
         }
         Value::Text("") if matches!(key, "stdout" | "output" | "response" | "result") => {
             members.iter().all(|(key, value)| is_note(tool, key, *value) || Field::of(key) == Some(Field::ExitCode))

@@ -49,10 +49,15 @@ static TRANSIENT: LazyRegex = LazyRegex::any(&[
 pub fn telling_line<'a>(text: &'a str, tool: Option<&str>) -> Option<&'a str> {
     let mut lines = text.lines().take(12).map(without_preamble).filter(|line| !line.is_empty()).peekable();
     let first = lines.next();
-    let is_telling = |line: &&str| line.contains(' ') && particular_words(line, tool) > 0;
+    let is_telling = |line: &&str| line.contains(' ') && !is_a_frame(line) && particular_words(line, tool) > 0;
     let telling = if lines.peek().is_some() { first.into_iter().chain(lines).find(is_telling) } else { None };
     let line = telling.or(first).or_else(|| text.lines().map(str::trim).find(|line| !line.is_empty()))?;
     Some(head(line, LINE_BYTES))
+}
+
+/// Whether the line is one of a stack trace, such as `at Kiln.fire(Kiln.java:3)`.
+fn is_a_frame(line: &str) -> bool {
+    line.starts_with("at ") && line.ends_with(')')
 }
 
 fn without_preamble(whole: &str) -> &str {
@@ -100,4 +105,15 @@ pub fn retry_after_ms(text: &str) -> Option<u32> {
         _ => 1e3,
     };
     Some((amount.parse::<f64>().ok()? * unit_ms) as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_of_a_stack_trace_is_not_the_telling_line() {
+        let trace = "java.lang.NullPointerException\n\tat com.pots.Kiln.fire(Kiln.java:3)";
+        assert_eq!(telling_line(trace, None), Some("java.lang.NullPointerException"));
+    }
 }

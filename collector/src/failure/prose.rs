@@ -118,8 +118,12 @@ pub fn exit_code(text: &str) -> Option<&str> {
 pub fn read_notes(text: &str) -> (Extent, Option<&str>) {
     static WAY_ON: LazyRegex = LazyRegex::any(&[
         r"\b(?:offset|cursor|start_?(?:index|line|at)|page_?token|pagina\w+|next[ _](?:page|chunk|part)|page ?[=:] ?\d)",
-        r"\b(?:use|call|pass|run|request|read|set|retry)\b[^\n]*\b(?:to (?:see|get|read|view|fetch|retrieve|continue)|for (?:more|the rest)|again|line numbers?|range)\b",
+        r"\b(?:use|call|pass|run|request|read|set|retry|narrow|refine)\b[^\n]*\b(?:to (?:see|get|read|view|fetch|retrieve|continue)|for (?:more|the rest)|again|line numbers?|range)\b",
     ]);
+    static TOO_LONG: LazyRegex =
+        LazyRegex::any(&[r"\b(?:output|result|response|file)\b[^\n]*\btoo (?:long|large|big)"]);
+    // A harness may explain the cut above the output, and only mark the place where it falls.
+    let is_explained = || TOO_LONG.is_in(head(text, EDGE_BYTES)) && WAY_ON.is_in(head(text, NOTE_BYTES));
     let (mut extent, mut code) = (Extent::WHOLE, None);
     for (rule, rest) in NOTES.search(text) {
         let note = head(rest, NOTE_BYTES);
@@ -128,7 +132,7 @@ pub fn read_notes(text: &str) -> (Extent, Option<&str>) {
         } else {
             // In the middle of a text, what follows the note's line is content again.
             let note = if rest.len() > NOTE_BYTES { note.lines().next().unwrap_or_default() } else { note };
-            extent = extent.with(Extent { paged: WAY_ON.is_in(note), ..Extent::TRUNCATED });
+            extent = extent.with(Extent { paged: WAY_ON.is_in(note) || is_explained(), ..Extent::TRUNCATED });
         }
     }
     (extent, code)

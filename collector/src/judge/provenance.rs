@@ -42,7 +42,11 @@ impl<'r, 'a> Reader<'r, 'a> {
             Some(context) if split(parameter).last().is_some_and(|last| is_one_of(last, NAME_WORDS)) => {
                 value.text().map_or(Provenance::Unknown, |name| self.compare(name, context))
             }
-            _ => Provenance::Unknown,
+            Some(context) => value
+                .text()
+                .filter(|text| has_an_ids_shape(text))
+                .map_or(Provenance::Unknown, |id| self.compare(id, context)),
+            None => Provenance::Unknown,
         }
     }
 
@@ -65,8 +69,8 @@ impl<'r, 'a> Reader<'r, 'a> {
         self.searches_left -= 1;
         let is_typed_as = |other: String| other != id && is_in(&context.prompts, &other);
         if is_in(&context.prompts, id) {
-            let lost_its_end = !ends_a_word(id, context) && !is_in(&context.results, id) && is_altered(id, context);
-            if lost_its_end { Provenance::Altered } else { Provenance::Prompt }
+            let is_clipped = !stands_alone(id, context) && !is_in(&context.results, id) && is_altered(id, context);
+            if is_clipped { Provenance::Altered } else { Provenance::Prompt }
         } else if is_in(&context.results, id) {
             Provenance::Result
         } else if is_typed_as(id.to_ascii_lowercase()) || is_typed_as(id.to_ascii_uppercase()) {
@@ -96,14 +100,16 @@ fn is_in(pieces: &[Value], text: &str) -> bool {
     pieces.iter().any(|piece| holds(*piece, &finder))
 }
 
-/// Whether a prompt has the id other than as the start of a longer one.
-fn ends_a_word(id: &str, context: &Context) -> bool {
+/// Whether a prompt has the id other than as a part of a longer one.
+fn stands_alone(id: &str, context: &Context) -> bool {
     let (finder, mut texts) = (Finder::new(id), Vec::new());
     context.prompts.iter().for_each(|prompt| gather_texts(*prompt, &mut texts));
-    texts
-        .iter()
-        .map(|text| text.as_bytes())
-        .any(|text| finder.find_iter(text).any(|at| !text.get(at + id.len()).is_some_and(u8::is_ascii_alphanumeric)))
+    texts.iter().map(|text| text.as_bytes()).any(|text| {
+        let goes_on = |at: usize| {
+            [text[..at].last(), text.get(at + id.len())].into_iter().flatten().any(u8::is_ascii_alphanumeric)
+        };
+        !finder.find_iter(text).all(goes_on)
+    })
 }
 
 fn users_messages<'c, 'a>(context: &'c Context<'a>) -> impl DoubleEndedIterator<Item = Value<'a>> + 'c {
@@ -155,6 +161,15 @@ fn gather_texts<'a>(piece: Value<'a>, texts: &mut Vec<&'a str>) {
         Value::Map(entries) => entries.iter().for_each(|(_, value)| gather_texts(*value, texts)),
         _ => {}
     }
+}
+
+/// Whether a value under any name looks like an id, as `ZX48120934` does. Dates, times and amounts do not.
+fn has_an_ids_shape(text: &str) -> bool {
+    const LEAST_DIGITS: usize = 5;
+    ID_LENGTHS.contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-#".contains(&byte))
+        && text.bytes().filter(u8::is_ascii_digit).count() >= LEAST_DIGITS
+        && text.bytes().any(|byte| byte.is_ascii_alphabetic())
 }
 
 fn is_an_email(text: &str) -> bool {

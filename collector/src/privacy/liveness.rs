@@ -31,6 +31,9 @@ const MADE_UP: &[&str] = &[
     "abcdefg",
     "0000000",
     "aaaaaaa",
+    "p@ssw",
+    "passw0rd",
+    "qwerty",
 ];
 /// Words in the name of a value that is no secret.
 const PUBLIC: &[&str] =
@@ -113,10 +116,11 @@ fn could_be_a_key(value: &str) -> bool {
     value.len() >= KEY_BYTES && (is_mixed || shape::looks_random(value)) && !is_made_up(value)
 }
 
-/// Whether the value is code, an example, or ordinary words with a number after them.
+/// Whether the value is code, an example, or ordinary words with a number or a version after them.
 fn is_made_up(value: &str) -> bool {
     let lower = value.to_ascii_lowercase();
-    words::is_ordinary(value.trim_end_matches(|letter: char| !letter.is_alphabetic()))
+    let unnumbered = value.trim_end_matches(|letter: char| !letter.is_alphabetic());
+    words::is_ordinary(unnumbered.strip_suffix("_v").or(unnumbered.strip_suffix("_V")).unwrap_or(unnumbered))
         || value.contains(['(', '[', '<'])
         || value.ends_with("...")
         || MADE_UP.iter().any(|piece| lower.contains(piece))

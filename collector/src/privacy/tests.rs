@@ -96,6 +96,8 @@ fn what_cannot_be_live_is_no_credential_and_is_still_masked() {
         made_up("sk_test_"),
         made_up("PUBLIC_API_KEY="),
         "password: 'simple123'".into(),
+        "password: 'P@ssw0rd!7'".into(),
+        "client_secret: CLIENT_SECRET_V27".into(),
         "password = settings.tiger_lily".into(),
         "postgres://shop:tiger-lily@localhost/shop".into(),
     ] {

@@ -102,7 +102,7 @@ fn error(list: List<'_>) -> Option<Error<'_>> {
     let message = error.get("message").or(error).text().filter(|message| !message.is_empty());
     let kind = match list.first_of(&["termination_reason"]).text() {
         Some("max_steps" | "max_turns") => Some("StepLimitExceeded"),
-        Some(reason) if reason.contains("error") => Some(reason),
+        Some(reason) if ["error", "timeout", "limit", "exceeded"].iter().any(|it| reason.contains(it)) => Some(reason),
         _ => error.first_of(&["code", "type"]).text(),
     };
     kind.or(message).map(|_| Error { kind, message })

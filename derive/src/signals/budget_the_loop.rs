@@ -32,7 +32,9 @@ pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
     // Failures side by side in one turn lead into the same streak.
     for (call, streak) in story.first_failures().dedup_by(|one, next| one.1.last == next.1.last) {
         let gave_way = call.eventually_recovered == Some(true);
-        if streak.attempts >= if gave_way { LOOP_ATTEMPTS } else { STUCK_ATTEMPTS } {
+        // An agent that tried something new each time, and then did its task, was not stuck.
+        let found_its_way = streak.repeats == 0 && story.run.success == Some(true);
+        if !found_its_way && streak.attempts >= if gave_way { LOOP_ATTEMPTS } else { STUCK_ATTEMPTS } {
             notes.on(call, STUCK).amount(streak.attempts).wasted(streak.attempts);
         }
     }

@@ -8,6 +8,8 @@ use super::signature::signature;
 /// Every failed call. Its detail is the error's signature, unless the error is of a kind that needs no fix. Its amount
 /// is 1 the first time that a run gets this signature from this tool. Its parameter is the one that holds code.
 pub const FAILED: &str = "failed_call";
+/// The signature of every timeout, since its message often repeats the command or the address.
+pub const TIMED_OUT: &str = "timed out";
 
 pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
     let mut seen = HashSet::default();
@@ -17,7 +19,8 @@ pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
         let signal = notes.on(call, FAILED).parameter(code);
         let says_why = |error: &&Failure| error.names_cause || error.class == ErrorClass::Internal;
         let template = told(call).filter(says_why).and_then(|error| error.template.as_deref());
-        if let Some(signature) = template.filter(|_| needs_a_fix(story, call)).and_then(signature) {
+        let timed_out = failed_as(call, &[ErrorClass::Timeout]).then(|| TIMED_OUT.to_owned());
+        if let Some(signature) = timed_out.or_else(|| signature(template?)).filter(|_| needs_a_fix(story, call)) {
             signal.amount(u32::from(seen.insert((call.tool, signature.clone())))).detail(signature);
         }
     }
@@ -31,7 +34,7 @@ fn needs_a_fix(story: &Story<'_>, call: &Call<'_>) -> bool {
         Some(ErrorClass::UnknownTool) => false,
         Some(ErrorClass::PolicyViolation) => call.policy.is_none() && call.reaction != Some(Reaction::Aborted),
         Some(ErrorClass::NotFound) if is_the_users() => false,
-        _ if failed_as(call, TRANSIENT) => story.is_unrecovered(call) && story.run.success != Some(true),
+        _ if may_pass(call) => story.is_unrecovered(call) && story.run.success != Some(true),
         _ => call.reaction != Some(Reaction::RetriedSame) || call.recovered != Some(true),
     }
 }

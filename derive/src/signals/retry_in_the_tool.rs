@@ -11,7 +11,7 @@ pub const TOO_SOON: &str = "too_soon";
 const GRACE: f64 = 0.9;
 
 pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
-    for (call, streak) in story.failures().filter(|(call, _)| failed_as(call, TRANSIENT)) {
+    for (call, streak) in story.failures().filter(|(call, _)| may_pass(call)) {
         if call.first_failure && story.calls()[streak.last].reaction != Some(Reaction::Switched) {
             notes.on(call, TRANSIENT_FAILURE).wasted(streak.attempts);
         }

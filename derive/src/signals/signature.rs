@@ -71,9 +71,9 @@ pub fn is_commonplace(word: &str) -> bool {
 /// The start of the first clause that says something. `None` where the template only says that the call failed.
 pub fn signature(template: &str) -> Option<String> {
     let clauses = template.split([':', ';', '{']).flat_map(|clause| clause.split(". "));
-    let mut telling = clauses.map(plain_words).filter(|words| {
-        words.len() > 1 && !only_names_the_attempt(words) && !words.iter().all(|word| is_commonplace(word))
-    });
+    let mut telling = clauses
+        .map(plain_words)
+        .filter(|words| words.len() > 1 && !only_names_the_attempt(words) && !says_nothing(words));
     Some(telling.next()?.iter().take(MAX_WORDS).join(" ").to_lowercase())
 }
 
@@ -85,6 +85,16 @@ fn plain_words(clause: &str) -> Vec<&str> {
         word.contains(['_', '.', '(', '=']) || word.contains(char::is_uppercase) && word.contains(char::is_lowercase)
     };
     words.filter(|word| !word.is_empty() && !is_identifier(word)).collect()
+}
+
+/// Whether a clause has only words that any error could use, or is a test runner's summary. Tests that fail are the
+/// agent's work, and have no cause in common.
+fn says_nothing(words: &[&str]) -> bool {
+    const TALLIES: &[&str] = &[
+        "test", "tests", "result", "passed", "passing", "failing", "failures", "skipped", "warning", "warnings",
+        "total",
+    ];
+    words.iter().all(|word| is_one_of(word, TALLIES) || is_commonplace(word))
 }
 
 /// Whether a clause is a preamble such as `error executing query` or `failed to fetch page`.
@@ -113,6 +123,7 @@ mod tests {
             ("operation failed (code <number>)", None),
             ("<number> internal server error", None),
             ("exited with status <number>", None),
+            ("== <number> failed, <number> passed in <id> ==", None),
             ("<text>", None),
         ] {
             assert_eq!(signature(template).as_deref(), expected, "{template}");

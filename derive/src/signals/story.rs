@@ -184,6 +184,16 @@ pub fn runs_code(call: &Call<'_>) -> bool {
     purpose::runs_code(call.tool.unwrap_or_default(), parameters(call).iter().map(|parameter| parameter.name.as_str()))
 }
 
+/// Whether the failure is of a kind that passes. A command that is killed, or that cannot reach a host, does the same
+/// the next time, so in a tool that runs code only an unchanged retry that works shows that it passed.
+pub fn may_pass(call: &Call<'_>) -> bool {
+    let has_passed = || {
+        matches!(call.reaction, Some(Reaction::RetriedSame | Reaction::Retried))
+            && call.eventually_recovered != Some(false)
+    };
+    failed_as(call, TRANSIENT) && (!runs_code(call) || failed_as(call, &[ErrorClass::RateLimited]) || has_passed())
+}
+
 /// The error gives a reason, in words of the tool's own that fit no class.
 pub fn is_unclassified(call: &Call<'_>) -> bool {
     failed_as(call, &[ErrorClass::Other]) && told(call).is_some_and(|failure| failure.names_cause)

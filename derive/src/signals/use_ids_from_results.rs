@@ -44,8 +44,15 @@ pub fn note<'a>(story: &Story<'a>, notes: &mut Notes<'a>) {
 /// Whether the model may choose the value, as it may the id of what the tool makes.
 fn names_its_own(tool: &str, parameter: &Parameter) -> bool {
     let words = words::split(&parameter.name).collect_vec();
-    let is_made = |thing: &str| words::split(tool).any(|word| word.eq_ignore_ascii_case(thing));
+    let is_in_its_name = |thing: &str| words::split(tool).any(|word| word.eq_ignore_ascii_case(thing));
     let is_a_label = ["ref", "number", "request", "correlation", "trace", "external", "client", "new"];
-    words.iter().any(|word| words::is_one_of(word, &is_a_label))
-        || purpose::creates(tool) && words.split_last().is_some_and(|(_, thing)| thing.iter().all(|word| is_made(word)))
+    let thing = words.split_last().map_or(&[][..], |(_, thing)| thing);
+    let is_named = thing.iter().all(|word| is_in_its_name(word));
+    // What follows a preposition, as the order does in `add_note_to_order`, is there already.
+    let mut existing = words::split(tool).skip_while(|word| !words::is_one_of(word, &["to", "for", "on", "in"]));
+    let makes_it = purpose::creates(tool) && !existing.any(|word| words::is_one_of(word, thing));
+    match is_named && !thing.is_empty() {
+        true => makes_it,
+        false => words.iter().any(|word| words::is_one_of(word, &is_a_label)) || is_named && makes_it,
+    }
 }

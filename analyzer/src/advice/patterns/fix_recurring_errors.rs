@@ -6,6 +6,9 @@ use callgauge_derive::signals::fix_recurring_errors::*;
 
 /// Of the runs that call the tool.
 pub const OF_RUNS: Threshold = Threshold { sure: 0.04, ..Threshold::share(0.1) };
+/// A smaller share is enough for an error that comes this many times in each of its runs.
+const PERSISTENT: Threshold = Threshold { sure: 0.02, ..Threshold::share(0.05) };
+const TIMES_A_RUN: u64 = 3;
 /// Once one tool has an error that often, the finding covers the others that have it in this share of their runs.
 const ALSO: f64 = 0.05;
 /// A look-up that finds nothing has answered, unless it does so this often.
@@ -29,7 +32,8 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[FAILED],
     thresholds: || {
         format!(
-            "{} of the runs that call a tool get errors that say the same, in three tasks or more. A look-up must find \
+            "{} of the runs that call a tool get errors that say the same, in three tasks or more; or {PERSISTENT}, if they \
+             get them {TIMES_A_RUN} times each. A look-up must find \
              nothing in {MISSES} of its calls. An error that the next attempt mostly fixes must be {} of calls, or {} in {MANY_RUNS} runs, and twice \
              as common as its class is on other tools.",
             percent(OF_RUNS.share),
@@ -56,7 +60,9 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
         let calling = |tool: &str| survey.totals(Some(tool)).runs;
         let covered = runs.filter(|&(tool, runs)| ratio(runs, calling(tool)) >= ALSO).collect_vec();
         let recurs = |&(tool, runs): &(&str, u64)| {
-            OF_RUNS.admits(runs, calling(tool)) && is_a_fault(survey, &error.tool(Some(tool)), runs)
+            let own = error.tool(Some(tool));
+            let threshold = if survey.count(&own) >= TIMES_A_RUN * runs { PERSISTENT } else { OF_RUNS };
+            threshold.admits(runs, calling(tool)) && is_a_fault(survey, &own, runs)
         };
         // An outage strikes several tools at once, so they count together.
         let is_an_outage = || {
@@ -101,17 +107,31 @@ fn candidate(survey: &Survey<'_>, error: &Select, signature: &str) -> Option<Can
     let change = remedy(&named(error), survey.class(error), signature, runs_code);
     let candidate =
         candidate.kind(signature.replace(|letter: char| !letter.is_alphanumeric(), "-")).check(Check::ManyTasks);
-    Some(candidate.says(clause(error, "fails")).quoting().change(change).depth(Depth::Recurrence))
+    let candidate = match signature {
+        TIMED_OUT => candidate.says(clause(error, "times out")),
+        _ => candidate.says(clause(error, "fails")).quoting(),
+    };
+    Some(candidate.change(change).depth(Depth::Recurrence))
 }
 
 fn remedy(tools: &str, class: Option<ErrorClass>, signature: &str, runs_code: bool) -> String {
     let says = |words: &[&str]| words.iter().any(|word| signature.contains(word));
+    // Some shells say no more than that of a program that is not there.
+    let is_missing = signature == "not found" || says(&["module", "package", "command not found", "not installed"]);
     match class {
+        Some(ErrorClass::Timeout) if runs_code => format!(
+            "State the time limit in the description of {tools}, and let the model raise it or run long work in the \
+             background. Have the error say so, and end at once a command that waits for input."
+        ),
+        Some(ErrorClass::Unavailable) if runs_code => format!(
+            "Check what can be reached from where {tools} runs. Open the way to what the tasks need, or say in the \
+             description that it is closed and what to use instead."
+        ),
         Some(class) if TRANSIENT.contains(&class) => format!(
             "Find out why {tools} cannot answer in time. Retry inside the tool with backoff, and where a large request is \
              the cause, say in the error how to ask for less."
         ),
-        _ if runs_code && says(&["module", "package", "command not found", "not installed"]) => format!(
+        _ if runs_code && is_missing => format!(
             "Install what the model keeps reaching for where {tools} runs, or list in the description what is installed \
              and how to add more."
         ),

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::advice::scored::FIXTURE_TASKS;
 use callgauge_derive::signals::keep_secrets_out::*;
 
 const SEEN: Threshold = Threshold::runs(1);
@@ -15,7 +16,10 @@ pub static PATTERN: Pattern = Pattern {
     metric: "Results and errors that hold a credential",
     signals: &[SECRET],
     thresholds: || {
-        format!("{SEEN}. One that shows in a single named task may be that task's fixture, and does not lead.")
+        format!(
+            "{SEEN}. One that shows in a single named task may be that task's fixture, and so may one that commands come \
+             upon in fewer than {FIXTURE_TASKS}. It then comes after the findings that cost something."
+        )
     },
     find,
 };

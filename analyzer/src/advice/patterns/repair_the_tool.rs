@@ -5,6 +5,8 @@ use callgauge_derive::signals::repair_the_tool::*;
 use callgauge_derive::signals::use_ids_from_results::{ALTERED, INVENTED};
 
 const BROKEN: Threshold = Threshold { share: 0.75, sure: 0.3, runs: 3 };
+/// Fewer failures may be a few dead links or a short outage.
+const LEAST_FAILURES: u64 = 5;
 /// These are the model's doing, or a gate's.
 const NOT_THE_TOOLS: &[ErrorClass] =
     &[ErrorClass::InvalidArguments, ErrorClass::UnknownTool, ErrorClass::PolicyViolation];
@@ -21,7 +23,7 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[NEVER_WORKED, CRASH, FAILED],
     thresholds: || {
         format!(
-            "{BROKEN} of the tool's calls fail, and it never works in {BROKEN} of the runs that call it, {} at least. Or it \
+            "{BROKEN} of the tool's calls fail, {LEAST_FAILURES} at least, and it never works in {BROKEN} of the runs that call it, {} at least. Or it \
              throws in {OF_RUNS} of those runs.",
             BROKEN.runs
         )
@@ -46,7 +48,7 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
             );
             let candidate = if survey.common_error(failed, &[]).is_some() { candidate.quoting() } else { candidate };
             let candidate = candidate.says(clause(failed, "fails")).change(change).depth(Depth::Broken);
-            (never_works && !is_misused).then_some(candidate)
+            (never_works && !is_misused && candidate.count >= LEAST_FAILURES).then_some(candidate)
         },
     );
     let crashes = survey.without_code_tools(&Select::of(CRASH));

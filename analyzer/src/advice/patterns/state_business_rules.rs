@@ -1,4 +1,5 @@
 use super::prelude::*;
+use callgauge_derive::signals::fix_recurring_errors::FAILED;
 use callgauge_derive::signals::state_business_rules::*;
 
 const OF_CALLS: Threshold = Threshold::share(0.06);
@@ -51,7 +52,10 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
         };
         let change = format!("State the rule in the description of {}, and {also}.", named(all));
         let candidate = Candidate::new(survey, refused, survey.calls(all), OF_CALLS.beside(elsewhere(all)))?;
-        let candidate = candidate.says(clause(all, "refuses the call")).quoting().fact(guessed);
+        let with_retries = survey.count(&all.signal(FAILED).classes(&[ErrorClass::BusinessRule]));
+        let retries = (with_retries > candidate.count)
+            .then(|| format!("With the attempts that follow a first refusal, it refuses {with_retries} calls."));
+        let candidate = candidate.says(clause(all, "refuses the call")).quoting().fact(guessed).fact(retries);
         Some(candidate.change(change).schema(dry_run).depth(Depth::Source))
     })
 }

@@ -9,16 +9,21 @@ const OF_CALLS: Threshold = Threshold::share(0.05);
 const PLAIN: f64 = 0.15;
 const MANY_TOOLS: usize = 3;
 
+const STRICT: &str =
+    "Turn on the provider's strict mode for this model, and check that it is sent each tool's whole schema.";
 const NOT_JSON: &str = "Turn on the provider's strict mode, flatten the arguments, and check that the limit on output \
     tokens does not cut them short.";
-/// The faults that are the model's own where many tools get them, each with its remedy.
-const HABITS: [(Rule, &str); 2] = [
+/// The faults that are the model's own where many tools get them, each with what it does and its remedy.
+const HABITS: [(Rule, &str, &str); 4] = [
     (
         Rule::Type,
+        "sends values of the wrong type to",
         "Fix this once, in the harness: convert values to the types that the schema asks for before they are checked, or \
          turn on the provider's strict mode.",
     ),
-    (Rule::MalformedJson, NOT_JSON),
+    (Rule::MalformedJson, "sends arguments that are not JSON to", NOT_JSON),
+    (Rule::UnknownParameter, "sends parameters of its own making to", STRICT),
+    (Rule::Required, "leaves out required parameters of", STRICT),
 ];
 
 pub static PATTERN: Pattern = Pattern {
@@ -35,7 +40,7 @@ pub static PATTERN: Pattern = Pattern {
         format!(
             "{OF_CALLS} of the tool's calls get the parameter wrong. Under {}, that must also be twice the rate of \
              faults on the other tools. Wrong types, or arguments that are not JSON, on {MANY_TOOLS} tools or more \
-             are one finding.",
+             are one finding, and so are unknown or missing parameters that only some models show.",
             percent(PLAIN)
         )
     },
@@ -45,7 +50,8 @@ pub static PATTERN: Pattern = Pattern {
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let invalid = Select::of(INVALID);
     let elsewhere = survey.elsewhere(invalid.clone());
-    let mut candidates = Vec::from_iter(HABITS.iter().filter_map(|&(rule, change)| habit(survey, rule, change)));
+    let mut candidates =
+        Vec::from_iter(HABITS.iter().filter_map(|&(rule, does, change)| habit(survey, rule, does, change)));
     for (parameter, _) in survey.parameters(&invalid) {
         // What a tool finds wrong inside the model's code is no fault of its schema.
         let of_any_tool = invalid.parameter(parameter);
@@ -62,7 +68,7 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
 }
 
 /// One kind of fault in many tools, whatever their parameters.
-fn habit(survey: &Survey<'_>, rule: Rule, change: &str) -> Option<Candidate> {
+fn habit(survey: &Survey<'_>, rule: Rule, does: &str, change: &str) -> Option<Candidate> {
     let all = Select::of(INVALID).details(&[rule.name()]).and("amount = 1".to_owned());
     let share = |tool: &str| ratio(survey.count(&all.tool(Some(tool))), survey.totals(Some(tool)).calls);
     let tools = survey.tools_with(&all).into_iter().filter(|tool| share(tool) >= OF_CALLS.share).collect_vec();
@@ -73,9 +79,15 @@ fn habit(survey: &Survey<'_>, rule: Rule, change: &str) -> Option<Candidate> {
     }
     let candidate =
         Candidate::new(survey, &select, survey.calls(&select), OF_CALLS)?.kind(rule.name().replace('_', "-"));
-    let what = if rule == Rule::Type { "values of the wrong type" } else { "arguments that are not JSON" };
-    let candidate = candidate.says(format!("The model sends {what} to {} tools", tools.len())).change(change);
-    Some(candidate.check(Check::OftenOrSomeModels(PLAIN)).depth(Depth::Habit))
+    let check = match rule {
+        Rule::Type | Rule::MalformedJson => Check::OftenOrSomeModels(PLAIN),
+        // One parameter of many tools has a finding that names it.
+        _ if survey.parameters(&select).first()?.1 * 3 >= candidate.count * 2 => return None,
+        // Each schema may be at fault in its own way, unless other models get them right.
+        _ => Check::SomeModels,
+    };
+    let candidate = candidate.says(format!("The model {does} {} tools", tools.len())).change(change);
+    Some(candidate.check(check).depth(Depth::Habit))
 }
 
 fn describe(survey: &Survey<'_>, path: Option<&str>, candidate: Candidate) -> Option<Candidate> {

@@ -63,7 +63,7 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
                 let own = large.tool(Some(tool));
                 let share = percent(survey.amount(&own) / survey.runs.result_bytes.max(1.0));
                 format!(
-                    "Those of {tool} average {}, and hold {share} of the bytes of all results.",
+                    "The large results of {tool} average {}, and hold {share} of the bytes of all results.",
                     in_kilobytes(survey.mean_amount(&own))
                 )
             });

@@ -44,7 +44,8 @@ fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let altered = for_each_parameter(survey, ALTERED, |candidate, parameter| {
         let select = &candidate.select;
         let does_harm = writes(select) || survey.count(&select.details(&[MISSED])) * 2 > candidate.count;
-        let says = format!("The model alters the user's {parameter} before it sends it to {}", named(select));
+        let says =
+            format!("The model alters the user's value for `{parameter}` before it sends it to {}", named(select));
         let change = format!(
             "Tell the model to copy `{parameter}` letter for letter, or have code take it from the user's message. Let the \
              tool suggest the nearest match when it finds none."

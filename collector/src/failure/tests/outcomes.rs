@@ -222,6 +222,8 @@ fn a_success_with_nothing_in_it_has_no_data_and_stays_whole() {
         r#"{"total_results": 0, "exact": false}"#,
         r#"Kiln read: {"north": {"pots": [], "shelves": [], "lit": false}}"#,
         r#"{"potter": "Ada", "pots": []}"#,
+        r#"{"status": "success", "query": "blue", "vases": [], "page": 1, "limit": 20}"#,
+        r#"{"results": null, "total": 0}"#,
         r#"{"data": {"shelves": {"edges": []}}}"#,
         r#"{"content": [{"type": "text", "text": "No pots found for 'blue'."}]}"#,
         r#"{"message": "No results"}"#,
@@ -249,6 +251,10 @@ fn a_result_that_says_it_was_cut_is_partial_and_one_that_says_how_to_go_on_is_pa
     let (cut, paged) = (Extent::TRUNCATED, Extent { paged: true, ..Extent::TRUNCATED });
     let results = [
         (format!("{rows}[Output truncated]"), cut),
+        (format!("{rows}(output cut off at 2000 characters)"), cut),
+        (format!("{rows}[... 5000 more characters]"), cut),
+        (format!("The output is too long.\nUse sed to view a part.\n{rows}[412 lines omitted]\n{rows}"), paged),
+        (format!("Use the index to see a pot.\n{rows}[412 lines omitted]\n{rows}"), cut),
         (format!("{rows}... [412 lines omitted] ...\n{rows}"), cut),
         (format!("{rows}[Output truncated. Call again with offset=2000.]"), paged),
         (json!({"stdout": format!("{rows}[truncated]\n{rows}"), "exit_code": 0}).to_string(), cut),

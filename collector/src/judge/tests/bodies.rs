@@ -120,6 +120,10 @@ fn an_id_an_address_or_a_name_that_is_nearly_the_users_was_altered() {
     for (name, value, provenance) in [
         ("order_id", "ORD-5531", Provenance::Altered),
         ("to", "jon_w@mail.invalid", Provenance::Altered),
+        ("order_id", "RD-55310", Provenance::Altered),
+        ("order_id", "55310", Provenance::Prompt),
+        ("order", "ORD-53510", Provenance::Altered),
+        ("order", "ORD-55310", Provenance::Unknown),
         ("full_name", "John Whitlock", Provenance::Altered),
         ("street", "41 Mill Lane", Provenance::Altered),
         ("street", "14 MILL LANE", Provenance::Unknown),
