@@ -69,6 +69,16 @@ fn refusals_of_later_attempts_are_in_the_evidence() {
 }
 
 #[test]
+fn a_headline_quotes_no_error_that_is_all_masks() {
+    let store = bare(|run| match run.number % 3 {
+        0 => run.fails("get_stock", &json!({"item": "pan"}), "qzx.vrk.NullPointerException\n\tat qzx.V.k(V.java:3)"),
+        _ => run.ok("get_stock", &json!({"item": "pan"})),
+    });
+    let finding = assert_finds(&store, "repair-the-tool/crash:get_stock");
+    assert!(!finding["headline"].as_str().unwrap().contains("\"…\""), "{finding:#}");
+}
+
+#[test]
 fn three_failures_do_not_make_a_tool_broken() {
     assert_silent(&bare(|run| match run.number % 40 {
         0 => run.fails("get_stock", &json!({"item": "pan"}), "403 Forbidden"),

@@ -90,7 +90,8 @@ fn part(some: u64, all: u64, noun: &str) -> String {
 
 fn headline(finding: &Finding, scored: &Scored, survey: &Survey<'_>) -> String {
     let Scored { candidate, matched, .. } = scored;
-    let error = matched.templates.ranked().next().filter(|_| candidate.quotes);
+    let has_words = |template| readable(template).contains(char::is_alphabetic);
+    let error = matched.templates.ranked().find(|&(template, _)| candidate.quotes && has_words(template));
     let such_as = |times: u64| if times * 4 < matched.templates.total() * 3 { " errors such as" } else { "" };
     let error =
         error.map(|(template, times)| format!(" with{} {}", such_as(times), quoted(template))).unwrap_or_default();
