@@ -14,6 +14,7 @@ const VALUE_KEYWORDS: [&str; 3] = ["default", "const", "examples"];
 
 /// Beside a credential's usual names, these hold one often enough for a file of content.
 const MORE_NAMES: [&str; 5] = ["pw", "pass", "passcode", "credential", "credentials"];
+const PAGE_TOKENS: [&str; 4] = ["pagetoken", "nextpagetoken", "nexttoken", "continuationtoken"];
 /// The values of `type` that give a result or a schema its form.
 const TYPES: [&str; 12] = [
     "text",
@@ -68,8 +69,11 @@ pub fn mask(value: &mut Json, known: &mut KnownSecrets) {
     });
 }
 
+/// A page's token is none. It is often an item's id, which other lines are matched by.
 fn names_a_secret(name: &str) -> bool {
-    names_a_credential(name) || MORE_NAMES.iter().any(|more| more.eq_ignore_ascii_case(name))
+    let lower = name.to_ascii_lowercase();
+    let is_for_paging = PAGE_TOKENS.contains(&lower.replace(['_', '-'], "").as_str());
+    !is_for_paging && (names_a_credential(name) || MORE_NAMES.contains(&lower.as_str()))
 }
 
 fn mask_by_key(value: &mut Json, is_secret: bool, secrets: &mut Vec<String>) {

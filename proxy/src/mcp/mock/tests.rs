@@ -122,3 +122,11 @@ fn a_credential_is_masked_in_later_lines_and_under_any_key() {
     mask(&mut later, &mut known);
     assert_eq!(later, line(["<secret>"; 3]));
 }
+
+#[test]
+fn a_pages_token_is_no_credential() {
+    let page = json!({"result": {"orders": ["ORDER-1001"], "nextPageToken": "ORDER-1001"}});
+    let mut masked = page.clone();
+    mask(&mut masked, &mut KnownSecrets::default());
+    assert_eq!(masked, page);
+}
