@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Context as _;
 use callgauge_collector::files::Names;
-use callgauge_collector::judge::{Collector, Reading, Receipt};
+use callgauge_collector::judge::{Collector, Judgement, Receipt};
 use callgauge_model::Time;
 use callgauge_store::{Batch, HashKey, Store, Writer};
 use clap::builder::NonEmptyStringValueParser;
@@ -113,7 +113,7 @@ impl Sink for Batches<'_> {
         &self.writer
     }
 
-    fn take(&mut self, Reading { batch, receipt, .. }: Reading) -> anyhow::Result<()> {
+    fn take(&mut self, Judgement { batch, receipt, .. }: Judgement) -> anyhow::Result<()> {
         self.receipts.extend((!batch.entries.is_empty()).then_some(receipt));
         self.batch.evidence.append(batch.evidence);
         self.batch.entries.extend(batch.entries);
@@ -157,7 +157,7 @@ impl Sink for Printer<'_> {
         &self.1
     }
 
-    fn take(&mut self, Reading { batch, receipt, .. }: Reading) -> anyhow::Result<()> {
+    fn take(&mut self, Judgement { batch, receipt, .. }: Judgement) -> anyhow::Result<()> {
         let entries = batch.entries.iter().map(serde_json::to_string);
         let mut out = io::BufWriter::new(io::stdout().lock());
         for line in entries.chain(batch.evidence.decode()?.iter().map(serde_json::to_string)) {

@@ -196,7 +196,7 @@ impl Page {
 /// Markdown in which what stands between backticks stays code. Nothing in a span of code is markup.
 fn with_code(sentences: &str) -> String {
     let parts = sentences.split('`').collect_vec();
-    if parts.len() % 2 == 0 || parts[1..].iter().rev().skip(1).any(|part| part.is_empty()) {
+    if parts.len().is_multiple_of(2) || parts[1..].iter().rev().skip(1).any(|part| part.is_empty()) {
         return text::markdown(sentences);
     }
     let part = |(place, part): (usize, &str)| match place % 2 {

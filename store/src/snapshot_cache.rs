@@ -26,14 +26,14 @@ pub struct Moment(u64);
 struct Cached {
     snapshot: Snapshot,
     look: u64,
-    basis: Basis,
+    basis: Inputs,
     /// The inbox files that it holds, sorted.
     inbox: Vec<InboxFile>,
 }
 
 /// What a snapshot was made from. The next one can build on it only if this is still the same.
 #[derive(PartialEq)]
-struct Basis {
+struct Inputs {
     manifest: (u32, Option<SystemTime>),
     deriver: u64,
     broken_files: usize,
@@ -65,7 +65,7 @@ impl SnapshotCache {
             let look = self.looks.fetch_add(1, Ordering::SeqCst) + 1;
             let (inbox, latest) = storage.look().await?;
             let (inbox, broken_files) = (latest.unconsumed(inbox), storage.files.broken_count());
-            let basis = Basis { manifest: latest.identity(), deriver: deriver_print, broken_files };
+            let basis = Inputs { manifest: latest.identity(), deriver: deriver_print, broken_files };
             let is_there = |file: &InboxFile| inbox.binary_search(file).is_ok();
             let earlier = last.take().filter(|last| last.basis == basis && last.inbox.iter().all(is_there));
             let is_new =

@@ -261,12 +261,12 @@ fn a_confusion_pair_shows_in_the_labels() {
 
 #[test]
 fn look_alike_and_unused_tools_are_found_from_the_definitions() {
-    let twin = bare(|run| {
+    let duplicate = bare(|run| {
         run.tools.push(tool("fetch_order", "Fetch one order and its items.", json!({"order_id": {"type": "string"}})));
         let name = run.pick(&["get_order", "get_order", "fetch_order"]);
         run.ok(name, &run.of_order());
     });
-    assert_finds(&twin, "distinguish-tools/alike:get_order");
+    assert_finds(&duplicate, "distinguish-tools/alike:get_order");
     let crowded = bare(|run| {
         run.tools.extend((0..30).map(|number| tool(&format!("report_{number}"), "", json!({}))));
         healthy(run);

@@ -61,7 +61,7 @@ fn a_tool_that_a_release_broke_shows_in_every_place() {
 fn slower_and_larger_results_more_tokens_and_fewer_successes_are_regressions_that_margins_can_allow() {
     let scratch = two_versions(|trace, is_new| {
         let (seconds, size, tokens) = if is_new { (4.0, 5000, 9000) } else { (0.5, 100, 2000) };
-        let mut run = Run::new(trace, "helper", json!({"callgauge.run.success": !is_new || trace % 2 == 0}));
+        let mut run = Run::new(trace, "helper", json!({"callgauge.run.success": !is_new || trace.is_multiple_of(2)}));
         let start = trace as f64 * 60.0;
         run.records
             .push(chat(2).with(json!({"gen_ai.usage.input_tokens": tokens})).trace(trace).during(start, start + 1.0));
@@ -81,7 +81,11 @@ fn runs_that_begin_to_die_are_a_regression_of_their_ending() {
     let scratch = two_versions(|trace, is_new| {
         let (mut run, start) = (run(trace), trace as f64 * 60.0);
         let last = chat(9).trace(trace).during(start + 40.0, start + 41.0);
-        run.records.push(if is_new && trace % 2 == 0 { last.failing("maximum context length exceeded") } else { last });
+        run.records.push(if is_new && trace.is_multiple_of(2) {
+            last.failing("maximum context length exceeded")
+        } else {
+            last
+        });
         run
     });
     let rows = scratch.json(&["regressions"]);
@@ -112,7 +116,7 @@ fn a_change_of_model_is_a_cause_and_the_last_week_is_that_of_the_store() {
 #[test]
 fn a_service_that_paused_while_another_ran_is_held_to_its_runs_before_the_pause() {
     let attempt = |trace: u64| {
-        if trace > 40 && trace % 2 == 0 {
+        if trace > 40 && trace.is_multiple_of(2) {
             run(trace).fails("ship", "service unavailable")
         } else {
             run(trace).ok("ship")
@@ -126,7 +130,7 @@ fn a_service_that_paused_while_another_ran_is_held_to_its_runs_before_the_pause(
 
 #[test]
 fn running_a_hard_task_more_often_does_not_make_its_tool_regress() {
-    let scratch = two_versions(|trace, is_new| match (trace % 6 == 0) != is_new {
+    let scratch = two_versions(|trace, is_new| match (trace.is_multiple_of(6)) != is_new {
         true => Run::of_task(trace, "helper", "hard", true).fails("ship", super::MISSING_REASON),
         false => Run::of_task(trace, "helper", "easy", true).ok("ship"),
     });
@@ -138,9 +142,13 @@ fn running_a_hard_task_more_often_does_not_make_its_tool_regress() {
 #[test]
 fn a_change_in_the_mix_of_tasks_does_not_hide_a_tool_that_broke() {
     let scratch = two_versions(|trace, is_new| {
-        let is_hard = (trace % 6 == 0) != is_new;
+        let is_hard = (trace.is_multiple_of(6)) != is_new;
         let run = Run::of_task(trace, "helper", if is_hard { "hard" } else { "easy" }, !is_hard);
-        if is_new || (is_hard && trace % 12 == 0) { run.fails("ship", super::MISSING_REASON) } else { run.ok("ship") }
+        if is_new || (is_hard && trace.is_multiple_of(12)) {
+            run.fails("ship", super::MISSING_REASON)
+        } else {
+            run.ok("ship")
+        }
     });
     let found = subjects(&scratch.json(&["regressions"]));
     assert!(found.contains(&"ship failure_rate".into()) && !found.contains(&"- task_success".into()), "{found:?}");
@@ -150,7 +158,7 @@ fn a_change_in_the_mix_of_tasks_does_not_hide_a_tool_that_broke() {
 fn runs_that_die_of_an_injected_fault_are_no_regression() {
     let scratch = two_versions(|trace, is_new| {
         let (mut run, start) = (run(trace), trace as f64 * 60.0);
-        if is_new && trace % 2 == 0 {
+        if is_new && trace.is_multiple_of(2) {
             run = run.call("ship", |call| call.failing("timed out").with(json!({"callgauge.fault.kind": "timeout"})));
             run.records.push(chat(9).trace(trace).during(start + 40.0, start + 41.0).failing("overloaded"));
         }

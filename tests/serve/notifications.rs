@@ -109,7 +109,7 @@ fn a_safety_finding_is_told_of_and_so_is_its_end() {
 #[test]
 fn an_outage_of_every_tool_is_one_message_to_slack() {
     let (scratch, slack, tools) = (Scratch::new(), Webhook::start(0), ["ship", "pay", "mail"]);
-    let error = |trace: u64| if trace > 60 || trace % 20 == 0 { "service unavailable" } else { "" };
+    let error = |trace: u64| if trace > 60 || trace.is_multiple_of(20) { "service unavailable" } else { "" };
     let records = (1..=90).flat_map(|trace| run(trace, trace * 60, &tools.map(|tool| (tool, error(trace)))));
     scratch.run(&["import", &scratch.write("runs.jsonl", json_lines(&records.collect_vec()))]);
     let _server = Server::with_config(&scratch, &settings(&[(slack.port, "slack")]));

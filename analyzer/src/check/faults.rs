@@ -11,7 +11,7 @@ use crate::text::{counted, interval, percent};
 use crate::{Engine, Filter, Result};
 
 /// The runs with each result and with each mistake, by task. The columns are those of the other gates on sequences.
-pub(super) async fn departures<Row: DeserializeOwned>(engine: &Engine, filter: &Filter) -> Result<Vec<Row>> {
+pub(super) async fn violations<Row: DeserializeOwned>(engine: &Engine, filter: &Filter) -> Result<Vec<Row>> {
     let mistakes = format!(
         "(SELECT DISTINCT run_key, run_id, task_id, tool, fault AS other,
                  CASE WHEN writes THEN mistake_if_write ELSE mistake_if_read END AS kind FROM {})",

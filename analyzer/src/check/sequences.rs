@@ -37,14 +37,14 @@ pub async fn judge(engine: &Engine, filter: &Filter, share: f64) -> Result<Vec<G
         filter.on_runs()
     );
     let mut rows: Vec<Row> = engine.rows(&sql).await?;
-    rows.extend(faults::departures(engine, filter).await?);
+    rows.extend(faults::violations(engine, filter).await?);
     if rows.is_empty() {
         let message = "no run has a label with expected_calls or forbidden_tools, or an injected fault";
         return Ok(vec![Gate::new("sequences", Status::Undecided, message)]);
     }
-    let duties =
+    let by_assertion =
         rows.iter().into_group_map_by(|row| name(row.assertion)).into_values().sorted_by_key(|rows| rows[0].assertion);
-    let mut gates = duties.map(|rows| gate(rows[0].assertion, &rows, share)).collect_vec();
+    let mut gates = by_assertion.map(|rows| gate(rows[0].assertion, &rows, share)).collect_vec();
     if let Some(gate) = gates.iter_mut().find(|gate| gate.name == name(Assertion::InjectedFaults)) {
         gate.details.extend(faults::numbers(engine, filter).await?);
     }

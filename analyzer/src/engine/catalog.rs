@@ -21,7 +21,7 @@ use callgauge_derive::tiers::{TierBasis, Tiers};
 
 /// What an engine's tables are made from.
 #[derive(Clone)]
-pub struct Basis {
+pub struct TableSource {
     pub store: callgauge_store::Store,
     pub hash_key: Option<String>,
     pub snapshot: callgauge_store::Snapshot,
@@ -34,7 +34,7 @@ pub struct Basis {
     pub text: arrow::datatypes::DataType,
 }
 
-pub fn register(session: &SessionContext, basis: &Basis, kinds: impl IntoIterator<Item = Kind>) -> Result<()> {
+pub fn register(session: &SessionContext, basis: &TableSource, kinds: impl IntoIterator<Item = Kind>) -> Result<()> {
     kinds.into_iter().try_for_each(|kind| offer(session, kind.into(), Arc::new(Tables { basis: basis.clone(), kind })))
 }
 
@@ -55,7 +55,7 @@ pub enum Kind {
 }
 
 struct Tables {
-    basis: Basis,
+    basis: TableSource,
     kind: Kind,
 }
 
@@ -81,7 +81,7 @@ impl SchemaProvider for Tables {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let (Basis { snapshot, tiers, aliases, periods, cache, text, .. }, public) =
+        let (TableSource { snapshot, tiers, aliases, periods, cache, text, .. }, public) =
             (self.basis.clone(), self.kind == Kind::Public);
         let derived =
             callgauge_derive::declared_tables().iter().find(|table| table.name == name && (table.public || !public));

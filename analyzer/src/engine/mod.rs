@@ -29,7 +29,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 
-use self::catalog::{Basis, Kind};
+use self::catalog::{Kind, TableSource};
 use crate::prices::Prices;
 use crate::tables::public_tables;
 use crate::{Aliases, Error, Filter, Result, deriver};
@@ -83,7 +83,7 @@ impl Analyzer {
         let snapshot = self.store.snapshot_since(asked, deriver(), now).await?;
         let (tiers, aliases, cache) = (self.tiers.clone(), self.aliases.clone(), self.cache.clone());
         let (store, hash_key) = (self.store.clone(), self.hash_key.clone());
-        let basis = Basis {
+        let basis = TableSource {
             store,
             hash_key,
             snapshot,
@@ -119,7 +119,7 @@ impl Analyzer {
 
 #[derive(Clone)]
 pub struct Engine {
-    basis: Basis,
+    basis: TableSource,
     pub(crate) session: SessionContext,
     /// The bytes that a query's operators may hold. It is set for queries that are not trusted.
     memory_limit: Option<usize>,
@@ -138,7 +138,7 @@ pub struct Streamed {
 }
 
 impl Engine {
-    fn new(basis: Basis, shared: &RuntimeEnv, memory_limit: Option<usize>) -> Result<Self> {
+    fn new(basis: TableSource, shared: &RuntimeEnv, memory_limit: Option<usize>) -> Result<Self> {
         let stores: Arc<dyn ObjectStoreRegistry> = Arc::new(scan::OnlyStore(basis.snapshot.object_store()));
         let mut runtime = RuntimeEnvBuilder::from_runtime_env(shared).with_object_store_registry(stores);
         if let Some(bytes) = memory_limit {
@@ -168,7 +168,7 @@ impl Engine {
     /// `period_of` elsewhere.
     pub(crate) fn with_periods(&self, period: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Self> {
         let period = Arc::new(period);
-        let basis = Basis { periods: period.clone(), ..self.basis.clone() };
+        let basis = TableSource { periods: period.clone(), ..self.basis.clone() };
         let engine = Self::new(basis, &self.session.runtime_env(), self.memory_limit)?;
         let apply = move |arguments: &[ColumnarValue]| {
             let times = ColumnarValue::values_to_arrays(arguments)?;
@@ -209,7 +209,7 @@ impl Engine {
     pub(crate) async fn shareable(&self, filter: &Filter) -> Result<Self> {
         // Text is copied plainly, because a batch of string views would carry all the text that they point into between
         // processes.
-        let basis = Basis { text: DataType::Utf8, ..self.basis.clone() };
+        let basis = TableSource { text: DataType::Utf8, ..self.basis.clone() };
         let engine = Self::new(basis, &self.session.runtime_env(), self.memory_limit)?.within(filter).await?;
         let views = MemorySchemaProvider::new();
         for table in

@@ -8,7 +8,7 @@ use super::causes::{self, Causes};
 use super::counts::{Counts, Place, Subject};
 use super::measure::{Measure, share_matters};
 use super::row::Regression;
-use super::series::{self, Rise, Step, Threshold};
+use super::series::{self, Rise, Step, Strictness};
 use super::totals::Totals;
 use crate::changes::Change;
 
@@ -29,7 +29,7 @@ pub struct History {
 }
 
 /// A rise that has yet to pass the correction for the number of tests.
-struct Candidate {
+struct Suspect {
     row: Regression,
     chance: f64,
     harm: f64,
@@ -61,7 +61,7 @@ impl History {
     pub fn goes_on(&self, place: &Place, subject: &Subject, from: i64) -> bool {
         let Some(counts) = self.places.get(place) else { return false };
         let (steps, ..) = self.series(place, counts, subject);
-        series::rises(subject.measure, &steps, Threshold::TO_GO_ON).iter().any(|rise| steps[rise.step].start >= from)
+        series::rises(subject.measure, &steps, Strictness::TO_GO_ON).iter().any(|rise| steps[rise.step].start >= from)
     }
 
     /// A subject's steps, whether they start with those of other tools, and the changes that bear on it.
@@ -83,8 +83,8 @@ impl History {
         steps: &[Step],
         is_new: bool,
         causes: &Causes<'_>,
-    ) -> Option<Candidate> {
-        let mut rises = series::rises(subject.measure, steps, Threshold::TO_BEGIN);
+    ) -> Option<Suspect> {
+        let mut rises = series::rises(subject.measure, steps, Strictness::TO_BEGIN);
         rises.retain(|rise| steps[rise.step].start >= self.from && (steps[rise.step].follows_change || !rise.is_usual));
         let (rise, changes) = causes.explain(steps, &rises)?;
         let start = steps[rise.step].start;
@@ -94,7 +94,7 @@ impl History {
             cause: causes::name(&changes),
             ..Regression::new(place, subject, rise, is_new && rise.step == 1)
         };
-        Some(Candidate {
+        Some(Suspect {
             row,
             chance: rises.iter().map(|rise| rise.chance).fold(1.0, f64::min),
             harm: subject.measure.harm(&rise.before, &rise.since),
@@ -103,8 +103,8 @@ impl History {
     }
 
     /// Whether a rise of the whole agent comes only from tools that are `listed`, or from more calls to weak tools.
-    fn is_explained(&self, found: &Candidate, listed: &BTreeSet<(&Place, &str)>) -> bool {
-        let Candidate { row: Regression { place, subject, baseline_start, since, .. }, rise, .. } = found;
+    fn is_explained(&self, found: &Suspect, listed: &BTreeSet<(&Place, &str)>) -> bool {
+        let Suspect { row: Regression { place, subject, baseline_start, since, .. }, rise, .. } = found;
         let [baseline, since] = [*baseline_start, *since].map(Option::unwrap_or_default);
         if subject.tool.is_some() || !subject.measure.adds_up_over_tools() {
             return false;

@@ -22,7 +22,8 @@ pub struct Regression {
     pub since: Option<i64>,
     /// The version, model, prompt or definition that changed then. Null if none did.
     pub cause: Option<String>,
-    /// The calls since then that went badly or were measured. For a measure of runs, the calls of such runs.
+    /// How many calls it has affected since then: the bad ones for a rate, and all of them for a latency or a size. For a
+    /// measure of runs, it counts the calls of the affected runs.
     pub calls_affected: u64,
     /// The calls, first failures, choices or runs that were counted since then.
     pub total: u64,

@@ -31,13 +31,13 @@ pub struct Step {
 
 /// How clear a rise must be.
 #[derive(Clone, Copy)]
-pub struct Threshold {
+pub struct Strictness {
     chance: f64,
     /// Multiplies the size that matters.
     scale: f64,
 }
 
-impl Threshold {
+impl Strictness {
     pub const TO_BEGIN: Self = Self { chance: SPLIT_CHANCE, scale: 1.0 };
     /// It is lower, so that a regression near the limit is not announced and ended by turns.
     pub const TO_GO_ON: Self = Self { chance: 1.0, scale: 0.5 };
@@ -74,14 +74,14 @@ pub fn is_testable(measure: Measure, steps: &[Step]) -> bool {
 }
 
 /// The rises that have lasted to the end of the series, in order.
-pub fn rises(measure: Measure, steps: &[Step], threshold: Threshold) -> Vec<Rise> {
-    let regimes = regimes(measure, steps, threshold);
+pub fn rises(measure: Measure, steps: &[Step], strictness: Strictness) -> Vec<Rise> {
+    let regimes = regimes(measure, steps, strictness);
     let [_, .., last] = &regimes[..] else { return Vec::new() };
     let weights = Weights::of(steps);
     let rise = |place: usize| {
         let (Regime { steps: baseline, totals: before }, next) = (&regimes[place - 1], &regimes[place]);
         let is_worse = |later: &Regime| {
-            measure.is_worse(before, &later.totals, threshold.scale)
+            measure.is_worse(before, &later.totals, strictness.scale)
                 && measure.evidence(before, &later.totals) >= STILL_WORSE
         };
         let (step, earlier) = (next.steps.start, &regimes[..place]);
@@ -107,10 +107,10 @@ fn total(steps: &[Step]) -> Totals {
     steps.iter().map(|step| step.totals).sum()
 }
 
-fn regimes(measure: Measure, steps: &[Step], threshold: Threshold) -> Vec<Regime> {
+fn regimes(measure: Measure, steps: &[Step], strictness: Strictness) -> Vec<Regime> {
     let (mut found, mut uncut) = (Vec::new(), Vec::from_iter(Some(0..steps.len())));
     while let Some(part) = uncut.pop() {
-        match best_split(measure, &steps[part.clone()], threshold) {
+        match best_split(measure, &steps[part.clone()], strictness) {
             Some(at) => uncut.extend([part.start + at..part.end, part.start..part.start + at]),
             None => found.push(Regime { totals: total(&steps[part.clone()]), steps: part }),
         }
@@ -126,7 +126,7 @@ fn regimes(measure: Measure, steps: &[Step], threshold: Threshold) -> Vec<Regime
 }
 
 /// The first step after the likeliest split, if any split is beyond chance.
-fn best_split(measure: Measure, steps: &[Step], threshold: Threshold) -> Option<usize> {
+fn best_split(measure: Measure, steps: &[Step], strictness: Strictness) -> Option<usize> {
     let (weights, mut tails) = (Weights::of(steps), vec![Totals::default(); steps.len() + 1]);
     for (at, step) in steps.iter().enumerate().rev() {
         tails[at] = tails[at + 1] + step.totals;
@@ -139,8 +139,8 @@ fn best_split(measure: Measure, steps: &[Step], threshold: Threshold) -> Option<
     for at in 1..steps.len() {
         head += steps[at - 1].totals;
         let tail = &tails[at];
-        let limit = if measure.is_worse(&head, tail, threshold.scale) && has_enough(tail) && head.runs() >= MIN_RUNS {
-            threshold.chance
+        let limit = if measure.is_worse(&head, tail, strictness.scale) && has_enough(tail) && head.runs() >= MIN_RUNS {
+            strictness.chance
         } else if measure.is_worse(tail, &head, 1.0) && has_enough(&head) && tail.runs() >= MIN_RUNS_TO_END {
             SPLIT_CHANCE
         } else {

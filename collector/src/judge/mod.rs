@@ -48,7 +48,7 @@ use crate::schema::Marks;
 
 /// What became of a request. Each record is in the batch, or is counted once under its reason.
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct Judgement {
     pub batch: Batch,
     pub refused: BTreeMap<&'static str, u64>,
     pub ignored: BTreeMap<&'static str, u64>,
@@ -60,7 +60,7 @@ pub struct Reading {
 /// The reason for refusing a record of a run that has been erased.
 pub const FORGOTTEN_RUN: &str = "forgotten_run";
 
-impl Reading {
+impl Judgement {
     /// Counts the records of erased runs as refused. They stay in the batch, so that the store can erase the rest of
     /// their traces.
     pub fn refuse_forgotten(&mut self, writer: &Writer) {
@@ -98,10 +98,10 @@ impl Collector {
         self.users.personal_ids(&mentions, false);
     }
 
-    pub fn read<'a>(&self, request: &Request<'a>, arena: &'a Bump, arrival: Time) -> Reading {
+    pub fn read<'a>(&self, request: &Request<'a>, arena: &'a Bump, arrival: Time) -> Judgement {
         let (mut names, mut lists) = (Names::new(&self.privacy, &self.memos), ToolLists::new(self));
         let senders: Vec<_> = request.scopes.iter().map(|scope| Sender::of(scope, self, &mut names)).collect();
-        let (mut reading, mut histories) = (Reading::default(), Histories::default());
+        let (mut judgement, mut histories) = (Judgement::default(), Histories::default());
         let mut observed = Vec::with_capacity(request.scopes.iter().map(|scope| scope.records.len()).sum());
         let mut mentions = Mentions::default();
         for (scope, sender) in request.scopes.iter().zip(&senders) {
@@ -109,9 +109,9 @@ impl Collector {
             for record in &scope.records {
                 let observation = self.dialects.observe(scope, record, &mut histories, arena);
                 match Identity::of(scope, record, &observation, arrival, &self.privacy, &mut equal_logs) {
-                    Err(reason) => *reading.refused.entry(reason).or_default() += 1,
+                    Err(reason) => *judgement.refused.entry(reason).or_default() += 1,
                     Ok(identity) if identity.untraced && observation.dialect.is_empty() => {
-                        *reading.ignored.entry("unrelated_log").or_default() += 1;
+                        *judgement.ignored.entry("unrelated_log").or_default() += 1;
                     }
                     Ok(identity) => {
                         let own = lists.learn(record, &observation, sender, identity.seen, arena);
@@ -136,9 +136,9 @@ impl Collector {
             let anchor = lone.remove(&place).unwrap_or_else(|| judge.anchor(observed));
             judge.evidence(observed, anchor, arrival)
         });
-        reading.batch.evidence = evidence.collect();
-        judge.lists.unstored(arrival, &mut reading.receipt.0, &mut reading.batch.entries);
-        reading
+        judgement.batch.evidence = evidence.collect();
+        judge.lists.unstored(arrival, &mut judgement.receipt.0, &mut judgement.batch.entries);
+        judgement
     }
 
     /// Says that a batch is durable. Until then, its catalogue entries go out again with every batch that needs them.

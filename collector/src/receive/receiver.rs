@@ -17,7 +17,7 @@ use super::metrics::Metrics;
 use super::reply::{Accepted, Refusal};
 use super::respond;
 use super::workers::{Scratch, Workers};
-use crate::judge::{Collector, Reading};
+use crate::judge::{Collector, Judgement};
 use crate::otlp;
 
 /// The collector for the store's current hash key, or the reason why this process has none.
@@ -87,7 +87,7 @@ impl Receiver {
             .run(move |scratch| (receiver.judge(&judge, envelope, payload, &mut reservation, scratch), reservation));
         // The reservation is held through the write, which bounds the evidence that waits for a slow disk.
         let (judged, _reservation) = judging.await.ok_or(Refusal::Crashed)?;
-        let (accepted, Reading { batch, receipt, .. }) = judged?;
+        let (accepted, Judgement { batch, receipt, .. }) = judged?;
         if let Err(error) = write.append(batch).await {
             let refusal = Refusal::StoreFailing(error);
             self.metrics.count_records(&accepted.refused_whole(&refusal));
@@ -106,7 +106,7 @@ impl Receiver {
         payload: Payload,
         reservation: &mut Reservation,
         scratch: &mut Scratch,
-    ) -> Result<(Accepted, Reading), Refusal> {
+    ) -> Result<(Accepted, Judgement), Refusal> {
         let Scratch { arena, inflated } = scratch;
         let bytes = payload.inflate(inflated, &self.limits)?;
         reservation.grow_to(bytes.len())?;

@@ -11,7 +11,7 @@ use prost::Message;
 use serde_json::json;
 use tonic::Code;
 
-use crate::judge::Reading;
+use crate::judge::Judgement;
 use crate::otlp::{DecodeError, Decoded, Encoding, Signal};
 
 /// The instrumentation scope of callgauge's own traces.
@@ -109,19 +109,19 @@ pub struct Accepted {
 }
 
 impl Accepted {
-    pub(super) fn new(Decoded { request, data_points }: &Decoded, reading: &Reading) -> Self {
+    pub(super) fn new(Decoded { request, data_points }: &Decoded, judgement: &Judgement) -> Self {
         let signal = match request.scopes.iter().find_map(|scope| scope.records.first()) {
             Some(record) if record.source == Source::Log => Signal::Logs,
             Some(_) => Signal::Traces,
             None => Signal::Metrics,
         };
-        let mut ignored = reading.ignored.clone();
+        let mut ignored = judgement.ignored.clone();
         ignored.extend((*data_points > 0).then_some(("metrics", *data_points)));
         Self {
             signal,
             received: data_points + request.scopes.iter().map(|scope| scope.records.len() as u64).sum::<u64>(),
             ignored,
-            refused: reading.refused.clone(),
+            refused: judgement.refused.clone(),
             own: request.scopes.iter().all(|scope| scope.name == OWN_SCOPE),
         }
     }

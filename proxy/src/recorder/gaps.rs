@@ -13,10 +13,10 @@ const QUIET: Duration = Duration::from_secs(30);
 const MOST_CAUSES: usize = 64;
 
 #[derive(Clone, Default)]
-pub struct Gaps(Arc<Mutex<BTreeMap<(&'static str, String), Tally>>>);
+pub struct Gaps(Arc<Mutex<BTreeMap<(&'static str, String), GapCounts>>>);
 
 #[derive(Default)]
-struct Tally {
+struct GapCounts {
     count: u64,
     reported: u64,
     reported_at: Option<Instant>,
@@ -44,7 +44,7 @@ impl Gaps {
 
     /// A line with the total of each gap that has grown, unless it had a line a moment ago.
     pub(super) fn due(&self, is_last: bool) -> Vec<String> {
-        let is_due = |tally: &Tally| {
+        let is_due = |tally: &GapCounts| {
             tally.count > tally.reported && (is_last || tally.reported_at.is_none_or(|at| at.elapsed() > QUIET))
         };
         let mut tallies = lock(&self.0);

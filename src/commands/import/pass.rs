@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use callgauge_collector::files::{Bump, Import, Names, Part};
-use callgauge_collector::judge::{Collector, Reading};
+use callgauge_collector::judge::{Collector, Judgement};
 use callgauge_model::Time;
 use callgauge_store::Writer;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -20,7 +20,7 @@ pub trait Sink {
     /// The writer of the store that the readings are meant for.
     fn writer(&self) -> &Writer;
 
-    fn take(&mut self, reading: Reading) -> anyhow::Result<()>;
+    fn take(&mut self, judgement: Judgement) -> anyhow::Result<()>;
 
     fn flush(&mut self) -> anyhow::Result<()> {
         Ok(())
@@ -61,10 +61,10 @@ pub fn read_all<S: Sink>(
         for (source, part) in parts {
             arena.reset();
             let contents = part.decode(&import, &arena);
-            let mut reading = collector.read(&contents.request, &arena, Time::now());
-            reading.refuse_forgotten(sink.writer());
-            count().add(source, &reading, contents);
-            sink.take(reading)?;
+            let mut judgement = collector.read(&contents.request, &arena, Time::now());
+            judgement.refuse_forgotten(sink.writer());
+            count().add(source, &judgement, contents);
+            sink.take(judgement)?;
         }
         sink.flush()
     })?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use callgauge_analyzer::text::{count, counted, plain};
 use callgauge_collector::files::{Contents, Problem};
-use callgauge_collector::judge::{FORGOTTEN_RUN, Reading};
+use callgauge_collector::judge::{FORGOTTEN_RUN, Judgement};
 use callgauge_collector::transcripts::Family;
 use callgauge_model::Source as Kind;
 use itertools::Itertools;
@@ -54,18 +54,19 @@ impl Summary {
         Self { files: sources.iter().map(file).collect(), ..Self::default() }
     }
 
-    pub(super) fn add(&mut self, source: usize, reading: &Reading, contents: Contents) {
-        self.spans += reading.stored(Kind::Span);
-        self.log_records += reading.stored(Kind::Log);
+    pub(super) fn add(&mut self, source: usize, judgement: &Judgement, contents: Contents) {
+        self.spans += judgement.stored(Kind::Span);
+        self.log_records += judgement.stored(Kind::Log);
         let Contents { family, is_foreign, ignored, problems, .. } = contents;
         let file = &mut self.files[source];
-        for (reason, records) in reading.ignored.iter().chain(&ignored) {
+        for (reason, records) in judgement.ignored.iter().chain(&ignored) {
             *file.ignored.entry(reason).or_default() += records;
         }
-        for (reason, records) in &reading.refused {
+        for (reason, records) in &judgement.refused {
             *self.refused.entry(reason).or_default() += records;
         }
-        file.was_read |= family.is_some() || (problems.is_empty() && !is_foreign) || !reading.batch.evidence.is_empty();
+        file.was_read |=
+            family.is_some() || (problems.is_empty() && !is_foreign) || !judgement.batch.evidence.is_empty();
         (file.family, file.has_foreign_part) = (file.family.or(family), file.has_foreign_part || is_foreign);
         problems.into_iter().for_each(|problem| self.add_problem(source, problem));
     }

@@ -12,7 +12,7 @@ use rand::{Rng, SeedableRng};
 use super::super::counts::{Counts, Place, Subject};
 use super::super::detect::{History, discoveries};
 use super::super::measure::Measure::FailureRate;
-use super::super::series::{Step, Threshold, is_testable, rises};
+use super::super::series::{Step, Strictness, is_testable, rises};
 use super::super::steps::{self, WEEK};
 use super::super::totals::Totals;
 use super::release;
@@ -94,7 +94,7 @@ impl Watched {
             let first = self.0.partition_point(|step| step.start < *release);
             self.0.iter_mut().skip(first).take(1).for_each(|step| step.follows_change = true);
         }
-        let rises = rises(FailureRate, &self.0, Threshold::TO_BEGIN);
+        let rises = rises(FailureRate, &self.0, Strictness::TO_BEGIN);
         rises.iter().filter(|rise| self.0[rise.step].start >= now - WEEK).map(|rise| rise.chance).reduce(f64::min)
     }
 }

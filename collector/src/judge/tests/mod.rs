@@ -69,13 +69,13 @@ impl Bench {
         Request { scopes: vec![Scope { resource: entries(&self.resource), records, ..Scope::default() }] }
     }
 
-    fn read(&self, records: &[(Record, Json)]) -> Reading {
+    fn read(&self, records: &[(Record, Json)]) -> Judgement {
         let arena = Bump::new();
         self.collector.read(&self.request(records, &arena), &arena, ARRIVAL)
     }
 
     fn store(&mut self, records: &[(Record, Json)]) -> Vec<Evidence> {
-        let Reading { batch, receipt, .. } = self.read(records);
+        let Judgement { batch, receipt, .. } = self.read(records);
         batch.entries.into_iter().for_each(|entry| self.catalog.add(entry));
         self.collector.stored(receipt);
         batch.evidence.decode().unwrap()
