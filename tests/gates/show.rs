@@ -21,7 +21,7 @@ fn a_run_is_told_with_its_failure_reaction_tier_decision_and_link() {
     let shown = Vec::from_iter(shown.split_whitespace()).join(" ");
     for saying in [
         "3 calls, 1 failed",
-        "get_order ok 500 ms admin",
+        "get_order ok 500 ms ~4 admin",
         "refund_order invalid_arguments 500 ms irreversible (guess)",
         "missing required parameter",
         "reason: required",
