@@ -2,6 +2,8 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
+use futures::stream::BoxStream;
 use parquet::file::properties::WriterPropertiesBuilder;
 
 use callgauge_model::{Catalog, Group, Redacted, Time};
@@ -12,6 +14,23 @@ pub struct DerivedTable {
     pub schema: SchemaRef,
     /// Chooses the encodings of its columns.
     pub tune: Box<dyn Fn(WriterPropertiesBuilder) -> WriterPropertiesBuilder + Send + Sync>,
+}
+
+pub type Batches = BoxStream<'static, Result<RecordBatch, ArrowError>>;
+
+/// A summary of one table, which is stored with each sealed segment. It must be additive: the roll-ups of several
+/// segments, one after the other, must answer what the roll-up of all their rows would.
+pub struct RollUp {
+    pub name: &'static str,
+    /// It rises whenever the rows or the columns change. A later version must keep the columns of the earlier ones.
+    pub version: u32,
+    pub schema: SchemaRef,
+    /// The derived table that it is made from, or [`EVIDENCE`](crate::EVIDENCE).
+    pub table: &'static str,
+    /// The columns that it reads, in the table's order. Text and bytes may be asked for as dictionaries.
+    pub reads: SchemaRef,
+    /// Turns the live rows of the table into those of the roll-up.
+    pub roll: Box<dyn Fn(Batches) -> Batches + Send + Sync>,
 }
 
 /// What deriving one group gave.
@@ -30,6 +49,10 @@ pub trait Deriver: Send + Sync {
     fn version(&self) -> u32;
 
     fn tables(&self) -> Vec<DerivedTable>;
+
+    fn roll_ups(&self) -> Vec<RollUp> {
+        Vec::new()
+    }
 
     /// Starts on the tables of one segment. No two segments of a snapshot share a `segment` number.
     fn start<'a>(&'a self, segment: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a>;

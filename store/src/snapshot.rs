@@ -47,9 +47,18 @@ pub struct TableFile {
     pub deleted: Vec<Range<u64>>,
     /// The least and the greatest start of the runs that it is about.
     pub run_times: Option<(Time, Time)>,
+    /// The team whose store holds it.
+    pub team: Option<Arc<str>>,
+    /// The stored roll-ups of its segment, each with its name and its version.
+    pub roll_ups: Vec<(String, u32, TableFile)>,
 }
 
 impl TableFile {
+    /// The file of a [`RollUp`](crate::RollUp) of exactly this segment's live rows, if one is stored.
+    pub fn roll_up(&self, name: &str, version: u32) -> Option<&Self> {
+        self.roll_ups.iter().find(|stored| stored.0 == name && stored.1 >= version).map(|stored| &stored.2)
+    }
+
     fn of(segment: &Segment, table: &Table) -> Option<Self> {
         let file = table.file.as_ref().filter(|_| table.live_rows() > 0)?;
         Some(Self {
@@ -58,6 +67,8 @@ impl TableFile {
             rows: table.rows,
             deleted: table.deleted.clone(),
             run_times: segment.run_times.map(|bounds| (Time(bounds.0), Time(bounds.1))),
+            team: None,
+            roll_ups: Vec::new(),
         })
     }
 }

@@ -52,7 +52,8 @@ impl Ticket {
 
     pub fn file(&self) -> TableFile {
         let (location, size) = (self.file.name.as_str().into(), self.file.size);
-        TableFile { location, size, rows: self.rows, deleted: self.deleted.clone(), run_times: None }
+        let (rows, deleted) = (self.rows, self.deleted.clone());
+        TableFile { location, size, rows, deleted, run_times: None, team: None, roll_ups: Vec::new() }
     }
 }
 
