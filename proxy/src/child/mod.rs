@@ -6,6 +6,7 @@
 
 mod keeper;
 mod process;
+mod search_path;
 mod signals;
 
 pub use keeper::keep;

@@ -11,6 +11,7 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use tokio::process::{ChildStdin, ChildStdout, Command};
 
+use super::search_path;
 use super::signals::Signals;
 
 /// The signal that tells a keeper to end its command.
@@ -53,6 +54,7 @@ impl Child {
         let mut command = Command::new(own);
         // Under another name, it is spared by a signal to every `callgauge`.
         command.arg0("cg").args([KEEPER_COMMAND, &std::process::id().to_string(), "--"]).args(words);
+        command.envs(search_path::corrected().map(|path| ("PATH", path)));
         configure(&mut command);
         let mut keeper = command.spawn()?;
         Ok(Self { stdin: keeper.stdin.take(), stdout: keeper.stdout.take(), keeper, was_told_to_stop: false })
