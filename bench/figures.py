@@ -1,5 +1,6 @@
 """Measurements, their medians, and Markdown tables of them."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,8 +21,6 @@ class Cost(NamedTuple):
     disk_bytes: float = math.nan
     compact_cpu_s: float = math.nan
     compact_peak_mb: float = math.nan
-    label_cpu_s: float = math.nan
-    label_peak_mb: float = math.nan
 
     @property
     def wall_ms(self) -> float:
@@ -50,7 +49,12 @@ def text(cell: Cell) -> str:
     return f"{cell:,.0f}" if isinstance(cell, int) or cell >= 100 else f"{cell:.3g}"
 
 
+def print_row(cells: Iterable[Cell]) -> None:
+    print(f"| {' | '.join(map(text, cells))} |", flush=True)
+
+
 def table(title: str, note: str, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    lines = [header, ["---", *["---:"] * (len(header) - 1)], *([text(cell) for cell in row] for row in rows)]
+    """Each row is printed as soon as it is known, and `print_row` can add more."""
     print(f"\n## {title}\n\n{note}\n")
-    print("\n".join(f"| {' | '.join(line)} |" for line in lines), flush=True)
+    for row in itertools.chain([header, ["---", *["---:"] * (len(header) - 1)]], rows):
+        print_row(row)

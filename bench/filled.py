@@ -1,7 +1,6 @@
-"""Stores that the example agent has filled, and the time that it takes to read them."""
+"""The time that it takes to read a filled store."""
 
 import itertools
-import json
 import shlex
 import tempfile
 import time
@@ -9,55 +8,19 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
-from pathlib import Path
 from threading import Event
 
 from bench import agent, readings, senders
 from bench.figures import Cost, medians
-from bench.processes import Failed
+from bench.filling import END, stamp
 from bench.settings import Bench
 from bench.store import Serving, Store
 
-CALLS_PER_RUN = 3.6
-END = datetime(2026, 1, 1, tzinfo=UTC)
-MONTH = ["--lean", "--days=30", "--versions=1.0.0,1.1.0,2.0.0,2.1.0"]
+RECENT = END - timedelta(days=3)
 LIVE_RUNS_PER_SECOND = 500
 asked = itertools.count(1)
-
-
-def stamp(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def month_of(calls: int) -> list[str]:
-    return [*MONTH, f"--runs={round(calls / CALLS_PER_RUN)}"]
-
-
-def fill(store: Store, flags: list[str]) -> Cost:
-    """Streams labelled runs into the store. What `label` costs, with its own compaction, is kept apart."""
-    with tempfile.NamedTemporaryFile(dir=store.bench.scratch, suffix=".jsonl") as labels:
-        with store.serving() as serving:
-            totals = agent.play(
-                store.bench, "send", serving.traces_url, "--end", stamp(END), "--labels", labels.name, *flags
-            )
-            ingest = serving.server.stop()
-        cost = store.compact_after(ingest)
-        label = store.run("label", labels.name)
-    store.expect("calls", json.loads(totals)["calls"])
-    return cost._replace(label_cpu_s=label.cpu_s, label_peak_mb=label.peak_mb)
-
-
-def kept_store(bench: Bench, name: str, flags: list[str]) -> tuple[Store, Cost]:
-    def make(folder: Path) -> None:
-        store = Store(bench, str(folder / "data"))
-        (folder / "cost.json").write_text(json.dumps(fill(store, flags)._replace(disk_bytes=store.settled_bytes())))
-
-    folder = bench.made(f"store-{name}", make)
-    store = Store(bench, str(folder / "data"))
-    store.run("compact")  # another build may have derived its tables
-    return store, Cost(*json.loads((folder / "cost.json").read_text()))
 
 
 @dataclass(frozen=True)
@@ -86,10 +49,15 @@ class Reader:
         return Cost(wall_s=time.perf_counter() - began, peak_mb=self.serving.server.peak_mb())
 
 
+def ids_at(store: Store, moment: datetime) -> dict[str, str]:
+    """The ids of a run, and of a trace, in the day that begins then."""
+    day = f"time BETWEEN '{stamp(moment)}' AND '{stamp(moment + timedelta(days=1))}'"
+    return {name: store.ask(f"SELECT min({name}_id) FROM calls WHERE {day}") for name in ("run", "trace")}
+
+
 @contextmanager
 def reader(store: Store) -> Iterator[Reader]:
-    middle = f"FROM calls WHERE time > '{stamp(END - timedelta(days=3))}' ORDER BY time LIMIT 1"
-    ids = {"run": store.ask(f"SELECT run_id {middle}"), "trace": store.ask(f"SELECT trace_id {middle}")}
+    ids = ids_at(store, RECENT)
     with store.serving() as serving:
         senders.request(serving.api, "/api/v1/summary")  # a dashboard's server has been asked before
         yield Reader(store, serving, ids)
@@ -123,9 +91,7 @@ def time_readings(bench: Bench, readers: dict[str, Reader]) -> dict[str, dict[st
     ways = dict.fromkeys(readings.COMMANDS, Reader.command) | dict.fromkeys(readings.ENDPOINTS, Reader.endpoint)
     costs = {}
     for line in (line for line in ways if bench.match.search(line)):
-        try:
+        costs[line] = dict.fromkeys(readers, Cost())
+        with bench.attempt(f"`{line}`"):
             costs[line] = medians(bench.repeats, {name: partial(ways[line], on, line) for name, on in readers.items()})
-        except Failed as failure:
-            bench.fail(f"`{line}`", failure)
-            costs[line] = dict.fromkeys(readers, Cost())
     return costs

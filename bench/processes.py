@@ -50,9 +50,12 @@ class Server:
     def reset_peak(self) -> None:
         Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
 
+    def settle(self) -> None:
+        workload.settle(self.process.pid, quiet=1, limit=3600)
+
     def stop(self) -> Cost:
         """Lets work in the background finish, and gives the cost of the server's whole life."""
-        workload.settle(self.process.pid, quiet=1, limit=3600)
+        self.settle()
         peak_mb = self.peak_mb()
         self.process.terminate()
         _, status, usage = os.wait4(self.process.pid, 0)

@@ -4,6 +4,9 @@ In a line, `{run}` and `{trace}` are ids from the store, `{last_hour}` is when i
 range over nearly all of it that was not asked before, and `{folder}` is an empty folder.
 """
 
+TRACE_BY_ID = "sql \"SELECT * FROM spans WHERE trace_id = '{trace}'\""
+COMPARE = "compare --baseline \"version = '1.0.0'\" --candidate \"version = '2.0.0'\""
+
 COMMANDS = [
     "report",
     "report --by version --format json",
@@ -15,8 +18,8 @@ COMMANDS = [
     "audit",
     "doctor",
     "show {run}",
-    "sql \"SELECT * FROM spans WHERE trace_id = '{trace}'\"",
-    "compare --baseline \"version = '1.0.0'\" --candidate \"version = '2.0.0'\"",
+    TRACE_BY_ID,
+    COMPARE,
     "check --min recovery=0.1",
     "check --sequences 0 --save-baseline {folder}/baseline.json",
     "label --template --sample 100",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import grpc
 
-from bench.processes import HOST, Failed
+from bench.processes import HOST, START_SECONDS, Failed
 
 CONNECTIONS = 4
 ATTEMPTS = 60
@@ -20,6 +20,19 @@ def request(port: int, path: str, body: bytes | None = None, content_type: str =
     """One request on a connection of its own."""
     with closing(http.client.HTTPConnection(HOST, port, timeout=600)) as connection:
         return exchange(connection, path, body, content_type)
+
+
+def wait_until_ready(port: int, path: str) -> None:
+    """For a server that listens before it can work."""
+    deadline = time.monotonic() + START_SECONDS
+    while True:
+        try:
+            request(port, path)
+            return
+        except Failed:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
 
 
 def exchange(connection: http.client.HTTPConnection, path: str, body: bytes | None, content_type: str) -> bytes:

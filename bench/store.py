@@ -1,15 +1,16 @@
 """A callgauge store, reached as users reach it: through the binary, with default settings."""
 
 import json
+import shlex
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from bench import processes
+from bench import processes, senders
 from bench.figures import Cost
 from bench.processes import HOST, Failed, Server
 from bench.settings import Bench
@@ -26,20 +27,34 @@ class Serving:
     def traces_url(self) -> str:
         return f"http://{HOST}:{self.http}/v1/traces"
 
+    def metrics(self) -> dict[str, float]:
+        lines = senders.request(self.api, "/metrics").decode().splitlines()
+        samples = (line.removeprefix("callgauge_").rpartition(" ") for line in lines if not line.startswith("#"))
+        return {name: float(value) for name, _, value in samples}
+
 
 @dataclass(frozen=True)
 class Store:
     bench: Bench
     location: str
-    bucket_access: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def environment(self) -> dict[str, str]:
         own = {"HOME": str(self.bench.scratch), "CALLGAUGE_DATA": self.location, "CALLGAUGE_HASH_KEY": "benchmark key"}
-        return {**own, **self.bucket_access}
+        return {**own, **self.variables}
+
+    def with_grace(self, period: str) -> "Store":
+        """The same store, in which replaced files are deleted after this time."""
+        settings = self.bench.scratch / f"grace-{period}.toml"
+        settings.write_text(f'[store]\ngrace = "{period}"\n')
+        return replace(self, variables={**self.variables, "CALLGAUGE_CONFIG": str(settings)})
 
     def run(self, *words: str | Path) -> Cost:
         return processes.run([self.bench.binary, *words], self.environment)[1]
+
+    def run_line(self, line: str) -> Cost:
+        return self.run(*shlex.split(line))
 
     def ask(self, query: str) -> Any:
         """The first value of the first row."""
@@ -52,10 +67,11 @@ class Store:
             raise Failed(f"{rows} {table} were sent, and the store has {stored}")
 
     @contextmanager
-    def serving(self) -> Iterator[Serving]:
+    def serving(self, api_only: bool = False) -> Iterator[Serving]:
         ports = processes.free_ports(3)
         flags = [f"--{name}={HOST}:{port}" for name, port in zip(("otlp-grpc", "otlp-http", "api"), ports, strict=True)]
-        with processes.started([self.bench.binary, "serve", *flags], self.environment, ports) as server:
+        command: processes.Words = [self.bench.binary, "serve", *flags, *(["--role=api"] if api_only else [])]
+        with processes.started(command, self.environment, ports[2:] if api_only else ports) as server:
             yield Serving(server, *ports)
 
     def receive(self, send: Callable[[Serving], object]) -> Cost:
@@ -69,12 +85,13 @@ class Store:
         cpu_s = ingest.cpu_s + compact.cpu_s
         return Cost(cpu_s=cpu_s, peak_mb=ingest.peak_mb, compact_cpu_s=compact.cpu_s, compact_peak_mb=compact.peak_mb)
 
-    def settled_bytes(self) -> int:
-        """The size on disk once the files that compaction replaced have gone."""
-        settings = self.bench.scratch / "short-grace.toml"
-        settings.write_text('[store]\ngrace = "1s"\n')
+    def settle(self) -> None:
+        """Deletes the files that compaction replaced."""
         time.sleep(2)
-        self.run("compact", "--config", settings)
+        self.with_grace("1s").run("compact")
+
+    def settled_bytes(self) -> int:
+        self.settle()
         return folder_bytes(Path(self.location))
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
-from bench import agent, filled, processes, senders
+from bench import agent, filled, filling, processes, senders
 from bench.figures import Cell, Cost, medians, ratio, table
 from bench.parts import ways_in
 from bench.processes import HOST, Failed
@@ -22,6 +22,8 @@ BUCKET = "bench"
 @contextmanager
 def minio(bench: Bench) -> Iterator[ways_in.NewStore]:
     """Starts MinIO, and gives a maker of empty stores in it."""
+    if bench.minio is None:
+        raise Failed("it needs --minio")
     (port,) = processes.free_ports(1)
     user, password, prefixes = "bench", secrets.token_hex(16), itertools.count()
     access = {
@@ -35,22 +37,9 @@ def minio(bench: Bench) -> Iterator[ways_in.NewStore]:
         (Path(folder) / BUCKET).mkdir()
         environment = {"MINIO_ROOT_USER": user, "MINIO_ROOT_PASSWORD": password, "HOME": str(bench.scratch)}
         environment |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
-        with processes.started([str(bench.minio), "server", folder, f"--address={HOST}:{port}"], environment, [port]):
-            wait_until_ready(port)
+        with processes.started([bench.minio, "server", folder, f"--address={HOST}:{port}"], environment, [port]):
+            senders.wait_until_ready(port, "/minio/health/cluster")
             yield lambda: nullcontext(Store(bench, f"s3://{BUCKET}/{next(prefixes)}", access))
-
-
-def wait_until_ready(port: int) -> None:
-    """MinIO listens before it can store."""
-    deadline = time.monotonic() + processes.START_SECONDS
-    while True:
-        try:
-            senders.request(port, "/minio/health/cluster")
-            return
-        except Failed:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.2)
 
 
 def timed_ingest(store: Store, folder: Path) -> Cost:
@@ -84,9 +73,12 @@ def print_ingest(bench: Bench, on_bucket: ways_in.NewStore) -> None:
 
 
 def print_reading(bench: Bench, remote: Store) -> None:
-    month = filled.month_of(bench.size.large_store_calls)
-    local, _ = filled.kept_store(bench, "large", month)
-    filled.fill(remote, month)
+    large = filling.large(bench)
+    large.label()
+    local, traffic = large.store, large.traffic
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as labels:
+        remote.expect("calls", filling.fill(remote, traffic, filling.Sent(), traffic.days, labels=Path(labels)).calls)
+        filling.label(remote, Path(labels))
     with filled.reader(local) as disk, filled.reader(remote) as bucket:
         idle = filled.time_readings(bench, {"disk": disk, "bucket": bucket})
         with filled.under_ingest(bucket):

@@ -2,17 +2,17 @@
 
 from datetime import timedelta
 
-from bench import filled, versus_duckdb, workload
+from bench import filled, filling, versus_duckdb, workload
 from bench.figures import table
 from bench.parts import peer
-from bench.settings import Bench
+from bench.settings import CALLS_PER_RUN, MONTH, Bench
 from bench.store import Serving, empty_store
 
 
 def run(bench: Bench) -> None:
-    start = int((filled.END - timedelta(days=2)).timestamp())
+    start = int((filling.END - timedelta(days=2)).timestamp())
     load = peer.load(bench, "to copy", bench.size.workload_runs, lean=True, batch=peer.BATCH, start=start)
-    copies = max(1, round(bench.size.large_store_calls / load.calls))
+    copies = max(1, round(bench.size.daily_runs * MONTH * CALLS_PER_RUN / load.calls))
 
     def send(serving: Serving) -> None:
         workload.send(load.folder, serving.traces_url, pid=None, connections=4, copies=copies, quiet=0, limit=0)

@@ -84,13 +84,18 @@ def figures(cost: Cost, spans: int) -> dict[str, float]:
     }
 
 
-def run(bench: Bench) -> None:
+def loads(bench: Bench) -> list[tuple[str, int, bool, int, int]]:
+    """Each has a name, its runs, whether it is lean, the spans of a request, and the connections."""
     size = bench.size
-    for name, runs, lean, batch, connections in [
+    return [
         ("full", size.workload_runs, False, BATCH, 4),
         ("lean", size.workload_runs * 4, True, BATCH, 4),
         ("single spans", size.single_span_runs, False, 1, 1),
-    ]:
+    ]
+
+
+def run(bench: Bench) -> None:
+    for name, runs, lean, batch, connections in loads(bench):
         sent = load(bench, name, runs, lean, batch)
         trials = {side.__name__: partial(side, bench, sent, connections) for side in (ours, theirs)}
         *sides, disk = medians(bench.repeats, trials | {"disk": partial(two_syncs, bench)}).values()
