@@ -6,6 +6,7 @@ use std::time::Duration;
 use callgauge_model::Time;
 
 use crate::compaction::{Clock, Compaction, CompactionSummary, Expiry};
+use crate::inbox_file::InboxFile;
 use crate::storage::Storage;
 use crate::{Deriver, Error, Result, Store, lock};
 
@@ -35,7 +36,7 @@ impl Store {
         self.storage
             .retry_off_thread(async |storage| {
                 let (inbox, manifest) = storage.look().await?;
-                let waiting = manifest.unconsumed(inbox);
+                let waiting: Vec<_> = InboxFile::joined(&manifest.unconsumed(inbox)).collect();
                 let (files, rows) = (waiting.len() as u64, waiting.iter().map(|file| file.rows as u64).sum());
                 let broken = lock(&storage.files.broken).clone();
                 let mut rebuildable = manifest.segments.iter().flat_map(|segment| segment.rebuildable());

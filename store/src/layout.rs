@@ -1,11 +1,10 @@
 //! The names of a store's files, each written and read in one place.
 
-use callgauge_model::{Hash, Time};
+use callgauge_model::Hash;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 
-use crate::backend::Listed;
 use crate::{Error, Result};
 
 /// The version of the stored format. Every file holds it.
@@ -34,35 +33,6 @@ pub(crate) fn parquet_properties() -> WriterPropertiesBuilder {
 pub(crate) fn checksum(bytes: &[u8]) -> u64 {
     let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(bytes).as_bytes();
     u64::from_be_bytes([a, b, c, d, e, f, g, h])
-}
-
-/// A file of the inbox. Its name says enough to plan a compaction, and to tell whether the content is whole.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct InboxFile {
-    pub arrival: Time,
-    pub rows: usize,
-    pub entries: usize,
-    pub checksum: u64,
-    pub size: u64,
-}
-
-impl InboxFile {
-    pub fn name(&self) -> String {
-        format!("{INBOX}/{:019}-{}-{}-{:016x}.parquet", self.arrival.0, self.rows, self.entries, self.checksum)
-    }
-
-    /// Reads a name from a listing. It gives `None` for a file that the store did not write.
-    pub fn parse(listed: &Listed) -> Option<Self> {
-        let mut parts = within(INBOX, &listed.name)?.strip_suffix(".parquet")?.split('-');
-        let file = Self {
-            arrival: Time(parts.next()?.parse().ok()?),
-            rows: parts.next()?.parse().ok()?,
-            entries: parts.next()?.parse().ok()?,
-            checksum: u64::from_str_radix(parts.next()?, 16).ok()?,
-            size: listed.size,
-        };
-        (file.name() == listed.name).then_some(file)
-    }
 }
 
 /// The names of a manifest and of its copy. The first commits it. The copy is read if the first is lost or damaged.

@@ -1,7 +1,7 @@
 //! The store: what is kept of traces, and the files that keep it.
 //!
 //! - A batch is acknowledged only once the inbox file that holds it is durable.
-//! - No file is ever changed or overwritten. The highest manifest says which ones count.
+//! - No file is ever changed or overwritten, except that the inbox's logs grow. The highest manifest says which count.
 //! - Each record lies in exactly one live group, and a group in exactly one segment.
 //! - No byte is used before its checksum has been compared.
 //!
@@ -17,8 +17,12 @@ mod documents;
 mod error;
 mod filing;
 mod forget;
+mod frames;
 mod groups;
 mod inbox;
+mod inbox_cache;
+mod inbox_file;
+mod inbox_writer;
 mod index_key;
 mod keys;
 mod layout;
@@ -28,6 +32,7 @@ mod records;
 mod references;
 mod row;
 mod runs;
+mod salvage;
 mod segment;
 mod settings;
 mod sizes;

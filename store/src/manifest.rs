@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::checksummed::ChecksummedFile;
+use crate::inbox_file::InboxFile;
 use crate::index_key::IndexKey;
-use crate::layout::{FORMAT, InboxFile, check_format, checksum};
+use crate::layout::{FORMAT, check_format, checksum};
 use crate::segment::Segment;
 use crate::{Error, Result, Settings};
 

@@ -1,9 +1,10 @@
-//! The format of inbox files and of the catalogue file: Parquet with one column of CBOR arrays.
+//! The records in the inbox and in the catalogue file. Each is a CBOR array.
 //!
-//! Most of these files are small and live for seconds, and each further column would cost more than their rows do.
+//! A *page* has records one after the other, each after its length as a little-endian `u32`. A frame of the inbox holds
+//! one page. So does a Parquet file with the one column `record`, in its plain encoding.
 //!
 //! ```text
-//! [0, origin]                 numbered from 0, in the order of the file
+//! [0, origin]                 numbered from 0, in the order of the frame or the Parquet file
 //! [1, trace_id, span_id, parent_span_id, source, name, start, end, arrival, status, anchor kind, anchor id,
 //!     origin number, facts]
 //! [2, catalogue entry]
@@ -13,7 +14,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{BinaryArray, RecordBatch};
-use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::buffer::Buffer;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use bytes::Bytes;
 use callgauge_model::{Anchor, Entry, Evidence, Origin};
@@ -33,19 +34,20 @@ use crate::{EncodedEvidence, Error, Result};
 
 const ORIGIN_TAG: u8 = 0;
 const ENTRY_TAG: u8 = 2;
+const LENGTH_BYTES: usize = 4;
 
 type Failure = Box<dyn std::error::Error>;
 
 static SCHEMA: LazyLock<SchemaRef> =
     LazyLock::new(|| Arc::new(Schema::new(vec![Field::new("record", DataType::Binary, false)])));
 
-/// Encodes a whole file.
-pub(crate) fn encode<'a>(
-    evidence: impl IntoIterator<Item = &'a EncodedEvidence>,
-    entries: impl IntoIterator<Item = &'a Entry>,
-) -> Result<Vec<u8>> {
+/// Encodes a Parquet file.
+pub(crate) fn encode(evidence: &[&EncodedEvidence], entries: &[&Entry]) -> Result<Vec<u8>> {
+    let mut page = Vec::new();
+    write_page(evidence, entries, &mut page)?;
     let write = || -> Result<_, Failure> {
-        let records = join(evidence, entries)?;
+        let ranges = ranges_in(&page).collect::<Result<Vec<_>, _>>()?;
+        let records = BinaryArray::from_iter_values(ranges.into_iter().map(|range| &page[range]));
         let properties = parquet_properties()
             .set_dictionary_enabled(false)
             .set_encoding(Encoding::PLAIN)
@@ -59,40 +61,55 @@ pub(crate) fn encode<'a>(
     write().map_err(Error::internal)
 }
 
-/// Builds a file's one column.
-fn join<'a>(
-    evidence: impl IntoIterator<Item = &'a EncodedEvidence>,
-    entries: impl IntoIterator<Item = &'a Entry>,
-) -> Result<BinaryArray, Failure> {
-    let (mut column, mut ends) = (Vec::new(), vec![0]);
-    let mut origins: HashMap<*const Origin, usize> = HashMap::default();
-    for entry in entries {
-        minicbor::encode((ENTRY_TAG, entry), Output(&mut column))?;
-        ends.push(column.len().try_into()?);
+/// Appends a page to `page`.
+pub(crate) fn write_page(evidence: &[&EncodedEvidence], entries: &[&Entry], page: &mut Vec<u8>) -> Result<()> {
+    fn add(page: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>) -> Result<(), Failure>) -> Result<()> {
+        page.extend_from_slice(&[0; LENGTH_BYTES]);
+        let start = page.len();
+        write(page).map_err(Error::internal)?;
+        let length = u32::try_from(page.len() - start).map_err(Error::internal)?;
+        page[start - LENGTH_BYTES..start].copy_from_slice(&length.to_le_bytes());
+        Ok(())
     }
+    page.reserve(evidence.iter().map(|part| part.bytes.len() + 2 * LENGTH_BYTES * part.len()).sum::<usize>() + 512);
+    for entry in entries {
+        add(page, |page| Ok(minicbor::encode((ENTRY_TAG, entry), Output(page))?))?;
+    }
+    let mut origins: HashMap<*const Origin, usize> = HashMap::default();
     for EncodedEvidence { bytes, rows } in evidence {
-        column.reserve(bytes.len() + 4 * rows.len());
         for row in rows {
             let next = origins.len();
             let origin = *origins.entry(Arc::as_ptr(&row.origin)).or_insert(next);
             if origin == next {
-                minicbor::encode((ORIGIN_TAG, &*row.origin), Output(&mut column))?;
-                ends.push(column.len().try_into()?);
+                add(page, |page| Ok(minicbor::encode((ORIGIN_TAG, &*row.origin), Output(page))?))?;
             }
-            column.extend_from_slice(&bytes[row.head.clone()]);
-            minicbor::encode(origin, Output(&mut column))?;
-            column.extend_from_slice(&bytes[row.facts.clone()]);
-            ends.push(column.len().try_into()?);
+            add(page, |page| {
+                page.extend_from_slice(&bytes[row.head.clone()]);
+                minicbor::encode(origin, Output(page))?;
+                page.extend_from_slice(&bytes[row.facts.clone()]);
+                Ok(())
+            })?;
         }
     }
-    Ok(BinaryArray::try_new(OffsetBuffer::new(ends.into()), column.into(), None)?)
+    Ok(())
+}
+
+/// Where each record of a page lies.
+fn ranges_in(page: &[u8]) -> impl Iterator<Item = Result<Range<usize>, &'static str>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let length = u32::from_le_bytes(*page.get(end..)?.first_chunk()?) as usize;
+        end += LENGTH_BYTES + length;
+        Some(if end <= page.len() { Ok(end - length..end) } else { Err("a record is cut short") })
+    })
 }
 
 impl EncodedEvidence {
     /// The rows as they would be read from the store.
     pub fn decode(&self) -> Result<Vec<Evidence>> {
-        let mut records = Records::default();
-        records.add_file("a batch".into(), encode([self], [])?.into())?;
+        let (mut records, mut page) = (Records::default(), Vec::new());
+        write_page(&[self], &[], &mut page)?;
+        records.add_page(page.into(), &mut Vec::new()).map_err(Error::internal)?;
         records.rows.iter().map(|row| row.decode()).collect()
     }
 }
@@ -106,7 +123,7 @@ pub(crate) struct Records {
 }
 
 impl Records {
-    /// Adds a file's records. `file` is its path, for messages.
+    /// Adds a Parquet file's records. `file` is its path, for messages.
     pub fn add_file(&mut self, file: String, content: Bytes) -> Result<()> {
         let damaged = |reason: &dyn ToString| Error::Damaged { file: file.clone(), reason: reason.to_string() };
         let reader = SerializedFileReader::new(content).map_err(|error| damaged(&error))?;
@@ -125,16 +142,16 @@ impl Records {
                 let Page::DataPage { buf, encoding: Encoding::PLAIN, .. } = page? else {
                     return Err("a page is of an unknown kind".into());
                 };
-                let page = Buffer::from(buf);
-                let mut rest = page.as_slice();
-                while let Some((length, after)) = rest.split_first_chunk() {
-                    let (start, length) = (page.len() - after.len(), u32::from_le_bytes(*length) as usize);
-                    rest = after.get(length..).ok_or("a record is cut short")?;
-                    self.add_record(&page, start..start + length, &mut origins)?;
-                }
+                self.add_page(buf, &mut origins)?;
             }
         }
         Ok(())
+    }
+
+    /// Adds the records of a page. `origins` has those that earlier pages have numbered.
+    pub fn add_page(&mut self, page: Bytes, origins: &mut Vec<Arc<StoredOrigin>>) -> Result<(), Failure> {
+        let page = Buffer::from(page);
+        ranges_in(&page).try_for_each(|range| self.add_record(&page, range?, origins))
     }
 
     fn add_record(

@@ -5,14 +5,14 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use crate::ENTRY_LEASE;
-use crate::layout::InboxFile;
+use crate::inbox_file::InboxFile;
 use crate::segment::Segment;
 
 /// How many segments of one size class are merged, and how many times larger each class is than the one before.
 const FAN: u64 = 4;
 const SIZE_CLASSES: u32 = 4;
-/// The most compressed bytes in a chunk of inbox files. This matters where rows are unusually large.
-const CHUNK_BYTES: u64 = 24 << 20;
+/// The most bytes in a chunk of inbox files. This matters where rows are unusually large.
+const CHUNK_BYTES: u64 = 32 << 20;
 /// The most files in a chunk. This bounds the list of consumed files in a manifest.
 const CHUNK_FILES: usize = 2048;
 
@@ -43,18 +43,20 @@ impl Sizes {
         self.chunk_rows as u64 * 4 / 5
     }
 
-    /// Splits files into chunks of about equal size, so that the last one is not tiny.
+    /// Splits files into chunks of about equal size, so that the last one is not tiny. A log is never split.
     pub fn chunks(self, mut files: &[InboxFile]) -> impl Iterator<Item = &[InboxFile]> {
-        let total: usize = files.iter().map(|file| file.rows).sum();
-        let share = total.div_ceil(total.div_ceil(self.chunk_rows).max(1)).max(1);
+        let (rows, bytes) = files.iter().fold((0, 0), |(rows, bytes), file| (rows + file.rows, bytes + file.size));
+        let share = rows.div_ceil(rows.div_ceil(self.chunk_rows).max(bytes.div_ceil(CHUNK_BYTES) as usize).max(1));
         std::iter::from_fn(move || {
-            let (mut rows, mut bytes) = (0, 0);
-            let fits = |file: &&InboxFile| {
-                let fits = rows < share && bytes < CHUNK_BYTES;
-                (rows, bytes) = (rows + file.rows, bytes + file.size);
-                fits
-            };
-            let count = files.iter().take(CHUNK_FILES).take_while(fits).count();
+            let (mut rows, mut bytes, mut count) = (0, 0, 0);
+            for stretches in files.chunk_by(InboxFile::is_in_file_of).take(CHUNK_FILES) {
+                for stretch in stretches {
+                    (rows, bytes, count) = (rows + stretch.rows, bytes + stretch.size, count + 1);
+                }
+                if rows >= share.max(1) || bytes >= CHUNK_BYTES {
+                    break;
+                }
+            }
             files.split_off(..count).filter(|chunk| !chunk.is_empty())
         })
     }

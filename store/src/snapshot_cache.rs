@@ -8,7 +8,7 @@ use callgauge_model::Time;
 use itertools::Itertools;
 
 use crate::compaction::{Clock, Compaction, CompactionSummary, Mode};
-use crate::layout::InboxFile;
+use crate::inbox_file::InboxFile;
 use crate::storage::Storage;
 use crate::{Deriver, Result, Snapshot, fingerprint};
 

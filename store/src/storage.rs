@@ -15,7 +15,9 @@ use tokio::runtime::Handle;
 use crate::backend::Backend;
 use crate::checksummed::{ChecksummedFile, Files};
 use crate::error::off_thread;
-use crate::layout::{InboxFile, MANIFESTS, SEGMENTS, manifest_names, manifest_number, stem_of};
+use crate::inbox_cache::InboxCache;
+use crate::inbox_file::InboxFile;
+use crate::layout::{MANIFESTS, SEGMENTS, manifest_names, manifest_number, stem_of};
 use crate::manifest::Manifest;
 use crate::sizes::Sizes;
 use crate::{Error, Result, Settings, lock};
@@ -44,6 +46,7 @@ pub(crate) struct Seen {
     /// A cache of the whole catalogue. It has the name of the catalogue file, the entries of that file and of some
     /// inbox files, and the list of those inbox files.
     pub latest_catalog: Mutex<(Option<String>, Arc<Catalog>, Vec<InboxFile>)>,
+    pub inbox: Mutex<InboxCache>,
     /// Where this process saved the store's first key, until someone asks.
     pub new_key_file: Mutex<Option<PathBuf>>,
 }

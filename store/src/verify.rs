@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::checksummed::{ChecksummedFile, Files};
+use crate::inbox_file::InboxFile;
 use crate::manifest::Manifest;
 use crate::{Error, Result, Store, lock};
 
@@ -40,12 +41,9 @@ impl Store {
                     found.push(Damage { file, reason, rebuildable, rows, name: name.into() });
                     Ok(())
                 };
-                for file in manifest.unconsumed(inbox) {
-                    match storage.read_inbox(std::slice::from_ref(&file)).await {
-                        // A compaction has taken this file in since the listing.
-                        Err(Error::Missing { .. }) => {}
-                        result => note(&file.name(), false, file.rows as u64, result.map(drop))?,
-                    }
+                for file in InboxFile::joined(&manifest.unconsumed(inbox)) {
+                    let (rows, result) = storage.verify_inbox(&file).await;
+                    note(&file.name(), false, rows, result)?;
                 }
                 // A new reader has an empty cache, so it sees the files as they are now.
                 let files = Files::new(storage.files.backend.clone());
@@ -77,6 +75,7 @@ impl Store {
             damage.iter().filter(|damage| !damage.rebuildable).map(|damage| damage.name.clone()).collect();
         self.storage
             .retry_off_thread(async move |storage| {
+                storage.salvage_inbox(|name| lost.contains(name)).await?;
                 let mut manifest = Manifest::clone(&*storage.latest_manifest().await?);
                 let is_lost = |file: &ChecksummedFile| lost.contains(&file.name);
                 manifest.segments.retain(|segment| !segment.evidence().file.iter().any(is_lost));

@@ -10,23 +10,23 @@ use itertools::Itertools;
 use tokio::sync::{oneshot, watch};
 
 use crate::batch::EncodedRow;
-use crate::error::off_thread;
+use crate::inbox_writer::InboxWriter;
 use crate::index_key::IndexKey;
-use crate::layout::{InboxFile, checksum};
 use crate::storage::Storage;
 use crate::tombstones::Tombstones;
-use crate::{Batch, EncodedEvidence, Error, Result, lock, records};
+use crate::{Batch, Error, Result, lock};
 
 /// The number of rows at which a write takes no further batch.
 const ROWS_A_WRITE: usize = 32 << 10;
-const ROWS_WORTH_A_FILE: usize = 2 << 10;
-/// The longest that a write waits for announced batches. A file of their own would cost more than their rows do.
+const ROWS_WORTH_A_SYNC: usize = 2 << 10;
+/// The longest that a write waits for announced batches. A sync of their own would cost more than their rows do.
 const LINGER: Duration = Duration::from_millis(5);
 
 #[derive(Clone)]
 pub struct Writer {
     storage: Arc<Storage>,
     queue: Arc<Mutex<Queue>>,
+    inbox: Arc<tokio::sync::Mutex<InboxWriter>>,
 }
 
 /// The batches that wait for a write. It needs no limit, since callers wait for their reply and limit their own
@@ -66,7 +66,7 @@ impl Announced {
 
 impl Writer {
     pub(crate) fn new(storage: Arc<Storage>) -> Self {
-        Self { storage, queue: Arc::default() }
+        Self { storage, queue: Arc::default(), inbox: Arc::default() }
     }
 
     /// Writes a batch. On success it is durable, and every later snapshot of any process has it. After an error it may
@@ -117,7 +117,7 @@ impl Writer {
         let announced = {
             let queue = lock(&self.queue);
             let rows: usize = queue.waiting.iter().map(|(batch, _)| batch.evidence.len()).sum();
-            ((1..ROWS_WORTH_A_FILE).contains(&rows) && !queue.announced.is_closed()).then(|| queue.announced.clone())
+            ((1..ROWS_WORTH_A_SYNC).contains(&rows) && !queue.announced.is_closed()).then(|| queue.announced.clone())
         };
         if let Some(announced) = announced {
             let _ = tokio::time::timeout(LINGER, announced.closed()).await;
@@ -144,26 +144,17 @@ impl Writer {
 
     async fn write(&self, arrival: Time, mut batches: Vec<Batch>) -> Result<()> {
         let forgotten = self.storage.last_seen_manifest().forgotten.clone();
-        let encode = move || {
-            if !forgotten.is_empty() {
-                // Compaction would drop erased records too. Dropping them here keeps them off the disk altogether.
-                let mut tombstones = Tombstones::new(&forgotten);
-                let mut keeps = |row: &EncodedRow| {
-                    !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id, row.run_id.is_some())
-                };
-                batches.iter_mut().for_each(|batch| batch.evidence.rows.retain(&mut keeps));
-            }
-            let evidence = batches.iter().map(|batch| &batch.evidence);
-            let entries = batches.iter().flat_map(|batch| &batch.entries);
-            let (rows, entry_count) = (evidence.clone().map(EncodedEvidence::len).sum(), entries.clone().count());
-            let content = records::encode(evidence, entries)?;
-            let size = content.len() as u64;
-            Ok((InboxFile { arrival, rows, entries: entry_count, checksum: checksum(&content), size }, content))
-        };
-        let (file, content) = off_thread(encode).await?;
-        if file.rows + file.entries == 0 {
+        if !forgotten.is_empty() {
+            // Compaction would drop erased records too. Dropping them here keeps them off the disk altogether.
+            let mut tombstones = Tombstones::new(&forgotten);
+            let mut keeps = |row: &EncodedRow| {
+                !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id, row.run_id.is_some())
+            };
+            batches.iter_mut().for_each(|batch| batch.evidence.rows.retain(&mut keeps));
+        }
+        if batches.iter().all(Batch::is_empty) {
             return Ok(());
         }
-        self.storage.backend().publish_unique(&file.name(), content.into()).await
+        self.inbox.lock().await.write(&self.storage, arrival, batches).await
     }
 }

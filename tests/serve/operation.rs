@@ -1,5 +1,7 @@
 //! Roles, the work in the background, and callgauge's own traces.
 
+use callgauge_model::Evidence;
+use callgauge_store::{Batch, Settings, Store};
 use prost::Message;
 use serde_json::json;
 
@@ -62,13 +64,26 @@ fn a_backlog_shows_in_the_metrics_and_is_compacted() {
     eventually(|| server.metric("compactions_total") == 1);
     server.export(&calls(1..2));
     eventually(|| server.metric("compaction_backlog_files") == 1 && server.metric("compaction_backlog_bytes") > 0);
-    let mut sent = 1;
-    while server.metric("compactions_total") == 1 {
-        sent += 1;
-        server.export(&calls(sent..sent + 1));
-    }
-    eventually(|| server.metric("compaction_backlog_files") < sent);
-    assert_eq!(count(&scratch, "calls"), sent);
+
+    // A record that has waited long makes a compaction due at once.
+    let store = Store::open(scratch.data().to_str().unwrap(), &Settings::default()).unwrap();
+    let old = Batch { evidence: [Evidence::default()].into_iter().collect(), ..Batch::default() };
+    block_on(store.writer().append(old)).unwrap();
+    eventually(|| server.metric("compactions_total") > 1 && server.metric("compaction_backlog_files") == 0);
+    assert_eq!(count(&scratch, "calls"), 1);
+}
+
+#[test]
+fn another_process_forgets_a_run_in_the_log_of_a_live_server() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    (1..4).for_each(|number| server.export(&calls(number..number + 1)));
+    let inbox = || scratch.data().join("inbox").read_dir().unwrap().count();
+    scratch.run(&["forget", &format!("{:032x}", 3)]);
+    assert_eq!(inbox(), 0);
+    server.export(&calls(3..6));
+    drop(server);
+    assert_eq!(count(&scratch, "calls"), 4);
 }
 
 #[test]

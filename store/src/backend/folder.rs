@@ -3,13 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::{Backend, Listed};
+use super::{Backend, Listed, Logs};
 use crate::error::off_thread;
 use crate::layout::{FOLDERS, MANIFESTS};
 use crate::{Error, Result};
@@ -131,6 +132,56 @@ impl Backend for Folder {
                 }
             }
             Ok(())
+        })
+        .await
+    }
+
+    fn logs(&self) -> Option<&dyn Logs> {
+        Some(self)
+    }
+}
+
+/// The empty, hidden file that says that a log is open. Closing deletes it, whereas renaming the log could hide it from
+/// a listing. It is named as an unfinished file, so one that has no log is cleared with those.
+fn open_marker(log: &Path) -> PathBuf {
+    log.with_file_name(format!("{UNFINISHED}{}", log.file_stem().unwrap_or_default().display()))
+}
+
+#[async_trait]
+impl Logs for Folder {
+    async fn start(&self, name: &str, content: Bytes) -> Result<()> {
+        self.on("write", name, move |path| {
+            // The marker comes first. Made later, it could open a log again that has been closed.
+            let marker = open_marker(path);
+            if if_present(File::create(&marker))?.is_none() {
+                create_folder(path.parent().ok_or(ErrorKind::InvalidInput)?)?;
+                File::create(&marker)?;
+            }
+            let created = Self::create_file(path, &content, 0o666).inspect_err(|_| drop(fs::remove_file(&marker)))?;
+            if created { Ok(()) } else { Err(ErrorKind::AlreadyExists.into()) }
+        })
+        .await
+    }
+
+    async fn append(&self, name: &str, at: u64, frame: Bytes, header: Bytes) -> Result<bool> {
+        self.on("write", name, move |path| {
+            // The log is opened for each write. Held open, it would keep its room and its content after its deletion.
+            let marker = open_marker(path);
+            let Some(log) = if_present(File::options().write(true).open(path))? else { return Ok(false) };
+            if !fs::exists(&marker)? {
+                return Ok(false);
+            }
+            log.write_all_at(&frame, at)?;
+            log.sync_data()?;
+            log.write_all_at(&header, 0)?;
+            fs::exists(&marker)
+        })
+        .await
+    }
+
+    async fn close(&self, names: Vec<String>) -> Result<()> {
+        self.on("delete files in", "", move |root| {
+            names.iter().try_for_each(|name| if_present(fs::remove_file(open_marker(&root.join(name)))).map(drop))
         })
         .await
     }

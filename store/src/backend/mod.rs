@@ -55,10 +55,32 @@ pub(crate) trait Backend: Send + Sync {
         Ok(())
     }
 
+    /// The way to append to files, or `None` where they can only be written whole.
+    fn logs(&self) -> Option<&dyn Logs> {
+        None
+    }
+
     /// The requests made so far, or `None` where requests cost nothing.
     fn requests(&self) -> Option<Requests> {
         None
     }
+}
+
+/// Files that one writer appends to, and that any process may close. No operation waits for another process, so one
+/// that is stopped holds nobody up.
+#[async_trait]
+pub(crate) trait Logs: Send + Sync {
+    /// Makes an open log appear, whole and durable, under a name that was never used.
+    async fn start(&self, name: &str, content: Bytes) -> Result<()>;
+
+    /// Makes `frame` durable at the log's end, which is `at`, and then writes `header` over the log's start.
+    ///
+    /// It gives `true` only if the log was still open after that, so whoever closes it will find the frame. After
+    /// `false` or an error, any part of the frame may be there, and the log must not be written again.
+    async fn append(&self, name: &str, at: u64, frame: Bytes, header: Bytes) -> Result<bool>;
+
+    /// Closes logs. This takes no room, and one that is closed or gone is no error.
+    async fn close(&self, names: Vec<String>) -> Result<()>;
 }
 
 impl dyn Backend {

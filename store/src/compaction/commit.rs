@@ -9,7 +9,8 @@ use itertools::Itertools;
 
 use super::state::{Compaction, Mode};
 use crate::checksummed::ChecksummedFile;
-use crate::layout::{InboxFile, SEGMENTS, new_stem, stem_of};
+use crate::inbox_file::InboxFile;
+use crate::layout::{SEGMENTS, new_stem, stem_of};
 use crate::manifest::{Manifest, Obsolete};
 use crate::segment::Segment;
 use crate::storage::Storage;
@@ -68,7 +69,7 @@ impl Compaction<'_> {
     pub(super) fn replace_catalog_file(&mut self) -> Result<()> {
         self.manifest.catalog_pruned = false;
         if self.mode == Mode::Commit {
-            let content = records::encode([], &self.catalog.entries().collect_vec())?;
+            let content = records::encode(&[], &self.catalog.entries().collect_vec().iter().collect_vec())?;
             let name = format!("{}.catalog.parquet", new_stem(self.manifest.number + 1)?);
             self.manifest.catalog = Some(ChecksummedFile::whole(name, content));
         }

@@ -8,12 +8,14 @@ use super::gather::Gathered;
 use super::pruning::key_of;
 use super::state::{Compaction, Mode};
 use crate::Result;
+use crate::inbox_file::InboxFile;
 use crate::index_key::{IndexKey, ProbeSet};
-use crate::layout::InboxFile;
 use crate::lookup::find;
 
 impl Compaction<'_> {
     pub(super) async fn take_in(&mut self, chunk: &[InboxFile]) -> Result<()> {
+        // A commit deletes whole files, so their writers must have left them.
+        let chunk = &if self.mode == Mode::Commit { self.storage.close_inbox(chunk).await? } else { chunk.to_vec() };
         let records = self.storage.read_inbox(chunk).await?;
         self.learn(records.entries).await?;
         // Labels leave scattered deletions in old segments, which are then rewritten. Late spans need no such care:

@@ -1,7 +1,7 @@
 //! The steps of a compaction, in their order. Each step commits what it has done, a chunk of rows at a time.
 
 use super::state::{Compaction, Mode};
-use crate::layout::InboxFile;
+use crate::inbox_file::InboxFile;
 use crate::{Result, fingerprint};
 
 impl Compaction<'_> {

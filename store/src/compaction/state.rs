@@ -8,8 +8,8 @@ use foldhash::HashSet;
 
 use super::expiry::Expiry;
 use super::gather::Gathering;
+use crate::inbox_file::InboxFile;
 use crate::index_key::IndexKey;
-use crate::layout::InboxFile;
 use crate::manifest::Manifest;
 use crate::segment::Segment;
 use crate::storage::Storage;

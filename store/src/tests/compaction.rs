@@ -245,7 +245,7 @@ async fn files_stay_few_and_in_time_order_over_a_month() {
 #[tokio::test]
 async fn each_operation_makes_only_the_requests_that_the_manual_lists() {
     let disk = Disk::default();
-    let (writing, reading) = (Memory::new(disk.clone()), Memory::new(disk));
+    let (writing, reading) = (Memory::bucket(disk.clone()), Memory::bucket(disk));
     let [writer, reader] =
         [&writing, &reading].map(|gate| Store::on(gate.clone(), None, Settings::default(), Sizes::default()));
     let made = |gate: &Memory| {

@@ -32,7 +32,8 @@ async fn replaced_files_make_room_once_their_grace_is_over() {
     let (used, files) = (disk.used(), lock(&disk.disk).len());
     *lock(&disk.capacity) = used + 5000;
     assert!(matches!(store.compact(deriver(), START).await, Err(Error::Full { .. })));
-    assert_eq!((disk.used(), lock(&disk.disk).len()), (used, files));
+    // Only the empty file that kept the log open has gone.
+    assert_eq!((disk.used(), lock(&disk.disk).len()), (used, files - 1));
 
     *lock(&disk.capacity) = used;
     assert_eq!(store.compact(deriver(), START.plus(DAY)).await.unwrap().files_compacted, 1);

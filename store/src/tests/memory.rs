@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::backend::{Backend, Listed, Requests};
+use crate::backend::{Backend, Listed, Logs, Requests};
 use crate::{Error, Result, lock};
 
 pub type Disk = Arc<Mutex<BTreeMap<String, Bytes>>>;
@@ -28,11 +28,22 @@ pub struct Memory {
     pub requests: Mutex<Requests>,
     /// How many bytes the disk can hold.
     pub capacity: Mutex<usize>,
+    has_logs: bool,
 }
 
 impl Memory {
     pub fn new(disk: Disk) -> Arc<Self> {
-        Arc::new(Self { disk, script: Mutex::default(), requests: Mutex::default(), capacity: Mutex::new(usize::MAX) })
+        Self::with_logs(disk, true)
+    }
+
+    /// Like a bucket, this writes only whole files.
+    pub fn bucket(disk: Disk) -> Arc<Self> {
+        Self::with_logs(disk, false)
+    }
+
+    fn with_logs(disk: Disk, has_logs: bool) -> Arc<Self> {
+        let (script, requests) = Default::default();
+        Arc::new(Self { disk, script, requests, capacity: Mutex::new(usize::MAX), has_logs })
     }
 
     pub fn used(&self) -> usize {
@@ -84,6 +95,9 @@ impl Backend for Memory {
 
     async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
         let content = self.read(name).await?;
+        if ranges.iter().any(|range| range.end > content.len() as u64) {
+            return Err(Error::Damaged { file: name.into(), reason: "it is cut short".into() });
+        }
         Ok(ranges.iter().map(|range| content.slice(range.start as usize..range.end as usize)).collect())
     }
 
@@ -102,7 +116,58 @@ impl Backend for Memory {
         names.iter().try_for_each(|name| self.operate(|disk| drop(disk.remove(name))))
     }
 
+    fn logs(&self) -> Option<&dyn Logs> {
+        if self.has_logs { Some(self) } else { None }
+    }
+
     fn requests(&self) -> Option<Requests> {
         Some(*lock(&self.requests))
+    }
+}
+
+fn open_marker(log: &str) -> String {
+    format!("open/{log}")
+}
+
+#[async_trait]
+impl Logs for Memory {
+    async fn start(&self, name: &str, content: Bytes) -> Result<()> {
+        lock(&self.requests).writes += 1;
+        if self.used() + content.len() > *lock(&self.capacity) {
+            return Err(Error::Full { file: name.into() });
+        }
+        self.operate(|disk| disk.extend([(open_marker(name), Bytes::new()), (name.into(), content)]))
+    }
+
+    /// The frame arrives in steps, so a fault leaves it torn, or whole with the old header. A fault also turns the
+    /// missing half of every other frame into zeros, as a power cut may.
+    async fn append(&self, name: &str, at: u64, frame: Bytes, header: Bytes) -> Result<bool> {
+        lock(&self.requests).writes += 1;
+        let write = |at: usize, bytes: &[u8]| {
+            if let Some(log) = lock(&self.disk).get_mut(name) {
+                *log = [&log[..at], bytes, log.get(at + bytes.len()..).unwrap_or_default()].concat().into();
+            }
+        };
+        let is_open = || self.gate().map(|()| lock(&self.disk).contains_key(&open_marker(name)));
+        if !is_open()? {
+            return Ok(false);
+        }
+        let (at, half, room) = (at as usize, frame.len() / 2, lock(&self.capacity).saturating_sub(self.used()));
+        if frame.len() > room {
+            write(at, &frame[..room]);
+            return Err(Error::Full { file: name.into() });
+        }
+        self.gate()?;
+        write(at, &frame[..half]);
+        self.gate().inspect_err(|_| write(at + half, &vec![0; half * (frame.len() % 2) + frame.len() % 2]))?;
+        write(at, &frame);
+        self.gate()?;
+        write(0, &header);
+        let was_open = is_open()?;
+        self.gate().map(|()| was_open)
+    }
+
+    async fn close(&self, names: Vec<String>) -> Result<()> {
+        names.iter().try_for_each(|name| self.operate(|disk| drop(disk.remove(&open_marker(name)))))
     }
 }

@@ -6,6 +6,7 @@ mod compaction;
 mod damage;
 mod erasure;
 mod full_disk;
+mod inbox;
 mod keys;
 mod memory;
 mod model;

@@ -158,7 +158,7 @@ impl World {
         let entries = lock(&self.state).model.entries_to_send(&evidence, entry);
         let batch = || Batch { evidence: evidence.iter().cloned().collect(), entries: entries.clone() };
         let send = async |store: Store| store.writer().append(batch()).await;
-        if !with_trouble || self.troubled(process, 3, World::compact, send).is_none() {
+        if !with_trouble || self.troubled(process, 7, World::compact, send).is_none() {
             // As a sender does, and through another collector.
             block_on(send(self.store((process + usize::from(with_trouble)) % PROCESSES))).unwrap();
         }
