@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+pub use callgauge_model::counts::{count, counted};
+
 use crate::metrics::Rate;
 
 /// Would move a terminal's cursor, or reorder or hide the text around it.
@@ -67,14 +69,6 @@ pub fn shortened(text: &str, longest: usize) -> Cow<'_, str> {
     }
 }
 
-/// `12,345`.
-pub fn count(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", count(number / 1000), number % 1000),
-    }
-}
-
 /// With two digits that count: `840`, `12,000` or `1.2 million`.
 pub fn rough_count(number: u64) -> String {
     let unit = 10_u64.pow(number.max(10).ilog10() - 1);
@@ -92,11 +86,6 @@ pub fn rough_money(dollars: f64) -> String {
         ..100.0 => format!("${dollars:.2}"),
         _ => format!("${}", rough_count(dollars.round() as u64)),
     }
-}
-
-/// `1 run`, `2 runs`.
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
 /// A share as a percentage. Only none reads as 0, and only all as 100.

@@ -3,11 +3,13 @@
 //! Every other crate speaks in these types. This one does no input or output.
 
 mod catalog;
+pub mod counts;
 mod evidence;
 mod ids;
 pub mod nearest;
 mod record;
 mod redacted;
+mod run_index;
 pub mod spellings;
 mod vocabulary;
 pub mod words;
@@ -16,4 +18,5 @@ pub use catalog::*;
 pub use evidence::*;
 pub use ids::*;
 pub use redacted::{Redacted, Screened};
+pub use run_index::*;
 pub use vocabulary::*;

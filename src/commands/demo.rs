@@ -103,7 +103,7 @@ async fn load_bundle(context: &Context) -> anyhow::Result<()> {
     let analyzer = context.analyzer().await?;
     let (store, engine) = (analyzer.store(), analyzer.engine(Time::now()).await?);
     let collector = context.collector(store, &[]).await?;
-    label::store(labels::parse(&bundle::labels()?)?.labels, store, &engine, collector.privacy()).await?;
+    label::store(labels::parse(&bundle::labels()?[..])?, store, &engine, collector.privacy()).await?;
     store.compact(callgauge_analyzer::deriver(), Time::now()).await?;
     Ok(())
 }

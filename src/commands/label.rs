@@ -2,16 +2,15 @@
 
 mod template;
 
-use std::io::Read;
+use std::fs::File;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
-use callgauge_analyzer::labels::Known;
 use callgauge_analyzer::text::{counted, shortened};
 use callgauge_analyzer::{Engine, Filter};
-use callgauge_collector::labels::{self, Stated};
+use callgauge_collector::labels::{self, LabelFile, Target};
 use callgauge_collector::privacy::Privacy;
 use callgauge_model::Time;
 use callgauge_store::Store;
@@ -56,27 +55,29 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 }
 
 async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
-    let bytes = read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let file = labels::parse(&bytes).with_context(|| format!("no label of {} was stored", path.display()))?;
-    drop(bytes);
+    let file = if path == "-" {
+        labels::parse(std::io::stdin())
+    } else {
+        labels::parse(File::open(path).with_context(|| format!("cannot read {}", path.display()))?)
+    };
+    let file = file.with_context(|| format!("no label of {} was stored", path.display()))?;
     if let Some(note) = passed_over(&file) {
         terminal::note(note);
         anyhow::ensure!(
-            !file.labels.is_empty(),
+            file.count > 0,
             "no row of {} has success, expected_tools, allowed_tools, forbidden_tools or expected_calls",
             path.display()
         );
     }
-    let mut line = format!("Stored {}", counted(file.labels.len() as u64, "label"));
+    let mut line = format!("Stored {}", counted(file.count as u64, "label"));
     if file.blank > 0 {
         line += &format!("; {} left blank", counted(file.blank as u64, "row"));
     }
-    if !file.labels.is_empty() {
+    if file.count > 0 {
         let analyzer = context.analyzer().await?;
         let collector = context.collector(analyzer.store(), &[]).await?;
-        let stored =
-            store(file.labels, analyzer.store(), &analyzer.engine(Time::now()).await?, collector.privacy()).await?;
-        stored.notes.iter().for_each(terminal::note);
+        let notes = store(file, analyzer.store(), &analyzer.engine(Time::now()).await?, collector.privacy()).await?;
+        notes.iter().for_each(terminal::note);
         let compacted = analyzer.store().compact(callgauge_analyzer::deriver(), Time::now()).await;
         compacted.context("the labels are stored, but could not be compacted")?;
     }
@@ -84,37 +85,13 @@ async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn passed_over(file: &labels::LabelFile) -> Option<String> {
-    let names = file.ignored.iter().take(10).map(|name| shortened(name, 40)).join(", ");
+pub fn passed_over(file: &LabelFile) -> Option<String> {
+    let names = file.ignored.iter().map(|name| shortened(name, 40)).join(", ");
     (!file.ignored.is_empty()).then(|| format!("Passed over what is no field of a label: {names}"))
 }
 
-fn read(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if path == "-" { std::io::stdin().read_to_end(&mut bytes).map(|_| bytes) } else { std::fs::read(path) }
-}
-
-#[derive(serde::Serialize)]
-pub struct Stored {
-    pub labels: usize,
-    /// Notes on labels that match no run, and on tools that were never seen.
-    pub notes: Vec<String>,
-}
-
-/// Stores a file's labels, all or none. They are durable on return.
-pub async fn store(
-    mut stated: Vec<Stated>,
-    store: &Store,
-    engine: &Engine,
-    privacy: &Privacy,
-) -> anyhow::Result<Stored> {
-    let run_ids = stated.iter().flat_map(|label| &label.run_id).collect_vec();
-    let task_ids = stated.iter().flat_map(|label| &label.task_id).collect_vec();
-    let known = Known::of(&run_ids, &task_ids, engine).await?;
-    let mut notes = known.mend_letter_case(stated.iter_mut().flat_map(Stated::tools_mut));
-    let screened = labels::screen_all(stated, privacy, &known, Time::now());
-    let count = screened.len();
-    notes.extend(known.notes_on(&screened, engine).await?);
-    store.writer().append(labels::batch_of(screened, privacy, &known)).await?;
-    Ok(Stored { labels: count, notes })
+/// Stores a file's labels, and gives the notes on them.
+pub async fn store(file: LabelFile, store: &Store, engine: &Engine, privacy: &Privacy) -> anyhow::Result<Vec<String>> {
+    let target = Target { store, privacy, index: engine, forms: &engine.stored_ids().await };
+    Ok(target.store(file, Time::now()).await?)
 }

@@ -153,6 +153,27 @@ fn a_file_with_a_fault_stores_nothing() {
 }
 
 #[test]
+fn a_file_of_several_chunks_is_stored_whole_or_not_at_all_and_its_last_line_wins() {
+    let scratch = with_runs("");
+    let early: String = (0..21_000).map(|number| format!("{:032x},yes\n", u128::MAX / 7 - number)).collect();
+    let sheet = format!("run_id,success\nticket-4711,yes\n{NUMERIC},yes\n{early}ticket-4711,no\n");
+    let said = notes(piped(&scratch, &["label", "-"], format!("{sheet}last,perhaps").as_bytes()), 2);
+    assert!(said.contains("line 21005: success must be"), "{said}");
+    assert_eq!(successes(&scratch), json!([null, null, null]));
+
+    let said = notes(piped(&scratch, &["label", "-"], sheet.as_bytes()), 0);
+    assert!(said.ends_with("Kept 21,000 labels for runs that may still arrive.\nStored 21,003 labels.\n"), "{said}");
+    assert_eq!(successes(&scratch), json!([true, false, null]));
+}
+
+#[test]
+fn a_task_that_the_same_file_gives_to_a_run_is_no_miss() {
+    let scratch = with_runs("");
+    assert_eq!(label(&scratch, "run_id,task_id,success\n,refund,yes\nticket-4711,refund,"), "Stored 2 labels.\n");
+    assert_eq!(successes(&scratch), json!([null, true, null]));
+}
+
+#[test]
 fn a_template_holds_no_label_until_it_is_filled_in() {
     let scratch = with_runs("trace_url = 'https://traces.example/{trace_id}'");
     let sheet = template(&scratch, &[]);

@@ -1,7 +1,6 @@
 //! What labelling asks of the store: which runs to label, and which stored runs and tools some labels name.
 
-mod known;
+mod index;
 mod sample;
 
-pub use known::Known;
 pub use sample::{RunToLabel, runs_to_label};

@@ -56,7 +56,8 @@ pub async fn nearest_id(engine: &Engine, column: &str, id: &str) -> Result<Strin
     // One slip leaves an end of the id as it was, so few ids need their distance measured.
     let same_end = |end| format!("lower({end}({column}, 2)) = lower({end}({literal}, 2))");
     let near = ["left", "right"].map(same_end).join(" OR ");
-    let candidates = format!("SELECT DISTINCT {column} AS value FROM runs WHERE {near}");
-    let sql = format!("SELECT value FROM ({candidates}) ORDER BY levenshtein(value, {literal}) LIMIT 20");
+    // Tasks repeat, so the limit is wide. `DISTINCT` would hold every id that starts alike.
+    let candidates = format!("SELECT {column} AS value FROM runs WHERE {near}");
+    let sql = format!("SELECT value FROM ({candidates}) ORDER BY levenshtein(value, {literal}), value LIMIT 1000");
     Ok(did_you_mean(id, engine.texts(&sql).await?.iter().map(String::as_str)))
 }

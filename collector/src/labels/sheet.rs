@@ -1,54 +1,84 @@
 //! Labels as a table, with whatever separator, title lines and spare columns a spreadsheet left in it.
 
+use std::io::Read;
+use std::ops::Range;
+
 use bumpalo::Bump;
 use callgauge_model::LabelField;
 use csv::StringRecord;
 
+use super::error::Error;
 use super::fields;
-use super::rows::{Error, Fault, Rows};
+use super::rows::Rows;
+use super::text::{LONGEST, Text};
 use crate::value::Value;
 
 const SEPARATORS: [u8; 4] = *b"|\t;,";
 /// The most rows that are searched for the header.
 const TITLE_ROWS: usize = 50;
+const UNCLOSED: &str = "a double quote is opened and never closed";
 
-pub fn read(text: &str, rows: &mut Rows) -> Result<(), Error> {
+pub fn read(text: &mut Text<impl Read>, rows: &mut Rows) -> Result<(), Error> {
     let headers = SEPARATORS.into_iter().flat_map(|separator| {
-        records(text, separator).take(TITLE_ROWS).enumerate().map(move |(row, (_, record))| (record, separator, row))
+        records(text.rest(), separator).take(TITLE_ROWS).enumerate().map(move |(at, row)| (row, separator, at))
     });
-    let best = headers.max_by_key(|(record, _, row)| (header_fields(record), std::cmp::Reverse(*row)));
-    let (header, separator, title_rows) = best.filter(|best| header_fields(&best.0) > 0).ok_or(Error::NoHeader)?;
-    let names: Vec<_> = header.iter().map(str::trim).collect();
+    let best = headers.max_by_key(|(row, _, at)| (header_fields(&row.cells), std::cmp::Reverse(*at)));
+    let (header, separator, _) = best.filter(|best| header_fields(&best.0.cells) > 0).ok_or(Error::NoHeader)?;
+    let names: Vec<_> = header.cells.iter().map(str::trim).collect();
+    let fields = rows.fields(text.line + header.lines_above, &names)?;
+    text.pass(header.bytes.end)?;
 
-    let mut records = records(text, separator).skip(title_rows);
-    let fields = rows.fields(records.next().map_or(1, |(line, _)| line), &names)?;
     let mut arena = Bump::new();
-    for (line, record) in records {
-        let is_comment = record.get(0).is_some_and(|cell| cell.starts_with("# "));
-        if is_comment || record.iter().map(fields::named).eq(fields.iter().copied()) {
-            continue;
+    loop {
+        let (rest, mut done) = (text.rest(), text.rest().len());
+        for Row { cells, bytes, lines_above } in records(rest, separator) {
+            let line = text.line + lines_above;
+            if bytes.len() > LONGEST {
+                let cause = format_args!("{UNCLOSED}, or the row is longer than {} MiB", LONGEST >> 20);
+                rows.faults.add(line, cause);
+                return Ok(());
+            }
+            if bytes.end == rest.len() && !text.is_last {
+                done = bytes.start;
+                break;
+            }
+            let is_comment = cells.get(0).is_some_and(|cell| cell.starts_with("# "));
+            if is_comment || cells.iter().map(fields::named).eq(fields.iter().copied()) {
+                continue;
+            }
+            if cells.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
+                rows.faults.add(line, "has more cells than the header; put a list of tools in double quotes");
+            } else if text.is_last && cells.iter().any(|cell| holds_rows(cell, separator, rest)) {
+                rows.faults.add(line, UNCLOSED);
+            } else {
+                arena.reset();
+                rows.add(line, &fields, cells.iter().map(|cell| Value::Text(unguarded(cell.trim()))), &arena)?;
+            }
         }
-        if record.iter().skip(names.len()).any(|cell| !cell.trim().is_empty()) {
-            rows.faults.push(Fault::new(line, "has more cells than the header; put a list of tools in double quotes"));
-        } else if record.iter().any(|cell| holds_rows(cell, separator, text)) {
-            rows.faults.push(Fault::new(line, "a double quote is opened and never closed"));
-        } else {
-            arena.reset();
-            rows.add(line, &fields, record.iter().map(|cell| Value::Text(unguarded(cell.trim()))), &arena);
+        if text.is_last {
+            return Ok(());
         }
+        text.pass(done)?;
     }
-    Ok(())
 }
 
-/// Each row with its line.
-fn records(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringRecord)> {
-    let reader =
+struct Row {
+    cells: StringRecord,
+    /// Where it lies in the text.
+    bytes: Range<usize>,
+    lines_above: usize,
+}
+
+fn records(text: &str, separator: u8) -> impl Iterator<Item = Row> {
+    let mut reader =
         csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes());
-    // With rows of any length, and text that is UTF-8 already, reading cannot fail.
-    reader.into_records().map_while(Result::ok).map(|record| {
-        // A row's position is that of the empty lines before it.
-        let (line, byte) = record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
-        (line + text.as_bytes()[byte..].iter().take_while(|byte| **byte == b'\n').count(), record)
+    std::iter::from_fn(move || {
+        let (before, mut cells) = (reader.position().clone(), StringRecord::new());
+        // With rows of any length, and text that is UTF-8 already, reading cannot fail.
+        reader.read_record(&mut cells).ok().filter(|has_read| *has_read)?;
+        let empty_lines = text.as_bytes()[before.byte() as usize..].iter().take_while(|byte| **byte == b'\n').count();
+        let bytes = before.byte() as usize + empty_lines..reader.position().byte() as usize;
+        Some(Row { cells, bytes, lines_above: before.line() as usize - 1 + empty_lines })
     })
 }
 

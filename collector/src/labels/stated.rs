@@ -1,10 +1,11 @@
 //! Labels before the privacy step.
 
 use callgauge_model::LabelField;
+use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 /// A label as it was written.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stated {
     pub line: usize,
     pub run_id: Option<String>,
@@ -20,6 +21,12 @@ pub struct Stated {
 }
 
 impl Stated {
+    /// How many tools and arguments it names.
+    pub fn names(&self) -> usize {
+        let lists = self.expected_tools.iter().chain([&self.allowed_tools, &self.forbidden_tools]).map(Vec::len);
+        lists.chain(self.expected_calls.iter().map(|call| 1 + call.arguments.len())).sum()
+    }
+
     /// Every name of a tool in it.
     pub fn tools_mut(&mut self) -> impl Iterator<Item = &mut String> {
         let lists = self.expected_tools.iter_mut().chain([&mut self.allowed_tools, &mut self.forbidden_tools]);
@@ -27,7 +34,7 @@ impl Stated {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StatedCall {
     pub tool: String,
     /// Each parameter with its value as JSON.

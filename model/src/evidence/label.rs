@@ -94,15 +94,6 @@ impl Label {
     }
 }
 
-/// The stored runs that labels may name.
-pub trait RunIndex {
-    /// The form in which the store has `id`. It is a task's id if `of_task` is set, and otherwise a run's.
-    fn stored_id(&self, id: &str, of_task: bool) -> Option<String>;
-
-    /// The record that a run's labels hang from, if it has one.
-    fn record_of(&self, run_id: &str) -> Option<(crate::TraceId, crate::SpanId)>;
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

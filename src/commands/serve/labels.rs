@@ -24,16 +24,15 @@ async fn store_file(
     store: Store,
 ) -> Result<Labelled, Problem> {
     let refuse = |cause| Problem::new(StatusCode::BAD_REQUEST, format!("no label was stored: {cause}"));
-    let file = labels::parse(&file).map_err(|error| refuse(error.to_string()))?;
-    let passed_over = label::passed_over(&file);
-    if file.labels.is_empty() {
+    let file = labels::parse(&file[..]).map_err(|error| refuse(error.to_string()))?;
+    let (labels, passed_over) = (file.count, label::passed_over(&file));
+    if labels == 0 {
         return Err(refuse(passed_over.unwrap_or_else(|| "the body holds none".into())));
     }
     let collector = collector.borrow().clone();
-    let stored =
-        async { label::store(file.labels, &store, &engine, collector?.privacy()).await }.await.map_err(|error| {
-            tracing::error!("cannot store labels: {error:#}");
-            Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the labels cannot be stored now: send them again shortly")
-        })?;
-    Ok(Labelled { labels: stored.labels, notes: passed_over.into_iter().chain(stored.notes).collect() })
+    let notes = async { label::store(file, &store, &engine, collector?.privacy()).await }.await.map_err(|error| {
+        tracing::error!("cannot store labels: {error:#}");
+        Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the labels cannot be stored now: send them again shortly")
+    })?;
+    Ok(Labelled { labels, notes: passed_over.into_iter().chain(notes).collect() })
 }
