@@ -44,7 +44,7 @@ services:
       CALLGAUGE_URL: http://callgauge:4319
       CALLGAUGE_READ_TOKEN: ${CALLGAUGE_READ_TOKEN:?set it in .env}
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set it in .env}
-      GF_PLUGINS_PREINSTALL_SYNC: yesoreyeram-infinity-datasource
+      GF_PLUGINS_PREINSTALL_SYNC: yesoreyeram-infinity-datasource@3.11.1
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/callgauge/overview.json
     ports:
       - 127.0.0.1:3000:3000

@@ -53,7 +53,7 @@ pub fn run(Args { folder, force }: &Args) -> anyhow::Result<ExitCode> {
     }
     terminal::note(format_args!(
         "Wrote {} files into {}. Grafana reads them from /etc/grafana/provisioning. It needs the plugin\n\
-         yesoreyeram-infinity-datasource, and CALLGAUGE_URL and CALLGAUGE_READ_TOKEN in its environment.",
+         yesoreyeram-infinity-datasource 3.11.1, and CALLGAUGE_URL and CALLGAUGE_READ_TOKEN in its environment.",
         FILES.len(),
         folder.display()
     ));

@@ -50,3 +50,12 @@ fn a_trace_comes_back_whole_with_its_verdicts_and_without_its_content() {
         server.get(&format!("{route}/ticket-1")).reply().assert_refused(400, "id: ");
     }
 }
+
+#[test]
+fn the_trace_of_a_failed_call_comes_first_among_a_runs_traces() {
+    let named = agent(1, "helper").with(json!({"callgauge.run.id": "ticket-1"}));
+    let later = named.clone().trace(0xac).during(3.0, 6.0);
+    let scratch = Scratch::holding(&[named.trace(0xab), later, tool(4, "search").failing("timed out").trace(0xac)]);
+    let ids = Server::start(&scratch).column("traces?id=ticket-1", "trace_id");
+    assert_eq!(ids, [0xac, 0xab].map(|id| json!(format!("{id:032x}"))));
+}

@@ -3,12 +3,21 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{PROVISIONING, alert_rules, dashboards, items, text};
+use super::{PROVISIONING, alert_rules, dashboard, dashboards, items, rows_for_none, text};
 use crate::support::project_path;
 
 const PANEL_TYPES: [&str; 5] = ["bargauge", "stat", "table", "timeseries", "traces"];
 const UNITS: [&str; 4] = ["bytes", "ms", "percentunit", "short"];
 const COLUMN_TYPES: [&str; 4] = ["boolean", "number", "string", "timestamp_epoch"];
+const CUSTOM_OPTIONS: [&str; 7] = [
+    "custom.cellOptions",
+    "custom.fillBelowTo",
+    "custom.fillOpacity",
+    "custom.lineWidth",
+    "custom.minWidth",
+    "custom.showPoints",
+    "custom.width",
+];
 const INFINITY: &str = "yesoreyeram-infinity-datasource";
 
 /// The value of each `key`, at any depth.
@@ -66,11 +75,22 @@ fn faults(dashboard: &Value, all: &[Value]) -> Vec<String> {
         for field in urls.iter().flat_map(|url| between(url, "fields[\"", &['"'])).chain(overridden) {
             need(fields.contains(&field), format!("{title} has no field {field}"));
         }
-        for url in urls.iter().filter(|url| url.starts_with("/d/")) {
-            let target = all.iter().find(|other| url.starts_with(&format!("/d/{}?", text(&other["uid"]))));
-            let takes = |name| target.is_some_and(|target| variables(target).contains(&name));
-            need(between(url, "&var-", &['=']).all(takes), format!("{title}: {url} leads nowhere"));
+    }
+    for url in every(dashboard, "url").into_iter().map(text).filter(|url| url.starts_with("/d/")) {
+        let target = all.iter().find(|other| url.starts_with(&format!("/d/{}?", text(&other["uid"]))));
+        let takes = |name| target.is_some_and(|target| variables(target).contains(&name));
+        need(target.is_some() && between(url, "&var-", &['=']).all(takes), format!("{url} leads nowhere"));
+        // Grafana keeps the last value of a variable that a link leaves out.
+        let filters = target.into_iter().flat_map(|target| items(&target["templating"]["list"]));
+        for filter in filters.filter(|variable| variable["type"] == "textbox" || variable["includeAll"] == true) {
+            let name = text(&filter["name"]);
+            let is_set = url.contains(&format!("&var-{name}=")) || url.contains(&format!("${{{name}:queryparam}}"));
+            need(is_set, format!("{url} leaves out {name}"));
         }
+    }
+    need(items(&dashboard["links"]).iter().all(|link| link["type"] == "link"), "a link cannot set variables".into());
+    for id in every(dashboard, "id").into_iter().filter_map(Value::as_str).filter(|id| id.starts_with("custom.")) {
+        need(CUSTOM_OPTIONS.contains(&id), format!("{id} is not known to be in Grafana 11.6"));
     }
     for name in between(&dashboard.to_string(), "${", &[':', '}', '.']) {
         need(name.starts_with("__") || variables(dashboard).contains(&name), format!("there is no variable {name}"));
@@ -89,9 +109,11 @@ fn faults_in_queries(file: &Value) -> Vec<String> {
     let queries = queries.flat_map(|query| query.as_array().map_or(std::slice::from_ref(query), Vec::as_slice));
     let is_sound = |query: &&Value| {
         // Any other parser runs in the browser, and cannot alert.
-        [("type", "json"), ("source", "url"), ("parser", "backend"), ("root_selector", "")]
-            .iter()
-            .all(|(key, value)| query[key] == *value)
+        let is_parsed =
+            (query["parser"] == "backend" && query["root_selector"] == "") || rows_for_none(query).is_some();
+        is_parsed
+            && query["type"] == "json"
+            && query["source"] == "url"
             && !items(&query["columns"]).is_empty()
             && items(&query["columns"]).iter().all(|column| is_among(&column["type"], &COLUMN_TYPES))
     };
@@ -113,7 +135,7 @@ fn no_dashboard_has_a_fault_that_the_schema_misses() {
 #[test]
 fn each_kind_of_fault_is_found() {
     let all = dashboards();
-    let overview = all.iter().find(|dashboard| dashboard["uid"] == "callgauge-overview").unwrap().to_string();
+    let overview = dashboard("overview").to_string();
     let planted = [
         (r#""type":"stat""#, r#""type":"stats""#),
         ("percentunit", "percents"),
@@ -125,6 +147,9 @@ fn each_kind_of_fault_is_found() {
         (r#""options":"Low""#, r#""options":"Least""#),
         ("/d/callgauge-tool?", "/d/callgauge-gone?"),
         ("&var-run=", "&var-ran="),
+        ("&var-parameter=", ""),
+        ("custom.minWidth", "custom.wrapText"),
+        ("if length == 0", "if length == 1"),
         ("${tool:csv}", "${tools:csv}"),
     ];
     for (right, wrong) in planted {
@@ -147,4 +172,19 @@ fn each_alert_rule_is_one_number_for_each_environment() {
         assert_eq!(columns[columns.len() - 2]["type"], "string");
         assert_eq!(columns[0]["selector"], "environment");
     }
+}
+
+#[test]
+fn an_alert_reads_well_without_labels_and_its_link_is_absolute() {
+    for rule in &alert_rules() {
+        let summary = text(&rule["annotations"]["summary"]);
+        assert_eq!(summary.matches("$labels").count(), summary.matches("{{ with $labels.").count(), "{summary}");
+        assert!(text(&rule["annotations"]["dashboard"]).starts_with("{{ externalURL }}d/callgauge-"));
+    }
+}
+
+#[test]
+fn no_secret_of_a_data_source_is_expanded_twice() {
+    let provisioned = std::fs::read_to_string(project_path(PROVISIONING).join("datasources/callgauge.yaml")).unwrap();
+    assert!(provisioned.contains("$CALLGAUGE_READ_TOKEN") && !provisioned.contains("${"));
 }

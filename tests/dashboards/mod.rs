@@ -1,5 +1,6 @@
 //! Grafana's provisioning files, checked without Grafana. `dashboards/source` validates them against its schema.
 
+mod grafana;
 mod lint;
 mod replay;
 
@@ -27,6 +28,16 @@ fn json_files(folder: &str) -> Vec<Value> {
 
 fn dashboards() -> Vec<Value> {
     json_files("dashboards/callgauge")
+}
+
+fn dashboard(page: &str) -> Value {
+    dashboards().into_iter().find(|dashboard| dashboard["uid"] == format!("callgauge-{page}")).unwrap()
+}
+
+/// The rows that a query's jq program gives for an empty answer. The dashboards use no other kind of program.
+fn rows_for_none(query: &Value) -> Option<Vec<Value>> {
+    let program = query["root_selector"].as_str().filter(|_| query["parser"] == "jq-backend")?;
+    serde_json::from_str(program.strip_prefix("if length == 0 then ")?.strip_suffix(" else . end")?).ok()
 }
 
 fn alert_rules() -> Vec<Value> {

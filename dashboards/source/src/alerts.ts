@@ -24,6 +24,11 @@ interface Rule {
   watchesTheServer?: boolean;
 }
 
+/** An alert has no labels when the server is down, and a run may have no environment. In `present`, a dot is the value. */
+function ifLabelled(label: string, present: string, absent = ""): string {
+  return `{{ with $labels.${label} }}${present}${absent && `{{ else }}${absent}`}{{ end }}`;
+}
+
 const RULES: Rule[] = [
   {
     id: "regression",
@@ -33,7 +38,7 @@ const RULES: Rule[] = [
     column: "total",
     above: 0,
     hours: 7 * 24,
-    says: "{{ $labels.measure }} got worse {{ if $labels.tool }}for {{ $labels.tool }}{{ else }}overall{{ end }}",
+    says: `${ifLabelled("measure", "{{ . }}", "something")} got worse ${ifLabelled("tool", "for {{ . }}", "overall")}`,
     page: "overview",
   },
   {
@@ -53,7 +58,7 @@ const RULES: Rule[] = [
     column: "missing_runs",
     above: 30,
     hours: 1,
-    says: "no run has arrived in the last hour",
+    says: "no run has arrived in the last hour, or callgauge does not answer",
     page: "collector",
     pending: "10m",
     watchesTheServer: true,
@@ -82,8 +87,8 @@ function rule(plan: Rule) {
     noDataState: watchesTheServer ? "Alerting" : "OK",
     execErrState: watchesTheServer ? "Alerting" : "KeepLast",
     annotations: {
-      summary: `{{ $labels.environment }} {{ $labels.service }}: ${says}.`,
-      dashboard: `/d/${uid(page)}`,
+      summary: `${ifLabelled("environment", "{{ . }} ")}${ifLabelled("service", "{{ . }}: ")}${says}.`,
+      dashboard: `{{ externalURL }}d/${uid(page)}`,
     },
   };
 }

@@ -4,10 +4,10 @@ import type { Panel } from "./panels.js";
 import {
   API,
   api,
-  type Column,
   DIMENSIONS,
   type Dimension,
   filters,
+  type Parameters,
   query,
   type Source,
   text,
@@ -22,17 +22,31 @@ const ON_TIME_CHANGE = 2;
 /** The API reads it as no filter, which also keeps the runs that have no value. */
 export const ALL = { includeAll: true, allValue: "*", current: { text: "All", value: "$__all" } };
 
-export type Page = "overview" | "tools" | "tool" | "failures" | "compare" | "run" | "collector";
+const TITLES = {
+  overview: "Overview",
+  tools: "Tools",
+  tool: "One tool",
+  failures: "Rejections and recovery",
+  compare: "Compare",
+  run: "One run",
+  collector: "Collector",
+};
+
+export type Page = keyof typeof TITLES;
 
 export function uid(page: Page): string {
   return `${TAG}-${page}`;
 }
 
-/** A field option that leads to a dashboard with the same time range and filters, and with these variables set. */
-export function linkTo(page: Page, title: string, variables: Record<string, string>) {
-  const kept = DIMENSIONS.filter((name) => !(name in variables)).map((name) => `\${${name}:queryparam}`);
-  const set = Object.entries(variables).map(([name, value]) => `var-${name}=${value}`);
-  return { title, url: `/d/${uid(page)}?${["${__url_time_range}", ...kept, ...set].join("&")}` };
+/** Grafana keeps the last value of a variable that a link leaves out, so a link clears those that narrow its page. */
+const CLEARED: Partial<Record<Page, Parameters>> = { run: { with: "All", parameter: "", run: "" } };
+
+/** A link to a dashboard with the same time range and filters. It sets these variables, and keeps those in `kept`. */
+export function linkTo(page: Page, title: string, variables: Parameters = {}, kept: string[] = []) {
+  const same = [...DIMENSIONS, ...kept].filter((name) => !(name in variables));
+  const set = Object.entries({ ...CLEARED[page], ...variables }).filter(([name]) => !same.includes(name));
+  const parts = [...same.map((name) => `\${${name}:queryparam}`), ...set.map(([name, to]) => `var-${name}=${to}`)];
+  return { title, url: `/d/${uid(page)}?${["${__url_time_range}", ...parts].join("&")}` };
 }
 
 /** In a link, the value of the clicked row in the column with this label. */
@@ -40,15 +54,23 @@ export function cell(label: string): string {
   return `\${__data.fields["${label}"]:percentencode}`;
 }
 
-/** A variable whose values are one column of an endpoint. */
-export function choice(name: string, label: string, source: Source, column: Column = text("value", "value")) {
-  const infinityQuery = query(source, [column]);
+/**
+ * A variable whose values are one column of an endpoint. Infinity fails on an answer with no rows, and Grafana then keeps
+ * the old value. So such an answer gets one row with the value `otherwise`, which `regex` drops if it is empty.
+ */
+export function choice(name: string, label: string, source: Source, key = "value", otherwise = "") {
+  const infinityQuery = {
+    ...query(source, [text(key, key)]),
+    parser: "jq-backend",
+    root_selector: `if length == 0 then ${JSON.stringify([{ [key]: otherwise }])} else . end`,
+  };
   return {
     type: "query",
     name,
     label,
     datasource: API,
     query: { refId: "variable", queryType: "infinity", infinityQuery },
+    regex: "/.+/",
     refresh: ON_TIME_CHANGE,
   };
 }
@@ -90,38 +112,32 @@ function layOut(panels: Panel[]) {
   });
 }
 
-const OTHER_DASHBOARDS = {
-  type: "dashboards",
-  title: TAG,
-  tags: [TAG],
-  asDropdown: false,
-  includeVars: true,
-  keepTime: true,
-  targetBlank: false,
-  icon: "dashboard",
-  tooltip: "",
-};
+function navigation([page, title]: [string, string]) {
+  const look = { type: "link", icon: "dashboard", tooltip: "", tags: [], asDropdown: false, targetBlank: false };
+  return { ...linkTo(page as Page, title), ...look, includeVars: false, keepTime: false };
+}
 
 export interface Plan {
   page: Page;
-  title: string;
   description: string;
   /** Beside the filters. */
   variables?: object[];
   panels: Panel[];
 }
 
-export function dashboard({ page, title, description, variables = [], panels }: Plan) {
+export function dashboard({ page, description, variables = [], panels }: Plan) {
   const showsTime = panels.some(({ body }) => body.type === "timeseries");
   return {
     uid: uid(page),
-    title,
+    title: TITLES[page],
     description,
     tags: [TAG],
     schemaVersion: 42,
     time: { from: "now-7d", to: "now" },
     graphTooltip: 1,
-    links: [OTHER_DASHBOARDS],
+    links: Object.entries(TITLES)
+      .filter(([other]) => other !== page)
+      .map(navigation),
     templating: { list: [...DIMENSIONS.map(filterVariable), ...variables] },
     annotations: { list: showsTime ? ANNOTATIONS.map(annotation) : [] },
     panels: layOut(panels),

@@ -66,6 +66,7 @@ impl Api {
             .routes(routes!(runs::runs))
             .routes(routes!(runs::run))
             .routes(routes!(sql::sql))
+            .routes(routes!(tempo::traces))
             .routes(routes!(tempo::echo))
             .routes(routes!(tempo::trace))
             .routes(routes!(tempo::bare_trace))

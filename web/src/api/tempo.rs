@@ -1,5 +1,7 @@
 //! The routes that Grafana's Tempo data source needs to show one trace. The spans are rebuilt from evidence, so they hold
 //! no content, and each call's verdict is an event on its span.
+//!
+//! A log record with no trace is stored under a trace id of its own. Those of one run are shown together, as one trace.
 
 use std::sync::Arc;
 
@@ -14,12 +16,15 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::span::Event;
 use opentelemetry_proto::tonic::trace::v1::{self as otlp, ResourceSpans, ScopeSpans, Span, TracesData};
 use prost::Message;
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::parameters::InPath;
-use super::{Api, Problem};
+use super::{Api, Asked, Filters, Problem, Rows};
+use callgauge_analyzer::runs::{Which, list};
 use callgauge_analyzer::tables::known_attributes;
 use callgauge_analyzer::{Engine, Error, Result};
-use callgauge_derive::assemble::{Call, assemble};
+use callgauge_derive::assemble::{Call, Run, assemble};
 use callgauge_derive::tables::name;
 
 const PROTOBUF: &str = "application/protobuf";
@@ -30,6 +35,42 @@ struct TraceById {
     trace: Option<TracesData>,
 }
 
+#[derive(Serialize, ToSchema)]
+pub(super) struct RunTrace {
+    run_id: String,
+    /// For the Tempo routes. That of log events with no trace is made up, so no other trace store has it.
+    trace_id: String,
+}
+
+/// The traces of the first run that `/api/v1/runs` lists for the same parameters, with those of failed calls first.
+///
+/// An `id` that names no run, or several, gives no rows.
+#[utoipa::path(get, path = "/api/v1/traces", params(Filters, Which), responses(Rows<RunTrace>))]
+pub(super) async fn traces(
+    State(api): State<Arc<Api>>,
+    Asked(filter, which): Asked<Which>,
+) -> Result<Rows<RunTrace>, Problem> {
+    api.ask(async move |engine| {
+        let Some(listed) = list(&engine, &filter, &which, 0..1, None).await?.0.pop() else {
+            return Rows::new([], None);
+        };
+        let groups = engine.snapshot().groups_of(&listed.run_id).await?;
+        let mut runs = groups.iter().filter_map(|group| assemble(group, engine.snapshot().catalog(), Time::now()));
+        let ids = runs.find(|run| run.id == listed.run_id).map(|run| trace_ids(&run)).unwrap_or_default();
+        Rows::new(ids.iter().map(|id| RunTrace { run_id: listed.run_id.clone(), trace_id: id.to_string() }), None)
+    })
+    .await
+}
+
+fn trace_ids(run: &Run<'_>) -> Vec<TraceId> {
+    let first_untraced = run.evidence.iter().copied().find(|record| record.facts.untraced);
+    let shown_under = |record: &Evidence| {
+        first_untraced.filter(|_| record.facts.untraced).map_or(record.trace_id, |first| first.trace_id)
+    };
+    let failed = run.calls.iter().filter(|call| call.failed()).map(|call| call.record);
+    failed.chain(run.evidence.iter().copied()).map(shown_under).unique().collect()
+}
+
 /// Tempo's connection test.
 #[utoipa::path(get, path = "/api/echo", responses((status = OK, description = "`echo`", body = String), Problem))]
 pub(super) async fn echo() -> &'static str {
@@ -37,6 +78,8 @@ pub(super) async fn echo() -> &'static str {
 }
 
 /// One trace without its content, for Grafana's Tempo data source.
+///
+/// That data source fails without an id, so a dashboard with no run asks for `0`, and gets one span that says so.
 #[utoipa::path(
     get,
     path = "/api/v2/traces/{id}",
@@ -66,25 +109,42 @@ async fn find(engine: &Engine, id: &str) -> Result<TracesData> {
     // Tempo drops an id's leading zeros.
     let id: TraceId =
         format!("{id:0>32}").parse().map_err(|_| Error::parameter("id", "expected up to 32 hex digits"))?;
+    if id.0 == [0; 16] {
+        return Ok(no_run());
+    }
     let unknown = || Error::NotFound(format!("there is no trace {id}"));
     let groups = engine.snapshot().groups_of(&id.to_string()).await?;
     let runs =
         groups.iter().filter_map(|group| assemble(group, engine.snapshot().catalog(), Time::now())).collect_vec();
+    let records = groups.iter().flat_map(|group| &group.evidence).filter(|record| record.source != Source::Label);
+    let is_made_up = records.clone().any(|record| record.trace_id == id && record.facts.untraced);
+    let is_shown = |record: &Evidence| if is_made_up { record.facts.untraced } else { record.trace_id == id };
     let mut calls = HashMap::<SpanId, Vec<&Call<'_>>>::default();
-    for call in runs.iter().flat_map(|run| &run.calls).filter(|call| call.record.trace_id == id) {
+    for call in runs.iter().flat_map(|run| &run.calls).filter(|call| is_shown(call.record)) {
         calls.entry(call.record.span_id).or_default().push(call);
     }
-    let records = groups
-        .iter()
-        .flat_map(|group| &group.evidence)
-        .filter(|record| record.trace_id == id && record.source != Source::Label);
+    let records = records.filter(|record| is_shown(record));
     let by_sender = records.sorted_by_key(|record| record.start).chunk_by(|record| &record.origin);
     let resource_spans = by_sender.into_iter().map(|(origin, records)| {
-        let spans = records.map(|record| span(record, calls.get(&record.span_id).map_or(&[], Vec::as_slice)));
+        let spans = records.map(|record| span(id, record, calls.get(&record.span_id).map_or(&[], Vec::as_slice)));
         sent_by(origin, spans.collect())
     });
     let resource_spans = resource_spans.collect_vec();
     if resource_spans.is_empty() { Err(unknown()) } else { Ok(TracesData { resource_spans }) }
+}
+
+fn no_run() -> TracesData {
+    let now = u64::try_from(Time::now().0).unwrap_or_default();
+    let notice = Span {
+        trace_id: vec![0; 16],
+        span_id: vec![1; 8],
+        name: "No run matches the variables".into(),
+        start_time_unix_nano: now,
+        end_time_unix_nano: now,
+        status: Some(otlp::Status::default()),
+        ..Default::default()
+    };
+    TracesData { resource_spans: vec![sent_by(&Origin::default(), vec![notice])] }
 }
 
 /// Wraps spans in their resource and scope. Grafana needs a service, and a scope even if it is empty.
@@ -100,7 +160,7 @@ fn sent_by(origin: &Origin, spans: Vec<Span>) -> ResourceSpans {
 }
 
 /// Rebuilds the span of a record. A log record shows as a span of its own.
-fn span(record: &Evidence, calls: &[&Call<'_>]) -> Span {
+fn span(trace: TraceId, record: &Evidence, calls: &[&Call<'_>]) -> Span {
     // Many tools fail in their result, and leave the span's status as it is.
     let failed = calls.iter().find(|call| call.executed && call.failed());
     let status = if failed.is_some() { Status::Error } else { record.status };
@@ -110,7 +170,7 @@ fn span(record: &Evidence, calls: &[&Call<'_>]) -> Span {
         given(known_attributes(&record.origin, &record.facts)).chain(record.facts.attributes.iter().map(kept));
     let nanos = |time: Time| u64::try_from(time.0).unwrap_or_default();
     Span {
-        trace_id: record.trace_id.0.into(),
+        trace_id: trace.0.into(),
         span_id: record.span_id.0.into(),
         parent_span_id: record.parent_span_id.map(|id| id.0.into()).unwrap_or_default(),
         name: record.name.to_string(),

@@ -16,7 +16,6 @@ const READING = [text("metric", "Metric"), text("labels", "Of"), count("value", 
 
 export const collector: Plan = {
   page: "collector",
-  title: "Collector",
   description: "Whether telemetry arrives, is stored, and is complete enough to trust.",
   panels: [
     counter("How much has arrived?", "records_received", "Records"),

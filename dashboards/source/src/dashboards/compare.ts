@@ -15,7 +15,6 @@ const VERDICT = text("verdict", "Verdict", {
 
 export const compare: Plan = {
   page: "compare",
-  title: "Compare",
   description: "One version, model or agent against another.",
   variables: [
     oneOf("by", "Compare", ["version", "model", "agent", "environment", "service"]),

@@ -10,7 +10,6 @@ function recoveryBy(key: string, label: string, title: string, description: stri
 
 export const failures: Plan = {
   page: "failures",
-  title: "Rejections and recovery",
   description: "What is wrong with calls, what the model does about it, and which tools it mixes up.",
   panels: [
     bars(

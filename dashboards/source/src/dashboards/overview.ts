@@ -5,7 +5,6 @@ import { ADVICE, FOUR, headline, NARROW, TOOL, TOOLS, trend } from "./shared.js"
 
 export const overview: Plan = {
   page: "overview",
-  title: "Overview",
   description: "What got worse, the four numbers, how they move, and what to fix next.",
   panels: [
     table(

@@ -4,12 +4,14 @@ import { api, count, flag, millis, text, unfiltered } from "../query.js";
 import { CONTENT, NARROW, runs, TOOL, WRAPPED } from "./shared.js";
 
 const WHICH = { with: "${with}", parameter: "${parameter}" };
-const HIDDEN = { hide: 2, skipUrlSync: true };
+const KEPT = Object.keys(WHICH);
+/** The run that was asked for, else the newest one in the list. */
+const THE_RUN = { ...WHICH, id: "${run}" };
+/** Tempo's data source fails without an id. The API answers this one with a span that says there is no run. */
+const NO_TRACE = "0";
 
-/** A column of the run that was asked for, else of the newest one in the list. */
-function ofTheRun(column: string) {
-  const source = api("runs", { ...WHICH, id: "${run}", limit: "1" });
-  return { ...choice(column, column, source, text(column, column)), ...HIDDEN };
+function ofTheRun(key: string, label: string, otherwise = "") {
+  return { ...choice(key, label, api("traces", THE_RUN), key, otherwise), skipUrlSync: true };
 }
 
 const OUTCOME = text("outcome", "Outcome", {
@@ -21,22 +23,24 @@ const OUTCOME = text("outcome", "Outcome", {
 
 export const run: Plan = {
   page: "run",
-  title: "One run",
   description: "A run call by call, and its trace without content.",
   variables: [
     { ...oneOf("with", "Runs with", ["failure", "unrecovered", "rejection", "red_line"]), ...ALL },
     textbox("parameter", "Rejected parameter"),
     textbox("run", "Run"),
-    ofTheRun("run_id"),
-    ofTheRun("trace_id"),
+    { ...ofTheRun("run_id", "Run's id"), hide: 2 },
+    ofTheRun("trace_id", "Trace", NO_TRACE),
   ],
   panels: [
-    runs(
-      "Which run is this?",
-      "The one in the box Run, else the newest of the list below.",
-      { ...WHICH, id: "${run_id}" },
-      4,
-    ),
+    {
+      ...runs(
+        "Which run is this?",
+        "The one in the box Run, else the newest of the list below.",
+        { ...THE_RUN, limit: "1" },
+        KEPT,
+      ),
+      height: 4,
+    },
     table(
       { title: "What did it call, and what came of it?", description: "By turn, as the model asked.", width: 24 },
       unfiltered("runs/${run_id:percentencode}", { limit: "10000" }),
@@ -54,9 +58,14 @@ export const run: Plan = {
         CONTENT,
       ],
     ),
-    runs("Which other runs are like it?", "The newest first. Click a run to open it here.", WHICH),
+    runs("Which other runs are like it?", "The newest first. Click a run to open it here.", WHICH, KEPT),
     trace(
-      { title: "Where did its time go?", description: "The run's first trace, rebuilt without content.", width: 24 },
+      {
+        title: "Where did its time go?",
+        description:
+          "The trace that the variable picks, without content. Log events with no trace are shown together as one.",
+        width: 24,
+      },
       "${trace_id}",
     ),
   ],

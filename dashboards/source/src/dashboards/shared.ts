@@ -56,7 +56,8 @@ export function rateOf({ key, name }: Rate) {
   return share(`${key}_rate`, name);
 }
 
-export const WRAPPED = { "custom.wrapText": true };
+/** This is how Grafana 11.6 writes it, and later versions convert it. */
+export const WRAPPED = { "custom.cellOptions": { type: "auto", wrapText: true } };
 export const NARROW = { "custom.width": 110 };
 
 export const TOOL = text("tool", "Tool", { links: [linkTo("tool", "This tool in depth", { tool: cell("Tool") })] });
@@ -69,8 +70,8 @@ export const RECOVERED = [
   share("recovery_high", "High"),
 ];
 
-export function runLink(key: string, label: string) {
-  return text(key, label, { links: [linkTo("run", "This run, call by call", { run: cell(label) })] });
+export function runLink(key: string, label: string, kept: string[] = []) {
+  return text(key, label, { links: [linkTo("run", "This run, call by call", { run: cell(label) }, kept)] });
 }
 
 export const ADVICE = table(
@@ -146,10 +147,11 @@ export const ERRORS = table(
   ],
 );
 
-export function runs(title: string, description: string, parameters: Parameters, height = 9): Panel {
-  return table({ title, description, width: 24, height }, api("runs", { limit: "100", ...parameters }), [
+/** A link to one of the runs keeps the variables in `kept`. */
+export function runs(title: string, description: string, parameters: Parameters, kept: string[] = []): Panel {
+  return table({ title, description, width: 24 }, api("runs", { limit: "100", ...parameters }), [
     time("time", "Start"),
-    runLink("run_id", "Run"),
+    runLink("run_id", "Run", kept),
     text("service", "Service"),
     text("version", "Version"),
     text("model", "Model"),

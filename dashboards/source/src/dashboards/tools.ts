@@ -12,7 +12,6 @@ function percentiles(column: typeof millis) {
 
 export const tools: Plan = {
   page: "tools",
-  title: "Tools",
   description: "Volume, failures, latency and result size, tool by tool.",
   panels: [
     linesByGroup(
@@ -51,7 +50,6 @@ export const tools: Plan = {
 
 export const tool: Plan = {
   page: "tool",
-  title: "One tool",
   description: "The tool that the variable picks, from its numbers down to its failed runs.",
   panels: [
     stat(
