@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use callgauge_derive::assemble::assemble;
 use callgauge_derive::tables::{Column, Declared, Layout};
-use callgauge_derive::{TableWriter, VERSION, declared_tables};
+use callgauge_derive::{TableWriter, declared_tables};
 use callgauge_model::{Catalog, Group, Redacted, Time};
 use callgauge_store::{Derivation, Derived, DerivedTable, Deriver};
 use parquet::basic::Encoding;
@@ -20,13 +20,11 @@ pub fn deriver() -> Arc<dyn Deriver> {
 struct Assembler;
 
 impl Deriver for Assembler {
-    fn version(&self) -> u32 {
-        VERSION
-    }
-
     fn tables(&self) -> Vec<DerivedTable> {
         let derived = |table: &'static Declared| DerivedTable {
             name: table.name,
+            version: table.version,
+            readable_from: table.readable_from,
             schema: table.schema.clone(),
             tune: Box::new(|properties| table.columns.iter().fold(properties, tune)),
         };

@@ -14,6 +14,3 @@ pub mod tokens;
 mod writer;
 
 pub use writer::{TableWriter, declared_tables};
-
-/// `build.rs` makes it from this crate's code. When it changes, stores rebuild their tables.
-pub const VERSION: u32 = include!(concat!(env!("OUT_DIR"), "/deriver-version"));

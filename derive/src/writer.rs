@@ -12,18 +12,19 @@ use crate::tables::assertions::AssertionRows;
 use crate::tables::{Calls, Declared, Failures, Filling, InjectedFaults, Rejections, RunRow, RunTools, Runs};
 use crate::tokens::Tokens;
 
-/// The derived tables.
+/// The derived tables, each with its [`version`](Declared::version) and the oldest that it can be
+/// [read from](Declared::readable_from). A new table goes at the end.
 pub fn declared_tables() -> &'static [Declared] {
     static ALL: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         vec![
-            Declared::of::<Calls>(),
-            Declared::of::<Runs>(),
-            Declared::of::<Rejections>(),
-            Declared::of::<RunTools>(),
-            Declared::of::<Failures>(),
-            Declared::of::<Signals>(),
-            Declared::of::<AssertionRows>(),
-            Declared::of::<InjectedFaults>(),
+            Declared::of::<Calls>(1, 1),
+            Declared::of::<Runs>(1, 1),
+            Declared::of::<Rejections>(1, 1),
+            Declared::of::<RunTools>(1, 1),
+            Declared::of::<Failures>(1, 1),
+            Declared::of::<Signals>(1, 1),
+            Declared::of::<AssertionRows>(1, 1),
+            Declared::of::<InjectedFaults>(1, 1),
         ]
     });
     &ALL

@@ -82,7 +82,8 @@ pub async fn store(
     let mut summary = block_in_place(|| pass::read_all(sources, names, &collector, threads, sink))?;
     if summary.stored() + summary.forgotten() > 0 {
         let _spinner = pass::spinner("Assembling runs");
-        let compacted = store.compact(callgauge_analyzer::deriver(), Time::now()).await;
+        let compacted =
+            store.compact_for(callgauge_store::Occasion::AfterWrite, callgauge_analyzer::deriver(), Time::now()).await;
         summary.expired = compacted.context("the spans are stored, but could not be compacted")?.rows_expired;
     }
     Ok(summary)

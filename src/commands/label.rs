@@ -78,7 +78,10 @@ async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
         let collector = context.collector(analyzer.store(), &[]).await?;
         let notes = store(file, analyzer.store(), &analyzer.engine(Time::now()).await?, collector.privacy()).await?;
         notes.iter().for_each(terminal::note);
-        let compacted = analyzer.store().compact(callgauge_analyzer::deriver(), Time::now()).await;
+        let compacted = analyzer
+            .store()
+            .compact_for(callgauge_store::Occasion::AfterWrite, callgauge_analyzer::deriver(), Time::now())
+            .await;
         compacted.context("the labels are stored, but could not be compacted")?;
     }
     terminal::note(line + ".");

@@ -18,8 +18,9 @@ use crate::backend::Backend;
 use crate::layout::checksum;
 use crate::{Error, Result, lock};
 
-const BLOCK: u64 = 16 << 10;
+pub(crate) const BLOCK: u64 = 16 << 10;
 const SMALL: usize = 64 << 10;
+const ONE_PASS_CACHE_BYTES: u64 = 8 << 20;
 const CACHE_BYTES: u64 = 32 << 20;
 /// The cache is larger for a bucket, where it also holds blocks because reading them again costs a request.
 const BUCKET_CACHE_BYTES: u64 = 128 << 20;
@@ -37,29 +38,23 @@ pub(crate) struct ChecksummedFile {
 }
 
 impl ChecksummedFile {
-    pub fn bytes(name: String, mut content: Vec<u8>) -> Self {
-        let (body, checksums) = block_checksums(&content);
-        content.extend(checksums);
-        Self::new(name, content, body)
-    }
-
     pub fn parquet(name: String, mut writer: ArrowWriter<Vec<u8>>) -> parquet::errors::Result<Self> {
         writer.flush()?;
         writer.sync()?;
-        let (body, checksums) = block_checksums(writer.inner());
-        writer.write_all(&checksums)?;
-        Ok(Self::new(name, writer.into_inner()?, body))
+        let mut checksums = Checksums::default();
+        writer.write_all(&checksums.end_body(writer.inner()))?;
+        Ok(Self::held(name, writer.into_inner()?, &checksums))
     }
 
     /// A file that is all tail, for content that is only ever read whole.
     pub fn whole(name: String, content: Vec<u8>) -> Self {
-        Self::new(name, content, 0)
+        Self::held(name, content, &Checksums::default())
     }
 
-    fn new(name: String, mut content: Vec<u8>, body: usize) -> Self {
+    pub fn held(name: String, mut content: Vec<u8>, checksums: &Checksums) -> Self {
         content.shrink_to_fit();
-        let (size, tail_checksum) = (content.len() as u64, checksum(&content[body..]));
-        Self { name, size, body: body as u64, tail_checksum, held: Some(content.into()) }
+        let file = checksums.describe(name, &content);
+        Self { held: Some(content.into()), ..file }
     }
 
     fn block(&self, number: u64) -> Range<u64> {
@@ -71,10 +66,40 @@ impl ChecksummedFile {
     }
 }
 
-/// Gives the length of the body, and the checksums of its blocks.
-fn block_checksums(content: &[u8]) -> (usize, Vec<u8>) {
-    let body = if content.len() > SMALL { content } else { &[] };
-    (body.len(), body.chunks(BLOCK as usize).flat_map(|block| checksum(block).to_be_bytes()).collect())
+/// The checksums of a file that is being written.
+#[derive(Default)]
+pub(crate) struct Checksums {
+    of_blocks: Vec<u8>,
+    /// How many bytes were given to [`add`](Self::add).
+    sent: usize,
+    body: usize,
+}
+
+impl Checksums {
+    /// Adds whole blocks, which the writer then no longer holds.
+    pub fn add(&mut self, blocks: &[u8]) {
+        self.sum(blocks);
+        self.sent += blocks.len();
+    }
+
+    /// Ends the body after `rest`, and gives the bytes that the tail starts with.
+    pub fn end_body(&mut self, rest: &[u8]) -> Vec<u8> {
+        if self.sent + rest.len() > SMALL {
+            self.sum(rest);
+        }
+        std::mem::take(&mut self.of_blocks)
+    }
+
+    /// Describes the file that ends with `rest`, which is all that was not given to [`add`](Self::add).
+    pub fn describe(&self, name: String, rest: &[u8]) -> ChecksummedFile {
+        let (size, tail_checksum) = ((self.sent + rest.len()) as u64, checksum(&rest[self.body - self.sent..]));
+        ChecksummedFile { name, size, body: self.body as u64, tail_checksum, held: None }
+    }
+
+    fn sum(&mut self, bytes: &[u8]) {
+        self.of_blocks.extend(bytes.chunks(BLOCK as usize).flat_map(|block| checksum(block).to_be_bytes()));
+        self.body += bytes.len();
+    }
 }
 
 #[derive(Clone)]
@@ -95,7 +120,7 @@ pub(crate) struct Files {
     cache: quick_cache::sync::Cache<CacheKey, Bytes, ByLength>,
     keeps_blocks: bool,
     /// The files that were found missing or damaged. The next snapshot or compaction rebuilds those that are derived.
-    pub broken: Mutex<HashSet<String>>,
+    pub broken: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Files {
@@ -103,7 +128,13 @@ impl Files {
         let keeps_blocks = backend.requests().is_some();
         let capacity = if keeps_blocks { BUCKET_CACHE_BYTES } else { CACHE_BYTES };
         let cache = quick_cache::sync::Cache::with_weighter(1024, capacity, ByLength);
-        Self { backend, cache, keeps_blocks, broken: Mutex::default() }
+        Self { backend, cache, keeps_blocks, broken: Arc::default() }
+    }
+
+    /// A reader for files that are read once. It keeps no blocks, and pushes nothing out of this one's cache.
+    pub fn for_one_pass(&self) -> Self {
+        let cache = quick_cache::sync::Cache::with_weighter(64, ONE_PASS_CACHE_BYTES, ByLength);
+        Self { backend: self.backend.clone(), cache, keeps_blocks: false, broken: self.broken.clone() }
     }
 
     pub fn broken_count(&self) -> usize {
@@ -136,9 +167,12 @@ impl Files {
             let under = blocks.range(file.blocks_under(range)).map(|(number, block)| (number * BLOCK, block));
             let pieces = under.chain([(file.body, &tail)]).map(|(start, piece)| {
                 let within = |position: u64| (position.saturating_sub(start) as usize).min(piece.len());
-                &piece[within(range.start)..within(range.end)]
+                piece.slice(within(range.start)..within(range.end))
             });
-            pieces.collect_vec().concat().into()
+            match &pieces.filter(|piece| !piece.is_empty()).collect_vec()[..] {
+                [only] => only.clone(),
+                pieces => pieces.concat().into(),
+            }
         };
         Ok(ranges.iter().map(cut).collect())
     }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use callgauge_model::Time;
 
-use crate::compaction::{Clock, Compaction, CompactionSummary, Expiry};
+use crate::compaction::{Clock, Compaction, CompactionSummary, Expiry, Occasion};
 use crate::inbox_file::InboxFile;
+use crate::layout::FORMAT;
 use crate::storage::Storage;
+use crate::sweep::Sweep;
 use crate::{Deriver, Error, Result, Store, lock};
 
 /// How long work may wait, so that one compaction does more of it.
@@ -39,11 +41,12 @@ impl Store {
                 let waiting: Vec<_> = InboxFile::joined(&manifest.unconsumed(inbox)).collect();
                 let (files, rows) = (waiting.len() as u64, waiting.iter().map(|file| file.rows as u64).sum());
                 let broken = lock(&storage.files.broken).clone();
-                let mut rebuildable = manifest.segments.iter().flat_map(|segment| segment.rebuildable());
+                let mut rebuildable =
+                    manifest.segments.iter().flat_map(|it| it.rebuildable().chain(it.roll_up_files()));
                 let urgent = files >= MOST_FILES
                     || manifest.needs_pruning()
                     || rows >= storage.sizes.urgent_rows()
-                    || manifest.segments.iter().any(|segment| segment.stale || segment.pending_purge)
+                    || manifest.segments.iter().any(|it| it.stale || it.pending_purge || it.format < FORMAT)
                     || rebuildable.any(|file| broken.contains(&file.name));
 
                 let closing = manifest.segments.iter().flat_map(|segment| &segment.due).map(|(_, time)| Time(*time));
@@ -52,8 +55,15 @@ impl Store {
                     manifest.segments.iter().filter_map(|segment| segment.last_active).map(|times| times.0).min();
                 let expiring =
                     oldest.zip(storage.settings.retention).map(|(time, kept)| Expiry::time_of(Time(time), kept.0));
-                let first =
-                    waiting.iter().map(|file| file.arrival).chain(closing).chain(obsolete).chain(expiring).min();
+                let sealing = lock(&storage.seen.sealing).next;
+                let first = waiting
+                    .iter()
+                    .map(|file| file.arrival)
+                    .chain(closing)
+                    .chain(obsolete)
+                    .chain(expiring)
+                    .chain(sealing)
+                    .min();
                 let due = if urgent { Some(Time(i64::MIN)) } else { first.map(|time| time.plus(PATIENCE)) };
                 Ok(Backlog { files, bytes: waiting.iter().map(|file| file.size).sum(), rows, due })
             })
@@ -63,14 +73,29 @@ impl Store {
     /// Takes in all that was acknowledged before the call, applies retention and deletes replaced files whose grace
     /// period is over. Any number of processes may do so at once, and be killed at any point.
     pub async fn compact(&self, deriver: Arc<dyn Deriver>, now: Time) -> Result<CompactionSummary> {
-        self.compact_by(deriver, Clock::at(now)).await
+        self.compact_for(Occasion::Request, deriver, now).await
     }
 
-    pub(crate) async fn compact_by(&self, deriver: Arc<dyn Deriver>, clock: Clock) -> Result<CompactionSummary> {
+    /// As [`compact`](Self::compact), but it may leave the work that no answer depends on for later.
+    pub async fn compact_for(
+        &self,
+        occasion: Occasion,
+        deriver: Arc<dyn Deriver>,
+        now: Time,
+    ) -> Result<CompactionSummary> {
+        self.compact_by(occasion, deriver, Clock::at(now)).await
+    }
+
+    pub(crate) async fn compact_by(
+        &self,
+        occasion: Occasion,
+        deriver: Arc<dyn Deriver>,
+        clock: Clock,
+    ) -> Result<CompactionSummary> {
         let storage = self.storage.clone();
         let compact = move || {
             let mut summary = CompactionSummary::default();
-            let mut pass = |takes_inbox| pass(&storage, &*deriver, clock, takes_inbox, &mut summary);
+            let mut pass = |takes_inbox| pass(&storage, &*deriver, clock, occasion, takes_inbox, &mut summary);
             match pass(true) {
                 // The failed pass has deleted what it could. Retention may free more, and the inbox may fit then.
                 Err(Error::Full { .. }) => {
@@ -89,19 +114,20 @@ fn pass(
     storage: &Storage,
     deriver: &dyn Deriver,
     clock: Clock,
+    occasion: Occasion,
     takes_inbox: bool,
     summary: &mut CompactionSummary,
 ) -> Result<CompactionSummary> {
     // Only the files of the first listing are taken, so that this ends however busy the writers are.
     let mut first_listing = (!takes_inbox).then(Vec::new);
     storage.retry(async move |storage| {
-        let (mut compaction, mut inbox) = Compaction::start(storage, deriver, clock, summary).await?;
+        let (mut compaction, mut inbox) = Compaction::start(storage, deriver, clock, occasion, summary).await?;
         let first_listing = first_listing.get_or_insert_with(|| inbox.clone());
         inbox.retain(|file| first_listing.binary_search(file).is_ok());
         let result = compaction.run(&inbox).await;
         // Deleting needs no commit, so it frees room also where nothing can be written.
         if let Err(Error::Full { .. } | Error::Io { .. }) = result {
-            let _ = storage.sweep(&storage.last_seen_manifest(), clock.start).await;
+            let _ = storage.sweep(&storage.last_seen_manifest(), clock.start, Sweep::Open).await;
         }
         let manifest = result.map(|()| compaction.manifest)?;
         Ok(CompactionSummary {

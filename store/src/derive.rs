@@ -11,6 +11,10 @@ use callgauge_model::{Catalog, Group, Redacted, Time};
 /// A table that can be rebuilt from evidence.
 pub struct DerivedTable {
     pub name: &'static str,
+    /// It rises whenever the rows or the columns change. A later version must keep the columns of the earlier ones.
+    pub version: u32,
+    /// The oldest version that has all of these columns.
+    pub readable_from: u32,
     pub schema: SchemaRef,
     /// Chooses the encodings of its columns.
     pub tune: Box<dyn Fn(WriterPropertiesBuilder) -> WriterPropertiesBuilder + Send + Sync>,
@@ -45,9 +49,7 @@ pub struct Derived {
 }
 
 pub trait Deriver: Send + Sync {
-    /// The version of the rules. Tables that another version derived are rebuilt.
-    fn version(&self) -> u32;
-
+    /// A later release may add tables at the end, and must keep the others in their order.
     fn tables(&self) -> Vec<DerivedTable>;
 
     fn roll_ups(&self) -> Vec<RollUp> {
@@ -56,20 +58,6 @@ pub trait Deriver: Send + Sync {
 
     /// Starts on the tables of one segment. No two segments of a snapshot share a `segment` number.
     fn start<'a>(&'a self, segment: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a>;
-}
-
-/// The version of the index's kinds of key. Raise it when a kind is added, so that older segments are rebuilt.
-const INDEX_KEYS: u32 = 2;
-
-/// A hash of the deriver's version, its tables' columns and the kinds of index key. A segment with another is rebuilt.
-pub(crate) fn fingerprint(deriver: &dyn Deriver) -> u64 {
-    let mut description = format!("{INDEX_KEYS} {}", deriver.version());
-    for table in deriver.tables() {
-        description.push_str(table.name);
-        description
-            .extend(table.schema.fields().iter().map(|field| format!(" {} {},", field.name(), field.data_type())));
-    }
-    crate::layout::checksum(description.as_bytes())
 }
 
 pub trait Derivation {

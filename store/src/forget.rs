@@ -12,11 +12,11 @@ use callgauge_model::{AnchorKind, Attribute, Evidence, Group, Hash, Source, Span
 use foldhash::HashSet;
 use itertools::Itertools;
 
-use crate::compaction::{Clock, Compaction};
+use crate::compaction::{Clock, Compaction, Occasion};
 use crate::groups::{EncodedGroup, group, keep_each_once};
 use crate::index_key::{IndexKey, ProbeSet};
 use crate::lookup::{find_live, read_groups};
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, Obsolete};
 use crate::row::Row;
 use crate::storage::Storage;
 use crate::{CompactionSummary, Deriver, Result, Store};
@@ -128,7 +128,7 @@ impl Store {
     pub async fn erase(&self, matches: &Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
         let clock = Clock::at(now);
         // This rebuilds any index that is lost, and finishes an erasure that was cut short.
-        self.compact_by(deriver.clone(), clock).await?;
+        self.compact_by(Occasion::Request, deriver.clone(), clock).await?;
         if self.storage.last_seen_manifest().number == 0 {
             return Ok(());
         }
@@ -136,15 +136,16 @@ impl Store {
         self.storage
             .retry_off_thread(async move |storage| {
                 let summary = &mut CompactionSummary::default();
-                let (mut compaction, _) = Compaction::start(storage, &*marking, clock, summary).await?;
+                let (mut compaction, _) =
+                    Compaction::start(storage, &*marking, clock, Occasion::Upkeep, summary).await?;
                 let copies = ProbeSet::new(matches.copies.iter().copied());
                 compaction.add_tombstones(matches.tombstones.iter().copied().collect(), &copies).await?;
                 compaction.derive_again(&copies).await?;
-                compaction.manifest.obsolete.clear();
+                compaction.manifest.obsolete.iter_mut().for_each(|obsolete| obsolete.since = Obsolete::AT_ONCE);
                 compaction.commit(&[]).await
             })
             .await?;
-        self.compact_by(deriver, clock).await?;
+        self.compact_by(Occasion::Request, deriver, clock).await?;
         self.storage.backend().clear_unfinished(Duration::ZERO).await
     }
 }
@@ -168,9 +169,10 @@ impl Storage {
     }
 
     async fn match_users(&self, manifest: &Manifest, wanted: &Forget, matches: &mut Matches) -> Result<()> {
-        for segment in manifest.segments.iter().filter(|_| !wanted.users.is_empty()) {
+        let segments = manifest.segments.iter().filter(|_| !wanted.users.is_empty());
+        for (segment, live) in segments.flat_map(|segment| segment.pieces().map(move |(live, _)| (segment, live))) {
             let mut rows = Vec::new();
-            segment.read_evidence(&self.files, segment.evidence().live(), &mut rows).await?;
+            segment.read_evidence(&self.files, live, &mut rows).await?;
             keep_each_once(&mut rows);
             for group in group(&rows) {
                 let records = group.rows().filter(|row| row.source != Source::Label);

@@ -16,6 +16,7 @@ use crate::layout::{INBOX, check_format, checksum};
 use crate::manifest::Manifest;
 use crate::records::Records;
 use crate::storage::Storage;
+use crate::sweep::Sweep;
 use crate::{Error, READS_AT_ONCE, Result, lock};
 
 impl Storage {
@@ -153,8 +154,8 @@ impl Storage {
     }
 
     /// What a compaction starts from: `manifest` as checked against its files, and its catalogue.
-    pub async fn state_at(&self, manifest: &Manifest) -> Result<(Manifest, Arc<Catalog>)> {
-        Ok((self.check_files(manifest).await?, self.stored_catalog(manifest).await?))
+    pub async fn state_at(&self, manifest: &Manifest, sweep: Sweep) -> Result<(Manifest, Arc<Catalog>)> {
+        Ok((self.check_files(manifest, sweep).await?, self.stored_catalog(manifest).await?))
     }
 
     async fn stored_catalog(&self, manifest: &Manifest) -> Result<Arc<Catalog>> {

@@ -109,11 +109,10 @@ impl IndexKey {
     }
 }
 
-/// A set of keys to look for. A compaction tests every key of the store against it, and nearly all of them miss.
+/// A set of keys to look for. A compaction tests many keys of the store against it, and nearly all of them miss.
 pub(crate) struct ProbeSet {
     keys: HashSet<IndexKey>,
-    /// The least and the greatest key.
-    pub ends: Option<(IndexKey, IndexKey)>,
+    pub sorted: Vec<IndexKey>,
     /// A bitmap that rejects most misses quickly. It has one bit for each range of keys, so a sorted index reads it in
     /// order.
     prefilter: Vec<u64>,
@@ -125,7 +124,7 @@ impl ProbeSet {
     pub fn new(keys: impl IntoIterator<Item = IndexKey>) -> Self {
         let keys: HashSet<IndexKey> = keys.into_iter().collect();
         let prefilter = vec![0; keys.len() * Self::BITS_A_KEY / 64 + 1];
-        let mut wanted = Self { ends: keys.iter().copied().minmax().into_option(), keys, prefilter };
+        let mut wanted = Self { sorted: keys.iter().copied().sorted_unstable().collect(), keys, prefilter };
         for key in &wanted.keys {
             let (word, bit) = wanted.bit_of(*key);
             wanted.prefilter[word] |= bit;

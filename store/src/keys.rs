@@ -8,6 +8,7 @@ use callgauge_model::Hash;
 use crate::backend::Folder;
 use crate::manifest::{Manifest, StoredKey};
 use crate::storage::Storage;
+use crate::sweep::Sweep;
 use crate::{Error, Result, Store, lock};
 
 const BUCKET_NEEDS_A_KEY: &str = "a bucket needs CALLGAUGE_HASH_KEY set to a secret text, the same for every writer";
@@ -85,9 +86,10 @@ impl Store {
             .retry_off_thread(async move |storage| {
                 let latest = storage.latest_manifest().await?;
                 if let Some((current, earlier)) = latest.keys.split_last() {
-                    return Ok(storage.current_key(current.id, supplied.as_ref())?.with_first_of(earlier));
+                    let key = storage.current_key(current.id, supplied.as_ref())?.with_first_of(earlier);
+                    return storage.raise_format(&latest).await.map(|()| key);
                 }
-                let manifest = storage.check_files(&latest).await?;
+                let manifest = storage.check_files(&latest, Sweep::Open).await?;
                 let key = storage.next_key(supplied.as_ref(), &mut made)?;
                 storage.add_key(manifest, &key).await?;
                 *lock(&storage.seen.new_key_file) = supplied.is_none().then(|| storage.key_file(key.id)).transpose()?;
@@ -163,7 +165,7 @@ impl Storage {
     async fn add_key(&self, mut manifest: Manifest, key: &HashKey) -> Result<()> {
         manifest.number += 1;
         manifest.keys.push(StoredKey { id: key.id, wrapped: None });
-        self.commit(&manifest).await
+        self.commit(&manifest).await.map(drop)
     }
 
     fn current_key(&self, expected: Hash, supplied: Option<&HashKey>) -> Result<HashKey> {

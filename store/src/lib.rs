@@ -41,18 +41,22 @@ mod snapshot_cache;
 mod storage;
 mod store;
 mod stored_ids;
+mod streamed;
+mod submanifest;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod ticket;
 mod tombstones;
 mod verify;
+mod versions;
 mod view;
 mod writer;
 
 pub use backend::Requests;
 pub use batch::{Batch, EncodedEvidence};
 pub use compact::Backlog;
-pub use compaction::CompactionSummary;
+pub use compaction::{CompactionSummary, Occasion};
 pub use derive::*;
 pub use error::{Error, Result};
 pub use forget::{Forget, Matches};

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use callgauge_model::Time;
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::ENTRY_LEASE;
 use crate::inbox_file::InboxFile;
-use crate::segment::Segment;
+use crate::segment::{Day, Segment};
 
 /// How many segments of one size class are merged, and how many times larger each class is than the one before.
 const FAN: u64 = 4;
@@ -19,15 +21,27 @@ const CHUNK_FILES: usize = 2048;
 /// The sizes that a compaction works with. They are fields, so that tests can shrink them.
 #[derive(Clone, Copy)]
 pub(crate) struct Sizes {
-    /// How many rows are compacted at once. This bounds memory, and the size of a segment.
+    /// How many rows are compacted at once. This bounds memory, and the size of an open segment.
     pub chunk_rows: usize,
+    /// The most rows in a sealed segment.
+    pub sealed_rows: u64,
+    /// The time that a partition covers.
+    pub day: Duration,
+    /// How many keys of sealed segments a trace is sought among, beyond those near its own time.
+    pub spare_keys: u64,
     /// How long pruning waits for the writes that rely on an [`ENTRY_LEASE`].
     pub pruning_wait: Duration,
 }
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { chunk_rows: 80_000, pruning_wait: if cfg!(test) { Duration::ZERO } else { 2 * ENTRY_LEASE } }
+        Self {
+            chunk_rows: 80_000,
+            sealed_rows: 5_000_000,
+            day: Duration::from_hours(24),
+            spare_keys: 1_000_000,
+            pruning_wait: if cfg!(test) { Duration::ZERO } else { 2 * ENTRY_LEASE },
+        }
     }
 }
 
@@ -35,6 +49,25 @@ impl Sizes {
     /// The size of a full segment. It is never merged, so under steady load each row is compacted only once.
     pub fn full_rows(self) -> u64 {
         self.chunk_rows as u64 / 2
+    }
+
+    /// How many rows make a day *busy*. A busy day gets segments of its own, and quieter days share theirs.
+    pub fn day_rows(self) -> u64 {
+        self.full_rows() / 2
+    }
+
+    /// How many rows may stay open. This bounds the root manifest, and what a query finds no roll-ups for.
+    pub fn open_rows(self) -> u64 {
+        self.sealed_rows / 4
+    }
+
+    pub fn day_of(self, time: Time) -> Day {
+        time.0.div_euclid(self.day.as_nanos() as i64)
+    }
+
+    pub fn busy_days<'a>(self, segments: impl Iterator<Item = (usize, &'a Segment)>) -> HashSet<Day> {
+        let days = segments.flat_map(|(_, segment)| segment.days.iter().copied()).into_grouping_map().sum();
+        days.into_iter().filter(|(_, rows)| *rows >= self.day_rows()).map(|(day, _)| day).collect()
     }
 
     /// How many waiting rows start a compaction at once. Those that arrive before it starts should still fit in one
@@ -74,11 +107,16 @@ impl Sizes {
     }
 
     /// Picks segments of one size class to merge, once there are enough. A row is thus rewritten only a few times, and
-    /// fewer than `FAN * SIZE_CLASSES` segments are less than full.
-    pub fn merge<'a>(self, segments: impl Iterator<Item = (usize, &'a Segment)>) -> Option<Vec<usize>> {
+    /// few segments are less than full. A segment of one `busy` day is merged only with others of that day.
+    pub fn merge<'a>(
+        self,
+        segments: impl Iterator<Item = (usize, &'a Segment)>,
+        busy: &HashSet<Day>,
+    ) -> Option<Vec<usize>> {
         let class = |segment: &Segment| {
             let rows = segment.evidence().live_rows();
-            (0..SIZE_CLASSES).rfind(|class| rows < self.full_rows() / FAN.pow(*class))
+            let day = Some(segment.main_day()).filter(|day| segment.days.len() == 1 && busy.contains(day));
+            Some(((0..SIZE_CLASSES).rfind(|class| rows < self.full_rows() / FAN.pow(*class))?, day))
         };
         let classes = segments.filter_map(|(at, segment)| Some((class(segment)?, (at, segment)))).into_group_map();
         let crowded = classes.into_iter().filter(|(_, members)| members.len() as u64 >= FAN);

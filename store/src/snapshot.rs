@@ -60,7 +60,13 @@ impl TableFile {
     }
 
     fn of(segment: &Segment, table: &Table) -> Option<Self> {
-        let file = table.file.as_ref().filter(|_| table.live_rows() > 0)?;
+        let roll_up = |table: &Table| Some((table.name.clone(), table.version, Self::alone(segment, table)?));
+        let file = Self::alone(segment, table).filter(|_| table.live_rows() > 0)?;
+        Some(Self { roll_ups: segment.valid_roll_ups().iter().filter_map(roll_up).collect(), ..file })
+    }
+
+    fn alone(segment: &Segment, table: &Table) -> Option<Self> {
+        let file = table.file.as_ref()?;
         Some(Self {
             location: file.name.as_str().into(),
             size: file.size,
@@ -112,7 +118,7 @@ impl Snapshot {
     /// The files of a derived table, or of [`EVIDENCE`](crate::EVIDENCE).
     pub fn files(&self, table: &str) -> Vec<TableFile> {
         let file_of = |segment: &Segment| TableFile::of(segment, segment.tables.iter().find(|own| own.name == table)?);
-        self.0.manifest.segments.iter().filter_map(file_of).collect()
+        self.0.manifest.segments.iter().filter_map(|segment| file_of(segment)).collect()
     }
 
     /// The files of a table, narrowed to one trace. Every row is marked as deleted, except those of the groups that may
@@ -122,7 +128,7 @@ impl Snapshot {
             let segment = &self.0.manifest.segments[at];
             let (number, table) = segment.tables.iter().find_position(|own| own.name == table)?;
             let deleted = table.all_but(ranges.iter().map(|range| &range.rows[number]));
-            TableFile::of(segment, &Table { deleted, ..table.clone() })
+            TableFile::alone(segment, &Table { deleted, ..table.clone() })
         };
         Ok(self.ranges(IndexKey::trace(trace)).await?.into_iter().filter_map(file_of).collect())
     }

@@ -10,7 +10,9 @@ use itertools::Itertools;
 use crate::compaction::{Clock, Compaction, CompactionSummary, Mode};
 use crate::inbox_file::InboxFile;
 use crate::storage::Storage;
-use crate::{Deriver, Result, Snapshot, fingerprint};
+use crate::sweep::Sweep;
+use crate::versions::Versions;
+use crate::{Deriver, Result, Snapshot};
 
 #[derive(Default)]
 pub(crate) struct SnapshotCache {
@@ -35,7 +37,7 @@ struct Cached {
 #[derive(PartialEq)]
 struct Inputs {
     manifest: (u32, Option<SystemTime>),
-    deriver: u64,
+    versions: Versions,
     broken_files: usize,
 }
 
@@ -51,11 +53,12 @@ impl SnapshotCache {
         deriver: Arc<dyn Deriver>,
         now: Time,
     ) -> Result<Snapshot> {
+        drop(storage.upgrading.lock().await);
         let mut last = self.last.clone().lock_owned().await;
-        let deriver_print = fingerprint(&*deriver);
+        let versions = Versions::of(&*deriver);
         // A dashboard's panels ask at the same time. A snapshot that was begun while this caller waited is new enough
         // for it.
-        if let Some(last) = last.as_ref().filter(|last| last.look > asked.0 && last.basis.deriver == deriver_print)
+        if let Some(last) = last.as_ref().filter(|last| last.look > asked.0 && last.basis.versions == versions)
             && last.basis.broken_files == storage.files.broken_count()
             && !last.snapshot.is_outdated(now)
         {
@@ -65,7 +68,7 @@ impl SnapshotCache {
             let look = self.looks.fetch_add(1, Ordering::SeqCst) + 1;
             let (inbox, latest) = storage.look().await?;
             let (inbox, broken_files) = (latest.unconsumed(inbox), storage.files.broken_count());
-            let basis = Inputs { manifest: latest.identity(), deriver: deriver_print, broken_files };
+            let basis = Inputs { manifest: latest.identity(), versions: versions.clone(), broken_files };
             let is_there = |file: &InboxFile| inbox.binary_search(file).is_ok();
             let earlier = last.take().filter(|last| last.basis == basis && last.inbox.iter().all(is_there));
             let is_new =
@@ -76,7 +79,7 @@ impl SnapshotCache {
                 earlier => {
                     let state = match earlier {
                         Some(earlier) => earlier.state(),
-                        None => storage.state_at(&latest).await?,
+                        None => storage.state_at(&latest, Sweep::Open).await?,
                     };
                     let summary = &mut CompactionSummary::default();
                     let mut compaction =

@@ -3,24 +3,26 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use callgauge_model::Catalog;
-use foldhash::HashMap;
+use callgauge_model::{Catalog, Time};
+use foldhash::HashSet;
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 use tokio::runtime::Handle;
 
 use crate::backend::Backend;
-use crate::checksummed::{ChecksummedFile, Files};
+use crate::checksummed::Files;
 use crate::error::off_thread;
 use crate::inbox_cache::InboxCache;
 use crate::inbox_file::InboxFile;
-use crate::layout::{MANIFESTS, SEGMENTS, manifest_names, manifest_number, stem_of};
+use crate::layout::{MANIFESTS, manifest_names, manifest_number, with_copy};
 use crate::manifest::Manifest;
 use crate::sizes::Sizes;
-use crate::{Error, Result, Settings, lock};
+use crate::{Error, READS_AT_ONCE, Result, Settings, lock};
 
 /// How many times work is tried. Each failure means that another process has committed, so only extreme contention
 /// reaches this.
@@ -35,6 +37,9 @@ pub(crate) struct Storage {
     pub folder: Option<PathBuf>,
     pub files: Arc<Files>,
     pub seen: Seen,
+    /// It is held while this process rebuilds tables that its queries cannot read. They wait for it, since each would
+    /// otherwise derive the rest in memory.
+    pub upgrading: tokio::sync::Mutex<()>,
 }
 
 /// What this process last saw of the store.
@@ -49,6 +54,17 @@ pub(crate) struct Seen {
     pub inbox: Mutex<InboxCache>,
     /// Where this process saved the store's first key, until someone asks.
     pub new_key_file: Mutex<Option<PathBuf>>,
+    pub sealing: Mutex<SealingTimes>,
+    /// Whether a write that failed may have left files that only a full sweep finds.
+    pub left_files: AtomicBool,
+}
+
+#[derive(Default)]
+pub(crate) struct SealingTimes {
+    /// When the last compaction expected to have something to seal.
+    pub next: Option<Time>,
+    /// Until when nothing is sealed, because the disk was full.
+    pub paused_until: Option<Time>,
 }
 
 impl Storage {
@@ -109,10 +125,11 @@ impl Storage {
         let (number, written) = self.manifest_numbers().await?.pop_last().unzip();
         let mut manifest = self.last_seen_manifest();
         if manifest.identity() != (number.unwrap_or(0), written) {
-            let read = match number {
+            let mut read = match number {
                 Some(number) => self.read_manifest(number).await?,
                 None => Manifest::default(),
             };
+            read.load_submanifests(self.backend(), &manifest).await?;
             manifest = Arc::new(Manifest { written, ..read });
             *lock(&self.seen.manifest) = manifest.clone();
         }
@@ -132,20 +149,49 @@ impl Storage {
     /// Publishes `manifest`, whose number the caller has raised by one. On success it was the highest just now.
     ///
     /// Creating the file does not show that: a writer that slept through several commits finds its number free again.
-    pub async fn commit(&self, manifest: &Manifest) -> Result<()> {
-        let content = Bytes::from(manifest.encode().map_err(Error::internal)?);
-        let [name, copy] = manifest_names(manifest.number);
-        if !self.making_room(manifest.number, || self.backend().publish(&name, content.clone())).await? {
+    pub async fn commit(&self, manifest: &Manifest) -> Result<Arc<Manifest>> {
+        let (mut next, number) = (manifest.clone(), manifest.number);
+        let submanifests = next.update_submanifests()?;
+        let content = Bytes::from(next.encode().map_err(Error::internal)?);
+        let [name, copy] = manifest_names(number);
+        let publish =
+            |name, content| self.making_room(number, move || self.backend().publish(name, Bytes::clone(content)));
+        let writes = stream::iter(&submanifests).map(|(name, content)| publish(name, content));
+        let written = writes.buffer_unordered(READS_AT_ONCE).collect::<Vec<_>>().await;
+        let published = match written.into_iter().find(Result::is_err) {
+            Some(failed) => failed,
+            None => publish(&name, &content).await,
+        };
+        if let Ok(false) | Err(Error::Full { .. }) = published {
+            self.delete(submanifests.iter().map(|(name, _)| name.clone())).await?;
+        }
+        if !published? {
             return Err(Error::Superseded);
         }
         let mut numbers = self.manifest_numbers().await?;
-        let (_, written) = numbers.pop_last().filter(|(last, _)| *last == manifest.number).ok_or(Error::Superseded)?;
-        self.making_room(manifest.number, || self.backend().create(&copy, content.clone())).await?;
-        *lock(&self.seen.manifest) = Arc::new(Manifest { written: Some(written), ..manifest.clone() });
-        self.delete(
-            numbers.into_keys().filter(|number| manifest.number - number >= KEPT_MANIFESTS).flat_map(manifest_names),
-        )
-        .await
+        let (_, written) = numbers.pop_last().filter(|(last, _)| *last == number).ok_or(Error::Superseded)?;
+        self.making_room(number, || self.backend().create(&copy, content.clone())).await?;
+        let next = Arc::new(Manifest { written: Some(written), ..next });
+        *lock(&self.seen.manifest) = next.clone();
+
+        // A reader that misses a replaced submanifest starts again from this root.
+        let kept: HashSet<_> = next.submanifest_stems().collect();
+        let replaced = manifest.submanifest_stems().filter(|stem| !kept.contains(stem)).flat_map(with_copy);
+        let old = numbers.into_keys().filter(|old| number - old >= KEPT_MANIFESTS).flat_map(manifest_names);
+        self.delete(old.chain(replaced)).await?;
+        Ok(next.clone())
+    }
+
+    /// Commits a root of today's format over one of format 1. A release that knows only format 1 then refuses the store,
+    /// where it would have passed over the new inbox files.
+    pub async fn raise_format(&self, latest: &Manifest) -> Result<()> {
+        if !latest.is_of_format_1 {
+            return Ok(());
+        }
+        match self.commit(&Manifest { number: latest.number + 1, ..latest.clone() }).await {
+            Ok(_) | Err(Error::Full { .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     /// Runs a write of the manifest `number`. On a full disk the oldest manifests are deleted to make room, so that
@@ -161,33 +207,5 @@ impl Storage {
             let Some(oldest) = oldest.filter(|oldest| oldest + 1 < number) else { return written };
             self.delete(manifest_names(oldest).into_iter()).await?;
         }
-    }
-
-    /// Compares `manifest` with the files that are there, and gives a copy in which each segment that has lost a derived
-    /// table or its index is stale. Any other loss is an error.
-    pub async fn check_files(&self, manifest: &Manifest) -> Result<Manifest> {
-        let listing = self.backend().list(SEGMENTS).await?;
-        let newest = listing.iter().filter_map(|file| stem_of(&file.name)).map(|(_, number)| number).max();
-        if let Some(number) = newest.filter(|number| *number > manifest.number + 1) {
-            return Err(Error::Manifest {
-                file: self.backend().locate(&manifest_names(number - 1)[0]),
-                state: "missing",
-            });
-        }
-        let sizes: HashMap<_, _> = listing.iter().map(|file| (file.name.as_str(), file.size)).collect();
-        let present = |file: &ChecksummedFile| sizes.get(file.name.as_str()) == Some(&file.size);
-        if let Some(lost) = manifest.irreplaceable().find(|file| !present(file)) {
-            return Err(match sizes.get(lost.name.as_str()) {
-                Some(size) => self.backend().damaged(&lost.name, format!("it has {size} bytes, not {}", lost.size)),
-                None => Error::Missing { file: self.backend().locate(&lost.name) },
-            });
-        }
-        let mut manifest = manifest.clone();
-        let broken = lock(&self.files.broken);
-        for segment in &mut manifest.segments {
-            let lacks = segment.rebuildable().any(|file| !present(file) || broken.contains(&file.name));
-            segment.stale |= lacks;
-        }
-        Ok(manifest)
     }
 }

@@ -44,7 +44,7 @@ impl Store {
 
     pub(crate) fn on(backend: Arc<dyn Backend>, folder: Option<PathBuf>, settings: Settings, sizes: Sizes) -> Self {
         let (files, seen) = (Arc::new(Files::new(backend)), Seen::default());
-        let storage = Arc::new(Storage { settings, sizes, folder, files, seen });
+        let storage = Arc::new(Storage { settings, sizes, folder, files, seen, upgrading: Default::default() });
         Self { writer: Writer::new(storage.clone()), storage, compactions: Arc::default(), snapshots: Arc::default() }
     }
 

@@ -10,7 +10,7 @@ use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::checksummed::ChecksummedFile;
-use crate::layout::SEGMENTS;
+use crate::layout::stem_of;
 use crate::segment::Table;
 use crate::view::View;
 use crate::{Error, Result, Snapshot, Store, TableFile};
@@ -44,7 +44,7 @@ impl Ticket {
                 "callgauge {release} asks for it, and this is {RELEASE}; run one release throughout"
             ));
         }
-        if !file.name.starts_with(SEGMENTS) || Path::parse(&file.name).is_err() {
+        if stem_of(&file.name).is_none() || Path::parse(&file.name).is_err() {
             return refuse("it is not a file of a segment".into());
         }
         Ok(ticket)

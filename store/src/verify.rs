@@ -51,7 +51,7 @@ impl Store {
                     if let Some(file) = &segment.evidence().file {
                         note(&file.name, false, segment.evidence().live_rows(), read_whole(&files, file).await)?;
                     }
-                    for file in segment.rebuildable() {
+                    for file in segment.rebuildable().chain(segment.roll_up_files()) {
                         note(&file.name, true, 0, read_whole(&files, file).await)?;
                     }
                 }

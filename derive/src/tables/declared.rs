@@ -85,18 +85,24 @@ pub struct Declared {
     pub name: &'static str,
     pub doc: &'static str,
     pub public: bool,
+    /// It rises whenever the table's rows or columns change. Stores then derive the table again.
+    pub version: u32,
+    /// The version that added the last column. A query reads older tables as they are from this version on.
+    pub readable_from: u32,
     pub columns: Vec<Column>,
     pub schema: SchemaRef,
     pub(crate) start: fn() -> Box<dyn Filling>,
 }
 
 impl Declared {
-    pub(crate) fn of<T: Table>() -> Self {
+    pub(crate) fn of<T: Table>(version: u32, readable_from: u32) -> Self {
         let columns = columns_of::<T>();
         Self {
             name: T::NAME,
             doc: T::DOC.trim(),
             public: T::PUBLIC,
+            version,
+            readable_from,
             schema: schema_of(&columns),
             columns,
             start: || Box::new(T::default()),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use callgauge_analyzer::deriver;
 use callgauge_model::Time;
-use callgauge_store::{Backlog, Store};
+use callgauge_store::{Backlog, Occasion, Store};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
@@ -100,7 +100,7 @@ impl Upkeep {
 
     async fn compact(&self) -> callgauge_store::Result<()> {
         let (span, _thrift) = (OwnTraces::begin("compact".into()), Thrift::start());
-        let compacted = self.store.compact(deriver(), Time::now()).await;
+        let compacted = self.store.compact_for(Occasion::Upkeep, deriver(), Time::now()).await;
         self.traces.end(span, compacted.is_err());
         let summary = compacted?;
         tracing::debug!(?summary, "compacted");

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
@@ -190,6 +191,27 @@ impl Backend for Bucket {
     async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
         self.probed.get_or_try_init(|| self.probe()).await?;
         self.put(name, content).await
+    }
+
+    async fn create_in_parts(&self, name: &str, mut parts: BoxStream<'static, Bytes>) -> Result<()> {
+        let first = parts.next().await.unwrap_or_default();
+        let Some(second) = parts.next().await else { return self.create(name, first).await.map(drop) };
+        lock(&self.requests).writes += 2;
+        let mut upload = self.within(("write", name), 0, self.client.put_multipart(&self.path(name))).await?;
+        let (mut parts, mut size) = (stream::iter([first, second]).chain(parts), 0);
+        let uploaded = async {
+            while let Some(part) = parts.next().await {
+                lock(&self.requests).writes += 1;
+                size += part.len();
+                self.within(("write", name), part.len(), upload.put_part(part.into())).await?;
+            }
+            self.within(("write", name), size, upload.complete()).await.map(drop)
+        };
+        let result = uploaded.await;
+        if result.is_err() {
+            let _ = self.within(("write", name), 0, upload.abort()).await;
+        }
+        result
     }
 
     async fn read(&self, name: &str) -> Result<Bytes> {

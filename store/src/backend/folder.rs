@@ -9,6 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use futures::stream::BoxStream;
 
 use super::{Backend, Listed, Logs};
 use crate::error::off_thread;
@@ -79,6 +80,19 @@ impl Backend for Folder {
 
     async fn create(&self, name: &str, content: Bytes) -> Result<bool> {
         self.on("write", name, move |path| Self::create_file(path, &content, 0o666)).await
+    }
+
+    async fn create_in_parts(&self, name: &str, parts: BoxStream<'static, Bytes>) -> Result<()> {
+        self.on("write", name, move |path| {
+            let folder = path.parent().ok_or(ErrorKind::InvalidInput)?;
+            if !folder.exists() {
+                create_folder(folder)?;
+            }
+            let mut file = File::create_new(path)?;
+            futures::executor::block_on_stream(parts).try_for_each(|part| file.write_all(&part))?;
+            file.sync_all().and_then(|()| sync(folder))
+        })
+        .await
     }
 
     async fn read(&self, name: &str) -> Result<Bytes> {

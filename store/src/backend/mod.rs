@@ -10,8 +10,13 @@ use async_trait::async_trait;
 pub(crate) use bucket::Bucket;
 use bytes::Bytes;
 pub(crate) use folder::Folder;
+use futures::StreamExt;
+use futures::stream::BoxStream;
 
 use crate::{Error, Result};
+
+/// The size of each part of a large file but the last. It is the least that S3 takes.
+pub(crate) const PART_BYTES: usize = if cfg!(test) { 80 << 10 } else { 5 << 20 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct Listed {
@@ -38,6 +43,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Makes the file appear whole and durable. Gives `false`, and changes nothing, where the name is taken.
     async fn create(&self, name: &str, content: Bytes) -> Result<bool>;
+
+    /// Writes a durable file under a name that nothing else can have. Until this returns, it may be there in part.
+    async fn create_in_parts(&self, name: &str, parts: BoxStream<'static, Bytes>) -> Result<()> {
+        self.create(name, parts.collect::<Vec<_>>().await.concat().into()).await.map(drop)
+    }
 
     async fn read(&self, name: &str) -> Result<Bytes>;
 

@@ -1,23 +1,19 @@
 //! Makes the work of a step durable, and deletes the files that no reader can need any more.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use callgauge_model::Time;
-use foldhash::HashSet;
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use super::state::{Compaction, Mode};
 use crate::checksummed::ChecksummedFile;
 use crate::inbox_file::InboxFile;
-use crate::layout::{SEGMENTS, new_stem, stem_of};
+use crate::layout::{SEALED, SEGMENTS, new_stem};
 use crate::manifest::{Manifest, Obsolete};
-use crate::segment::Segment;
-use crate::storage::Storage;
-use crate::{Error, Result, records};
-
-/// The age at which an unfinished file counts as abandoned. No live write takes so long.
-const ABANDONED: Duration = Duration::from_secs(3600);
+use crate::segment::{RollUps, Segment};
+use crate::sweep::Sweep;
+use crate::{Error, READS_AT_ONCE, Result, records};
 
 impl Compaction<'_> {
     /// Moves on to the next manifest. Unless this runs in memory, the manifest is durable on return, and the inbox
@@ -29,7 +25,7 @@ impl Compaction<'_> {
         if self.mode == Mode::InMemory {
             return Ok(());
         }
-        let (storage, expiry) = (self.storage, self.expiry());
+        let (storage, backend, expiry) = (self.storage, self.storage.backend(), self.expiry());
         // A deleted row still refers to its catalogue entries, so they may become unused only when its segment goes.
         self.manifest.catalog_pruned &=
             !emptied.iter().any(|segment| segment.pending_purge || expiry.takes_some_of(segment));
@@ -37,17 +33,15 @@ impl Compaction<'_> {
 
         let Manifest { segments, catalog, .. } = &mut self.manifest;
         let written = segments.iter().filter(|segment| segment.is_in_memory()).count() as u64;
-        let files = segments.iter_mut().flat_map(Segment::files_mut).chain(catalog);
+        let files = segments.iter_mut().filter(|segment| segment.is_in_memory()).map(Arc::make_mut);
+        let files = files.flat_map(Segment::files_mut).chain(catalog);
         let unpublished = files.filter_map(|file| Some((file.held.take()?, file.name.clone()))).collect_vec();
         let committed = async {
+            storage.delete_past_grace(&self.manifest, self.clock.start).await?;
             let writes =
-                unpublished.iter().map(|(content, name)| storage.backend().publish_unique(name, content.clone()));
-            join_all(writes).await.into_iter().collect::<Result<()>>()?;
-            // A query may start on the replaced files up to the commit, so their grace period counts from here.
-            let (settings, since) = (&storage.settings, self.clock.now().0);
-            let replaced = emptied.into_iter().filter(|segment| !segment.pending_purge && !settings.grace.0.is_zero());
-            self.manifest.obsolete.retain(|obsolete| obsolete.until(settings) > self.clock.start);
-            self.manifest.obsolete.extend(replaced.map(|segment| Obsolete { stem: segment.stem, since }));
+                stream::iter(&unpublished).map(|(content, name)| backend.publish_unique(name, content.clone()));
+            writes.buffer_unordered(READS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect::<Result<()>>()?;
+            self.list_as_obsolete(&emptied);
             storage.commit(&self.manifest).await
         }
         .await;
@@ -58,7 +52,7 @@ impl Compaction<'_> {
         {
             storage.delete(unpublished.into_iter().map(|(_, name)| name)).await?;
         }
-        committed?;
+        self.manifest = Manifest::clone(&*committed?);
         self.summary.segments_written += written;
         self.summary.files_compacted += consumed.len() as u64;
         self.summary.rows_compacted += consumed.iter().map(|file| file.rows as u64).sum::<u64>();
@@ -66,11 +60,32 @@ impl Compaction<'_> {
         self.storage.delete(self.manifest.consumed.iter().cloned()).await
     }
 
+    /// Starts the grace period of the replaced files. It counts from the commit, since a query may start on them until then.
+    fn list_as_obsolete(&mut self, emptied: &[Arc<Segment>]) {
+        let (settings, now, list) = (&self.storage.settings, self.clock.now().0, &mut self.manifest.obsolete);
+        list.retain(|obsolete| obsolete.until(settings) > self.clock.start);
+        let mut add = |stem: &str, files: Vec<&ChecksummedFile>, is_erased: bool| {
+            let since = if is_erased || settings.grace.0.is_zero() { Obsolete::AT_ONCE } else { now };
+            let sealed = files.into_iter().filter(|_| stem.starts_with(SEALED));
+            let endings = sealed.filter_map(|file| file.name.strip_prefix(stem)).map(String::from).collect_vec();
+            if since == now || !endings.is_empty() {
+                list.push(Obsolete { stem: stem.into(), since, endings });
+            }
+        };
+        for segment in emptied {
+            add(&segment.stem, segment.files().collect(), segment.pending_purge);
+        }
+        let of_emptied = emptied.iter().filter_map(|it| Some((it.roll_ups.clone()?, it.pending_purge)));
+        for (roll_ups, is_erased) in of_emptied.chain(self.replaced_roll_ups.drain(..).map(|old| (old, false))) {
+            add(&roll_ups.stem, RollUps::files(&roll_ups).collect(), is_erased);
+        }
+    }
+
     pub(super) fn replace_catalog_file(&mut self) -> Result<()> {
         self.manifest.catalog_pruned = false;
         if self.mode == Mode::Commit {
             let content = records::encode(&[], &self.catalog.entries().collect_vec().iter().collect_vec())?;
-            let name = format!("{}.catalog.parquet", new_stem(self.manifest.number + 1)?);
+            let name = format!("{}.catalog.parquet", new_stem(SEGMENTS, self.manifest.number + 1)?);
             self.manifest.catalog = Some(ChecksummedFile::whole(name, content));
         }
         Ok(())
@@ -80,23 +95,8 @@ impl Compaction<'_> {
         if self.manifest.obsolete.iter().any(|obsolete| obsolete.until(&self.storage.settings) <= self.clock.start) {
             self.commit(&[]).await?;
         }
-        self.storage.sweep(&self.manifest, self.clock.start).await
-    }
-}
-
-impl Storage {
-    /// Deletes the segment files that `manifest` does not need. It must have been the latest manifest at some time.
-    ///
-    /// A file can be published only by the manifest whose number is in its name. Files with a higher number are left
-    /// alone, since a running compaction may yet commit them.
-    pub async fn sweep(&self, manifest: &Manifest, now: Time) -> Result<()> {
-        let live = manifest.files().filter_map(|file| stem_of(&file.name)).map(|(stem, _)| stem);
-        let in_grace = manifest.obsolete.iter().filter(|obsolete| obsolete.until(&self.settings) > now);
-        let kept: HashSet<&str> = live.chain(in_grace.map(|obsolete| obsolete.stem.as_str())).collect();
-        let useless = |name: &String| {
-            stem_of(name).is_some_and(|(stem, number)| number <= manifest.number && !kept.contains(stem))
-        };
-        self.delete(self.backend().list(SEGMENTS).await?.into_iter().map(|file| file.name).filter(useless)).await?;
-        self.backend().clear_unfinished(ABANDONED).await
+        self.storage.sweep(&self.manifest, self.clock.start, self.sweep).await?;
+        self.storage.seen.left_files.fetch_and(self.sweep != Sweep::Full, Ordering::SeqCst);
+        Ok(())
     }
 }

@@ -13,13 +13,17 @@ pub(crate) struct Expiry {
     pub cutoff: Time,
     /// A segment is rewritten only once it has a group older than this, so that not every compaction rewrites it.
     overdue: Time,
+    /// A segment with a group older than this is not sealed, since retention would soon write it again.
+    near: Time,
 }
 
 impl Expiry {
     pub fn new(retention: Option<Duration>, now: Time) -> Self {
-        let Some(retention) = retention else { return Self { cutoff: Time(i64::MIN), overdue: Time(i64::MIN) } };
+        let never = Time(i64::MIN);
+        let Some(retention) = retention else { return Self { cutoff: never, overdue: never, near: never } };
         let cutoff = now.minus(retention);
-        Self { cutoff, overdue: cutoff.minus(Self::leeway(retention)) }
+        let near = cutoff.plus((retention / 4).min(Duration::from_hours(24)));
+        Self { cutoff, overdue: cutoff.minus(Self::leeway(retention)), near }
     }
 
     /// The time by which a group that was last active at `time` is sure to be removed.
@@ -37,6 +41,10 @@ impl Expiry {
 
     pub fn takes_some_of(self, segment: &Segment) -> bool {
         segment.last_active.is_some_and(|times| times.0 < self.cutoff.0)
+    }
+
+    pub fn is_near(self, segment: &Segment) -> bool {
+        segment.last_active.is_some_and(|times| times.0 < self.near.0)
     }
 
     pub fn is_overdue(self, segment: &Segment) -> bool {

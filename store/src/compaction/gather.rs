@@ -13,12 +13,13 @@ use crate::checksummed::Files;
 use crate::filing::{Filing, Part};
 use crate::groups::{group, keep_each_once};
 use crate::index_key::{IndexKey, ProbeSet};
-use crate::lookup::{RowRanges, read_groups, search};
+use crate::lookup::{Reach, RowRanges, read_groups, search};
 use crate::manifest::Manifest;
 use crate::row::Row;
 use crate::runs::session::{self, Window};
 use crate::runs::{hashed_ids, trace};
-use crate::segment::RowRange;
+use crate::segment::{Bounds, RowRange, sent_times_of};
+use crate::sizes::Sizes;
 use crate::tombstones::Tombstones;
 
 /// The number of stored groups up to which new rows are never split into lots. Splitting does not help where a few
@@ -50,6 +51,7 @@ pub(crate) struct Gathering<'a> {
     manifest: &'a Manifest,
     /// How many rows should be held at once.
     most_rows: usize,
+    spare_keys: u64,
     /// Each set of keys that was looked up, the live groups that have a key, and what is known of each of those.
     asked: Vec<ProbeSet>,
     found: HashMap<IndexKey, Vec<GroupId>>,
@@ -59,9 +61,10 @@ pub(crate) struct Gathering<'a> {
 }
 
 impl<'a> Gathering<'a> {
-    pub fn new(files: &'a Arc<Files>, manifest: &'a Manifest, most_rows: usize) -> Self {
+    pub fn new(files: &'a Arc<Files>, manifest: &'a Manifest, sizes: Sizes) -> Self {
         let (found, groups, taken) = Default::default();
-        Self { files, manifest, most_rows, asked: Vec::new(), found, groups, taken }
+        let Sizes { chunk_rows: most_rows, spare_keys, .. } = sizes;
+        Self { files, manifest, most_rows, spare_keys, asked: Vec::new(), found, groups, taken }
     }
 
     /// Adds to new `rows` every stored group that they belong with or change, and leaves out what was forgotten.
@@ -70,7 +73,14 @@ impl<'a> Gathering<'a> {
         let mut tombstones = Tombstones::new(&self.manifest.forgotten);
         rows.retain(|row| !tombstones.cover(row.trace_id, row.span_id, row.parent_span_id, row.names_a_run()));
         let traces = rows.iter().map(|row| row.trace_id).dedup().map(IndexKey::trace).collect_vec();
-        let (mut keys, mut run_ids) = (traces.clone(), hashed_ids::other_forms(&rows).collect_vec());
+        let (mut keys, mut run_ids) = (Vec::new(), hashed_ids::other_forms(&rows).collect_vec());
+        // A name is sought everywhere. So is a trace that has a label or a wrong clock, and any other near its own time.
+        let (mut dated, mut times) = (Vec::new(), Vec::new());
+        for (trace, key) in rows.chunk_by(|a, b| a.trace_id == b.trace_id).zip(&traces) {
+            let own = trace.iter().map(sent_times_of).reduce(|a, b| Some(Bounds::union(a?, b?))).flatten();
+            (if own.is_some() { &mut dated } else { &mut keys }).push(*key);
+            times.extend(own);
+        }
         for (kind, id) in rows.iter().filter_map(|row| Some((row.anchor.kind, row.anchor.id.as_deref()?))).dedup() {
             match kind {
                 AnchorKind::Run => run_ids.push(IndexKey::name(id)),
@@ -78,6 +88,7 @@ impl<'a> Gathering<'a> {
             }
         }
         self.look_up(keys.into_iter().chain(run_ids.iter().copied())).await?;
+        self.look_up_within(dated.into_iter(), Reach::near(self.manifest, times, self.spare_keys)).await?;
 
         let (mut touched, keys) = self.narrow_long_traces(&mut rows, traces).await?;
         touched.extend(self.unread(keys.into_iter().chain(run_ids)));
@@ -208,8 +219,12 @@ impl<'a> Gathering<'a> {
     }
 
     async fn look_up(&mut self, keys: impl Iterator<Item = IndexKey>) -> Result<()> {
+        self.look_up_within(keys, Reach::everywhere(self.manifest)).await
+    }
+
+    async fn look_up_within(&mut self, keys: impl Iterator<Item = IndexKey>, reach: Reach) -> Result<()> {
         let wanted = ProbeSet::new(keys.filter(|key| !self.asked.iter().any(|asked| asked.contains(*key))));
-        for (at, hits) in search(self.files, self.manifest, &wanted).await?.into_iter().enumerate() {
+        for (at, hits) in search(self.files, self.manifest, &wanted, reach).await?.into_iter().enumerate() {
             if hits.is_empty() {
                 continue;
             }

@@ -6,6 +6,7 @@ use callgauge_model::{Entry, Source};
 
 use super::gather::Gathered;
 use super::pruning::key_of;
+use super::seal_plan::Extent;
 use super::state::{Compaction, Mode};
 use crate::Result;
 use crate::inbox_file::InboxFile;
@@ -21,14 +22,15 @@ impl Compaction<'_> {
         // Labels leave scattered deletions in old segments, which are then rewritten. Late spans need no such care:
         // more of them usually follow, and empty the segment anyway.
         let tidies = self.mode == Mode::Commit && records.rows.iter().any(|row| row.source == Source::Label);
-        let mut lots = vec![records.rows];
+        let (mut lots, versions) = (vec![records.rows], self.versions.clone());
         while let Some(rows) = lots.pop() {
             match self.gathering().around(rows).await? {
                 Gathered::Whole { rows, replaced, hashed_ids } => {
                     self.clear_from_files(hashed_ids).await?;
-                    self.add_segment(rows, &replaced, false).await?;
+                    self.replace_groups(rows, &replaced).await?;
                     self.commit(if lots.is_empty() { chunk } else { &[] }).await?;
-                    self.rewrite_while(|segment| tidies && segment.is_fragmented()).await?;
+                    self.rewrite_while(|it| tidies && it.is_fragmented() && versions.age_of(it).is_le()).await?;
+                    self.seal(Extent::Excess).await?;
                 }
                 Gathered::TooMany(smaller) => lots.extend(smaller),
             }
@@ -40,7 +42,7 @@ impl Compaction<'_> {
     async fn clear_from_files(&mut self, names: Vec<IndexKey>) -> Result<()> {
         if self.mode == Mode::Commit && !names.is_empty() {
             for at in find(&self.storage.files, &self.manifest, &ProbeSet::new(names)).await?.into_keys() {
-                self.manifest.segments[at].stale = true;
+                self.manifest.segment_mut(at).stale = true;
             }
         }
         Ok(())

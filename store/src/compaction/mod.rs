@@ -10,10 +10,13 @@ mod intake;
 mod plan;
 mod pruning;
 mod rewrite;
+mod seal_plan;
+mod sealing;
 mod state;
 mod thread;
+mod upgrade;
 
 pub(crate) use expiry::Expiry;
-pub use state::CompactionSummary;
 pub(crate) use state::{Clock, Compaction, Mode};
+pub use state::{CompactionSummary, Occasion};
 pub(crate) use thread::CompactionThread;

@@ -6,8 +6,9 @@ use callgauge_model::{Catalog, Entry};
 use foldhash::HashSet;
 
 use super::state::Compaction;
+use crate::Result;
 use crate::index_key::{IndexKey, ProbeSet};
-use crate::{Error, Result, lookup};
+use crate::lookup::{Reach, search};
 
 impl Compaction<'_> {
     /// Prunes the catalogue, if it may hold unused entries.
@@ -22,11 +23,7 @@ impl Compaction<'_> {
         if !is_clean {
             self.arrived.clear();
             std::thread::sleep(self.storage.sizes.pruning_wait);
-            let (inbox, latest) = self.storage.look().await?;
-            if latest.number != self.manifest.number {
-                return Err(Error::Superseded);
-            }
-            self.update_segments(&latest.unconsumed(inbox)).await?;
+            self.take_in_latest().await?;
             if let Some(catalog) = self.pruned_catalog(true).await? {
                 self.catalog = Arc::new(catalog);
                 self.replace_catalog_file()?;
@@ -37,13 +34,12 @@ impl Compaction<'_> {
         self.commit(&[]).await
     }
 
-    /// The catalogue without its unused entries, or `None` if it has none. No segment may be stale, because the index
-    /// of an older release does not list the entries in use.
+    /// The catalogue without its unused entries, or `None` if it has none. No segment may be stale or of format 1.
     pub async fn pruned_catalog(&self, spares_arrivals: bool) -> Result<Option<Catalog>> {
         let catalog = &self.catalog;
         let compared = catalog.definitions.keys().map(|hash| IndexKey::compared(*hash));
         let wanted = ProbeSet::new(catalog.entries().filter_map(|entry| key_of(&entry)).chain(compared));
-        let found = lookup::search(&self.storage.files, &self.manifest, &wanted)
+        let found = search(&self.storage.files, &self.manifest, &wanted, Reach::everywhere(&self.manifest))
             .await?
             .into_iter()
             .flatten()

@@ -1,6 +1,7 @@
 //! What a compaction carries from one step to the next.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use callgauge_model::{Catalog, Time};
@@ -11,8 +12,10 @@ use super::gather::Gathering;
 use crate::inbox_file::InboxFile;
 use crate::index_key::IndexKey;
 use crate::manifest::Manifest;
-use crate::segment::Segment;
+use crate::segment::RollUps;
 use crate::storage::Storage;
+use crate::sweep::{SWEEP_PERIOD, Sweep};
+use crate::versions::Versions;
 use crate::{Deriver, Result};
 
 /// What a compaction did, and what the store holds afterwards.
@@ -30,6 +33,17 @@ pub struct CompactionSummary {
     pub bytes: u64,
     /// When the last replaced file may be deleted, by whichever compaction comes next.
     pub replaced_files_stay_until: Option<Time>,
+}
+
+/// Why a compaction runs. This decides how much it does of the work that could wait.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occasion {
+    /// A server's regular compaction. It seals a day once that is at rest.
+    Upkeep,
+    /// The end of an import. It also seals the days that got many rows, and spends only a moment on upgrading.
+    AfterWrite,
+    /// A user asked for it. It does everything, and compares every file with the manifest.
+    Request,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -61,11 +75,16 @@ pub(crate) struct Compaction<'a> {
     pub deriver: &'a dyn Deriver,
     pub clock: Clock,
     pub mode: Mode,
+    pub occasion: Occasion,
+    pub sweep: Sweep,
+    pub versions: Versions,
     /// The last manifest, with the changes of the current step.
     pub manifest: Manifest,
     pub catalog: Arc<Catalog>,
     /// The keys of the catalogue entries in the inbox files that were taken in.
     pub arrived: HashSet<IndexKey>,
+    /// The roll-ups that the next commit replaces.
+    pub replaced_roll_ups: Vec<RollUps>,
     pub summary: &'a mut CompactionSummary,
 }
 
@@ -78,7 +97,22 @@ impl<'a> Compaction<'a> {
         (manifest, catalog): (Manifest, Arc<Catalog>),
         summary: &'a mut CompactionSummary,
     ) -> Self {
-        Self { storage, deriver, clock, mode, manifest, catalog, arrived: HashSet::default(), summary }
+        let (occasion, sweep, versions) = (Occasion::Upkeep, Sweep::Open, Versions::of(deriver));
+        let (arrived, replaced_roll_ups) = Default::default();
+        Self {
+            storage,
+            deriver,
+            clock,
+            mode,
+            occasion,
+            sweep,
+            versions,
+            manifest,
+            catalog,
+            arrived,
+            replaced_roll_ups,
+            summary,
+        }
     }
 
     /// Starts a compaction that commits, on the latest manifest. It also gives the inbox files that wait.
@@ -86,17 +120,22 @@ impl<'a> Compaction<'a> {
         storage: &'a Storage,
         deriver: &'a dyn Deriver,
         clock: Clock,
+        occasion: Occasion,
         summary: &'a mut CompactionSummary,
     ) -> Result<(Self, Vec<InboxFile>)> {
         let (inbox, latest) = storage.look().await?;
-        let state = storage.state_at(&latest).await?;
+        let sweeps_all = occasion == Occasion::Request
+            || Time(latest.swept).plus(SWEEP_PERIOD) <= clock.start
+            || storage.seen.left_files.load(Ordering::SeqCst);
+        let sweep = if sweeps_all { Sweep::Full } else { Sweep::Open };
+        let mut state = storage.state_at(&latest, sweep).await?;
+        if sweeps_all {
+            state.0.swept = clock.start.0;
+        }
         // A process that stopped right after its commit has left these behind.
         storage.delete(inbox.iter().map(InboxFile::name).filter(|name| latest.consumed.contains(name))).await?;
-        Ok((Self::new(storage, deriver, clock, Mode::Commit, state, summary), latest.unconsumed(inbox)))
-    }
-
-    pub(super) fn segments(&self) -> impl Iterator<Item = (usize, &Segment)> {
-        self.manifest.segments.iter().enumerate()
+        let compaction = Self::new(storage, deriver, clock, Mode::Commit, state, summary);
+        Ok((Self { occasion, sweep, ..compaction }, latest.unconsumed(inbox)))
     }
 
     /// What retention removes. A query removes nothing, so that readers agree whatever their own settings.
@@ -106,6 +145,6 @@ impl<'a> Compaction<'a> {
     }
 
     pub(super) fn gathering(&self) -> Gathering<'_> {
-        Gathering::new(&self.storage.files, &self.manifest, self.storage.sizes.chunk_rows)
+        Gathering::new(&self.storage.files, &self.manifest, self.storage.sizes)
     }
 }

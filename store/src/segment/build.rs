@@ -1,39 +1,47 @@
 //! Writes groups into a new segment, in memory, deriving one group at a time.
 
 use arrow::array::RecordBatch;
-use callgauge_model::{Catalog, Evidence, Hash, Time};
+use callgauge_model::{Catalog, Evidence, Hash, Source, Time};
+use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 
 use super::evidence;
-use super::index::Index;
-use super::metadata::{Bounds, EVIDENCE, Segment, Table};
+use super::index_writer::IndexWriter;
+use super::metadata::{Bounds, Day, EVIDENCE, Segment, Table};
 use crate::checksummed::ChecksummedFile;
 use crate::groups::EncodedGroup;
 use crate::index_key::IndexKey;
-use crate::layout::{new_stem, parquet_properties};
+use crate::layout::{FORMAT, parquet_properties};
 use crate::references::{References, checks};
 use crate::row::Row;
-use crate::{DerivedTable, Deriver, Error, Result, fingerprint};
+use crate::{DerivedTable, Deriver, Error, Result};
 
 /// How many rows of evidence are gathered before they are encoded, together with their derived rows.
 const BATCH_ROWS: usize = 4096;
 
-/// Builds a segment. `number` is that of the manifest that will first list it, so no two segments have the same.
+/// A new segment's place in the store.
+pub(crate) struct Placement {
+    pub stem: String,
+    /// A number that no other segment has.
+    pub number: u32,
+    pub days: Vec<(Day, u64)>,
+    pub changed: Time,
+}
+
 pub(crate) fn build(
     groups: &[EncodedGroup<'_>],
-    number: u32,
+    Placement { stem, number, days, changed }: Placement,
     deriver: &dyn Deriver,
     catalog: &Catalog,
     now: Time,
 ) -> Result<Segment> {
-    let stem = new_stem(number)?;
-    let evidence_table =
-        DerivedTable { name: EVIDENCE, schema: evidence::evidence_schema(), tune: Box::new(evidence::tune) };
+    let (schema, tune) = (evidence::evidence_schema(), Box::new(evidence::tune));
+    let evidence_table = DerivedTable { name: EVIDENCE, version: 1, readable_from: 1, schema, tune };
     let mut outputs =
         [evidence_table].into_iter().chain(deriver.tables()).map(Output::new).collect::<Result<Vec<_>>>()?;
     let mut derivation = deriver.start(number, catalog, now);
-    let (mut run_times, mut span_times, mut last_active) = (None, None, None);
+    let (mut run_times, mut span_times, mut sent_times, mut last_active) = (None, None, None, None);
     let (mut keys, mut due, mut first_rows) = (Vec::new(), Vec::new(), vec![0; outputs.len()]);
     let (mut gathered, mut parts): (Vec<&Row>, _) = (Vec::new(), Vec::new());
     let mut references = References::default();
@@ -44,6 +52,9 @@ pub(crate) fn build(
         references.add(&decoded.evidence, catalog);
         gathered.extend(group.rows());
         group.times().for_each(|(start, _)| Bounds::widen(&mut span_times, start.0));
+        // A group that no clock dates, such as a label that waits for its run, must be found from any time.
+        let sent = group.rows().filter_map(sent_times_of).reduce(Bounds::union).unwrap_or(Bounds::ALWAYS);
+        [sent.0, sent.1].into_iter().for_each(|time| Bounds::widen(&mut sent_times, time));
         parts.extend(group.part().map(|part| (position, part)));
 
         let tasks = derived.tasks.iter().map(|task| IndexKey::task(task));
@@ -67,11 +78,22 @@ pub(crate) fn build(
     }
     // These keys describe the whole segment and no one group, so they are put under the first.
     keys.extend(references.keys().map(|key| (key, 0)));
+    let mut index = IndexWriter::new(outputs.len(), None);
+    index.add_keys(keys);
+    for (first, next) in first_rows.chunks(outputs.len()).tuple_windows() {
+        index.add_group(first.iter().zip(next).map(|(first, next)| u64::from(next - first)));
+    }
     Ok(Segment {
+        format: FORMAT,
         tables: outputs.into_iter().map(|output| output.finish(&stem)).collect::<Result<_>>()?,
-        index: Index::new(format!("{stem}.index"), keys, &first_rows, &parts),
+        index: index.into_index(format!("{stem}.index"), &parts),
         stem,
-        deriver: fingerprint(deriver),
+        partition: None,
+        seams: Vec::new(),
+        roll_ups: None,
+        days,
+        changed: changed.0,
+        sent_times: [sent_times, span_times, last_active].into_iter().flatten().reduce(Bounds::union),
         run_times,
         span_times,
         last_active,
@@ -79,6 +101,13 @@ pub(crate) fn build(
         stale: false,
         pending_purge: false,
     })
+}
+
+/// The times that a span or a log record was sent with, if they can be right.
+pub(crate) fn sent_times_of(row: &Row) -> Option<Bounds> {
+    let is_dated =
+        row.source != Source::Label && [row.start, row.end].iter().all(|time| time.is_plausible(row.arrival));
+    is_dated.then(|| Bounds(row.start.min(row.end).0, row.start.max(row.end).0))
 }
 
 /// The catalogue entries that a row names and that the catalogue lacks. An entry is never written after a row that
@@ -91,31 +120,38 @@ fn absent_entries(row: &Evidence, catalog: &Catalog) -> impl Iterator<Item = Has
     definitions.filter(|hash| !catalog.definitions.contains_key(hash)).chain(toolset)
 }
 
-struct Output {
+/// A Parquet file that is being written in memory.
+pub(super) struct Output {
     name: &'static str,
+    version: u32,
     writer: ArrowWriter<Vec<u8>>,
     rows: usize,
 }
 
 impl Output {
-    fn new(table: DerivedTable) -> Result<Self> {
+    pub fn new(table: DerivedTable) -> Result<Self> {
         let properties = (table.tune)(parquet_properties()).build();
         // Arrow's schema is left out. Parquet's own types suffice, and every query would parse the other again for each
         // file.
         let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(Vec::new(), table.schema, options).map_err(Error::internal)?;
-        Ok(Self { name: table.name, writer, rows: 0 })
+        Ok(Self { name: table.name, version: table.version, writer, rows: 0 })
     }
 
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.rows += batch.num_rows();
         self.writer.write(batch).map_err(Error::internal)
     }
 
+    /// Gives the table, which has no file if it has no rows.
     fn finish(self, stem: &str) -> Result<Table> {
-        let file =
-            (self.rows > 0).then(|| ChecksummedFile::parquet(format!("{stem}.{}.parquet", self.name), self.writer));
-        let file = file.transpose().map_err(Error::internal)?;
-        Ok(Table { name: self.name.into(), file, rows: self.rows as u64, deleted: Vec::new() })
+        let table = self.finish_file(stem)?;
+        Ok(Table { file: table.file.filter(|_| table.rows > 0), ..table })
+    }
+
+    pub fn finish_file(self, stem: &str) -> Result<Table> {
+        let Self { name, version, writer, rows } = self;
+        let file = ChecksummedFile::parquet(format!("{stem}.{name}.parquet"), writer).map_err(Error::internal)?;
+        Ok(Table { name: name.into(), version, file: Some(file), rows: rows as u64, deleted: Vec::new() })
     }
 }

@@ -9,21 +9,16 @@ use arrow::array::{
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit, TimestampNanosecondType};
 use arrow::error::ArrowError;
-use bytes::Bytes;
 use callgauge_model::{Anchor, Evidence, Redacted, Screened, SpanId, Time, TraceId};
-use futures::future::BoxFuture;
-use futures::{FutureExt, TryStreamExt};
+use futures::TryStreamExt;
 use parquet::arrow::ParquetRecordBatchStreamBuilder;
-use parquet::arrow::arrow_reader::{ArrowReaderOptions, RowSelection};
-use parquet::arrow::async_reader::AsyncFileReader;
 use parquet::basic::Encoding;
-use parquet::errors::ParquetError;
-use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
 
 use super::Segment;
+use super::reader::Reader;
 use crate::batch::Output;
-use crate::checksummed::{ChecksummedFile, Files};
+use crate::checksummed::Files;
 use crate::filing::Filing;
 use crate::row::{Origins, Row};
 use crate::{Error, Result};
@@ -175,48 +170,15 @@ impl Segment {
     /// Appends these sorted ranges of its evidence to `rows`, reading only the pages that hold them.
     pub async fn read_evidence(&self, files: &Arc<Files>, ranges: Vec<Range<u64>>, rows: &mut Vec<Row>) -> Result<()> {
         let Some(file) = self.evidence().file.as_ref().filter(|_| !ranges.is_empty()) else { return Ok(()) };
-        let explain = |error: ParquetError| {
-            let own = std::error::Error::source(&error).and_then(|source| source.downcast_ref::<Error>()).cloned();
-            own.unwrap_or_else(|| files.backend.damaged(&file.name, error))
-        };
-        let ranges = ranges.iter().map(|range| range.start as usize..range.end as usize);
-        let selection = RowSelection::from_consecutive_ranges(ranges, self.evidence().rows as usize);
         let reader = Reader { files: files.clone(), file: file.clone() };
-        let builder = ParquetRecordBatchStreamBuilder::new(reader).await.map_err(explain)?;
+        let (explain, selection) = (|error| reader.explain(error), self.evidence().selection(&ranges));
+        let builder = ParquetRecordBatchStreamBuilder::new(reader.clone()).await.map_err(explain)?;
         let mut batches = builder.with_row_selection(selection).with_batch_size(PAGE_ROWS).build().map_err(explain)?;
         let mut origins = Origins::default();
         while let Some(batch) = batches.try_next().await.map_err(explain)? {
             from_batch(&batch, &mut origins, rows).map_err(|error| files.backend.damaged(&file.name, error))?;
         }
         Ok(())
-    }
-}
-
-struct Reader {
-    files: Arc<Files>,
-    file: ChecksummedFile,
-}
-
-fn external(error: Error) -> ParquetError {
-    ParquetError::External(Box::new(error))
-}
-
-impl AsyncFileReader for Reader {
-    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, parquet::errors::Result<Bytes>> {
-        async move { self.files.read(&self.file, range).await.map_err(external) }.boxed()
-    }
-
-    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, parquet::errors::Result<Vec<Bytes>>> {
-        async move { self.files.read_ranges(&self.file, &ranges).await.map_err(external) }.boxed()
-    }
-
-    fn get_metadata<'a>(
-        &'a mut self,
-        _: Option<&'a ArrowReaderOptions>,
-    ) -> BoxFuture<'a, parquet::errors::Result<Arc<ParquetMetaData>>> {
-        let (reader, size) = (ParquetMetaDataReader::new(), self.file.size);
-        let reader = reader.with_offset_index_policy(PageIndexPolicy::Optional);
-        async move { reader.load_and_finish(self, size).await.map(Arc::new) }.boxed()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
+use parquet::arrow::arrow_reader::RowSelection;
 use serde::{Deserialize, Serialize};
 
 use super::index::{Index, RowRange};
@@ -12,18 +13,40 @@ use crate::checksummed::{ChecksummedFile, Files, joined};
 /// The name of the table that the others are derived from.
 pub const EVIDENCE: &str = "evidence";
 
+/// A day in UTC, counted from 1970.
+pub(crate) type Day = i64;
+
+/// The fields that have a default are those that format 1 lacks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Segment {
+    /// The format that it was written in, or 0 for format 1.
+    #[serde(default)]
+    pub format: u32,
     pub stem: String,
+    /// The partition that it lies in, if it is sealed.
+    #[serde(default)]
+    pub partition: Option<Day>,
     /// The evidence, and then each derived table.
     pub tables: Vec<Table>,
     pub index: Index,
-    /// The fingerprint of the deriver that made it.
-    pub deriver: u64,
+    /// Where each segment that was sealed into it starts, but for the first. It can be read a piece at a time from these.
+    #[serde(default)]
+    pub seams: Vec<Seam>,
+    #[serde(default)]
+    pub roll_ups: Option<RollUps>,
+    /// The days on which its groups start, in order, each with the number of their rows.
+    #[serde(default)]
+    pub days: Vec<(Day, u64)>,
     /// The earliest and the latest start of its runs.
     pub run_times: Option<Bounds>,
     /// The earliest and the latest start of its spans.
     pub span_times: Option<Bounds>,
+    /// The times near which a further record of one of its traces may lie.
+    #[serde(default)]
+    pub sent_times: Option<Bounds>,
+    /// When the last of its groups changed.
+    #[serde(default)]
+    pub changed: i64,
     /// The earliest and the latest last activity of its groups, which retention goes by.
     pub last_active: Option<Bounds>,
     /// The groups that must be derived again, each with the time at which that is due.
@@ -38,6 +61,8 @@ pub(crate) struct Segment {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Table {
     pub name: String,
+    #[serde(default)]
+    pub version: u32,
     /// The table's file, or `None` if it has no rows.
     pub file: Option<ChecksummedFile>,
     pub rows: u64,
@@ -46,13 +71,52 @@ pub(crate) struct Table {
     pub deleted: Vec<Range<u64>>,
 }
 
+/// A place between two groups: the number of the next group, and its first row in each table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Seam {
+    pub group: u32,
+    pub rows: Vec<u64>,
+}
+
+impl Seam {
+    pub fn plus(&self, other: &Self) -> Self {
+        let rows = self.rows.iter().zip(&other.rows).map(|(own, other)| own + other);
+        Self { group: self.group + other.group, rows: rows.collect() }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RollUps {
+    pub stem: String,
+    pub tables: Vec<Table>,
+    /// How many rows of evidence were live when they were made. Any later deletion outdates them.
+    pub live_rows: u64,
+    pub written: i64,
+}
+
+impl RollUps {
+    pub fn files(&self) -> impl Iterator<Item = &ChecksummedFile> {
+        self.tables.iter().filter_map(|table| table.file.as_ref())
+    }
+}
+
 /// The least and the greatest of some times.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Bounds(pub i64, pub i64);
 
 impl Bounds {
+    pub const ALWAYS: Self = Self(i64::MIN, i64::MAX);
+
     pub fn widen(bounds: &mut Option<Self>, time: i64) {
-        *bounds = Some(bounds.map_or(Self(time, time), |old| Self(old.0.min(time), old.1.max(time))));
+        *bounds = Some(bounds.map_or(Self(time, time), |old| old.union(Self(time, time))));
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0.min(other.0), self.1.max(other.1))
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.0 <= other.1 && other.0 <= self.1
     }
 }
 
@@ -63,6 +127,20 @@ impl Table {
 
     pub fn live(&self) -> Vec<Range<u64>> {
         self.all_but(&self.deleted)
+    }
+
+    fn live_within(&self, rows: Range<u64>) -> Vec<Range<u64>> {
+        joined(self.live().into_iter().map(|live| live.start.max(rows.start)..live.end.min(rows.end)))
+    }
+
+    /// Tells Parquet's reader to read only these sorted ranges.
+    pub fn selection(&self, ranges: &[Range<u64>]) -> RowSelection {
+        let ranges = ranges.iter().map(|range| range.start as usize..range.end as usize);
+        RowSelection::from_consecutive_ranges(ranges, self.rows as usize)
+    }
+
+    fn delete(&mut self, ranges: impl IntoIterator<Item = Range<u64>>) {
+        self.deleted = joined(self.deleted.drain(..).merge_by(ranges, |a, b| a.start <= b.start));
     }
 
     /// The rows outside some sorted ranges.
@@ -77,8 +155,40 @@ impl Segment {
         &self.tables[0]
     }
 
+    pub fn derived(&self) -> &[Table] {
+        &self.tables[1..]
+    }
+
+    /// The roll-ups, as long as they are of exactly the live rows.
+    pub fn valid_roll_ups(&self) -> &[Table] {
+        self.roll_ups.as_ref().filter(|made| made.live_rows == self.evidence().live_rows()).map_or(&[], |it| &it.tables)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &ChecksummedFile> {
-        self.evidence().file.iter().chain(self.rebuildable())
+        self.evidence().file.iter().chain(self.rebuildable()).chain(self.roll_up_files())
+    }
+
+    pub fn roll_up_files(&self) -> impl Iterator<Item = &ChecksummedFile> {
+        self.roll_ups.iter().flat_map(RollUps::files)
+    }
+
+    /// The day that has most of its rows.
+    pub fn main_day(&self) -> Day {
+        self.days.iter().max_by_key(|(_, rows)| *rows).map_or(0, |(day, _)| *day)
+    }
+
+    pub(super) fn end(&self) -> Seam {
+        Seam { group: self.index.contents.groups, rows: self.tables.iter().map(|table| table.rows).collect() }
+    }
+
+    /// The live evidence of each piece, and where the piece ends. A piece holds whole groups, and fits in memory.
+    pub fn pieces(&self) -> impl Iterator<Item = (Vec<Range<u64>>, Seam)> {
+        let mut start = 0;
+        self.seams
+            .iter()
+            .cloned()
+            .chain([Seam { group: u32::MAX, ..self.end() }])
+            .map(move |end| (self.evidence().live_within(std::mem::replace(&mut start, end.rows[0])..end.rows[0]), end))
     }
 
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut ChecksummedFile> {
@@ -86,7 +196,7 @@ impl Segment {
     }
 
     pub fn rebuildable(&self) -> impl Iterator<Item = &ChecksummedFile> {
-        self.tables[1..].iter().filter_map(|table| table.file.as_ref()).chain([&self.index.file])
+        self.derived().iter().filter_map(|table| table.file.as_ref()).chain([&self.index.file])
     }
 
     pub fn is_in_memory(&self) -> bool {
@@ -115,14 +225,17 @@ impl Segment {
     /// Adds the rows of some groups to the deletion vectors. `ranges` must be sorted.
     pub fn delete_groups(&mut self, ranges: &[RowRange]) {
         for (number, table) in self.tables.iter_mut().enumerate() {
-            let added = ranges.iter().map(|range| range.rows[number].clone());
-            table.deleted = joined(table.deleted.drain(..).merge_by(added, |a, b| a.start <= b.start));
+            table.delete(ranges.iter().map(|range| range.rows[number].clone()));
         }
         self.due.retain(|(group, _)| ranges.binary_search_by_key(group, |range| range.group).is_err());
     }
 
+    pub fn delete_before(&mut self, seam: &Seam) {
+        self.tables.iter_mut().zip(&seam.rows).for_each(|(table, end)| table.delete(Some(0..*end)));
+        self.due.retain(|(group, _)| *group >= seam.group);
+    }
+
     pub fn delete_all(&mut self) {
-        self.tables.iter_mut().for_each(|table| table.deleted = joined(Some(0..table.rows)));
-        self.due.clear();
+        self.delete_before(&Seam { group: u32::MAX, ..self.end() });
     }
 }

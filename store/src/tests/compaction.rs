@@ -126,7 +126,7 @@ async fn labels_for_a_sample_of_runs_leave_no_segment_fragmented() {
 
 #[tokio::test]
 async fn labels_for_many_runs_are_compacted_in_bounded_parts_that_stay_in_time_order() {
-    let local = Local { sizes: Sizes { chunk_rows: 200, pruning_wait: Duration::ZERO }, ..Local::new() };
+    let local = Local { sizes: Sizes { chunk_rows: 200, ..Sizes::default() }, ..Local::new() };
     let shuffled = |day: u64| day * 37 % 101;
     for first in (1..=100).step_by(20) {
         let rows = (first..first + 20).cartesian_product(1..=10);
@@ -185,15 +185,6 @@ async fn a_reader_notices_that_its_store_was_deleted_and_made_again() {
 }
 
 #[tokio::test]
-async fn tables_of_another_deriver_are_rebuilt() {
-    let local = Local::new();
-    local.append([span(1, 1, START)]).await;
-    local.compact(START).await;
-    let rebuilt = async || local.open().compact(Arc::new(Describer(2)), START).await.unwrap().segments_written;
-    assert_eq!([rebuilt().await, rebuilt().await], [1, 0]);
-}
-
-#[tokio::test]
 async fn retention_expires_whole_runs() {
     let mut local = Local::new();
     let later = START.plus(10 * DAY);
@@ -217,12 +208,8 @@ async fn retention_expires_whole_runs() {
 async fn files_stay_few_and_in_time_order_over_a_month() {
     const REQUESTS: u32 = 1500;
     let disk = Disk::default();
-    let store = Store::on(
-        Memory::new(disk.clone()),
-        None,
-        Settings::default(),
-        Sizes { chunk_rows: 500, pruning_wait: Duration::ZERO },
-    );
+    let store =
+        Store::on(Memory::new(disk.clone()), None, Settings::default(), Sizes { chunk_rows: 500, ..Sizes::default() });
     let (mut most_files, mut rewritten) = (0, 0);
     for number in 1..=REQUESTS {
         let now = START.plus(30 * DAY / REQUESTS * number);
@@ -257,8 +244,9 @@ async fn each_operation_makes_only_the_requests_that_the_manual_lists() {
 
     writer.writer().append(batch((0..5000).map(|_| span(random.random(), random.random(), START)))).await.unwrap();
     assert_eq!(made(&writing), "1 writes, 0 reads, 0 listings, 0 deletions");
-    writer.compact(deriver(), START).await.unwrap();
-    assert_eq!(made(&writing), "5 writes, 1 reads, 5 listings, 1 deletions");
+    writer.compact_for(Occasion::Upkeep, deriver(), START).await.unwrap();
+    // The first compaction makes a full sweep, which takes four of these listings.
+    assert_eq!(made(&writing), "5 writes, 1 reads, 9 listings, 1 deletions");
 
     // The manifest, and the tail and the body of the one file.
     assert_eq!((query().await, made(&reading)), (5000, "0 writes, 3 reads, 3 listings, 0 deletions".into()));

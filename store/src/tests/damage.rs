@@ -117,10 +117,10 @@ async fn a_store_without_its_manifests_is_not_taken_for_an_empty_one() {
 #[tokio::test]
 async fn a_newer_format_is_refused_with_both_versions() {
     let (local, _) = filled(1).await;
-    fs::write(local.data().join("manifests/0000000009.json"), r#"{"format": 2, "of": "another shape"}"#).unwrap();
+    fs::write(local.data().join("manifests/0000000009.json"), r#"{"format": 3, "of": "another shape"}"#).unwrap();
     let store = local.open();
     for message in [query(&store).await.unwrap_err(), store.hash_key(Some("key")).await.unwrap_err().to_string()] {
-        assert!(message.contains("format version 2") && message.contains("up to version 1"), "{message}");
+        assert!(message.contains("format version 3") && message.contains("up to version 2"), "{message}");
     }
 }
 

@@ -10,8 +10,10 @@ mod inbox;
 mod keys;
 mod memory;
 mod model;
+mod partitions;
 mod runs;
 mod simulation;
+mod upgrades;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,6 +22,7 @@ use std::time::Duration;
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use callgauge_model::*;
+use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use object_store::ObjectStoreExt;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -29,6 +32,7 @@ use crate::sizes::Sizes;
 use crate::*;
 
 const TABLE: &str = "lines";
+const ROLL_UP: &str = "letters";
 const START: Time = Time(1_800_000_000_000_000_000);
 /// How long a group without span 1 stays open.
 const OPEN: Duration = Duration::from_secs(300);
@@ -72,7 +76,10 @@ fn describe(group: &Group, catalog: &Catalog, now: Time) -> (Vec<String>, Derive
     (spans.iter().map(line).collect(), Derived { run_time, expires, tasks })
 }
 
-struct Describer(u32);
+struct Describer {
+    version: u32,
+    readable_from: u32,
+}
 
 struct Describing<'a> {
     catalog: &'a Catalog,
@@ -85,16 +92,22 @@ fn schema() -> SchemaRef {
 }
 
 fn deriver() -> Arc<dyn Deriver> {
-    Arc::new(Describer(1))
+    Arc::new(Describer { version: 1, readable_from: 1 })
 }
 
 impl Deriver for Describer {
-    fn version(&self) -> u32 {
-        self.0
+    fn tables(&self) -> Vec<DerivedTable> {
+        let Self { version, readable_from } = *self;
+        vec![DerivedTable { name: TABLE, version, readable_from, schema: schema(), tune: Box::new(|plain| plain) }]
     }
 
-    fn tables(&self) -> Vec<DerivedTable> {
-        vec![DerivedTable { name: TABLE, schema: schema(), tune: Box::new(|properties| properties) }]
+    fn roll_ups(&self) -> Vec<RollUp> {
+        let count = |batch: RecordBatch| {
+            let letters = StringArray::from_iter_values([letters(&texts(&batch)).to_string()]);
+            RecordBatch::try_new(schema(), vec![Arc::new(letters)]).unwrap()
+        };
+        let roll = Box::new(move |rows: Batches| rows.map_ok(count).boxed());
+        vec![RollUp { name: ROLL_UP, version: self.version, schema: schema(), table: TABLE, reads: schema(), roll }]
     }
 
     fn start<'a>(&'a self, _: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a> {
@@ -120,27 +133,44 @@ impl Derivation for Describing<'_> {
     }
 }
 
-/// A table's rows without the deleted ones, read as a query engine would.
-async fn scan<T>(snapshot: &Snapshot, table: &str, read: fn(&RecordBatch) -> Vec<T>) -> Result<Vec<T>, String> {
-    let mut rows = Vec::new();
-    for file in snapshot.files(table) {
-        let reply = snapshot.object_store().get(&file.location).await.map_err(|error| error.to_string())?;
-        let batches = ParquetRecordBatchReaderBuilder::try_new(reply.bytes().await.unwrap()).unwrap().build().unwrap();
-        let numbered = (0..).zip(batches.flat_map(|batch| read(&batch.unwrap())));
-        rows.extend(
-            numbered.filter(|(at, _)| !file.deleted.iter().any(|deleted| deleted.contains(at))).map(|(_, row)| row),
-        );
-    }
-    Ok(rows)
+/// A file's rows without the deleted ones, read as a query engine would.
+async fn scan<T>(snapshot: &Snapshot, file: &TableFile, read: fn(&RecordBatch) -> Vec<T>) -> Result<Vec<T>, String> {
+    let reply = snapshot.object_store().get(&file.location).await.map_err(|error| error.to_string())?;
+    let batches = ParquetRecordBatchReaderBuilder::try_new(reply.bytes().await.unwrap()).unwrap().build().unwrap();
+    let numbered = (0..).zip(batches.flat_map(|batch| read(&batch.unwrap())));
+    Ok(numbered
+        .filter(|(at, _)| !file.deleted.iter().any(|deleted| deleted.contains(at)))
+        .map(|(_, row)| row)
+        .collect())
 }
 
+fn texts(batch: &RecordBatch) -> Vec<String> {
+    batch.column(0).as_string::<i32>().iter().flatten().map(String::from).collect()
+}
+
+fn letters(lines: &[String]) -> usize {
+    lines.iter().map(String::len).sum()
+}
+
+/// The derived lines, in order. Each roll-up that is offered must agree with them.
 async fn lines(snapshot: &Snapshot) -> Result<Vec<String>, String> {
-    let read = |batch: &RecordBatch| batch.column(0).as_string::<i32>().iter().flatten().map(String::from).collect();
-    Ok(scan(snapshot, TABLE, read).await?.into_iter().sorted().collect())
+    let mut lines = Vec::new();
+    for file in snapshot.files(TABLE) {
+        let own = scan(snapshot, &file, texts).await?;
+        if let Some(roll_up) = file.roll_up(ROLL_UP, 1) {
+            let counts = scan(snapshot, roll_up, texts).await?;
+            assert_eq!(counts.iter().map(|count| count.parse::<usize>().unwrap()).sum::<usize>(), letters(&own));
+        }
+        lines.extend(own);
+    }
+    Ok(lines.into_iter().sorted().collect())
 }
 
 async fn evidence(snapshot: &Snapshot) -> Result<Vec<Evidence>, String> {
-    let rows = scan(snapshot, EVIDENCE, |batch| decode_evidence(batch).unwrap()).await?;
+    let mut rows = Vec::new();
+    for file in snapshot.files(EVIDENCE) {
+        rows.extend(scan(snapshot, &file, |batch| decode_evidence(batch).unwrap()).await?);
+    }
     Ok(rows.into_iter().sorted_by_key(|row| (row.trace_id, row.span_id)).collect())
 }
 

@@ -1,5 +1,5 @@
 //! Processes write, label, compact, erase, expire and read on one disk, while their operations fail and interleave.
-//! One seed decides it all.
+//! One seed decides it all. In some seeds the store is of format 1 for a time, or the processes are of two releases.
 
 use std::sync::Mutex;
 
@@ -14,8 +14,11 @@ use crate::manifest::Manifest;
 const STEPS: usize = 50;
 const PROCESSES: usize = 3;
 const RETENTION: Duration = Duration::from_secs(240);
-/// Small, so that chunks, splits and merges all happen.
-const SIZES: Sizes = Sizes { chunk_rows: 32, pruning_wait: Duration::ZERO };
+/// Small, so that chunks, splits, merges, partitions and sealing all happen.
+const SIZES: Sizes =
+    Sizes { chunk_rows: 32, sealed_rows: 96, day: Duration::from_secs(1), spare_keys: 0, pruning_wait: Duration::ZERO };
+/// The step at which a store that began in format 1 is handed to today's release.
+const CONVERSION_STEP: usize = 15;
 
 #[derive(Clone)]
 struct Process {
@@ -71,6 +74,46 @@ impl World {
         lock(&self.state).processes[process].store.clone()
     }
 
+    /// In odd seeds one process is of a later release. In every other such seed, that release has added a column.
+    fn deriver(&self, process: usize) -> Arc<dyn Deriver> {
+        let version = if process == 1 && self.seed % 2 == 1 { 2 } else { 1 };
+        Arc::new(Describer { version, readable_from: if self.seed % 4 == 3 { version } else { 1 } })
+    }
+
+    fn occasion(&self) -> Occasion {
+        [Occasion::Upkeep, Occasion::AfterWrite, Occasion::Request][self.below(3) as usize]
+    }
+
+    fn begins_in_format_1(&self) -> bool {
+        self.seed % 4 == 2
+    }
+
+    /// Puts the store into format 1, which has no partitions, and keeps its tombstones in its one manifest.
+    fn go_back_to_format_1(&self) {
+        let mut manifest = Manifest::clone(&block_on(self.store(0).storage.latest_manifest()).unwrap());
+        let mut disk = lock(&self.disk);
+        for at in 0..manifest.segments.len() {
+            let segment = manifest.segment_mut(at);
+            // An index of format 1 has another layout, and a sealed segment moves to the one folder that there was.
+            let stem = segment.stem.replace("sealed/", "segments/");
+            (segment.format, segment.partition, segment.roll_ups, segment.stem) = (0, None, None, stem);
+            (segment.seams, segment.days, segment.index.contents) = Default::default();
+            for file in segment.files_mut() {
+                let content = disk[&file.name].clone();
+                file.name = file.name.replace("sealed/", "segments/");
+                disk.insert(file.name.clone(), content);
+            }
+        }
+        disk.retain(|name, _| !name.starts_with("partitions"));
+        (manifest.number, manifest.partitions, manifest.tombstones) = (manifest.number + 1, Default::default(), None);
+        let mut root = serde_json::to_value(&manifest).unwrap();
+        root["forgotten"] = serde_json::to_value(&manifest.forgotten).unwrap();
+        let checksum = crate::layout::checksum(root.to_string().as_bytes());
+        let root = format!(r#"{{"format":1,"checksum":{checksum},"manifest":{root}}}"#);
+        disk.insert(crate::layout::manifest_names(manifest.number)[0].clone(), root.into());
+        lock(&self.state).held.clear();
+    }
+
     /// The model cannot tell how a trace that was split stays filed once a part of it has gone, and a run that is named
     /// after a trace would be erased with that trace. So a seed has either such runs or removals.
     fn removes(&self) -> bool {
@@ -85,7 +128,7 @@ impl World {
     fn row(&self) -> Evidence {
         let (trace_number, id, fullness) = (1 + self.below(40), 1 + self.below(4), self.below(3));
         let mut fixed = StdRng::seed_from_u64(self.seed << 32 | trace_number << 16 | id << 8 | fullness);
-        let mut row = span(trace_number, id, START);
+        let mut row = span(trace_number, id, START.plus(SIZES.day * (trace_number % 3) as u32));
         row.end = self.now().minus(Duration::from_secs(self.below(400)));
         row.arrival = self.now();
         row.source = if id == 4 { Source::Log } else { Source::Span };
@@ -166,7 +209,7 @@ impl World {
     }
 
     fn compact(&self, process: usize) {
-        block_on(self.store(process).compact(deriver(), self.now())).unwrap();
+        block_on(self.store(process).compact_for(self.occasion(), self.deriver(process), self.now())).unwrap();
     }
 
     /// At its longest, this frees the number of the manifest that the interrupted compactor is about to create.
@@ -182,7 +225,8 @@ impl World {
         let Some((name, group)) = groups.iter().nth(self.below(groups.len() as u64 + 1) as usize) else { return };
         let erase = async |store: Store| {
             let wanted = Forget { ids: vec![name.clone()], ..Forget::default() };
-            store.erase(&store.find_runs(wanted, deriver(), self.now()).await?, deriver(), self.now()).await
+            let matches = store.find_runs(wanted, self.deriver(process), self.now()).await?;
+            store.erase(&matches, self.deriver(process), self.now()).await
         };
         if self.troubled(process, 120, World::compact, erase).is_none() {
             block_on(erase(self.store(process))).unwrap();
@@ -207,7 +251,7 @@ impl World {
         let expire = async |_| {
             let gate = lock(&self.state).processes[process].gate.clone();
             let settings = Settings { retention: Some(Period(RETENTION)), ..Settings::default() };
-            Store::on(gate, None, settings, SIZES).compact(deriver(), now).await
+            Store::on(gate, None, settings, SIZES).compact_for(self.occasion(), self.deriver(process), now).await
         };
         if self.troubled(process, 80, World::compact, expire).is_none() {
             block_on(expire(self.store(process))).unwrap();
@@ -229,7 +273,7 @@ impl World {
 
     fn read(&self, process: usize) {
         let now = self.now();
-        let take = async |store: Store| store.snapshot(deriver(), now).await;
+        let take = async |store: Store| store.snapshot(self.deriver(process), now).await;
         let Some(snapshot) = self.troubled(process, 16, World::compact, take) else { return };
         let model = lock(&self.state).model.clone();
         let expected = model.contents(now);
@@ -247,7 +291,8 @@ impl World {
         match self.below(16) {
             0..7 => self.write(process, true),
             7..12 => {
-                self.troubled(process, 60, World::overtake, async |store| store.compact(deriver(), now).await);
+                let compact = async |store: Store| store.compact_for(self.occasion(), self.deriver(process), now).await;
+                self.troubled(process, 150, World::overtake, compact);
             }
             12 | 13 if self.removes() => self.erase(process),
             14 | 15 if self.expires() => self.expire(process),
@@ -287,12 +332,20 @@ fn simulate(seeds: std::ops::Range<u64>) {
     for seed in seeds {
         println!("seed {seed}");
         let world = World::new(seed);
-        (0..STEPS).for_each(|_| world.step());
+        let mut has_sealed = false;
+        for step in 0..STEPS {
+            if step == CONVERSION_STEP && world.begins_in_format_1() {
+                world.go_back_to_format_1();
+            }
+            world.step();
+            has_sealed |= lock(&world.disk).keys().any(|name| name.starts_with("partitions"));
+        }
+        assert!(has_sealed);
 
         // Nothing that a failure left behind stays for good.
         world.write(0, false);
         world.compact(0);
-        for _ in 0..2 {
+        for _ in 0..3 {
             let later = world.now().plus(DAY);
             lock(&world.state).now = later;
             world.compact(1);
@@ -308,7 +361,16 @@ fn simulate(seeds: std::ops::Range<u64>) {
         let snapshot = block_on(Process::start(&world.disk).store.snapshot(deriver(), now)).unwrap();
         assert_eq!(block_on(contents(&snapshot)).unwrap(), lock(&world.state).model.contents(now));
         let stored = lock(&world.disk).keys().filter(|name| !name.starts_with("manifests")).cloned().collect_vec();
-        assert_eq!(stored, snapshot.manifest().files().map(|file| file.name.clone()).sorted().collect_vec());
+        let submanifests = snapshot.manifest().submanifest_stems().flat_map(crate::layout::with_copy);
+        let listed = snapshot.manifest().files().map(|file| file.name.clone()).chain(submanifests);
+        assert_eq!(stored, listed.sorted().collect_vec());
+
+        // The two releases leave each other's work alone.
+        let latest = || block_on(world.store(0).storage.latest_manifest()).unwrap();
+        let (settled, newest) = (latest(), world.deriver(1).tables()[0].version);
+        assert!(settled.segments.iter().all(|it| it.format == FORMAT && it.derived()[0].version == newest));
+        [0, 1, 0].into_iter().for_each(|process| world.compact(process));
+        assert_eq!(latest().number, settled.number);
     }
 }
 

@@ -1,0 +1,54 @@
+//! Derives again what an earlier release derived. What a later release derived is left as it is.
+
+use std::time::{Duration, Instant};
+
+use super::rewrite::Cut;
+use super::seal_plan::Extent;
+use super::state::{Compaction, Mode, Occasion};
+use crate::Result;
+use crate::layout::FORMAT;
+use crate::segment::Segment;
+
+/// How long upgrading goes on before the inbox gets its turn again.
+const TURN: Duration = if cfg!(test) { Duration::ZERO } else { Duration::from_secs(2) };
+
+impl Compaction<'_> {
+    /// Rebuilds the segments that nothing can be looked up in: those of format 1, and stale ones, which may have lost
+    /// their index. A query also rebuilds the tables that lack some of its columns.
+    pub(super) async fn rebuild_unusable(&mut self) -> Result<()> {
+        let (storage, versions, commits) = (self.storage, self.versions.clone(), self.mode == Mode::Commit);
+        let converts = commits && self.manifest.segments.iter().any(|segment| segment.format < FORMAT);
+        let _queries_wait = if converts { Some(storage.upgrading.lock().await) } else { None };
+        self.rewrite_while(|it| it.stale || it.format < FORMAT || !commits && !versions.can_read(it)).await
+    }
+
+    /// Upgrades older tables, and takes in new inbox files between turns.
+    pub(super) async fn upgrade_tables(&mut self) -> Result<()> {
+        let (storage, versions) = (self.storage, self.versions.clone());
+        let is_needed = |it: &Segment| versions.age_of(it).is_lt() && !versions.can_read(it);
+        if self.manifest.segments.iter().any(|segment| is_needed(segment)) {
+            let _queries_wait = storage.upgrading.lock().await;
+            while self.take_turn(is_needed).await? {
+                self.take_in_latest().await?;
+            }
+        }
+        // Queries can read the others as they are, so an import does not wait for them all.
+        while self.take_turn(|it| versions.age_of(it).is_lt()).await? && self.occasion != Occasion::AfterWrite {
+            self.take_in_latest().await?;
+        }
+        Ok(())
+    }
+
+    /// Rewrites the `wanted` segments for one turn, and says whether the time ran out.
+    async fn take_turn(&mut self, wanted: impl Fn(&Segment) -> bool) -> Result<bool> {
+        let started = Instant::now();
+        while let Some(batch) = self.storage.sizes.batch(self.manifest.numbered().filter(|(_, it)| wanted(it))) {
+            self.rewrite(batch, Cut::AtFullDays).await?;
+            self.seal(Extent::Excess).await?;
+            if started.elapsed() >= TURN {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
