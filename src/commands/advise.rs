@@ -74,6 +74,7 @@ pub async fn advice_for(context: &Context, engine: &Engine, filter: &Filter) -> 
 
 /// The end of the report: the first `shown` findings, and the change for each.
 pub fn brief(page: &mut Page, advice: &Advice, shown: usize) {
+    early_failures(page, advice);
     page.heading("What to fix next");
     for (rank, finding) in (1..).zip(&advice.findings).take(shown) {
         page.item(&format!("{rank}. "), tone(finding), &title(finding));
@@ -87,6 +88,19 @@ pub fn brief(page: &mut Page, advice: &Advice, shown: usize) {
     page.paragraph(Tone::Faint, &more);
 }
 
+fn early_failures(page: &mut Page, advice: &Advice) {
+    if !advice.early_failures.is_empty() {
+        page.heading("What has failed so far");
+    }
+    for failure in &advice.early_failures {
+        page.item("- ", Tone::Strong, &failure.headline);
+        if let Some((change, pattern)) = failure.change.zip(failure.pattern) {
+            page.item("  ", Tone::Plain, &format!("The usual fix: {change} ({pattern})"));
+        }
+        page.item("  ", Tone::Faint, &format!("`callgauge show {}` lists the calls of one such run.", failure.run_id));
+    }
+}
+
 fn tone(finding: &Finding) -> Tone {
     if finding.safety { Tone::Warning } else { Tone::Strong }
 }
@@ -97,6 +111,7 @@ fn title(finding: &Finding) -> String {
 
 fn everything(page: &mut Page, advice: &Advice, all: bool) {
     let shown = if all { usize::MAX } else { ON_A_SCREEN };
+    early_failures(page, advice);
     if !advice.findings.is_empty() && page.markup() == Markup::Terminal {
         page.heading("What to fix next");
     }

@@ -60,7 +60,9 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         ));
         serve::serve(args.listening, &context, &format!("?version={BEFORE}")).await?;
     } else {
-        terminal::note("\nTo explore these runs: `callgauge demo --serve`. For your own agent's: `callgauge serve`.");
+        terminal::note(
+            "\nExplore these runs with `callgauge demo --serve`, or your own agent with `callgauge run -- COMMAND`.",
+        );
     }
     Ok(reported)
 }

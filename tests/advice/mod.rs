@@ -4,6 +4,7 @@ mod agents;
 mod audit;
 mod causes;
 mod commands;
+mod early;
 mod endings;
 mod faint;
 mod findings;

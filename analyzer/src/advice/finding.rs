@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::early::EarlyFailure;
 use super::problem::Problem;
 use crate::Filter;
 use crate::metrics::Waste;
@@ -23,6 +24,8 @@ pub struct Advice {
     /// Those that have stopped occurring.
     pub resolved: Vec<Finding>,
     pub muted: Vec<Finding>,
+    /// While there are too few runs for findings, the failures that were seen, the worst first.
+    pub early_failures: Vec<EarlyFailure>,
     /// The tools that were asked about, each with whether it was called.
     #[serde(skip)]
     pub(super) tools: Vec<(String, bool)>,

@@ -18,6 +18,7 @@ mod catalog;
 mod causes;
 mod cost;
 mod duplicates;
+mod early;
 mod finding;
 mod matched;
 mod mend;
@@ -41,6 +42,7 @@ use std::cmp::Reverse;
 
 use callgauge_model::Time;
 pub use catalog::{UnknownPattern, reference};
+pub use early::EarlyFailure;
 pub use finding::{Advice, Example, Finding, Status};
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -118,6 +120,9 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
         tools: filter.tools().map(|tool| (tool.to_owned(), survey.tools.contains_key(tool))).collect(),
         ..Advice::default()
     };
+    if advice.runs_needed > 0 && advice.runs > 0 {
+        advice.early_failures = early::failures(engine, filter).await?;
+    }
     let known =
         examples(engine, &ranked.iter().flat_map(|one| &one.examples).copied().collect_vec(), trace_url).await?;
     for Ranked { mut finding, examples, .. } in ranked {
