@@ -90,3 +90,14 @@ fn a_switch_that_hides_bodies_is_named_only_where_something_was_hidden() {
     };
     assert_eq!([names_it(json!({})), names_it(json!({"input.value": "__REDACTED__"}))], [false, true]);
 }
+
+#[test]
+fn a_tool_that_refuses_what_its_schema_allows_is_no_blind_spot() {
+    let definitions = json!({"gen_ai.tool.definitions": [{"name": "book", "parameters": {"type": "object"}}]});
+    let refused = || tool(2, "book").arguments(json!({"day": "soon"})).failing("invalid arguments: day must be a date");
+    for (root, checked) in [(agent(1, "shop").with(definitions), 1), (agent(1, "shop"), 0)] {
+        let scratch = Scratch::holding(&[root, refused()]);
+        assert_eq!(scratch.calls("validity, validity_basis"), ["invalid outcome"]);
+        assert_eq!(scratch.json(&["doctor"])["services"][0]["calls_checked_by_schema"], checked);
+    }
+}

@@ -43,7 +43,11 @@ pub async fn examine(engine: &Engine, filter: &Filter) -> Result<Vec<Checkup>> {
         ) AS of_runs LEFT JOIN (
             SELECT service AS caller, count(*) AS calls,
                 count(arguments_bytes) AS calls_with_arguments,
-                count(*) FILTER (WHERE validity_basis = 'schema') AS calls_checked_by_schema,
+                -- A tool may refuse arguments that passed its schema. The verdict then rests on the outcome.
+                count(*) FILTER (
+                    WHERE validity_basis = 'schema'
+                        OR validity = 'invalid' AND definition_hash IS NOT NULL AND arguments_bytes IS NOT NULL
+                ) AS calls_checked_by_schema,
                 count(*) FILTER (WHERE result_hash IS NOT NULL OR error_template IS NOT NULL) AS calls_with_result,
                 count(*) FILTER (WHERE replied) AS calls_with_reply,
                 count(*) FILTER (WHERE outcome <> 'unknown') AS calls_with_outcome,
