@@ -21,7 +21,6 @@ const COSTLY: f64 = 0.005;
 pub fn finding(scored: &Scored, survey: &Survey<'_>, since: Option<i64>) -> Finding {
     let Scored { pattern, candidate, matched, .. } = scored;
     let cost = scored.cost(survey);
-    let tenths = |runs: f64| (runs * 10.0).round() / 10.0;
     let runs = || matched.runs().filter(|_| !candidate.standing);
     let names = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
     let mut finding = Finding {
@@ -175,7 +174,9 @@ fn verdicts(scored: &Scored, cost: Option<Cost>) -> Option<String> {
         return Some(format!("The task fails in {failed}, and too few runs are comparable to say how many it loses."));
     };
     let (low, high) = cost.interval();
-    let (lost, low, high) = (cost.runs_lost().round() as u64, count(low.floor() as u64), count(high.ceil() as u64));
+    // The headline rounds the same tenths, so that the two agree.
+    let (lost, low, high) =
+        (tenths(cost.runs_lost()).round() as u64, count(low.floor() as u64), count(high.ceil() as u64));
     let lost = match lost {
         0 => format!("few runs if any ({high} at most)"),
         _ => format!("about {} ({low} to {high})", counted(lost, "run")),
@@ -185,6 +186,10 @@ fn verdicts(scored: &Scored, cost: Option<Cost>) -> Option<String> {
         percent(cost.failed),
         percent(cost.controls_failed),
     ))
+}
+
+fn tenths(runs: f64) -> f64 {
+    (runs * 10.0).round() / 10.0
 }
 
 fn commonest(title: &str, counts: &Counts, most: usize, shown: fn(&str) -> String) -> Option<String> {
