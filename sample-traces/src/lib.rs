@@ -6,6 +6,7 @@
 
 mod agent;
 pub mod bundle;
+pub mod cli;
 mod model;
 mod shop;
 mod task;

@@ -6,6 +6,7 @@ mod v2;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
+use anyhow::{Context, ensure};
 use jsonschema::{ValidationError, Validator};
 use serde_json::{Value, json};
 
@@ -32,8 +33,10 @@ impl FromStr for Release {
     type Err = &'static str;
 
     fn from_str(version: &str) -> Result<Self, Self::Err> {
-        static V1: LazyLock<Toolbox> = LazyLock::new(|| Toolbox::new(include_str!("v1.json"), v1::run, v1::reject));
-        static V2: LazyLock<Toolbox> = LazyLock::new(|| Toolbox::new(include_str!("v2.json"), v2::run, v2::reject));
+        static V1: LazyLock<Toolbox> =
+            LazyLock::new(|| Toolbox::new(include_str!("v1.json"), v1::run, v1::reject).expect("v1.json is valid"));
+        static V2: LazyLock<Toolbox> =
+            LazyLock::new(|| Toolbox::new(include_str!("v2.json"), v2::run, v2::reject).expect("v2.json is valid"));
         let (tools, retries_the_model) = match version.split('.').next() {
             Some("1") => (&*V1, false),
             Some("2") => (&*V2, true),
@@ -43,11 +46,26 @@ impl FromStr for Release {
     }
 }
 
+impl Release {
+    /// Gives the same tools other definitions, which live as long as the process.
+    pub(crate) fn redefine(&mut self, definitions: &str) -> anyhow::Result<()> {
+        let redefined = Toolbox::new(definitions, self.tools.run, self.tools.reject)?;
+        for (tool, _) in &self.tools.tools {
+            let name = &tool["name"];
+            ensure!(redefined.tools.iter().any(|(other, _)| other["name"] == *name), "the tool {name} is missing");
+        }
+        self.tools = Box::leak(Box::new(redefined));
+        Ok(())
+    }
+}
+
 type Run = fn(&str, &Value, &mut Shop) -> Reply;
 type Reject = fn(&ValidationError) -> Failure;
 
 pub struct Toolbox {
     tools: Vec<(Value, Validator)>,
+    /// The definitions as they were written.
+    pub source: String,
     /// The value of `gen_ai.tool.definitions`.
     pub definitions: Arc<str>,
     pub run: Run,
@@ -55,11 +73,17 @@ pub struct Toolbox {
 }
 
 impl Toolbox {
-    fn new(definitions: &str, run: Run, reject: Reject) -> Self {
-        let tools: Vec<Value> = serde_json::from_str(definitions).expect("the definitions are JSON");
-        let compile = |tool: &Value| jsonschema::validator_for(&tool["parameters"]).expect("the schemas compile");
+    fn new(source: &str, run: Run, reject: Reject) -> anyhow::Result<Self> {
+        let tools: Vec<Value> = serde_json::from_str(source)?;
         let definitions = json!(tools).to_string().into();
-        Self { tools: tools.iter().map(|tool| (tool.clone(), compile(tool))).collect(), definitions, run, reject }
+        let compile = |tool: Value| {
+            let validator = jsonschema::validator_for(&tool["parameters"]).map_err(|error| anyhow::anyhow!("{error}"));
+            let validator =
+                validator.with_context(|| format!("the parameters of {} are no JSON Schema", tool["name"]))?;
+            Ok((tool, validator))
+        };
+        let tools = tools.into_iter().map(compile).collect::<anyhow::Result<_>>()?;
+        Ok(Self { tools, source: source.to_owned(), definitions, run, reject })
     }
 
     pub fn definition(&self, name: &str) -> &Value {
