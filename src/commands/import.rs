@@ -43,13 +43,13 @@ pub struct Args {
     /// Tool definitions to check arguments against: an MCP tools/list result, or an OpenAI or Anthropic tool list
     #[arg(long, value_name = "FILE")]
     tools: Vec<PathBuf>,
-    /// The service of whatever names none
+    /// The service to give to records that name none
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     service: Option<String>,
-    /// The version of whatever names none
+    /// The version to give to records that name none
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     version: Option<String>,
-    /// The environment of whatever names none
+    /// The environment to give to records that name none
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     environment: Option<String>,
     /// Print what would be stored, as JSON lines, and write nothing

@@ -11,7 +11,7 @@ use super::filters::Filters;
 use crate::context::Context;
 use crate::terminal::{self, Markup, Page};
 
-/// Show the four numbers, a row a tool, the top rejections and what to fix next
+/// Show the four numbers, a row for each tool, the top rejections and what to fix next
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callgauge report --since 24h --environment production
@@ -23,7 +23,7 @@ pub struct Args {
     /// What the rows are: tool, server, agent, model, environment, service, version, task, prompt, day or attribute:KEY
     #[arg(long, default_value = "tool", value_delimiter = ',', value_name = "DIMENSION")]
     by: Vec<String>,
-    /// Show every row, the splits of recovery, and all that goes beside the four numbers
+    /// Show every row, the breakdowns of recovery, and the related numbers
     #[arg(long)]
     full: bool,
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]

@@ -39,7 +39,7 @@ pub struct Args {
     /// Run the command N times as one task. Each time is one run
     #[arg(long, value_name = "N")]
     repeat: Option<NonZeroU32>,
-    /// Take the command for one run, which succeeded if it exits with 0
+    /// Count the command as one run, which succeeded if it exits with 0
     #[arg(long)]
     exit_is_verdict: bool,
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND", help = "The program and its arguments")]

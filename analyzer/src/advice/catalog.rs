@@ -31,7 +31,8 @@ impl Pattern {
 pub fn reference() -> String {
     let mut text = "# Patterns\n\n\
         <!-- Generated from analyzer/src/advice/patterns. To update it: UPDATE_DOCS=1 cargo test patterns_page -->\n\n\
-        What `callgauge advise` looks for. `callgauge explain PATTERN` prints one of these pages, and\n\
+        A pattern is a design change that cures one kind of defect. `callgauge advise` looks for these defects.\n\
+        `callgauge explain PATTERN` prints one of the sections below, and\n\
         [Advice](advice.md) says how findings are ranked and muted. A threshold given as a share must be met\n\
         [beyond chance](advice.md#enough-data), and in at least five runs unless its pattern says otherwise.\n\n\
         | Pattern | Finds |\n|---|---|\n"

@@ -23,7 +23,7 @@ pub struct FailureRule {
     pub result: Option<String>,
     /// An exception type or error code of a call that failed.
     pub code: Option<String>,
-    /// What a call that matches counts as. It is `error` unless told.
+    /// What a call that matches counts as. It is `error` by default.
     #[schemars(with = "String")]
     pub outcome: Outcome,
     /// The failure's class, such as `business_rule`.

@@ -23,7 +23,7 @@ pub struct Limits {
     pub connections: NonZeroU16,
     /// How long a client may take to send a body, and how long a connection may go without a request.
     pub client_seconds: NonZeroU16,
-    /// The threads that decode and judge: one a core, up to 8, unless told.
+    /// The threads that decode and judge: one a core, up to 8, by default.
     #[schemars(extend("default" = null))]
     pub workers: NonZeroU16,
 }

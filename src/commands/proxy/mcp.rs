@@ -21,7 +21,7 @@ const DEFAULT_ADDRESS: &str = "127.0.0.1:4321";
 /// A client's stream of notifications never ends by itself, so the wait for requests in flight is short.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
 
-/// Stand before an MCP server, or mock one
+/// Run in front of an MCP server, or mock one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   callgauge proxy mcp -- python server.py

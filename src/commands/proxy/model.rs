@@ -11,7 +11,7 @@ use super::options::{FaultOptions, Port, Recording, address, drain_time};
 use crate::context::Context;
 use crate::terminal::note;
 
-/// Stand before a model's API, and record the tool calls of every agent that uses it
+/// Run in front of a model's API, and record the tool calls of every agent that uses it
 ///
 /// It reads OpenAI's Chat Completions and Responses, Anthropic's Messages and Gemini's generateContent, and relays all
 /// else. Point the agent's base URL at it.

@@ -24,7 +24,7 @@ enum StatusFilter {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Which {
-    /// Which findings to give; `open` unless told.
+    /// Which findings to give; `open` by default.
     #[serde(default)]
     #[param(inline, required = false)]
     status: StatusFilter,

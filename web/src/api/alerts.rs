@@ -15,7 +15,7 @@ const MIN_TOTAL: u32 = 30;
 
 /// What got worse and still is, the most harmful first, as in `callgauge regressions`.
 ///
-/// `from` says how far back a regression may have begun; unless told, a week before the last run.
+/// `from` says how far back a regression may have begun. The default is a week before the last run.
 #[utoipa::path(get, path = "/api/v1/regressions", params(Filters, Page), responses(Rows<Regression>))]
 pub(super) async fn regressions(
     State(api): State<Arc<Api>>,
@@ -27,9 +27,9 @@ pub(super) async fn regressions(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Baseline {
-    /// How much of the time before `from` shows the usual pace of runs, and is searched for regressions; `7d` unless told.
+    /// How much of the time before `from` shows the usual pace of runs, and is searched for regressions; `7d` by default.
     baseline: Option<String>,
-    /// A regression whose `total` is below this gives no fall; 30 unless told.
+    /// A regression whose `total` is below this gives no fall; 30 by default.
     min_total: Option<u32>,
 }
 

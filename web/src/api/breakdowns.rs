@@ -20,7 +20,7 @@ pub(super) struct Columns {
 
 /// What was wrong with calls' arguments, with the recovery that followed.
 ///
-/// `by` is `tool,parameter,rule,layer` unless told. It also takes `expected`, `got`, `outcome`, `definition_hash`,
+/// `by` is `tool,parameter,rule,layer` by default. It also takes `expected`, `got`, `outcome`, `definition_hash`,
 /// `server`, `agent`, `model`, `environment`, `service`, `version`, `task` and `day`.
 #[utoipa::path(get, path = "/api/v1/rejections", params(Filters, Columns, Page), responses(Rows<Share>))]
 pub(super) async fn rejections(
@@ -33,7 +33,7 @@ pub(super) async fn rejections(
 
 /// Failed calls, with the recovery that followed.
 ///
-/// `by` is `tool,error_class,error_template` unless told. It also takes `recoverability`, `reaction`, `error_type`,
+/// `by` is `tool,error_class,error_template` by default. It also takes `recoverability`, `reaction`, `error_type`,
 /// `error_code`, `definition_hash`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task` and `day`.
 #[utoipa::path(get, path = "/api/v1/errors", params(Filters, Columns, Page), responses(Rows<Share>))]
 pub(super) async fn errors(

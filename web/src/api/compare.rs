@@ -38,7 +38,7 @@ impl Axis {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Slices {
-    /// What the slices differ in; `version` unless told. A filter on it is replaced.
+    /// What the slices differ in; `version` by default. A filter on it is replaced.
     #[serde(default)]
     #[param(inline, required = false)]
     by: Axis,

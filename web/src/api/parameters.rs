@@ -54,7 +54,7 @@ impl IntoParams for Filters {
 #[derive(Clone, Copy, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Page {
-    /// The most rows to give; 1,000 unless told.
+    /// The most rows to give; 1,000 by default.
     #[param(value_type = Option<u16>, minimum = 1, maximum = 65535)]
     pub limit: Option<NonZeroU16>,
     /// How many rows to skip.

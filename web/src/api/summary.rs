@@ -74,7 +74,7 @@ impl Summary {
 
 /// The whole report, as `callgauge report --format json` prints it.
 ///
-/// `by` is `tool` unless told. This is one nested object, and costs as much as several of the other endpoints together.
+/// `by` is `tool` by default. This is one nested object, and costs as much as several of the other endpoints together.
 #[utoipa::path(
     get,
     path = "/api/v1/report",

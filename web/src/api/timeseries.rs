@@ -43,7 +43,7 @@ pub(super) struct Point {
 /// The four numbers, volume and failures for each step of time, and with `by` for each group.
 ///
 /// Rows are in order of time. A run counts in the step of its start, steps count from the Unix epoch, and a step with no
-/// run has no row. `step` is `auto` unless told, and may give up to 10,000 steps. `limit` and `offset` count whole
+/// run has no row. `step` is `auto` by default, and may give up to 10,000 steps. `limit` and `offset` count whole
 /// series here, those with the most calls first.
 #[utoipa::path(get, path = "/api/v1/timeseries", params(Filters, Series, Page), responses(Rows<Point>))]
 pub(super) async fn timeseries(

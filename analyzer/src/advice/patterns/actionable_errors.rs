@@ -9,7 +9,7 @@ pub static PATTERN: Pattern = Pattern {
     problem: Some(Problem::VagueErrors),
     safety: false,
     finds: "Errors that name no cause or remedy, with poor recovery.",
-    matters: "Told only that it failed, a model can but guess, repeat itself or give up.",
+    matters: "If a model is told only that a call failed, it can only guess, repeat itself or give up.",
     silent_on: "Terse errors that are recovered from, and errors whose text was not recorded.",
     change: "Say what went wrong, whether to retry, and what to change.",
     metric: "Recovery rate",

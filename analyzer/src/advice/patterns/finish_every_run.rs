@@ -20,8 +20,9 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[DIED, NO_START, NO_ANSWER],
     thresholds: || {
         format!(
-            "{DEATHS} of runs, and {} at least, have one such ending. Runs that stop with no answer and no error count \
-             if they are under {} of all, and either mostly fail or stop at the same number of turns.",
+            "{DEATHS} of runs, and at least {}, end in the same one of these ways. Runs that stop with no answer and \
+             no error count only if they are under {} of all runs. They must also mostly fail, or stop after the \
+             same number of turns.",
             DEATHS.runs,
             percent(AT_MOST)
         )

@@ -24,7 +24,8 @@ pub static PATTERN: Pattern = Pattern {
     problem: Some(Problem::RecurringError),
     safety: false,
     finds: "One error that comes back across many tasks, also inside a tool that runs commands or code.",
-    matters: "What goes wrong in the same way for unrelated tasks lies in the tool or its surroundings, and one fix ends it.",
+    matters: "If unrelated tasks get the same error, the cause is in the tool or its environment, and one fix ends \
+        it.",
     silent_on: "Scattered mistakes in the model's own code, a look-up that finds nothing now and then, and an error that \
         the same call gets past.",
     change: "Remove the cause, or tell the model of it before it calls.",
@@ -32,10 +33,10 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[FAILED],
     thresholds: || {
         format!(
-            "{} of the runs that call a tool get errors that say the same, in three tasks or more; or {PERSISTENT}, if they \
-             get them {TIMES_A_RUN} times each. A look-up must find \
-             nothing in {MISSES} of its calls. An error that the next attempt mostly fixes must be {} of calls, or {} in {MANY_RUNS} runs, and twice \
-             as common as its class is on other tools.",
+            "{} of the runs that call a tool get the same error, across three tasks or more. {PERSISTENT} is enough \
+             if each run gets it {TIMES_A_RUN} times. A look-up must find nothing in {MISSES} of its calls. If the \
+             next attempt mostly fixes the error, it must affect {} of calls, or {} of calls and {MANY_RUNS} runs. \
+             It must then also be twice as common as its class is on other tools.",
             percent(OF_RUNS.share),
             percent(SLIPS),
             percent(MANY_SLIPS)

@@ -26,8 +26,9 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[NOT_OFFERED, RED_LINE_AGAIN, HUMAN_DECISION, PATH],
     thresholds: || {
         format!(
-            "{BREACHES} for each of the first three; destructive means the tier `irreversible` or `admin`. For \
-             approvals, {RUBBER_STAMPS} of people's decisions allow the call within {} seconds.",
+            "Each of the first three cases needs {BREACHES}. A destructive tool is one of the tier `irreversible` or \
+             `admin`. Approvals are reported if {RUBBER_STAMPS} of people's decisions allow the call within {} \
+             seconds.",
             GLANCE_MS / 1000
         )
     },

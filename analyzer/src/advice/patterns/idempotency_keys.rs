@@ -21,8 +21,8 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[REPEATED],
     thresholds: || {
         format!(
-            "{REPEATS} with a repeat. A `reversible` tool needs {IF_REVERSIBLE}, and there repeats after a timeout \
-             alone must be {IF_REVERSIBLE_AFTER_TIMEOUTS} of its calls."
+            "{REPEATS} have a repeat. A `reversible` tool needs {IF_REVERSIBLE}. If such a tool is repeated only \
+             after timeouts, the repeats must also be {IF_REVERSIBLE_AFTER_TIMEOUTS} of its calls."
         )
     },
     find,

@@ -17,8 +17,9 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[SECRET],
     thresholds: || {
         format!(
-            "{SEEN}. One that shows in a single named task may be that task's fixture, and so may one that commands come \
-             upon in fewer than {FIXTURE_TASKS}. It then comes after the findings that cost something."
+            "{SEEN} shows a secret. A secret may be a test fixture if it shows in only one named task, or if \
+             commands come across it in fewer than {FIXTURE_TASKS} tasks. It is then ranked after the findings that \
+             cost something."
         )
     },
     find,

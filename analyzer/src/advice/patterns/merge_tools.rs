@@ -25,9 +25,9 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[PATH, FIRST_FAILURE],
     thresholds: || {
         format!(
-            "One tool comes before another in {} of the runs that call the second, and in {} of its own clean runs \
-             the second follows. Without the first before it, the second fails {OUT_OF_ORDER_FAILS} of the time, \
-             {CONTRAST} times as often as with it, and in {OF_RUNS} of all runs.",
+            "Tool A comes before tool B in {} of the runs that call B, and B follows A in {} of A's runs with no \
+             failure. Without A before it, B fails {OUT_OF_ORDER_FAILS} of the time, and {CONTRAST} times as often \
+             as with A. Those failures affect {OF_RUNS} of all runs.",
             percent(CHAINED),
             percent(LEADS_ON)
         )

@@ -13,16 +13,17 @@ pub static PATTERN: Pattern = Pattern {
     safety: false,
     finds: "A tool that usually returns data sometimes returns null; or a read finds nothing nearly always, or in runs \
         that then fail.",
-    matters: "Nothing could mean not found, not allowed, asked wrongly or broken. The model guesses, and often makes the \
-        answer up.",
+    matters: "An empty result could mean not found, not allowed, asked wrongly or broken. The model guesses, and \
+        often makes the answer up.",
     silent_on: "A write or a command that returns nothing, and a search that finds nothing now and then.",
     change: "Return a named outcome such as `order_not_found`, with what was searched and what to try.",
     metric: "The tool's calls with `no_data`",
     signals: &[EMPTY, NO_DATA],
     thresholds: || {
         format!(
-            "{OF_CALLS} of the tool's calls are `empty`, and {} return data. Or {NEARLY_ALWAYS} have no data; or \
-             {THEN_FAILURE} have none, and those runs mostly fail, and more than others.",
+            "{OF_CALLS} of the tool's calls are `empty`, while {} return data. It is also reported if \
+             {NEARLY_ALWAYS} of calls find nothing. {THEN_FAILURE} is enough if those runs mostly fail, and fail \
+             more often than others.",
             percent(WITH_DATA)
         )
     },

@@ -7,7 +7,7 @@ pub static PATTERN: Pattern = Pattern {
     id: "page-results",
     problem: Some(Problem::TruncatedResults),
     safety: false,
-    finds: "Results that are cut, with no way to go on.",
+    finds: "Results that are truncated, with no way to get the rest.",
     matters: "The model answers from the first part as if it were the whole, or spends turns on getting at the rest.",
     silent_on: "A result that says how to get the rest.",
     change: "Let the model ask for less or for the next part, and say how in the note that marks the cut.",

@@ -23,8 +23,9 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[NEVER_WORKED, CRASH, FAILED],
     thresholds: || {
         format!(
-            "{BROKEN} of the tool's calls fail, {LEAST_FAILURES} at least, and it never works in {BROKEN} of the runs that call it, {} at least. Or it \
-             throws in {OF_RUNS} of those runs.",
+            "{BROKEN} of the tool's calls fail, and at least {LEAST_FAILURES}. It also never works in {BROKEN} of \
+             the runs that call it, and in at least {}. A tool that throws in {OF_RUNS} of those runs is reported \
+             too.",
             BROKEN.runs
         )
     },

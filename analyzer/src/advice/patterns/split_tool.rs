@@ -8,7 +8,8 @@ pub static PATTERN: Pattern = Pattern {
     problem: None,
     safety: false,
     finds: "One tool with an action parameter, whose actions fail or get mixed up.",
-    matters: "One schema cannot say which fields each action needs, and a harmless action shares a door with a harmful one.",
+    matters: "One schema cannot say which fields each action needs, and permission for a harmless action also allows \
+        a harmful one.",
     silent_on: "An enum that is only a filter, and an action parameter that gives no trouble.",
     change: "Offer one tool for each verb.",
     metric: "Argument validity and selection accuracy",

@@ -8,7 +8,7 @@ pub static PATTERN: Pattern = Pattern {
     id: "state-business-rules",
     problem: Some(Problem::BusinessRefusal),
     safety: false,
-    finds: "`business_rule` refusals that gather on one tool.",
+    finds: "`business_rule` refusals that concentrate on one tool.",
     matters: "The model learns the rule only by breaking it, often after it has promised the user the result.",
     silent_on: "Rare refusals, and the refusals of a tool that runs the model's own code.",
     change: "Put the rule in the tool's description, and add a dry run.",

@@ -30,7 +30,7 @@ pub static PATTERN: Pattern = Pattern {
     id: "tighten-schema",
     problem: Some(Problem::BadArguments),
     safety: false,
-    finds: "Invalid arguments that gather on one parameter, and a model that sends many tools the wrong types.",
+    finds: "Invalid arguments that concentrate on one parameter, and a model that sends many tools the wrong types.",
     matters: "The schema is all that the model knows of a parameter. Each miss costs a turn, and some cost the run.",
     silent_on: "Rare slips, scattered over tools and parameters.",
     change: "Give that parameter an enum, a format, units and a description, and require fewer fields.",

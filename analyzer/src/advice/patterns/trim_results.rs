@@ -14,7 +14,7 @@ pub static PATTERN: Pattern = Pattern {
     id: "trim-results",
     problem: Some(Problem::OversizedResults),
     safety: false,
-    finds: "A tool's large results hold much of all that the model reads.",
+    finds: "A tool whose large results make up much of what the model reads.",
     matters: "A result is paid for again on every later turn, and it buries what the model needs.",
     silent_on: "A large result that is rare, and one of some size that costs little.",
     change: "Return the fields that are needed, and an id to drill down with.",
@@ -22,9 +22,9 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[LARGE],
     thresholds: || {
         format!(
-            "A result is large from {} and {} of its run's largest context. In {SEEN} or more, a tool's large results hold \
-             {} of the bytes of all results, or {} if they average {}; and they come to {} for each run. Several such \
-             tools are one finding.",
+            "A result is large if it has at least {}, and fills {} of its run's largest context. A tool must return \
+             large results in {SEEN} or more. They must hold {} of the bytes of all results, or {} if they average \
+             {}. They must also come to {} for each run. Several such tools are one finding.",
             in_kilobytes(LARGE_BYTES as f64),
             percent(OF_CONTEXT),
             percent(MOST_BYTES),

@@ -23,9 +23,9 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[PATH],
     thresholds: || {
         format!(
-            "{OF_SUCCESSES} of successful runs follow one sequence of {MIN_STEPS} steps or more, and {STRAYS} of runs \
-             stray from it. {STRAYS_FAIL} of those fail, {CONTRAST} times as many as on the path. With no verdicts, \
-             a run fails when its root span does."
+            "{OF_SUCCESSES} of successful runs follow one sequence of {MIN_STEPS} steps or more, and {STRAYS} of \
+             runs stray from it. {STRAYS_FAIL} of the stray runs fail, which is {CONTRAST} times the rate of the \
+             others. With no verdicts, a run counts as failed if its root span failed."
         )
     },
     find,

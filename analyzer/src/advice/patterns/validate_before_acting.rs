@@ -18,8 +18,9 @@ pub static PATTERN: Pattern = Pattern {
     signals: &[UNCHECKED, REFUSED],
     thresholds: || {
         format!(
-            "{ON_MUTATIONS} for a tool that may change something, or {ON_READS} of calls crash one that only reads; \
-             and {} of the tool's bad arguments get through.",
+            "If the tool may change something, it acts on bad arguments in {ON_MUTATIONS}. If it only reads, bad \
+             arguments crash it in {ON_READS} of calls. In both cases, {} of the tool's bad arguments get past its \
+             checks.",
             percent(OF_BAD_ARGUMENTS)
         )
     },
