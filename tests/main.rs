@@ -12,6 +12,7 @@ mod gates;
 mod import;
 mod labels;
 mod layers;
+mod manual;
 mod mcp;
 mod page;
 mod privacy;

@@ -1,7 +1,7 @@
 //! `callgauge import`. The forms that are saved by other programs are among the cases.
 
 mod fuzz;
-mod transcripts;
+pub mod transcripts;
 
 use std::io::Write;
 use std::process::{Output, Stdio};

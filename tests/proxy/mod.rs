@@ -1,9 +1,9 @@
 //! `run` and `proxy model`. The test itself plays both the agent and the model.
 
-mod agent;
+pub mod agent;
 mod command;
 mod conversations;
 mod faults;
 mod relay;
-mod rig;
+pub mod rig;
 mod telemetry;
