@@ -86,8 +86,7 @@ impl Store {
             .retry_off_thread(async move |storage| {
                 let latest = storage.latest_manifest().await?;
                 if let Some((current, earlier)) = latest.keys.split_last() {
-                    let key = storage.current_key(current.id, supplied.as_ref())?.with_first_of(earlier);
-                    return storage.raise_format(&latest).await.map(|()| key);
+                    return Ok(storage.current_key(current.id, supplied.as_ref())?.with_first_of(earlier));
                 }
                 let manifest = storage.check_files(&latest, Sweep::Open).await?;
                 let key = storage.next_key(supplied.as_ref(), &mut made)?;

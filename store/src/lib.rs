@@ -5,7 +5,7 @@
 //! - Each record lies in exactly one live group, and a group in exactly one segment.
 //! - No byte is used before its checksum has been compared.
 //!
-//! `docs/storage.md` has the layout and the protocol.
+//! `docs/format.md` has the layout and the protocol.
 
 mod backend;
 mod batch;

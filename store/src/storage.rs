@@ -184,14 +184,12 @@ impl Storage {
 
     /// Commits a root of today's format over one of format 1. A release that knows only format 1 then refuses the store,
     /// where it would have passed over the new inbox files.
-    pub async fn raise_format(&self, latest: &Manifest) -> Result<()> {
-        if !latest.is_of_format_1 {
-            return Ok(());
+    pub async fn raise_format(&self) -> Result<()> {
+        let latest = self.latest_manifest().await?;
+        if latest.is_of_format_1 {
+            self.commit(&Manifest { number: latest.number + 1, ..Manifest::clone(&latest) }).await?;
         }
-        match self.commit(&Manifest { number: latest.number + 1, ..latest.clone() }).await {
-            Ok(_) | Err(Error::Full { .. }) => Ok(()),
-            Err(error) => Err(error),
-        }
+        Ok(())
     }
 
     /// Runs a write of the manifest `number`. On a full disk the oldest manifests are deleted to make room, so that

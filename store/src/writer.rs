@@ -143,6 +143,9 @@ impl Writer {
     }
 
     async fn write(&self, arrival: Time, mut batches: Vec<Batch>) -> Result<()> {
+        if self.storage.last_seen_manifest().is_of_format_1 {
+            self.storage.retry_off_thread(async |storage| storage.raise_format().await).await?;
+        }
         let forgotten = self.storage.last_seen_manifest().forgotten.clone();
         if !forgotten.is_empty() {
             // Compaction would drop erased records too. Dropping them here keeps them off the disk altogether.

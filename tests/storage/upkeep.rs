@@ -80,12 +80,12 @@ fn a_newer_format_is_refused_by_readers_and_writers() {
     let file = file_of(&scratch, &[("ann", 1)]);
     scratch.run(&["import", &file]);
     let manifest = files(&scratch, ".json").pop().unwrap();
-    std::fs::write(&manifest, std::fs::read_to_string(&manifest).unwrap().replace("\"format\":1", "\"format\":7"))
+    std::fs::write(&manifest, std::fs::read_to_string(&manifest).unwrap().replace("\"format\":2", "\"format\":7"))
         .unwrap();
     let before = files(&scratch, "");
     for command in [&["report"][..], &["compact"], &["import", &file], &["forget", "run-1"]] {
         let message = scratch.refuse(command);
-        assert!(message.contains("format version 7") && message.contains("up to version 1"), "{message}");
+        assert!(message.contains("format version 7") && message.contains("up to version 2"), "{message}");
     }
     assert_eq!(files(&scratch, ""), before);
 }

@@ -152,7 +152,8 @@ async fn a_trace_is_found_within_the_longest_gap_and_a_name_or_a_label_at_any_ti
 #[tokio::test]
 async fn in_a_small_store_a_trace_is_found_after_any_gap() {
     let disk = filled(3).await;
-    let store = Store::on(Memory::bucket(disk.clone()), None, Settings::default(), Sizes { spare_keys: 1000, ..sizes() });
+    let store =
+        Store::on(Memory::bucket(disk.clone()), None, Settings::default(), Sizes { spare_keys: 1000, ..sizes() });
     add(&store, vec![record(1, 3, START.plus(50 * DAY))], Occasion::Upkeep, now()).await;
     assert_eq!(lines(&snapshot(&disk).await).await.unwrap().iter().filter(|line| line.contains("of 3,")).count(), 3);
 }

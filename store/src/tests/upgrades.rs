@@ -79,6 +79,16 @@ async fn is_converted(disk: &Disk) -> bool {
 }
 
 #[tokio::test]
+async fn the_first_write_shuts_out_the_earlier_release_and_a_reader_changes_nothing() {
+    let disk = of_format_1();
+    let (store, before) = (process(&disk).0, lock(&disk).clone());
+    store.snapshot(deriver(), START).await.unwrap();
+    assert!(*lock(&disk) == before);
+    store.writer().append(batch([span(1, 1, START)])).await.unwrap();
+    assert!(!process(&disk).0.storage.latest_manifest().await.unwrap().is_of_format_1);
+}
+
+#[tokio::test]
 async fn a_conversion_may_die_at_any_operation() {
     let expected = all_of(&of_format_1()).await;
     for passes in (0..).step_by(5) {
