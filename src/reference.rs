@@ -58,6 +58,9 @@ fn settings(schema: &Value) -> String {
     for (name, setting) in keys(schema) {
         let (heading, inner) = match setting.get("items") {
             Some(item) => (format!("[[{name}]]"), keys(item)),
+            None if !keys(&setting["additionalProperties"]).is_empty() => {
+                (format!("[{name}.NAME]"), keys(&setting["additionalProperties"]))
+            }
             None => (format!("[{name}]"), keys(&setting)),
         };
         if inner.is_empty() {

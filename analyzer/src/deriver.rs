@@ -32,6 +32,7 @@ impl Deriver for Assembler {
     }
 
     fn start<'a>(&'a self, segment: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a> {
+        // A segment has fewer than 2^24 runs. A scan puts the store's place in the 8 bits above those.
         Box::new(SegmentTables { catalog, now, tables: TableWriter::new(i64::from(segment) << 32, catalog) })
     }
 }

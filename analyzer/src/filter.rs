@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use callgauge_model::Time;
-use callgauge_store::Period;
+use callgauge_store::{NO_TEAM, Period};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat};
 use itertools::Itertools;
 use serde::Serialize;
@@ -21,6 +21,9 @@ pub struct Filter {
     pub since: Option<Time>,
     /// Excluded.
     pub until: Option<Time>,
+    /// Whoever sets this also narrows the analyzer to these teams, for the questions that read more than their slice.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub team: Vec<String>,
     pub environment: Vec<String>,
     pub service: Vec<String>,
     pub version: Vec<String>,
@@ -41,6 +44,7 @@ impl Filter {
         match name {
             "since" | "from" => self.since = time()?,
             "until" | "to" => self.until = time()?,
+            "team" => self.team.extend(parts(value).map(str::to_owned)),
             "environment" => self.environment.extend(values),
             "service" => self.service.extend(values),
             "version" => self.version.extend(values),
@@ -57,7 +61,7 @@ impl Filter {
 
     /// The dimensions that are filtered, with their values.
     pub fn dimensions(&self) -> impl Iterator<Item = (&'static str, &[String])> {
-        given(self.of_runs()).chain(given(self.of_calls()))
+        given([("team", &self.team)]).chain(given(self.of_runs())).chain(given(self.of_calls()))
     }
 
     fn of_runs(&self) -> [(&'static str, &[String]); 3] {
@@ -135,7 +139,9 @@ impl Filter {
     pub fn on_table(&self, table: &str) -> String {
         match table {
             "runs" => self.on_runs(),
-            "tools" => all_of(conditions([("service", &self.service), ("tool", &self.tool)])),
+            "tools" => {
+                all_of(conditions([("service", &self.service), ("tool", &self.tool)]).chain(self.team_condition()))
+            }
             "spans" => {
                 let runs = format!("run_key IN (SELECT run_key FROM runs WHERE {})", self.on_runs());
                 format!(
@@ -157,7 +163,14 @@ impl Filter {
                 format!("run_time {operator} {}", quote(&time.utc().to_rfc3339_opts(SecondsFormat::Micros, true)))
             })
         };
-        bound(">=", self.since).into_iter().chain(bound("<", self.until)).chain(conditions(self.of_runs()))
+        let bounds = bound(">=", self.since).into_iter().chain(bound("<", self.until));
+        bounds.chain(self.team_condition()).chain(conditions(self.of_runs()))
+    }
+
+    fn team_condition(&self) -> Option<String> {
+        let named = one_of("team", self.team.iter().map(String::as_str));
+        let has_none = self.team.iter().any(|team| team == NO_TEAM);
+        (!self.team.is_empty()).then(|| if has_none { format!("(team IS NULL OR {named})") } else { named })
     }
 
     fn call_conditions(&self) -> impl Iterator<Item = String> {

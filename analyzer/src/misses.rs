@@ -12,7 +12,9 @@ impl Filter {
     /// If the question `found` something, a dimension's only value must exist, and is not looked up.
     pub async fn misses(&self, engine: &Engine, found: bool) -> Result<Vec<String>> {
         let mut misses = Vec::new();
-        for (dimension, values) in self.dimensions().filter(|(_, values)| !found || candidates(values).count() > 1) {
+        // An unknown team is an error before any question is asked.
+        let dimensions = self.dimensions().filter(|(dimension, _)| *dimension != "team");
+        for (dimension, values) in dimensions.filter(|(_, values)| !found || candidates(values).count() > 1) {
             let known = stored_values(engine, dimension).await?;
             let is_unknown = |value: &&str| !known.iter().any(|known| known == value);
             let unknown = values.iter().map(String::as_str).filter(is_unknown).flat_map(parts).filter(is_unknown);

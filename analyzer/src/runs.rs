@@ -62,6 +62,9 @@ impl Which {
 #[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
 pub struct RunSummary {
     pub run_id: String,
+    /// The run's team, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
     /// When the run started, in epoch milliseconds.
     pub time: i64,
     pub duration_ms: Option<f64>,
@@ -114,21 +117,30 @@ pub async fn list(
         return Ok((Vec::new(), None));
     };
     let (times, skipped) = (starting(oldest, newest), rows.start);
-    let order = format!("ORDER BY run_time DESC, run_id LIMIT {} OFFSET {skipped}", rows.len());
+    let order = format!("ORDER BY run_time DESC, run_id, run_key LIMIT {} OFFSET {skipped}", rows.len());
+    let team = engine.team_column();
     let mut runs: Vec<RunSummary> =
-        engine.rows(&format!("SELECT {COLUMNS} FROM runs WHERE {times} AND {condition} {order}")).await?;
+        engine.rows(&format!("SELECT {COLUMNS}, {team} FROM runs WHERE {times} AND {condition} {order}")).await?;
     runs.iter_mut().for_each(|run| run.url = trace_link(trace_url, run.trace_id.as_deref()));
     Ok((runs, (starts.len() == most).then_some(most - 1)))
 }
 
-/// A condition that picks the run which `id` names, and spares the scan all other times.
+/// A condition that picks the run which `id` names in each team, and spares the scan all other times.
 async fn only_run(engine: &Engine, id: &str) -> Result<String> {
-    let run = match Timeline::of(engine, id, None, Time::now()).await {
-        Err(Error::NotFound(_)) => return Ok("false".into()),
-        found => found?,
-    };
-    let start = epoch_millis(&run.time).unwrap_or_default() * 1000;
-    Ok(format!("run_id = {} AND {}", quote(&run.run_id), starting(start, start + 999)))
+    let mut choices = vec!["false".to_owned()];
+    for (team, own) in engine.each_team()? {
+        let run = match Timeline::of(&own, id, None, Time::now()).await {
+            Err(Error::NotFound(_)) => continue,
+            found => found?,
+        };
+        let start = epoch_millis(&run.time).unwrap_or_default() * 1000;
+        let team =
+            engine.has_teams().then(|| team.map_or("team IS NULL".into(), |team| format!("team = {}", quote(&team))));
+        choices.push(all_of(
+            [format!("run_id = {}", quote(&run.run_id)), starting(start, start + 999)].into_iter().chain(team),
+        ));
+    }
+    Ok(format!("({})", choices.join(" OR ")))
 }
 
 /// A condition that a run starts between these microseconds, both included.

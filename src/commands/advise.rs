@@ -162,9 +162,10 @@ fn ticket(page: &mut Page, rank: Option<usize>, finding: &Finding, with_sql: boo
     if !finding.symptoms.is_empty() {
         line(page, Tone::Plain, "Explains:", &finding.symptoms.join(", "));
     }
-    let example = |example: &advice::Example| match &example.url {
-        Some(url) => format!("{} ({url})", example.run_id),
-        None => example.run_id.clone(),
+    let example = |example: &advice::Example| {
+        let team = example.team.as_ref().map(|team| format!(" in team {team}")).unwrap_or_default();
+        let url = example.url.as_ref().map(|url| format!(" ({url})")).unwrap_or_default();
+        format!("{}{team}{url}", example.run_id)
     };
     line(page, Tone::Plain, "Runs:", &finding.examples.iter().map(example).join(", "));
     line(page, Tone::Faint, "Id:", &format!("{}, last seen {}", finding.id, finding.last_seen));

@@ -89,12 +89,12 @@ mod ballista {
                 Ok(run_scheduler(bind("Scheduler", listen).await?, Duration::from_secs(executor_timeout)).await?)
             }
             Role::Executor { scheduler, listen, advertise } => {
-                let (store, scheduler) = (context.store().await?, scheduler.parse()?);
+                let (stores, scheduler) = (context.stores()?, scheduler.parse()?);
                 let scratch = private_folder().context("cannot make a temporary folder")?;
                 let folder = scratch.path().to_str().context("the temporary folder's name is not UTF-8")?.to_owned();
                 // Ballista binds the address again. Binding it here resolves port 0, and reports a port that is taken.
                 let listen = bind("Executor", listen).await?.local_addr()?;
-                Ok(Executor { store, scheduler, listen, advertise, folder }.run().await?)
+                Ok(Executor { stores, scheduler, listen, advertise, folder }.run().await?)
             }
         }
     }

@@ -24,13 +24,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
-    let store = context.store().await?;
-    if args.repair || args.discard_damaged {
-        repair(&store, args.discard_damaged).await?;
-    }
-    let summary = store.compact(callgauge_analyzer::deriver(), Time::now()).await?;
-    terminal::print(describe(&summary))?;
-    Ok(ExitCode::SUCCESS)
+    let compact = async |context: &Context| {
+        let store = context.store().await?;
+        if args.repair || args.discard_damaged {
+            repair(&store, args.discard_damaged).await?;
+        }
+        let summary = store.compact(callgauge_analyzer::deriver(), Time::now()).await?;
+        Ok(terminal::print(describe(&summary, &context.line_start()))?)
+    };
+    context.in_each_store(compact).await.map(|()| ExitCode::SUCCESS)
 }
 
 async fn repair(store: &Store, may_discard: bool) -> anyhow::Result<()> {
@@ -59,7 +61,7 @@ async fn repair(store: &Store, may_discard: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn describe(summary: &CompactionSummary) -> String {
+fn describe(summary: &CompactionSummary, line_start: &str) -> String {
     let mut lines = vec![match summary.files_compacted {
         0 => "Nothing new to compact.\n".into(),
         files => format!("Compacted {} from {}.\n", counted(summary.rows_compacted, "record"), counted(files, "file")),
@@ -72,5 +74,5 @@ fn describe(summary: &CompactionSummary) -> String {
     lines.extend(summary.replaced_files_stay_until.map(|time| {
         format!("Replaced files go at the first compaction after {}.\n", time.utc().format("%Y-%m-%d %H:%M:%S UTC"))
     }));
-    lines.concat()
+    lines.iter().flat_map(|line| [line_start, line]).collect()
 }

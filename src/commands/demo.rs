@@ -40,6 +40,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(args.report.filters.filter()?.team.is_empty(), "the demo's store has no teams; leave out --team");
     let folder = tempfile::Builder::new().prefix("callgauge-demo-").tempdir().context("cannot make a scratch store")?;
     let context = scratch_context(folder.path())?;
     load_bundle(&context).await?;
@@ -91,7 +92,7 @@ fn scratch_context(folder: &Path) -> anyhow::Result<Context> {
     let mut config = Config::default();
     config.store.key_folder = Some(folder.join("keys"));
     let data = folder.join("data").to_str().context("the temporary folder's name is not UTF-8")?.to_owned();
-    Ok(Context { data, config, hash_key: None, analyzer: Default::default() })
+    Ok(Context { data, config, scope: Default::default(), hash_key: None, analyzer: Default::default() })
 }
 
 async fn load_bundle(context: &Context) -> anyhow::Result<()> {

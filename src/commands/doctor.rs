@@ -30,7 +30,10 @@ pub struct Args {
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let filter = args.filters.filter()?;
     let analyzer = context.analyzer().await?;
-    let damage = analyzer.store().verify().await?;
+    let mut damage = Vec::new();
+    for member in analyzer.stores().members() {
+        damage.extend(member.store.verify().await?);
+    }
     let mut services = Vec::new();
     if damage.is_empty() {
         let engine = analyzer.engine(Time::now()).await?;

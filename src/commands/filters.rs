@@ -14,6 +14,8 @@ pub struct Filters {
     /// Only runs that started before then
     #[arg(long, value_name = "TIME")]
     until: Option<String>,
+    #[arg(from_global)]
+    team: Vec<String>,
     /// Only runs in this deployment environment
     #[arg(long, value_name = "NAME")]
     environment: Vec<String>,
@@ -43,6 +45,7 @@ impl Filters {
         for (name, values) in [
             ("since", self.since.as_slice()),
             ("until", self.until.as_slice()),
+            ("team", &self.team),
             ("environment", &self.environment),
             ("service", &self.service),
             ("version", &self.version),

@@ -11,15 +11,15 @@ use callgauge_model::Time;
 use callgauge_store::{Forget, Matches, StoredIds};
 use itertools::Itertools;
 
-use super::rotate_key::old_key;
-use crate::context::Context;
+use super::rotate_key::OLD_HASH_KEY;
+use crate::context::{Context, supplied_key};
 use crate::terminal;
 
 /// Erase runs from every file of the store, by id or by user
 ///
 /// Sending them again stores nothing. The id of a session erases all its runs. Users, and ids that are stored as
 /// hashes, are looked for under every hash key so far; one that `rotate-key` did not have is read from
-/// CALLGAUGE_OLD_HASH_KEY.
+/// CALLGAUGE_OLD_HASH_KEY. Without --team, they are erased in every team.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  callgauge forget order-1042 order-1043\n  callgauge forget --user u-77 --dry-run")]
 pub struct Args {
@@ -36,8 +36,19 @@ pub struct Args {
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     ensure!(args.runs.iter().chain(&args.user).all(|id| !id.trim().is_empty()), "an id is empty");
-    let store = context.store().await?;
-    let keys = store.known_keys(&[context.hash_key.as_deref(), old_key()?.as_deref()]).await?;
+    let mut unknown = args.runs.clone();
+    context.in_each_store(async |context| forget(&args, context, &mut unknown).await).await?;
+    if !unknown.is_empty() {
+        bail!("no stored run has the id {}", unknown.iter().map(|id| format!("`{}`", plain(id))).join(", "));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Erases what matches in one store, and takes the ids that it has out of `unknown`.
+async fn forget(args: &Args, context: &Context, unknown: &mut Vec<String>) -> anyhow::Result<()> {
+    let (store, start) = (context.store().await?, context.line_start());
+    let old_key = supplied_key(OLD_HASH_KEY, context.team())?;
+    let keys = store.known_keys(&[context.hash_key.as_deref(), old_key.as_deref()]).await?;
     let stored_ids = StoredIds::new(&keys);
     let spellings = |id: &String| stored_ids.of(id);
     let hashers = keys.iter().map(|key| Privacy::new(&context.config.privacy, key));
@@ -55,22 +66,19 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let matches = store.find_runs(wanted, deriver(), Time::now()).await?;
     let found = describe(&matches);
     if args.dry_run {
-        terminal::print(format_args!("Would erase {found}.\n"))?;
+        terminal::print(format_args!("{start}Would erase {found}.\n"))?;
     } else if matches.groups > 0 || !matches.ids.is_empty() || !args.user.is_empty() {
         store.erase(&matches, deriver(), Time::now()).await?;
-        terminal::print(format_args!("Erased {found}.\n"))?;
+        terminal::print(format_args!("{start}Erased {found}.\n"))?;
         if matches.groups > 0 {
             terminal::print(format_args!(
                 "The last copy in {} is gone now. Backups, exports and a bucket's older versions are not reached.\n",
-                context.data
+                context.location()
             ))?;
         }
     }
 
-    let unknown = args.runs.iter().filter(|id| !spellings(id).iter().any(|id| matches.ids.contains(id))).collect_vec();
-    if !unknown.is_empty() {
-        bail!("no stored run has the id {}", unknown.iter().map(|id| format!("`{}`", plain(id))).join(", "));
-    }
+    unknown.retain(|id| !spellings(id).iter().any(|id| matches.ids.contains(id)));
     let unreached = matches.key_ids.iter().filter(|id| keys.iter().all(|key| key.id != **id)).join(", ");
     ensure!(
         unreached.is_empty(),
@@ -84,7 +92,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
         counted(matches.unsearched.len() as u64, "run"),
         matches.unsearched.iter().take(5).map(|id| format!("`{}`", plain(id))).join(", ")
     );
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn describe(matches: &Matches) -> String {

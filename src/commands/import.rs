@@ -21,7 +21,7 @@ pub use summary::Summary;
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
-use crate::context::{Context, tool_lists};
+use crate::context::Context;
 use crate::terminal;
 
 /// Read traces, logs and transcripts from files
@@ -136,7 +136,8 @@ impl Sink for Batches<'_> {
 
 async fn dry_run(sources: Vec<Source>, names: Names, tools: &[PathBuf], context: &Context) -> anyhow::Result<Summary> {
     let store = context.store().await?;
-    let collector = context.collector_with(&store, &tool_lists(tools)?, &key_at_hand(&store, context).await?).await?;
+    let collector =
+        context.collector_with(&store, &context.tool_lists(tools)?, &key_at_hand(&store, context).await?).await?;
     // One thread keeps the files' order.
     block_in_place(|| pass::read_all(sources, names, &collector, 1, || Printer(&collector, store.writer())))
 }

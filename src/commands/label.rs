@@ -45,7 +45,7 @@ pub struct Args {
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     let filter = args.filters.filter()?;
     match args.file {
-        Some(_) if filter != Filter::default() => {
+        Some(_) if filter != Filter { team: filter.team.clone(), ..Filter::default() } => {
             anyhow::bail!("filters choose the runs of --template, and apply to no file")
         }
         Some(file) => store_file(&file, &context).await?,

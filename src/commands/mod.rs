@@ -86,11 +86,11 @@ impl Command {
     pub async fn run(self, context: anyhow::Result<Context>) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(*args).await,
-            Self::Run(args) => run::run(args, context?).await,
+            Self::Run(args) => run::run(args, context?.for_writing()?).await,
             Self::Serve(args) => serve::run(args, context?).await,
-            Self::Proxy(args) => proxy::run(args, context?).await,
-            Self::Import(args) => import::run(args, context?).await,
-            Self::Label(args) => label::run(args, context?).await,
+            Self::Proxy(args) => proxy::run(args, context?.for_writing()?).await,
+            Self::Import(args) => import::run(args, context?.for_writing()?).await,
+            Self::Label(args) => label::run(args, context?.for_writing()?).await,
             Self::Report(args) => report::run(args, context?).await,
             Self::Rejections(args) => rejections::run(args, context?).await,
             Self::Advise(args) => advise::run(args, context?).await,

@@ -20,7 +20,7 @@ use crate::terminal::{self, Markup, Page};
   callgauge report --format json | jq .recovery
   callgauge report --since 7d --format html > report.html")]
 pub struct Args {
-    /// What the rows are: tool, server, agent, model, environment, service, version, task, prompt, day or attribute:KEY
+    /// What the rows are: tool, server, agent, model, environment, service, version, task, prompt, day, team or attribute:KEY
     #[arg(long, default_value = "tool", value_delimiter = ',', value_name = "DIMENSION")]
     by: Vec<String>,
     /// Show every row, the breakdowns of recovery, and the related numbers

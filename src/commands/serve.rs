@@ -3,16 +3,19 @@
 mod access;
 mod collectors;
 mod health;
+mod ingest;
 mod labels;
 mod listener;
 mod notifications;
 mod own_traces;
 mod session;
+mod tokens;
 mod upkeep;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
@@ -21,10 +24,11 @@ use axum::http::{HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::IntoResponse;
 use callgauge_analyzer::Analyzer;
 use callgauge_analyzer::sandbox::{self, Sandbox};
-use callgauge_collector::receive::{CurrentCollector, Receiver, Refusal};
-use callgauge_store::Store;
-use callgauge_web::api::{Api, Problem, Setup};
+use callgauge_collector::receive::{CurrentCollector, Refusal};
+use callgauge_store::{Scope, Store};
+use callgauge_web::api::{Api, Problem, Setup, narrowed_by_team};
 use callgauge_web::page;
+use itertools::Itertools;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::DropGuard;
@@ -32,12 +36,14 @@ use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::set_header::SetResponseHeaderLayer;
 use tower_http::timeout::TimeoutLayer;
 
-pub use self::access::INGEST_TOKEN;
-use self::access::{Guard, READ_TOKEN, refuse_on_api};
+use self::access::{Guard, Routes, refuse_on_api};
 use self::collectors::Collectors;
+use self::ingest::Ingest;
 use self::listener::Connections;
 use self::notifications::Notifications;
 use self::own_traces::OwnTraces;
+pub use self::tokens::INGEST_TOKEN;
+use self::tokens::{READ_TOKEN, Token};
 use self::upkeep::Upkeep;
 use crate::context::Context;
 use crate::terminal::note;
@@ -49,6 +55,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(20);
 #[derive(clap::Args)]
 #[command(after_help = "\
 Tokens come from the environment: CALLGAUGE_INGEST_TOKEN for OTLP and labels, CALLGAUGE_READ_TOKEN for the API.
+Those of a team end in its name, such as CALLGAUGE_READ_TOKEN_PAYMENTS.
 
 Examples:
   callgauge serve
@@ -104,31 +111,39 @@ pub fn address(text: &str) -> anyhow::Result<SocketAddr> {
 }
 
 pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
-    serve_until_stopped(args, &context, "").await.map(|()| ExitCode::SUCCESS)
+    let tokens = tokens::read(&context.config)?;
+    tokens::refuse_those_of_unknown_teams(&tokens)?;
+    serve_until_stopped(args, &context, &tokens, "").await.map(|()| ExitCode::SUCCESS)
 }
 
 /// Serves both halves until SIGINT or SIGTERM. `first_view` is the query string of the page to look at first.
 pub async fn serve(listening: Listening, context: &Context, first_view: &str) -> anyhow::Result<()> {
-    serve_until_stopped(Args { role: None, tools: Vec::new(), listening }, context, first_view).await
+    let tokens = tokens::read(&context.config)?;
+    serve_until_stopped(Args { role: None, tools: Vec::new(), listening }, context, &tokens, first_view).await
 }
 
 async fn serve_until_stopped(
     Args { role, tools, listening }: Args,
     context: &Context,
+    tokens: &[Token],
     first_view: &str,
 ) -> anyhow::Result<()> {
     log_panics_without_their_message();
     let collects = role != Some(Role::Api);
     let otlp_ports = [listening.otlp_grpc, listening.otlp_http];
-    let senders = collects.then(|| Guard::new(INGEST_TOKEN, &otlp_ports, &listening.access)).transpose()?;
-    let readers = Guard::new(READ_TOKEN, &[listening.api], &listening.access)?;
+    let senders = collects.then(|| Guard::new(INGEST_TOKEN, tokens, &otlp_ports, &listening.access)).transpose()?;
+    let teams = context.scope.teams().flatten().collect_vec();
+    let senders = senders.map(|guard| guard.serving(&teams, !context.has_one_destination()));
+    let readers = Guard::new(READ_TOKEN, tokens, &[listening.api], &listening.access)?.serving(&teams, false);
+    anyhow::ensure!(tools.is_empty() || context.has_one_destination(), "--tools is for one store; give --team once");
     let tls = listening.tls_cert.zip(listening.tls_key);
     let tls = tls.map(|(certificate, key)| listener::tls_acceptor(&certificate, &key)).transpose()?;
     let has_tls = tls.is_some();
     let traces = OwnTraces::new(listening.own_traces.as_ref())?;
     let mut stop_signals = StopSignals::watch()?;
 
-    let store = context.store().await?;
+    let stores = context.stores()?;
+    stores.check_teams().await?;
     let limits = &context.config.limits;
     let mut registry = Registry::with_prefix("callgauge");
     let connections = Connections::new(tls, limits, &mut registry);
@@ -139,61 +154,66 @@ async fn serve_until_stopped(
 
     // Queries get their own connection to a bucket. It runs on the threads that opened it, and ingest must not wait on
     // those of queries.
-    let queried = if store.is_bucket() { context.store().await? } else { store.clone() };
-    let mut stores = vec![store.clone(), queried.clone()];
-    let config = &context.config;
-    let (location, timeout, tiers) = (context.data.clone(), config.store.timeout.0, config.tiers.clone());
-    let sandbox = Sandbox::new(
-        super::sql_worker::NAME,
-        sandbox::Setup { location, timeout, tiers, aliases: config.aliases.clone(), limits: config.api.sql_limits() },
-    );
-    let setup =
-        Setup { settings: config.api, advice: config.advice.clone(), trace_url: config.trace_url.clone(), sandbox };
-    let analyzer = Analyzer::new(queried, config.tiers.clone())
-        .with_hash_key(context.hash_key.clone())
-        .with_aliases(config.aliases.clone())
-        .with_prices(config.prices.clone());
-    let api = Api::start(analyzer.clone(), setup)?;
+    let is_bucket = stores.first().is_bucket();
+    let queried = if is_bucket { context.stores()? } else { stores.clone() };
+    let mut handles = stores.members().iter().chain(queried.members()).map(|member| member.store.clone()).collect_vec();
+    let (config, analyzer) = (&context.config, context.analyzer_of(queried.clone()));
+    let api = start_api(context, analyzer.clone())?;
+    let analyzer_of = |team: Option<&str>| {
+        context.analyzer_of(queried.within(team.map_or_else(|| context.scope.one(None), Scope::alone)))
+    };
 
     let mut banner = format!("Store      {}\n", context.data);
+    if !teams.is_empty() {
+        banner += &format!("Teams      {}\n", teams.join(", "));
+    }
     let mut how_to_send = String::new();
-    let (mut writing, mut _upkeep) = (Router::new(), None);
+    let (mut writing, mut _upkeep) = (Router::new(), Vec::new());
     if let Some(senders) = senders {
-        let collectors = Collectors::start(context, &store, &tools).await?;
-        let collector = collectors.current();
-        let receiver = Receiver::start(collector.clone(), store.writer(), limits, &mut registry)?;
-        let routes = traces.around_otlp(receiver.router());
-        let routes = senders.protect(routes, move |request, refusal| receiver.refuse(request, refusal));
+        let api_of = |team: Option<&str>| api.reading_only(analyzer_of(team));
+        let ingest = Ingest::start(context, &stores, &tools, api_of, &traces, &mut registry).await?;
+        let receiver = ingest.receiver.context("there is no store to write to")?;
+        let routes = senders.protect(ingest.otlp, move |request, refusal| receiver.refuse(request, refusal));
         let grpc = listen("--otlp-grpc", listening.otlp_grpc, routes.clone()).await?;
         let http = listen("--otlp-http", listening.otlp_http, routes).await?;
-        // A shared write runs on the threads of its first caller, so labels get a writer of their own.
-        let labelled = context.store().await?;
-        stores.push(labelled.clone());
-        let routes = traces.around_api(api.writing(labels::labeller(collector, labelled)));
-        writing = senders.at(listening.api, &listening.access).protect(routes, refuse_on_api);
-        _upkeep = Some(Upkeep::start(store, collectors, traces.clone(), &mut registry)?);
+        handles.extend(ingest.labelled);
+        writing = senders.at(listening.api, &listening.access).protect(ingest.labels, refuse_on_api);
+        _upkeep = ingest.upkeep;
         banner += &format!("OTLP/gRPC  {grpc}\nOTLP/HTTP  {http}\n");
-        how_to_send = sender_settings(&http, senders.has_token());
+        how_to_send = sender_settings(&http, senders.tokens().first());
     } else {
-        // The store is read once before serving, or a load balancer would admit a server whose every query fails.
-        store.backlog().await?;
+        // The stores are read once before serving, or a load balancer would admit a server whose every query fails.
+        for member in stores.members() {
+            member.store.backlog().await?;
+        }
     }
 
-    let (mut reading, mut pages) = (health::metrics(registry, stores), Router::new());
-    if role != Some(Role::Collector) {
-        reading = reading.merge(traces.around_api(api.reading()));
-        pages = session::protect(traces.around_api(page::router(api.clone())), &readers, has_tls);
+    let answers = role != Some(Role::Collector);
+    let routes_of = |api: &Arc<Api>, metrics: Router| {
+        let reading = if answers { metrics.merge(traces.around_api(api.reading())) } else { metrics };
+        (reading.fallback(health::not_found), traces.around_api(narrowed_by_team(page::router(api.clone()))))
+    };
+    let (mut reading, mut pages) = (Routes::default(), Routes::default());
+    (reading.plain, pages.plain) = routes_of(&api, health::metrics(registry, handles));
+    for team in readers.tokens().iter().filter_map(|token| token.team.as_deref()) {
+        let own = routes_of(&api.reading_only(analyzer_of(Some(team))), health::withheld_metrics());
+        reading.teams.0.insert(team.into(), own.0);
+        pages.teams.0.insert(team.into(), own.1);
     }
-    let reading = readers.protect(reading.fallback(health::not_found), refuse_on_api);
+    let pages = if answers { session::protect(pages, &readers, has_tls) } else { Router::new() };
+    let reading = readers.protect(reading, refuse_on_api);
     let routes = reading.merge(pages).merge(writing).merge(health::healthz());
     let request_time = limits.client_time() + context.config.api.query_time();
     let url = listen("--api", listening.api, harden(routes, request_time)).await?;
-    if role != Some(Role::Collector) {
+    if answers {
         banner += &format!("Page       {url}/{first_view}\n");
     }
     note(format_args!("{banner}API        {url}{how_to_send}"));
 
-    let notifications = Notifications::start(analyzer, config)?;
+    // The webhooks of all teams are told only by a server that sees them all.
+    let of_all = context.scope.is_whole().then_some((analyzer, &config.notify[..]));
+    let of_teams = teams.iter().map(|team| (analyzer_of(Some(team)), &config.teams[*team].notify[..]));
+    let notifications = Notifications::start(of_all.into_iter().chain(of_teams).collect(), config)?;
     stop_signals.next().await;
     note("Stopping: finishing the requests in flight.");
     tokio::select! {
@@ -204,6 +224,21 @@ async fn serve_until_stopped(
     Ok(())
 }
 
+fn start_api(context: &Context, analyzer: Analyzer) -> std::io::Result<Arc<Api>> {
+    let config = &context.config;
+    let worker = sandbox::Setup {
+        location: context.data.clone(),
+        scope: context.scope.clone(),
+        timeout: config.store.timeout.0,
+        tiers: config.tiers.clone(),
+        aliases: config.aliases.clone(),
+        limits: config.api.sql_limits(),
+    };
+    let (advice, trace_url) = (config.advice.clone(), config.trace_url.clone());
+    let sandbox = Sandbox::new(super::sql_worker::NAME, worker);
+    Api::start(analyzer, Setup { settings: config.api, advice, trace_url, sandbox })
+}
+
 /// A collector that follows the store's key. The store is compacted until the guard is dropped.
 pub async fn collect_in_the_background(
     context: &Context,
@@ -211,16 +246,16 @@ pub async fn collect_in_the_background(
 ) -> anyhow::Result<(CurrentCollector, DropGuard)> {
     let collectors = Collectors::start(context, store, &[]).await?;
     let collector = collectors.current();
-    Ok((collector, Upkeep::start(store.clone(), collectors, OwnTraces::new(None)?, &mut Registry::default())?))
+    Ok((collector, Upkeep::new(OwnTraces::new(None)?, &mut Registry::default()).start(store.clone(), collectors)?))
 }
 
-fn sender_settings(endpoint: &str, has_token: bool) -> String {
+fn sender_settings(endpoint: &str, token: Option<&Token>) -> String {
     let mut lines = format!(
         "\n\nTo send traces here, start your agent with:\n  export OTEL_EXPORTER_OTLP_ENDPOINT={endpoint}\n  \
          export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
     );
-    if has_token {
-        lines += &format!("  export OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${INGEST_TOKEN}\"\n");
+    if let Some(variable) = token.map(Token::variable) {
+        lines += &format!("  export OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${variable}\"\n");
     }
     lines + "Then see what they show with `callgauge report`."
 }

@@ -62,6 +62,7 @@ fn about(run: &Timeline) -> [String; 5] {
         joined([
             Some(run.time.clone()),
             run.duration_ms.map(duration),
+            named("team", &run.team),
             named("service", &run.service),
             named("version", &run.version),
             named("environment", &run.environment),

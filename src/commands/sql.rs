@@ -8,6 +8,7 @@ use callgauge_analyzer::text::count;
 use callgauge_analyzer::{Analyzer, Encoding, Filter, did_you_mean, sql};
 use callgauge_collector::privacy::Privacy;
 use callgauge_model::Time;
+use itertools::Itertools;
 use rustyline::error::ReadlineError;
 
 use super::cluster::Placement;
@@ -73,7 +74,7 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     };
     let (filter, analyzer) = (args.filters.filter()?, context.analyzer().await?);
     let engine = analyzer.engine(Time::now()).await?;
-    note_if_empty(&engine, &context.data);
+    note_if_empty(&engine, &context.location());
     note_misses(&filter, &engine, false).await?;
 
     let session = Session { context, analyzer, filter, format: args.format, placement: args.placement };
@@ -96,7 +97,10 @@ impl Session {
         // Reading needs no key, so it is only asked for when it is used.
         if script.to_lowercase().contains("hash_of") {
             anyhow::ensure!(!engine.is_empty(), "hash_of needs the store's key, and an empty store has none");
-            let key = self.analyzer.store().hash_key(self.context.hash_key.as_deref()).await?;
+            let stores = self.analyzer.stores().members().iter().zip(engine.snapshot().parts());
+            let filled = stores.filter(|(_, part)| !part.snapshot.is_empty()).exactly_one().ok();
+            let (member, _) = filled.context("each team has its own key, so hash_of needs one --team")?;
+            let key = member.store.hash_key(member.hash_key.as_deref()).await?;
             if key.first_secret != key.secret {
                 terminal::note("hash_of uses the newest key: what was stored before `rotate-key` has other hashes.");
             }

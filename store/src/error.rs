@@ -38,6 +38,10 @@ pub enum Error {
     )]
     WrongKey { supplied: Hash, expected: Hash },
 
+    /// A team that is unknown, or that cannot be one.
+    #[error("{0}")]
+    Team(String),
+
     #[error("no hash key: {0}")]
     NoKey(String),
 

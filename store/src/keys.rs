@@ -28,6 +28,14 @@ impl HashKey {
         Self::from_secret(blake3::derive_key("callgauge 2027-01 hash key", text.trim().as_bytes()))
     }
 
+    /// The text of a team's key. Each team gets another from the same `text`, and none reveals it.
+    pub fn text_for_team(text: &str, team: &str) -> String {
+        const_hex::encode(blake3::derive_key(
+            "callgauge 2027-01 team key",
+            format!("{team} {}", text.trim()).as_bytes(),
+        ))
+    }
+
     fn from_secret(secret: [u8; 32]) -> Self {
         let [a, b, c, d, e, f, g, h, ..] = blake3::derive_key("callgauge 2027-01 hash key id", &secret);
         Self { secret, id: Hash([a, b, c, d, e, f, g, h]), first_secret: secret }
@@ -95,6 +103,11 @@ impl Store {
                 Ok(key)
             })
             .await
+    }
+
+    /// Whether a writer has chosen the store's key yet.
+    pub async fn has_key(&self) -> Result<bool> {
+        self.storage.retry_off_thread(async |storage| Ok(!storage.latest_manifest().await?.keys.is_empty())).await
     }
 
     /// The file in which [`hash_key`](Self::hash_key) saved a new key, if it made one. Later calls give `None`.

@@ -32,7 +32,7 @@ impl Default for Settings {
 }
 
 /// Reads the retention, and refuses 0. Other programs take 0 to mean for ever, and here it would erase the store.
-fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Period>, D::Error> {
+pub fn retention<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Period>, D::Error> {
     let period = Period::deserialize(deserializer)?;
     if period.0.is_zero() {
         return Err(serde::de::Error::custom("retention must be above 0; leave it out to keep everything"));

@@ -49,6 +49,8 @@ pub struct TableFile {
     pub run_times: Option<(Time, Time)>,
     /// The team whose store holds it.
     pub team: Option<Arc<str>>,
+    /// The place of that store among those that are read together.
+    pub place: u8,
     /// The stored roll-ups of its segment, each with its name and its version.
     pub roll_ups: Vec<(String, u32, TableFile)>,
 }
@@ -74,6 +76,7 @@ impl TableFile {
             deleted: table.deleted.clone(),
             run_times: segment.run_times.map(|bounds| (Time(bounds.0), Time(bounds.1))),
             team: None,
+            place: 0,
             roll_ups: Vec::new(),
         })
     }
@@ -112,6 +115,10 @@ impl Snapshot {
 
     /// Serves this snapshot's files, those in memory too, and nothing else. It checks every byte, and cannot write.
     pub fn object_store(&self) -> Arc<dyn ObjectStore> {
+        self.0.view.clone()
+    }
+
+    pub(crate) fn view(&self) -> Arc<View> {
         self.0.view.clone()
     }
 

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::checksummed::ChecksummedFile;
 use crate::layout::stem_of;
+use crate::scope::prefix;
 use crate::segment::Table;
 use crate::view::View;
-use crate::{Error, Result, Snapshot, Store, TableFile};
+use crate::{Error, JointSnapshot, Member, Result, Stores, TableFile};
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
@@ -21,6 +22,7 @@ const RELEASE: &str = env!("CARGO_PKG_VERSION");
 #[derive(Serialize, Deserialize)]
 pub struct Ticket {
     release: String,
+    team: Option<String>,
     file: ChecksummedFile,
     rows: u64,
     deleted: Vec<Range<u64>>,
@@ -50,27 +52,44 @@ impl Ticket {
         Ok(ticket)
     }
 
+    fn location(&self) -> Path {
+        format!("{}{}", prefix(self.team.as_deref()), self.file.name).into()
+    }
+
+    /// The file's location, size and deletion vector.
     pub fn file(&self) -> TableFile {
-        let (location, size) = (self.file.name.as_str().into(), self.file.size);
+        let (location, size) = (self.location(), self.file.size);
         let (rows, deleted) = (self.rows, self.deleted.clone());
-        TableFile { location, size, rows, deleted, run_times: None, team: None, roll_ups: Vec::new() }
+        TableFile { location, size, rows, deleted, run_times: None, team: None, place: 0, roll_ups: Vec::new() }
     }
 }
 
-impl Snapshot {
+impl JointSnapshot {
     /// A ticket for each location that [`Self::files`] can give.
     pub fn tickets(&self) -> HashMap<Path, Ticket> {
-        let ticket = |table: &Table| {
-            let (file, deleted) = (table.file.clone()?, table.deleted.clone());
-            Some((file.name.as_str().into(), Ticket { release: RELEASE.into(), file, rows: table.rows, deleted }))
-        };
-        self.manifest().segments.iter().flat_map(|segment| &segment.tables).filter_map(ticket).collect()
+        let tickets = self.parts().iter().flat_map(|part| {
+            let ticket = |table: &Table| {
+                let (team, file) = (part.team.as_deref().map(str::to_owned), table.file.clone()?);
+                Some(Ticket { release: RELEASE.into(), team, file, rows: table.rows, deleted: table.deleted.clone() })
+            };
+            part.snapshot.manifest().segments.iter().flat_map(|segment| &segment.tables).filter_map(ticket)
+        });
+        tickets.map(|ticket| (ticket.location(), ticket)).collect()
     }
 }
 
-impl Store {
-    /// Serves these files as [`Snapshot::object_store`] does, and nothing else.
-    pub fn object_store_for<'a>(&self, tickets: impl IntoIterator<Item = &'a Ticket>) -> Arc<dyn ObjectStore> {
-        Arc::new(View::new(self.storage.files.clone(), tickets.into_iter().map(|ticket| &ticket.file)))
+impl Stores {
+    /// Serves these files as [`JointSnapshot::object_store`] does, and nothing else. Each must lie in one of these stores.
+    pub fn object_store_for(&self, tickets: &[Ticket]) -> Result<Arc<dyn ObjectStore>> {
+        let is_outside = |ticket: &&Ticket| self.scope().teams().all(|team| team != ticket.team.as_deref());
+        if let Some(ticket) = tickets.iter().find(is_outside) {
+            let reason = "this process does not read that team; give it the same --config".into();
+            return Err(Error::Io { action: "read", file: ticket.location().to_string(), reason });
+        }
+        let view = |Member { team, store, .. }: &Member| {
+            let own = tickets.iter().filter(|ticket| ticket.team.as_deref() == team.as_deref());
+            (team.clone(), Arc::new(View::new(store.storage.files.clone(), own.map(|ticket| &ticket.file))))
+        };
+        Ok(Arc::new(View::Joint(self.members().iter().map(view).collect())))
     }
 }

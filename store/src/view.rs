@@ -15,20 +15,34 @@ use object_store::{
 };
 
 use crate::checksummed::{ChecksummedFile, Files};
+use crate::scope::TEAMS;
 
-pub(crate) struct View {
-    files: Arc<Files>,
-    by_name: HashMap<String, ChecksummedFile>,
+pub(crate) enum View {
+    /// Some files of one store, by name.
+    Own(Arc<Files>, HashMap<String, ChecksummedFile>),
+    /// The views of several stores, each under its team's prefix.
+    Joint(HashMap<Option<Arc<str>>, Arc<View>>),
 }
 
 impl View {
     pub fn new<'a>(files: Arc<Files>, served: impl Iterator<Item = &'a ChecksummedFile>) -> Self {
-        Self { files, by_name: served.map(|file| (file.name.clone(), file.clone())).collect() }
+        Self::Own(files, served.map(|file| (file.name.clone(), file.clone())).collect())
     }
 
-    fn file(&self, location: &Path) -> Result<&ChecksummedFile> {
+    fn find(&self, name: &str) -> Option<(&Arc<Files>, &ChecksummedFile)> {
+        match self {
+            Self::Own(files, by_name) => Some((files, by_name.get(name)?)),
+            Self::Joint(views) => {
+                let of_team = name.strip_prefix(TEAMS).and_then(|rest| rest.strip_prefix('/')?.split_once('/'));
+                let (team, name) = of_team.map_or((None, name), |(team, name)| (Some(team.into()), name));
+                views.get(&team)?.find(name)
+            }
+        }
+    }
+
+    fn file(&self, location: &Path) -> Result<(&Arc<Files>, &ChecksummedFile)> {
         let absent = || Error::NotFound { path: location.to_string(), source: "it is not in this snapshot".into() };
-        self.by_name.get(location.as_ref()).ok_or_else(absent)
+        self.find(location.as_ref()).ok_or_else(absent)
     }
 }
 
@@ -43,13 +57,13 @@ fn unsupported<T>() -> Result<T> {
 #[async_trait]
 impl ObjectStore for View {
     async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
-        let file = self.file(location)?;
+        let (files, file) = self.file(location)?;
         let range = match options.range {
             _ if options.head => 0..0,
             Some(range) => range.as_range(file.size).map_err(failed)?,
             None => 0..file.size,
         };
-        let bytes = self.files.read(file, range.clone()).await.map_err(failed)?;
+        let bytes = files.read(file, range.clone()).await.map_err(failed)?;
         let (location, last_modified) = (location.clone(), chrono::DateTime::UNIX_EPOCH);
         Ok(GetResult {
             payload: GetResultPayload::Stream(stream::iter([Ok(bytes)]).boxed()),
@@ -60,7 +74,8 @@ impl ObjectStore for View {
     }
 
     async fn get_ranges(&self, location: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        self.files.read_ranges(self.file(location)?, ranges).await.map_err(failed)
+        let (files, file) = self.file(location)?;
+        files.read_ranges(file, ranges).await.map_err(failed)
     }
 
     async fn put_opts(&self, _: &Path, _: PutPayload, _: PutOptions) -> Result<PutResult> {

@@ -134,6 +134,9 @@ pub struct Finding {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Example {
     pub run_id: String,
+    /// The run's team, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
     pub trace_id: Option<String>,
     /// From the setting `trace_url`.
     pub url: Option<String>,

@@ -207,6 +207,7 @@ async fn examples(engine: &Engine, runs: &[MatchedRow], trace_url: Option<&str>)
     struct Row {
         run_key: i64,
         run_id: String,
+        team: Option<String>,
         trace_id: Option<String>,
     }
     if runs.is_empty() {
@@ -215,10 +216,11 @@ async fn examples(engine: &Engine, runs: &[MatchedRow], trace_url: Option<&str>)
     // The times spare the scan all other files.
     let times = one_of("run_time", runs.iter().map(|row| instant(row.time)).collect_vec().iter().map(String::as_str));
     let keys = runs.iter().map(|row| row.run).join(", ");
-    let sql = format!("SELECT run_key, run_id, trace_id FROM runs WHERE run_key IN ({keys}) AND {times}");
-    let example = |Row { run_key, run_id, trace_id }| {
+    let team = engine.team_column();
+    let sql = format!("SELECT run_key, run_id, {team}, trace_id FROM runs WHERE run_key IN ({keys}) AND {times}");
+    let example = |Row { run_key, run_id, team, trace_id }| {
         let url = crate::timeline::trace_link(trace_url, trace_id.as_deref());
-        (run_key, Example { run_id, trace_id, url })
+        (run_key, Example { run_id, team, trace_id, url })
     };
     Ok(engine.rows(&sql).await?.into_iter().map(example).collect())
 }

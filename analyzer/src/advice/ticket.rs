@@ -68,10 +68,10 @@ fn in_seconds(micros: i64) -> String {
 }
 
 fn sql(Scored { candidate, .. }: &Scored, survey: &Survey<'_>) -> String {
-    let counted_as = if candidate.base.is_runs() { "DISTINCT run_id" } else { "*" };
+    let counted_as = if candidate.base.is_runs() { "DISTINCT run_key" } else { "*" };
     let slice = |sql: String| sql.trim_end_matches(" AND true").trim_end_matches(" WHERE true").to_owned();
     format!(
-        "SELECT count({counted_as}) AS count, (SELECT count(*) FROM {}) AS total, count(DISTINCT run_id) AS runs_affected\n\
+        "SELECT count({counted_as}) AS count, (SELECT count(*) FROM {}) AS total, count(DISTINCT run_key) AS runs_affected\n\
          FROM signals\nWHERE {}",
         slice(candidate.base.rows.clone()),
         slice(format!("{} AND {}", candidate.select.sql(), survey.on_calls)),

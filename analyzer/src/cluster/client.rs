@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use ballista_core::extension::SessionConfigExt;
-use callgauge_store::{EVIDENCE, Snapshot};
+use callgauge_store::{EVIDENCE, JointSnapshot};
 use datafusion::catalog::Session;
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
@@ -54,7 +54,7 @@ impl Engine {
 
 struct Planner {
     scheduler: Address,
-    snapshot: Snapshot,
+    snapshot: JointSnapshot,
     /// What an executor knows.
     executor: Arc<TaskContext>,
 }

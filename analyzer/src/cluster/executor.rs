@@ -1,4 +1,4 @@
-//! Ballista's executor, reading the store that it was started on and no other.
+//! Ballista's executor, reading the stores that it was started on and no others.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use ballista_core::error::BallistaError;
 use ballista_core::registry::BallistaFunctionRegistry;
 use ballista_executor::execution_engine::{DefaultExecutionEngine, ExecutionEngine, QueryStageExecutor};
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
-use callgauge_store::Store;
+use callgauge_store::Stores;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
@@ -18,7 +18,7 @@ use super::{Address, MESSAGE_BYTES, closed_runtime, scans, session};
 use crate::{Error, Result};
 
 pub struct Executor {
-    pub store: Store,
+    pub stores: Stores,
     pub scheduler: Address,
     /// Its one port, from which other executors and the process that asks fetch results.
     pub listen: SocketAddr,
@@ -31,7 +31,7 @@ pub struct Executor {
 impl Executor {
     /// Runs until SIGINT or SIGTERM.
     pub async fn run(self) -> Result<()> {
-        let Self { store, scheduler, listen, advertise, folder } = self;
+        let Self { stores, scheduler, listen, advertise, folder } = self;
         let runtime = closed_runtime().with_temp_file_path(&folder).build_arc()?;
         let functions = BallistaFunctionRegistry::from(&session(SessionConfig::new(), runtime.clone())?);
         let host = match listen.ip() {
@@ -49,7 +49,7 @@ impl Executor {
             grpc_max_decoding_message_size: MESSAGE_BYTES,
             grpc_max_encoding_message_size: MESSAGE_BYTES,
             override_function_registry: Some(Arc::new(functions)),
-            override_execution_engine: Some(Arc::new(Unpacking { store, runtime: runtime.clone() })),
+            override_execution_engine: Some(Arc::new(Unpacking { stores, runtime: runtime.clone() })),
             override_runtime_producer: Some(Arc::new(move |_| Ok(runtime.clone()))),
             ..ExecutorProcessConfig::default()
         };
@@ -63,7 +63,7 @@ impl Executor {
 }
 
 struct Unpacking {
-    store: Store,
+    stores: Stores,
     runtime: Arc<RuntimeEnv>,
 }
 
@@ -78,7 +78,7 @@ impl ExecutionEngine for Unpacking {
         folder: &str,
         config: &SessionConfig,
     ) -> datafusion::common::Result<Arc<dyn QueryStageExecutor>> {
-        let plan = scans::unpack(plan, &self.store, &self.runtime)?;
+        let plan = scans::unpack(plan, &self.stores, &self.runtime)?;
         DefaultExecutionEngine::new().create_query_stage_exec(job, stage, task, partitions, plan, folder, config)
     }
 }

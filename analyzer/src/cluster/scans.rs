@@ -1,11 +1,11 @@
 //! Takes a plan's scans from the process that asks to an executor.
 //!
-//! A ticket travels as the file's one partition value. Our tables have no partition columns, so nothing reads it on the
+//! A ticket travels as the file's last partition value. No partition column stands for it, so nothing reads it on the
 //! way, and each task gets only the tickets of its own files.
 
 use std::sync::Arc;
 
-use callgauge_store::{Snapshot, Store, Ticket};
+use callgauge_store::{JointSnapshot, Stores, Ticket};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DataFusionError, Result, ScalarValue, internal_datafusion_err, internal_err, plan_err};
 use datafusion::datasource::listing::PartitionedFile;
@@ -21,36 +21,42 @@ use crate::engine::scan::partitioned;
 const TICKET_BYTES: usize = 256 << 20;
 
 /// `None` where the plan reads no file, and so has nothing to share out.
-pub fn pack(plan: Plan, snapshot: &Snapshot) -> Result<Option<Plan>> {
+pub fn pack(plan: Plan, snapshot: &JointSnapshot) -> Result<Option<Plan>> {
     let (tickets, mut total) = (snapshot.tickets(), 0);
     let plan = change_scans(plan, |scan, _| {
-        change_files(scan, |file| {
+        change_files(scan, |mut file| {
             let ticket = tickets.get(file.path()).ok_or_else(|| internal_datafusion_err!("a file has no ticket"))?;
             let ticket = ticket.to_bytes().map_err(external)?;
             total += ticket.len();
             if total > TICKET_BYTES {
                 return plan_err!("too much is not compacted yet to send it to a cluster; run `callgauge compact`");
             }
-            Ok(PartitionedFile { partition_values: vec![ScalarValue::Binary(Some(ticket))], ..file })
+            file.partition_values.push(ScalarValue::Binary(Some(ticket)));
+            Ok(file)
         })
     })?;
     Ok((total > 0).then_some(plan))
 }
 
-pub fn unpack(plan: Plan, store: &Store, runtime: &RuntimeEnv) -> Result<Plan> {
+pub fn unpack(plan: Plan, stores: &Stores, runtime: &RuntimeEnv) -> Result<Plan> {
     change_scans(plan, |scan, source| {
         let mut tickets = Vec::new();
         change_files(scan, |file| {
-            let [ScalarValue::Binary(Some(ticket))] = &file.partition_values[..] else {
+            let [constants @ .., ScalarValue::Binary(Some(ticket))] = &file.partition_values[..] else {
                 return internal_err!("a file has no ticket");
             };
             let ticket = Ticket::from_bytes(ticket).map_err(external)?;
-            let restored = PartitionedFile { range: file.range, ..partitioned(&ticket.file()) };
+            let restored = PartitionedFile {
+                range: file.range,
+                partition_values: constants.to_vec(),
+                ..partitioned(&ticket.file())
+            };
             tickets.push(ticket);
             Ok(restored)
         })?;
         let footers = runtime.cache_manager.get_file_metadata_cache();
-        let readers = CachedParquetFileReaderFactory::new(store.object_store_for(&tickets), footers);
+        let readers =
+            CachedParquetFileReaderFactory::new(stores.object_store_for(&tickets).map_err(external)?, footers);
         scan.file_source = Arc::new(source.clone().with_parquet_file_reader_factory(Arc::new(readers)));
         Ok(())
     })

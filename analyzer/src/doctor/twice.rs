@@ -27,7 +27,7 @@ pub(super) async fn services_with_copies(engine: &Engine, filter: &Filter) -> Re
         sourced AS (
             SELECT service, arguments_hash, to_unixtime(time) AS second, time,
                 regexp_replace(arrow_cast(tool, 'Utf8'), '^.*__', '') AS bare_tool,
-                max(coalesce(arrow_cast(dialect, 'Utf8'), 'telemetry')) OVER (PARTITION BY run_id) AS source
+                max(coalesce(arrow_cast(dialect, 'Utf8'), 'telemetry')) OVER (PARTITION BY run_key) AS source
             FROM (SELECT * FROM calls WHERE {period}) AS recent LEFT JOIN relayed USING (trace_id, span_id)
         )
         SELECT DISTINCT service FROM (

@@ -1,15 +1,18 @@
 //! The names that a query can use. A table is put together only when a query names it.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
+use arrow::array::{AsArray, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Schema};
 use async_trait::async_trait;
 use callgauge_store::{EVIDENCE, evidence_schema};
 use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
-use datafusion::logical_expr::{Case, Expr, LogicalPlanBuilder};
+use datafusion::logical_expr::{Case, ColumnarValue, Expr, LogicalPlanBuilder, Volatility, create_udf};
 use datafusion::prelude::{SessionContext, ident, lit};
 
 use super::merged::Merged;
@@ -22,16 +25,17 @@ use callgauge_derive::tiers::{TierBasis, Tiers};
 /// What an engine's tables are made from.
 #[derive(Clone)]
 pub struct TableSource {
-    pub store: callgauge_store::Store,
-    pub hash_key: Option<String>,
-    pub snapshot: callgauge_store::Snapshot,
+    pub stores: callgauge_store::Stores,
+    pub snapshot: callgauge_store::JointSnapshot,
     pub tiers: Arc<Tiers>,
     pub aliases: Arc<Aliases>,
     pub prices: Arc<crate::prices::Prices>,
     pub periods: super::merged::Periods,
     pub cache: Arc<super::merged::Cache>,
     /// The type that scans give text in.
-    pub text: arrow::datatypes::DataType,
+    pub text: DataType,
+    /// Whether no plan or error may show the tools that the settings name. They may be another team's.
+    pub hides_settings: bool,
 }
 
 pub fn register(session: &SessionContext, basis: &TableSource, kinds: impl IntoIterator<Item = Kind>) -> Result<()> {
@@ -81,60 +85,89 @@ impl SchemaProvider for Tables {
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
-        let (TableSource { snapshot, tiers, aliases, periods, cache, text, .. }, public) =
+        let (TableSource { snapshot, tiers, aliases, periods, cache, text, hides_settings, .. }, public) =
             (self.basis.clone(), self.kind == Kind::Public);
         let derived =
             callgauge_derive::declared_tables().iter().find(|table| table.name == name && (table.public || !public));
-        let evidence = || Arc::new(Scan::new(snapshot.clone(), EVIDENCE, &evidence_schema(), &text));
+        let has_team = !public || snapshot.scope().has_teams();
+        let scan = |table, schema: &Schema| Arc::new(Scan::new(snapshot.clone(), table, schema, &text, has_team));
+        let evidence = || scan(EVIDENCE, &evidence_schema());
         let table: Arc<dyn TableProvider> = match (derived, name) {
             (Some(table), _) if self.kind == Kind::Merged => Arc::new(Merged { snapshot, table, periods, cache }),
             (Some(table), _) => {
                 let columns = table.columns.iter().filter(|column| column.is_public() || !public);
                 let schema = Schema::new(columns.map(|column| column.field.clone()).collect::<Vec<_>>());
-                Arc::new(Scan::new(snapshot.clone(), table.name, &schema, &text))
+                scan(table.name, &schema)
             }
             (None, "tools") if public => {
-                let tools = tables::tools(snapshot.catalog())?;
-                Arc::new(MemTable::try_new(tools.schema(), vec![vec![tools]])?)
+                let tools = tables::tools(&snapshot)?;
+                Arc::new(MemTable::try_new(tools[0].schema(), vec![tools])?)
             }
             (None, "spans") if public => Arc::new(ViewTable::new(tables::spans(evidence())?, None)),
             (None, EVIDENCE) if !public => evidence(),
             _ => return Ok(None),
         };
-        with_tiers(name, with_aliases(name, table, &aliases)?, &tiers).map(Some)
+        with_tiers(name, with_aliases(name, table, &aliases, hides_settings)?, &tiers, hides_settings).map(Some)
     }
 }
 
+type Table = Arc<dyn TableProvider>;
+
 /// Lays the setting `[aliases]` over the stored names of tools.
-fn with_aliases(table_name: &str, table: Arc<dyn TableProvider>, aliases: &Aliases) -> Result<Arc<dyn TableProvider>> {
+fn with_aliases(table_name: &str, table: Table, aliases: &Aliases, hidden: bool) -> Result<Table> {
     let schema = table.schema();
     let Some((_, tool)) = schema.column_with_name("tool").filter(|_| aliases.pairs().len() > 0) else {
         return Ok(table);
     };
-    let text = |text: &str| ScalarValue::from(text).cast_to(tool.data_type()).map(|text| Box::new(lit(text)));
-    let renames = aliases.pairs().map(|(old, new)| Ok((text(old)?, text(new)?))).collect::<Result<_>>()?;
-    let renamed = Expr::Case(Case::new(Some(Box::new(ident("tool"))), renames, Some(Box::new(ident("tool")))));
-    let column = |name: &String| if name == "tool" { renamed.clone().alias(name) } else { ident(name) };
+    let renamed =
+        set_by_tool("tool", tool.data_type(), aliases.pairs().map(|(old, new)| (&old[..], &new[..])), hidden)?;
+    let column = |name: &String| if name == "tool" { renamed.clone() } else { ident(name) };
     view_of(table_name, table, schema.fields().iter().map(|field| column(field.name())))
 }
 
 /// Lays the setting `[tiers]` over the stored tiers.
-fn with_tiers(table_name: &str, table: Arc<dyn TableProvider>, tiers: &Tiers) -> Result<Arc<dyn TableProvider>> {
+fn with_tiers(table_name: &str, table: Table, tiers: &Tiers, hidden: bool) -> Result<Table> {
     let schema = table.schema();
     if tiers.0.is_empty() || schema.index_of("tier").is_err() {
         return Ok(table);
     }
-    let text = |text: &str| Box::new(lit(ScalarValue::Utf8View(Some(text.into()))));
     let columns = schema.fields().iter().map(|field| {
         let column = field.name().as_str();
         if !matches!(column, "tier" | "tier_basis") {
-            return ident(column);
+            return Ok(ident(column));
         }
-        let value = |tier| text(if column == "tier" { name(tier) } else { name(TierBasis::Setting) });
-        let settings = tiers.0.iter().map(|(tool, &tier)| (text(tool), value(tier))).collect();
-        Expr::Case(Case::new(Some(Box::new(ident("tool"))), settings, Some(Box::new(ident(column))))).alias(column)
+        let value = |tier| if column == "tier" { name(tier) } else { name(TierBasis::Setting) };
+        set_by_tool(column, &DataType::Utf8View, tiers.0.iter().map(|(tool, &tier)| (&tool[..], value(tier))), hidden)
     });
-    view_of(table_name, table, columns)
+    view_of(table_name, table, columns.collect::<Result<Vec<_>>>()?)
+}
+
+/// A column of text, with the value that `settings` have for the row's tool in place of its own. Settings that are
+/// `hidden` lie inside a function, where no plan shows them. The others make plain SQL, which a cluster can run.
+fn set_by_tool<'a>(
+    column: &str,
+    text: &DataType,
+    settings: impl Iterator<Item = (&'a str, &'a str)>,
+    hidden: bool,
+) -> Result<Expr> {
+    if !hidden {
+        let text = |value: &str| ScalarValue::from(value).cast_to(text).map(|value| Box::new(lit(value)));
+        let cases = settings.map(|(tool, value)| Ok((text(tool)?, text(value)?))).collect::<Result<_>>()?;
+        return Ok(
+            Expr::Case(Case::new(Some(Box::new(ident("tool"))), cases, Some(Box::new(ident(column))))).alias(column)
+        );
+    }
+    let settings: HashMap<String, String> = settings.map(|(tool, value)| (tool.into(), value.into())).collect();
+    let gives = text.clone();
+    let apply = move |arguments: &[ColumnarValue]| {
+        let arguments = ColumnarValue::values_to_arrays(arguments)?;
+        let rows = arguments[0].as_string_view().iter().zip(arguments[1].as_string_view());
+        let values = rows.map(|(tool, own)| tool.and_then(|tool| settings.get(tool)).map(String::as_str).or(own));
+        Ok(ColumnarValue::Array(cast(&values.collect::<StringArray>(), &gives)?))
+    };
+    let (name, takes) = (format!("{column}_as_set"), vec![DataType::Utf8View; 2]);
+    let function = create_udf(&name, takes, text.clone(), Volatility::Immutable, Arc::new(apply));
+    Ok(function.call(vec![ident("tool"), ident(column)]).alias(column))
 }
 
 fn view_of(

@@ -8,11 +8,13 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::array::{
+    ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, StringViewArray, UInt32Array,
+};
 use arrow::compute::{cast, filter_record_batch, take};
 use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
 use async_trait::async_trait;
-use callgauge_store::{Snapshot, TableFile};
+use callgauge_store::{JointSnapshot, TableFile};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::datasource::file_format::parquet::transform_schema_to_view;
@@ -30,7 +32,8 @@ use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 
 use super::classes::Classes;
 use super::prune::{self, RUN_TIME};
-use super::scan;
+use super::{scan, teams};
+use crate::tables::TEAM;
 use callgauge_derive::tables::Declared;
 
 /// How many rows were merged.
@@ -78,7 +81,7 @@ pub fn row_by_row(table: &Declared) -> String {
 }
 
 pub struct Merged {
-    pub snapshot: Snapshot,
+    pub snapshot: JointSnapshot,
     pub table: &'static Declared,
     pub periods: Periods,
     pub cache: Arc<Cache>,
@@ -95,7 +98,9 @@ impl TableProvider for Merged {
     fn schema(&self) -> SchemaRef {
         let stored = transform_schema_to_view(&self.table.schema);
         let added = [ROWS, FIRST, LAST, PERIOD].map(|name| Arc::new(Field::new(name, DataType::Int64, false)));
-        Arc::new(Schema::new(stored.fields().iter().cloned().chain(added).collect_vec()))
+        Arc::new(Schema::new(
+            stored.fields().iter().cloned().chain([teams::team_field(&DataType::Utf8View)]).chain(added).collect_vec(),
+        ))
     }
 
     fn table_type(&self) -> TableType {
@@ -214,12 +219,12 @@ impl Job {
         let mut batches = builder.with_projection(columns).with_batch_size(BATCH_ROWS).build()?.boxed();
         let mut merged = Vec::new();
         while let Some(batch) = batches.next().await {
-            merged.push(self.merge_batch(batch?, period)?);
+            merged.push(self.merge_batch(file, batch?, period)?);
         }
         Ok(merged)
     }
 
-    fn merge_batch(&self, mut batch: RecordBatch, period: Option<i64>) -> Result<RecordBatch> {
+    fn merge_batch(&self, file: &TableFile, mut batch: RecordBatch, period: Option<i64>) -> Result<RecordBatch> {
         if period.is_none() {
             let wanted = BooleanArray::from_unary(&run_times(&batch)?, |time| self.times.contains(&time));
             batch = filter_record_batch(&batch, &wanted)?;
@@ -244,6 +249,12 @@ impl Job {
                 }
                 (FIRST, _) => run_times(&batch).map(|at| classes.fold(i64::MAX, |end, row| end.min(at.value(row))))?,
                 (LAST, _) => run_times(&batch).map(|at| classes.fold(i64::MIN, |end, row| end.max(at.value(row))))?,
+                (TEAM, _) => return Ok(Arc::new(StringViewArray::from(vec![file.team.as_deref(); firsts.len()]))),
+                (name, _) if teams::RUN_KEYS.contains(&name) => {
+                    let keys = take(read(&batch, name)?, &firsts, None)?;
+                    let offset = teams::key_offset(file);
+                    return Ok(Arc::new(keys.as_primitive::<Int64Type>().unary::<_, Int64Type>(|key| key + offset)));
+                }
                 (name, _) => return Ok(cast(&take(read(&batch, name)?, &firsts, None)?, field.data_type())?),
             };
             Ok(Arc::new(Int64Array::from(numbers)))

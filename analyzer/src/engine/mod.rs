@@ -9,6 +9,7 @@ mod interruptible;
 mod merged;
 mod prune;
 pub(crate) mod scan;
+pub(crate) mod teams;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use callgauge_model::{Annotations, Time};
-use callgauge_store::{EVIDENCE, Moment, Snapshot, Store, StoredIds};
+use callgauge_store::{EVIDENCE, JointSnapshot, Moment, Store, StoredIds, Stores};
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::SessionStateBuilder;
@@ -38,11 +39,10 @@ use callgauge_derive::tiers::{TierWithBasis, Tiers};
 /// How many times a question is asked again, each after finding further damage.
 const RETRIES: usize = 3;
 
-/// A store to ask questions of. Keep it: it caches the footers of files, and what their rows merge to.
+/// Stores to ask questions of. Keep it: it caches the footers of files, and what their rows merge to.
 #[derive(Clone)]
 pub struct Analyzer {
-    store: Store,
-    hash_key: Option<String>,
+    stores: Stores,
     tiers: Arc<Tiers>,
     aliases: Arc<Aliases>,
     prices: Arc<Prices>,
@@ -51,14 +51,15 @@ pub struct Analyzer {
 }
 
 impl Analyzer {
-    pub fn new(store: Store, tiers: Tiers) -> Self {
+    pub fn new(stores: Stores, tiers: Tiers) -> Self {
         let (aliases, prices, runtime, cache) = Default::default();
-        Self { store, hash_key: None, tiers: Arc::new(tiers), aliases, prices, runtime, cache }
+        Self { stores, tiers: Arc::new(tiers), aliases, prices, runtime, cache }
     }
 
-    /// Gives it a hash key beside those in the key folder, so that it finds runs whose ids are stored as hashes.
-    pub fn with_hash_key(self, hash_key: Option<String>) -> Self {
-        Self { hash_key, ..self }
+    /// The same for these of its teams, or for all if none is named.
+    pub fn only<'a>(&self, teams: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let scope = self.stores.scope().only(teams).map_err(|problem| Error::parameter("team", problem))?;
+        Ok(Self { stores: self.stores.within(scope), ..self.clone() })
     }
 
     /// Makes every table show a renamed tool under its new name.
@@ -70,22 +71,25 @@ impl Analyzer {
         Self { prices: Arc::new(prices), ..self }
     }
 
+    pub fn stores(&self) -> &Stores {
+        &self.stores
+    }
+
+    /// The store that is written to: the only one, or else that of no team.
     pub fn store(&self) -> &Store {
-        &self.store
+        self.stores.first()
     }
 
     /// Gives an engine that sees everything that was acknowledged before this call.
     pub async fn engine(&self, now: Time) -> Result<Engine> {
-        self.engine_since(self.store.moment(), now).await
+        self.engine_since(&self.stores.moments(), now).await
     }
 
-    pub async fn engine_since(&self, asked: Moment, now: Time) -> Result<Engine> {
-        let snapshot = self.store.snapshot_since(asked, deriver(), now).await?;
+    pub async fn engine_since(&self, asked: &[Moment], now: Time) -> Result<Engine> {
+        let snapshot = self.stores.snapshot_since(asked, deriver(), now).await?;
         let (tiers, aliases, cache) = (self.tiers.clone(), self.aliases.clone(), self.cache.clone());
-        let (store, hash_key) = (self.store.clone(), self.hash_key.clone());
         let basis = TableSource {
-            store,
-            hash_key,
+            stores: self.stores.clone(),
             snapshot,
             tiers,
             aliases,
@@ -93,6 +97,7 @@ impl Analyzer {
             periods: Arc::new(|_| 0),
             cache,
             text: DataType::Utf8View,
+            hides_settings: false,
         };
         Engine::new(basis, &self.runtime, None)
     }
@@ -103,9 +108,9 @@ impl Analyzer {
         Answering: Future<Output = Result<T, E>>,
     {
         for _ in 0..RETRIES {
-            let known = self.store.broken_files();
+            let known = self.stores.broken_files();
             match question().await {
-                Err(_) if self.store.broken_files() > known => {
+                Err(_) if self.stores.broken_files() > known => {
                     tracing::warn!(
                         "a file is damaged, and is rebuilt in memory if it can be; run `callgauge compact --repair`"
                     );
@@ -187,7 +192,32 @@ impl Engine {
 
     /// The same snapshot, for queries that are not trusted. Functions added with [`Self::define`] are left behind.
     pub(crate) fn limited(&self, memory_bytes: usize) -> Result<Self> {
-        Self::new(self.basis.clone(), &self.session.runtime_env(), Some(memory_bytes))
+        let basis = TableSource { hides_settings: true, ..self.basis.clone() };
+        Self::new(basis, &self.session.runtime_env(), Some(memory_bytes))
+    }
+
+    /// An engine for each of the snapshot's stores, with its team. Ids and histories hold within one store only.
+    pub fn each_team(&self) -> Result<Vec<(Option<String>, Self)>> {
+        let team = |snapshot: &JointSnapshot| snapshot.parts()[0].team.as_deref().map(str::to_owned);
+        if self.snapshot().parts().len() == 1 {
+            return Ok(vec![(team(self.snapshot()), self.clone())]);
+        }
+        let alone = |snapshot: JointSnapshot| {
+            let (team, stores) = (team(&snapshot), self.basis.stores.within(snapshot.scope().clone()));
+            let basis = TableSource { stores, snapshot, ..self.basis.clone() };
+            Ok((team, Self::new(basis, &self.session.runtime_env(), self.memory_limit)?))
+        };
+        self.snapshot().split().map(alone).collect()
+    }
+
+    /// Whether the store has teams, and so the analysts' tables have the column `team`.
+    pub fn has_teams(&self) -> bool {
+        self.snapshot().scope().has_teams()
+    }
+
+    /// SQL that selects `team` from one of the analysts' tables, whether or not it has that column.
+    pub fn team_column(&self) -> &'static str {
+        if self.has_teams() { "team" } else { "NULL AS team" }
     }
 
     /// The same snapshot, where the analysts' tables hold only what `filter` picks.
@@ -226,12 +256,12 @@ impl Engine {
         self.basis.snapshot.files(EVIDENCE).is_empty()
     }
 
-    /// The forms that ids may be stored in. Reading needs no key, so a key that cannot be read is passed over.
+    /// The forms that ids may be stored in.
     pub async fn stored_ids(&self) -> StoredIds {
-        StoredIds::new(&self.basis.store.known_keys(&[self.basis.hash_key.as_deref()]).await.unwrap_or_default())
+        StoredIds::new(&self.basis.stores.known_keys().await)
     }
 
-    pub fn snapshot(&self) -> &Snapshot {
+    pub fn snapshot(&self) -> &JointSnapshot {
         &self.basis.snapshot
     }
 

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use callgauge_model::TraceId;
-use callgauge_store::{Snapshot, TableFile};
+use callgauge_store::{JointSnapshot, TableFile};
 use datafusion::common::{DataFusionError, Result, ScalarValue};
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::utils::split_binary;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 
+use super::teams;
 use crate::tables::HEX;
 
 pub const RUN_TIME: &str = "run_time";
@@ -16,14 +17,15 @@ pub const RUN_TIME: &str = "run_time";
 pub const ALWAYS: Range<i64> = i64::MIN..i64::MAX;
 
 /// The files that may hold rows which pass all `filters`. Rows that cannot pass may be marked as deleted.
-pub async fn files(snapshot: &Snapshot, table: &str, filters: &[Expr]) -> Result<Vec<TableFile>> {
+pub async fn files(snapshot: &JointSnapshot, table: &str, filters: &[Expr]) -> Result<Vec<TableFile>> {
     let mut files = match filters.iter().find_map(trace) {
         Some(trace) => {
             snapshot.files_of_trace(table, trace).await.map_err(|error| DataFusionError::External(error.into()))?
         }
         None => snapshot.files(table),
     };
-    files.retain(|file| filters.iter().all(|filter| may_pass(filter, &times_of(file))));
+    files
+        .retain(|file| filters.iter().all(|filter| may_pass(filter, &times_of(file)) && teams::may_pass(filter, file)));
     Ok(files)
 }
 

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use async_trait::async_trait;
-use callgauge_store::{EVIDENCE, Snapshot, TableFile};
+use callgauge_store::{EVIDENCE, JointSnapshot, TableFile};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
-use datafusion::common::{Result, Statistics};
+use datafusion::common::{Result, ScalarValue, Statistics};
 use datafusion::config::TableParquetOptions;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::{CachedParquetFileReaderFactory, ParquetRowSelection};
 use datafusion::datasource::physical_plan::{FileScanConfigBuilder, ParquetFileReaderFactory, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::{ObjectStoreRegistry, ObjectStoreUrl};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
@@ -23,24 +24,30 @@ use parquet::arrow::arrow_reader::RowSelection;
 use url::Url;
 
 use super::prune;
+use super::teams::{self, KEY_OFFSET, RUN_KEYS};
 
 const STORE_URL: &str = "callgauge://snapshot";
 
 pub struct Scan {
-    snapshot: Snapshot,
+    snapshot: JointSnapshot,
     table: &'static str,
+    /// The columns that are read from the files.
+    stored: SchemaRef,
+    /// Those, and perhaps `team` after them.
     schema: SchemaRef,
 }
 
 impl Scan {
     /// Makes the scan of one table. `schema` may leave out columns that the files have.
-    pub fn new(snapshot: Snapshot, table: &'static str, schema: &Schema, text: &DataType) -> Self {
+    pub fn new(snapshot: JointSnapshot, table: &'static str, schema: &Schema, text: &DataType, has_team: bool) -> Self {
         let read_as = |field: &FieldRef| match field.data_type() {
             DataType::Utf8 => Field::clone(field).with_data_type(text.clone()),
             DataType::Binary => Field::clone(field).with_data_type(DataType::BinaryView),
             _ => Field::clone(field),
         };
-        Self { snapshot, table, schema: Arc::new(Schema::new(schema.fields().iter().map(read_as).collect::<Fields>())) }
+        let stored = Arc::new(Schema::new(schema.fields().iter().map(read_as).collect::<Fields>()));
+        let all = stored.fields().iter().cloned().chain(has_team.then(|| teams::team_field(text)));
+        Self { snapshot, table, schema: Arc::new(Schema::new(all.collect::<Fields>())), stored }
     }
 }
 
@@ -79,20 +86,40 @@ impl TableProvider for Scan {
         options.global.pruning = by_time;
         options.global.enable_page_index = self.table == EVIDENCE;
         options.global.bloom_filter_on_read = false;
-        let source = ParquetSource::new(self.schema())
+
+        // The team and the offset of the run keys are constants of each file. They are added only where they are needed.
+        let mut columns = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
+        let has_keys = columns.iter().any(|&at| RUN_KEYS.contains(&self.schema.field(at).name().as_str()));
+        let moves_keys = has_keys && files.iter().any(|file| teams::key_offset(file) != 0);
+        let team = self.schema.fields().get(self.stored.fields().len());
+        let team = team.filter(|_| columns.contains(&self.stored.fields().len()));
+        let offset = moves_keys.then(|| Arc::new(Field::new(KEY_OFFSET, DataType::Int64, false)));
+        let constants = team.cloned().into_iter().chain(offset).collect::<Fields>();
+        let schema = TableSchema::builder(self.stored.clone()).with_table_partition_cols(constants).build();
+        columns.extend(moves_keys.then(|| schema.table_schema().fields().len() - 1));
+        let with_constants = |file: &TableFile| {
+            let team =
+                team.map(|team| ScalarValue::from(file.team.as_deref()).cast_to(team.data_type())).transpose()?;
+            let offset = moves_keys.then(|| ScalarValue::from(teams::key_offset(file)));
+            Ok(PartitionedFile { partition_values: team.into_iter().chain(offset).collect(), ..partitioned(file) })
+        };
+
+        let statistics = Statistics::new_unknown(schema.table_schema()).with_num_rows(Precision::Exact(rows));
+        let source = ParquetSource::new(schema)
             .with_table_parquet_options(options)
             .with_parquet_file_reader_factory(readers(&self.snapshot, state));
         let scan = FileScanConfigBuilder::new(ObjectStoreUrl::parse(STORE_URL)?, Arc::new(source))
-            .with_file_group(files.iter().map(partitioned).collect())
-            .with_statistics(Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(rows)))
-            .with_projection_indices(projection.cloned())?
+            .with_file_group(files.iter().map(with_constants).collect::<Result<_>>()?)
+            .with_statistics(statistics)
+            .with_projection_indices(Some(columns))?
             .with_limit(limit);
-        Ok(DataSourceExec::from_data_source(scan.build()))
+        let scan = DataSourceExec::from_data_source(scan.build());
+        if moves_keys { teams::with_keys_apart(scan) } else { Ok(scan) }
     }
 }
 
 /// The factory of Parquet readers. They share the footers that they have parsed.
-pub fn readers(snapshot: &Snapshot, state: &dyn Session) -> Arc<dyn ParquetFileReaderFactory> {
+pub fn readers(snapshot: &JointSnapshot, state: &dyn Session) -> Arc<dyn ParquetFileReaderFactory> {
     let footers = state.runtime_env().cache_manager.get_file_metadata_cache();
     Arc::new(CachedParquetFileReaderFactory::new(snapshot.object_store(), footers))
 }

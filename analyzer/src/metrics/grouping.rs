@@ -21,6 +21,7 @@ pub enum Dimension {
     Server,
     Agent,
     Model,
+    Team,
     Environment,
     Service,
     Version,
@@ -37,12 +38,17 @@ pub enum Dimension {
 }
 
 /// Every dimension but the attributes.
-pub(super) static FIXED: [Dimension; 10] = {
+pub(super) static FIXED: [Dimension; 11] = {
     use Dimension::*;
-    [Tool, Server, Agent, Model, Environment, Service, Version, Task, Prompt, Day]
+    [Tool, Server, Agent, Model, Environment, Service, Version, Task, Prompt, Day, Team]
 };
 
 impl Dimension {
+    /// The names of all but the attributes.
+    pub fn fixed_names() -> impl Iterator<Item = &'static str> + Clone {
+        FIXED.iter().map(Self::name)
+    }
+
     pub fn name(&self) -> &str {
         match self {
             Self::Attribute { name, .. } => name,
@@ -80,7 +86,7 @@ impl std::str::FromStr for Dimension {
             return Ok(Self::Attribute { column: identifier(&name), name });
         }
         let by_column = FIXED.iter().position(|dimension| dimension.expression().eq_ignore_ascii_case(text.trim()));
-        let names = FIXED.iter().map(Self::name).chain(["attribute:KEY"]);
+        let names = Self::fixed_names().chain(["attribute:KEY"]);
         Ok(FIXED[by_column.map_or_else(|| choose(text, names), Ok)?].clone())
     }
 }

@@ -10,8 +10,9 @@ pub mod worker;
 
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use callgauge_store::Scope;
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -20,23 +21,33 @@ pub use self::protocol::{Limits, Setup};
 use self::protocol::{OUT_OF_MEMORY, Reply, SLOW_PLANNING};
 use crate::{Error, Result};
 
+/// How many workers may wait for a query, among all scopes.
+const IDLE_WORKERS: usize = 4;
+
 /// Starts workers as they are needed.
 pub struct Sandbox {
     subcommand: &'static str,
     setup: Setup,
-    /// One worker waits for the next query, with its caches warm.
-    idle: Mutex<Option<Worker>>,
+    /// One worker of each recent scope waits for the next query, with its caches warm. It never serves another scope.
+    idle: Arc<Mutex<Vec<(Scope, Worker)>>>,
 }
 
 impl Sandbox {
     /// Makes a sandbox whose workers are this program, run with `subcommand`. That must call [`worker::serve`].
     pub fn new(subcommand: &'static str, setup: Setup) -> Self {
-        Self { subcommand, setup, idle: Mutex::default() }
+        Self { subcommand, setup, idle: Arc::default() }
+    }
+
+    /// A sandbox whose queries read `scope`.
+    pub fn within(&self, scope: &Scope) -> Self {
+        let setup = Setup { scope: scope.clone(), ..self.setup.clone() };
+        Self { subcommand: self.subcommand, setup, idle: self.idle.clone() }
     }
 
     /// Runs a query, and gives its rows as a JSON array of objects. Dropping the future kills the worker.
     pub async fn query(&self, sql: &str) -> Result<Vec<u8>> {
-        let idle = self.idle.lock().ok().and_then(|mut idle| idle.take());
+        let is_own = |(scope, _): &(Scope, Worker)| *scope == self.setup.scope;
+        let idle = self.idle.lock().ok().and_then(|mut idle| idle.iter().position(is_own).map(|at| idle.remove(at).1));
         let alive = idle.and_then(|mut worker| matches!(worker.process.try_wait(), Ok(None)).then_some(worker));
         let mut worker = match alive {
             Some(worker) => worker,
@@ -44,7 +55,9 @@ impl Sandbox {
         };
         let (rows, Reply { failure, reusable }) = worker.ask(sql, self.setup.limits).await?;
         if reusable && let Ok(mut idle) = self.idle.lock() {
-            *idle = Some(worker);
+            idle.retain(|waiting| !is_own(waiting));
+            idle.insert(0, (self.setup.scope.clone(), worker));
+            idle.truncate(IDLE_WORKERS);
         }
         failure.map_or(Ok(rows), |failure| Err(failure.into()))
     }

@@ -14,10 +14,12 @@ pub const OUT_OF_MEMORY: i32 = 71;
 pub const SLOW_PLANNING: i32 = 72;
 
 /// What a worker needs to know of the server's configuration.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Setup {
     /// The store's folder or bucket.
     pub location: String,
+    /// The teams that it reads.
+    pub scope: callgauge_store::Scope,
     /// The time that a request to a bucket may take.
     pub timeout: Duration,
     pub tiers: Tiers,

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use callgauge_model::Time;
-use callgauge_store::{Period, Settings, Store};
+use callgauge_store::{Period, Settings, Stores};
 use futures::StreamExt;
 
 use super::protocol::{Limits, OUT_OF_MEMORY, Reply, SLOW_PLANNING, Setup};
@@ -26,11 +26,12 @@ pub fn serve() -> io::Result<()> {
         let _ = io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
         exit(0)
     });
-    let Setup { location, timeout, tiers, aliases, limits } =
+    let Setup { location, scope, timeout, tiers, aliases, limits } =
         serde_json::from_str(&lines.recv().map_err(io::Error::other)?)?;
     let runtime = query_threads().build()?;
-    let store = Store::open(&location, &Settings { timeout: Period(timeout), ..Settings::default() });
-    let analyzer = Analyzer::new(store.map_err(io::Error::other)?, tiers).with_aliases(aliases);
+    let stores =
+        Stores::open(&location, scope, |_| (Settings { timeout: Period(timeout), ..Settings::default() }, None));
+    let analyzer = Analyzer::new(stores.map_err(io::Error::other)?, tiers).with_aliases(aliases);
     for line in lines {
         let (analyzer, sql): (_, String) = (analyzer.clone(), serde_json::from_str(&line)?);
         let answered = runtime.block_on(runtime.spawn(async move { answer(&analyzer, &sql, limits).await }))?;

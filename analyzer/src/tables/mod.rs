@@ -6,5 +6,5 @@ mod tools;
 
 pub use reference::{public_tables, reference, type_name};
 pub use spans::known as known_attributes;
-pub(crate) use spans::{HEX, spans};
+pub(crate) use spans::{HEX, TEAM, spans};
 pub(crate) use tools::tools;

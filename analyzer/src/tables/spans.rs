@@ -16,6 +16,9 @@ use callgauge_derive::tables::*;
 
 pub const DOC: &str = "One span, once, without its content. Log records and labels are not in it.";
 
+/// The column that names a row's team, in every table of a store that has teams.
+pub const TEAM: &str = "team";
+
 /// The function that shows an id.
 pub const HEX: &str = "hex";
 
@@ -65,9 +68,10 @@ pub fn columns() -> Vec<(Column, Expr)> {
 }
 
 pub fn spans(evidence: Arc<dyn TableProvider>) -> Result<LogicalPlan> {
+    let team = evidence.schema().index_of(TEAM).is_ok().then(|| col(TEAM));
     LogicalPlanBuilder::scan("evidence", provider_as_source(evidence), None)?
         .filter(col("source").eq(lit(Source::Span.name())))?
-        .project(columns().into_iter().map(|(_, value)| value))?
+        .project(columns().into_iter().map(|(_, value)| value).chain(team))?
         .build()
 }
 

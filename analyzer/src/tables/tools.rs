@@ -1,12 +1,16 @@
 //! The table `tools`, from the catalogue.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use arrow::datatypes::{DataType, Field, Schema};
 use arrow::error::ArrowError;
 use callgauge_model::{Catalog, Definition, Redacted, Time};
+use callgauge_store::{JointSnapshot, Part};
 use foldhash::HashSet;
 
+use super::TEAM;
 use callgauge_derive::tables::*;
 use callgauge_derive::tiers;
 
@@ -39,7 +43,21 @@ table! {
     }
 }
 
-pub fn tools(catalog: &Catalog) -> Result<RecordBatch, ArrowError> {
+/// A batch for each store of the snapshot.
+pub fn tools(snapshot: &JointSnapshot) -> Result<Vec<RecordBatch>, ArrowError> {
+    let of_store = |part: &Part| {
+        let own = of_catalog(part.snapshot.catalog())?;
+        if !snapshot.scope().has_teams() {
+            return Ok(own);
+        }
+        let team: ArrayRef = Arc::new(StringViewArray::from(vec![part.team.as_deref(); own.num_rows()]));
+        let fields = [&own.schema().fields()[..], &[Arc::new(Field::new(TEAM, DataType::Utf8View, true))]].concat();
+        RecordBatch::try_new(Arc::new(Schema::new(fields)), [own.columns(), &[team]].concat())
+    };
+    snapshot.parts().iter().map(of_store).collect()
+}
+
+fn of_catalog(catalog: &Catalog) -> Result<RecordBatch, ArrowError> {
     let mut first_seen = BTreeMap::new();
     for seen in catalog.usage.values() {
         if let Some(definition) = catalog.definitions.get(&seen.definition) {

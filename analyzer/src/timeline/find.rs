@@ -1,6 +1,7 @@
 //! From what a user typed to a run. Only an id that the index lacks costs a scan.
 
-use callgauge_model::{Time, TraceId};
+use callgauge_model::Time;
+use callgauge_store::{NO_TEAM, Part};
 use itertools::Itertools;
 
 use crate::sql::quote;
@@ -10,21 +11,17 @@ use callgauge_derive::assemble::{Run, assemble};
 /// How many of the runs that share a prefix are named.
 const NAMED: usize = 5;
 
-/// A run borrows from its evidence, so `read` takes what is wanted of it.
-pub async fn run<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>) -> T) -> Result<T> {
+/// A run borrows from its evidence, so `read` takes what is wanted of it and of its team.
+pub async fn run<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>, Option<&str>) -> T) -> Result<T> {
     if id.is_empty() {
         return Err(Error::NotFound("the run's id is empty".into()));
     }
     if let Some(found) = exact(engine, id, now, &read).await? {
         return Ok(found);
     }
-    for stored in engine.stored_ids().await.of(id).iter().filter(|stored| *stored != id) {
-        if let Some(found) = exact(engine, stored, now, &read).await? {
-            return Ok(found);
-        }
-    }
     let starts = ["run_id", "trace_id"].map(|column| format!("starts_with(lower({column}), lower({}))", quote(id)));
-    let sql = format!("SELECT run_id FROM runs WHERE {} ORDER BY run_id LIMIT {}", starts.join(" OR "), NAMED + 1);
+    let sql =
+        format!("SELECT DISTINCT run_id FROM runs WHERE {} ORDER BY run_id LIMIT {}", starts.join(" OR "), NAMED + 1);
     let problem = match &engine.texts(&sql).await?[..] {
         [] => format!("there is no run `{id}`{}", nearest_id(engine, "run_id", id).await?),
         [only] => match exact(engine, only, now, &read).await? {
@@ -39,15 +36,44 @@ pub async fn run<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>
     Err(Error::NotFound(problem))
 }
 
-async fn exact<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>) -> T) -> Result<Option<T>> {
-    let (snapshot, trace) = (engine.snapshot(), id.parse::<TraceId>().ok());
-    for name in [id.to_owned()].into_iter().chain(trace.map(|trace| trace.to_string())) {
-        let groups = snapshot.groups_of(&name).await?;
-        if let Some(run) = groups.iter().find_map(|group| assemble(group, snapshot.catalog(), now)) {
-            return Ok(Some(read(&run)));
+/// The run with this id as it was sent or as it is stored. It is an error if several teams have one.
+async fn exact<T>(
+    engine: &Engine,
+    id: &str,
+    now: Time,
+    read: impl Fn(&Run<'_>, Option<&str>) -> T,
+) -> Result<Option<T>> {
+    let (mut found, mut stored_forms) = (Vec::new(), None);
+    for part in engine.snapshot().parts() {
+        let mut run = stored_as(part, id, now, &read).await?;
+        if run.is_none() && stored_forms.is_none() {
+            stored_forms = Some(engine.stored_ids().await.of(id));
         }
+        for stored in stored_forms.iter().flatten() {
+            if run.is_none() && stored != id {
+                run = stored_as(part, stored, now, &read).await?;
+            }
+        }
+        found.extend(run.map(|run| (part.team.as_deref().unwrap_or(NO_TEAM), run)));
     }
-    Ok(None)
+    if found.len() > 1 {
+        let teams = found.iter().map(|(team, _)| format!("`{team}`")).join(", ");
+        return Err(Error::NotFound(format!(
+            "several teams have a run `{id}`; pick one of {teams} with the filter `team`"
+        )));
+    }
+    Ok(found.pop().map(|(_, run)| run))
+}
+
+async fn stored_as<T>(
+    part: &Part,
+    id: &str,
+    now: Time,
+    read: impl Fn(&Run<'_>, Option<&str>) -> T,
+) -> Result<Option<T>> {
+    let groups = part.snapshot.groups_of(id).await?;
+    let run = groups.iter().find_map(|group| assemble(group, part.snapshot.catalog(), now));
+    Ok(run.map(|run| read(&run, part.team.as_deref())))
 }
 
 /// `; did you mean X?` with the value of a `column` of `runs` that `id` is most likely a slip for, or nothing.

@@ -23,6 +23,9 @@ use callgauge_derive::tokens::{Spent, Tokens};
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Timeline {
     pub run_id: String,
+    /// The run's team, if it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
     pub trace_id: Option<String>,
     /// From the setting `trace_url`.
     pub url: Option<String>,
@@ -120,15 +123,16 @@ impl Timeline {
     ///
     /// Anything else is [`Error::NotFound`](crate::Error::NotFound), which names the nearest id.
     pub async fn of(engine: &Engine, id: &str, trace_url: Option<&str>, now: Time) -> Result<Self> {
-        find::run(engine, id.trim(), now, |run| Self::new(run, engine, trace_url)).await
+        find::run(engine, id.trim(), now, |run, team| Self::new(run, team, engine, trace_url)).await
     }
 
-    fn new(run: &Run<'_>, engine: &Engine, trace_url: Option<&str>) -> Self {
+    fn new(run: &Run<'_>, team: Option<&str>, engine: &Engine, trace_url: Option<&str>) -> Self {
         let trace_id = text((!run.head.facts.untraced).then_some(run.head.trace_id));
         let names = |tools: &[&str]| tools.iter().map(|&tool| tool.to_owned()).collect();
         let (end, tokens) = (End::of(run), Tokens::of(run));
         Self {
             run_id: run.id.to_string(),
+            team: team.map(str::to_owned),
             url: trace_link(trace_url, trace_id.as_deref()),
             trace_id,
             time: instant(run.start),

@@ -23,13 +23,14 @@ use crate::otlp;
 /// The collector for the store's current hash key, or the reason why this process has none.
 pub type CurrentCollector = watch::Receiver<callgauge_store::Result<Arc<Collector>>>;
 
+#[derive(Clone)]
 pub struct Receiver {
     collector: CurrentCollector,
     writer: Writer,
     limits: Limits,
-    capacity: Capacity,
-    workers: Workers,
-    metrics: Metrics,
+    capacity: Arc<Capacity>,
+    workers: Arc<Workers>,
+    metrics: Arc<Metrics>,
 }
 
 impl Receiver {
@@ -44,10 +45,15 @@ impl Receiver {
             collector,
             writer,
             limits: limits.clone(),
-            capacity: Capacity::new(limits, registry),
-            workers: Workers::start(limits.workers)?,
-            metrics: Metrics::new(registry),
+            capacity: Arc::new(Capacity::new(limits, registry)),
+            workers: Arc::new(Workers::start(limits.workers)?),
+            metrics: Arc::new(Metrics::new(registry)),
         }))
+    }
+
+    /// A receiver for another store. It shares this one's threads, limits and counters.
+    pub fn for_store(&self, collector: CurrentCollector, writer: Writer) -> Arc<Self> {
+        Arc::new(Self { collector, writer, ..self.clone() })
     }
 
     /// Answers a request in its own protocol without reading it.

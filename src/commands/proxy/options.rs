@@ -15,6 +15,7 @@ use callgauge_proxy::recorder::{Exporter, Observer, Recorder, Resource, Sink, St
 use tokio::runtime::Handle;
 
 use crate::commands::serve;
+use crate::config::variable_of;
 use crate::context::Context;
 use crate::terminal;
 
@@ -53,7 +54,9 @@ impl Recording {
         serve::log_panics_without_their_message();
         let sink: Box<dyn Sink> = match &self.export {
             Some(url) => {
-                let token = std::env::var(serve::INGEST_TOKEN).ok();
+                let variable = variable_of(serve::INGEST_TOKEN, context.team());
+                let token = std::env::var(&variable).ok();
+                anyhow::ensure!(token.is_some() || context.team().is_none(), "--export with --team needs {variable}");
                 Box::new(Exporter::new(address("--export", url)?, token.as_deref()))
             }
             None => Box::new(store_sink(context.clone())),

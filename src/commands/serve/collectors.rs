@@ -10,7 +10,7 @@ use callgauge_model::{Catalog, Hash, Time};
 use callgauge_store::Store;
 use tokio::sync::watch;
 
-use crate::context::{Context, tool_lists};
+use crate::context::Context;
 use crate::terminal::note;
 
 /// Makes a collector for each key that the store has in turn.
@@ -26,7 +26,7 @@ pub struct Collectors {
 
 impl Collectors {
     pub async fn start(context: &Context, store: &Store, tools: &[PathBuf]) -> anyhow::Result<Self> {
-        let (tools, key) = (tool_lists(tools)?, context.key(store).await?);
+        let (tools, key) = (context.tool_lists(tools)?, context.key(store).await?);
         let current = watch::Sender::new(Ok(Arc::new(context.collector_with(store, &tools, &key).await?)));
         Ok(Self {
             context: context.clone(),
@@ -55,7 +55,7 @@ impl Collectors {
             let collector = self.context.collector_with(&self.store, &self.tools, &key).await?;
             drop(self.current.send_replace(Ok(Arc::new(collector))));
             self.key_id = key.id;
-            note(format_args!("The hash key is now {}.", key.id));
+            note(format_args!("{}The hash key is now {}.", self.context.line_start(), key.id));
         } else if !Arc::ptr_eq(&catalog, &self.known) {
             self.current.borrow().clone()?.remember(&catalog, read_at);
         }

@@ -42,6 +42,12 @@ pub fn metrics(mut registry: Registry, stores: Vec<Store>) -> Router {
     Router::new().route("/metrics", get(text)).with_state(scrape.clone()).merge(api::health(scrape))
 }
 
+/// The same routes for a team's token. The counters cover every team, so it gets none of them.
+pub fn withheld_metrics() -> Router {
+    let refuse = async || Problem::new(StatusCode::FORBIDDEN, "the server's counters need the plain read token");
+    Router::new().route("/metrics", get(refuse)).route("/api/v1/health", get(refuse))
+}
+
 async fn text(State(scrape): State<Scrape>) -> Result<impl IntoResponse, StatusCode> {
     let text = scrape().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))

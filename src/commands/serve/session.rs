@@ -1,7 +1,8 @@
 //! How a browser gets to the page of a server that has a read token.
 //!
 //! The token is typed once, into a form. The cookie that it earns is an end time and a signature of that time, so it
-//! does not reveal the token, holds on every server that has the token, and ends with it. It opens only the page.
+//! does not reveal the token, holds on every server that has the token, and ends with it. It opens only the page,
+//! and shows what its token may see.
 
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -15,7 +16,7 @@ use axum::{Form, Router};
 use callgauge_web::page::{self, SignedIn};
 use subtle::ConstantTimeEq;
 
-use super::access::{Guard, refuse_on_api};
+use super::access::{Guard, Routes, TeamRoutes, refuse_on_api};
 
 const NAME: &str = "callgauge_session";
 const LIFETIME: Duration = Duration::from_hours(12);
@@ -23,7 +24,7 @@ const FORM_BYTES: usize = 64 << 10;
 
 struct Sessions {
     guard: Arc<Guard>,
-    key: [u8; 32],
+    teams: TeamRoutes,
     tls: bool,
 }
 
@@ -35,10 +36,13 @@ struct Posted {
 }
 
 /// Puts the sign-in page before `pages`, or with no token the guard alone.
-pub fn protect(pages: Router, guard: &Arc<Guard>, tls: bool) -> Router {
-    let Some(token) = guard.token() else { return guard.protect(pages, refuse_on_api) };
-    let sessions = Sessions { guard: guard.clone(), key: signing_key(token), tls };
+pub fn protect(pages: Routes, guard: &Arc<Guard>, tls: bool) -> Router {
+    if !guard.needs_token() {
+        return guard.protect(pages, refuse_on_api);
+    }
+    let sessions = Sessions { guard: guard.clone(), teams: pages.teams, tls };
     pages
+        .plain
         .route_layer(middleware::from_fn_with_state(Arc::new(sessions), admit))
         .route_layer(DefaultBodyLimit::max(FORM_BYTES))
 }
@@ -47,12 +51,18 @@ async fn admit(State(sessions): State<Arc<Sessions>>, mut request: Request, next
     if request.method() == Method::POST {
         return sessions.sign_in_or_out(request).await;
     }
-    if has_session(&sessions.key, request.headers(), now()) {
-        request.extensions_mut().insert(SignedIn);
-    } else if sessions.guard.check(&request).is_err() {
-        return ask_for_token(false);
-    }
-    next.run(request).await
+    let team = match sessions.guard.check(&request) {
+        Ok(team) => team,
+        Err(_) => {
+            let (mut tokens, headers) = (sessions.guard.tokens().iter(), request.headers());
+            let Some(token) = tokens.find(|token| has_session(&signing_key(&token.secret), headers, now())) else {
+                return ask_for_token(false);
+            };
+            request.extensions_mut().insert(SignedIn);
+            token.team.as_deref()
+        }
+    };
+    sessions.teams.answer(team, request, next).await
 }
 
 impl Sessions {
@@ -64,8 +74,8 @@ impl Sessions {
         let posted = Form::<Posted>::from_request(request, &()).await.map(|Form(posted)| posted).unwrap_or_default();
         let (value, seconds) = if posted.sign_out {
             (String::new(), 0)
-        } else if self.guard.is_token(posted.token.trim().as_bytes()) {
-            (signed(&self.key, now() + LIFETIME.as_secs()), LIFETIME.as_secs())
+        } else if let Some(token) = self.guard.token(posted.token.trim().as_bytes()) {
+            (signed(&signing_key(&token.secret), now() + LIFETIME.as_secs()), LIFETIME.as_secs())
         } else {
             return ask_for_token(true);
         };

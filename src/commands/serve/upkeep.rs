@@ -19,8 +19,9 @@ use crate::allocator::Thrift;
 /// The longest pause between tries. The pause doubles after each failure.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+/// What the background work of all stores shares: its counters, which are sums over the stores, and its traces.
+#[derive(Clone)]
 pub struct Upkeep {
-    store: Store,
     traces: OwnTraces,
     backlog_files: Gauge,
     backlog_bytes: Gauge,
@@ -29,16 +30,9 @@ pub struct Upkeep {
 }
 
 impl Upkeep {
-    /// Starts the background work, which runs until the guard is dropped. It has a runtime of its own, so the process
-    /// does not wait for a long compaction when it exits. A compaction may be cut off at any point.
-    pub fn start(
-        store: Store,
-        collectors: Collectors,
-        traces: OwnTraces,
-        registry: &mut Registry,
-    ) -> std::io::Result<DropGuard> {
+    pub fn new(traces: OwnTraces, registry: &mut Registry) -> Self {
         let (backlog_files, backlog_bytes, compactions, failures) = Default::default();
-        let upkeep = Self { store, traces, backlog_files, backlog_bytes, compactions, failures };
+        let upkeep = Self { traces, backlog_files, backlog_bytes, compactions, failures };
         registry.register("compaction_backlog_files", "Files that wait for compaction", upkeep.backlog_files.clone());
         registry.register("compaction_backlog_bytes", "The size of those files", upkeep.backlog_bytes.clone());
         registry.register("compactions", "Compactions that this process finished", upkeep.compactions.clone());
@@ -47,26 +41,32 @@ impl Upkeep {
             "Failures to compact or to follow the key and the definitions",
             upkeep.failures.clone(),
         );
+        upkeep
+    }
 
+    /// Starts one store's background work, which runs until the guard is dropped. It has a runtime of its own, so the
+    /// process does not wait for a long compaction when it exits. A compaction may be cut off at any point.
+    pub fn start(&self, store: Store, collectors: Collectors) -> std::io::Result<DropGuard> {
+        let upkeep = self.clone();
         let runtime = tokio::runtime::Builder::new_current_thread().thread_name("upkeep").enable_all().build()?;
         let stop = CancellationToken::new();
         let guard = stop.clone().drop_guard();
         std::thread::Builder::new().name("upkeep".into()).spawn(move || {
-            runtime.block_on(stop.run_until_cancelled(upkeep.run(collectors)));
+            runtime.block_on(stop.run_until_cancelled(upkeep.run(store, collectors)));
             // A store's thread may still wait on one of its timers, and would panic if those were shut down.
             std::mem::forget(runtime);
         })?;
         Ok(guard)
     }
 
-    async fn run(self, mut collectors: Collectors) {
+    async fn run(self, store: Store, mut collectors: Collectors) {
         // A bucket is polled less often, since each request costs money.
-        let (backlog_pause, catalog_pause) = if self.store.is_bucket() { (5, 15) } else { (1, 3) };
+        let (backlog_pause, catalog_pause) = if store.is_bucket() { (5, 15) } else { (1, 3) };
         // The backlog cannot tell that an upgrade has outdated the derived tables, so the first round always compacts.
-        let mut has_compacted = false;
+        let (mut has_compacted, mut counted) = (false, Backlog::default());
         let compacting = self.repeat("compact the store", Duration::from_secs(backlog_pause), async || {
-            if self.backlog().await?.is_due(Time::now()) || !has_compacted {
-                self.compact().await?;
+            if self.backlog(&store, &mut counted).await?.is_due(Time::now()) || !has_compacted {
+                self.compact(&store).await?;
                 has_compacted = true;
             }
             Ok(())
@@ -91,16 +91,18 @@ impl Upkeep {
         }
     }
 
-    async fn backlog(&self) -> callgauge_store::Result<Backlog> {
-        let backlog = self.store.backlog().await?;
-        self.backlog_files.set(backlog.files as i64);
-        self.backlog_bytes.set(backlog.bytes as i64);
+    /// Looks at the backlog, and puts it in place of the one that the gauges have `counted` for this store.
+    async fn backlog(&self, store: &Store, counted: &mut Backlog) -> callgauge_store::Result<Backlog> {
+        let backlog = store.backlog().await?;
+        self.backlog_files.inc_by(backlog.files as i64 - counted.files as i64);
+        self.backlog_bytes.inc_by(backlog.bytes as i64 - counted.bytes as i64);
+        *counted = backlog;
         Ok(backlog)
     }
 
-    async fn compact(&self) -> callgauge_store::Result<()> {
+    async fn compact(&self, store: &Store) -> callgauge_store::Result<()> {
         let (span, _thrift) = (OwnTraces::begin("compact".into()), Thrift::start());
-        let compacted = self.store.compact_for(Occasion::Upkeep, deriver(), Time::now()).await;
+        let compacted = store.compact_for(Occasion::Upkeep, deriver(), Time::now()).await;
         self.traces.end(span, compacted.is_err());
         let summary = compacted?;
         tracing::debug!(?summary, "compacted");

@@ -242,6 +242,13 @@ impl Backend for Bucket {
         Ok(found)
     }
 
+    async fn folders(&self, folder: &str) -> Result<Vec<String>> {
+        lock(&self.requests).listings += 1;
+        let listing =
+            self.within(("list", folder), 0, self.client.list_with_delimiter(Some(&self.path(folder)))).await?;
+        Ok(listing.common_prefixes.iter().filter_map(|prefix| prefix.filename().map(str::to_owned)).collect())
+    }
+
     async fn delete(&self, names: Vec<String>) -> Result<()> {
         for page in names.chunks(PAGE) {
             let delete = || {

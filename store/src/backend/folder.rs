@@ -126,6 +126,14 @@ impl Backend for Folder {
         .await
     }
 
+    async fn folders(&self, folder: &str) -> Result<Vec<String>> {
+        self.on("list", folder, |path| {
+            let names = entries(path)?.into_iter().map(|(name, _)| name);
+            Ok(names.filter(|name| !name.starts_with('.') && path.join(name).is_dir()).collect())
+        })
+        .await
+    }
+
     async fn delete(&self, names: Vec<String>) -> Result<()> {
         self.on("delete files in", "", move |root| {
             // The manifest that allows this deletion must be durable first. Another process may have renamed it and not

@@ -56,6 +56,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Lists a folder's files, in no order. A folder that does not exist is empty.
     async fn list(&self, folder: &str) -> Result<Vec<Listed>>;
 
+    /// The names of the folders in a folder, in no order.
+    async fn folders(&self, _folder: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Deletes files. One that is already gone is no error.
     async fn delete(&self, names: Vec<String>) -> Result<()>;
 

@@ -19,6 +19,7 @@ mod runs;
 mod sql;
 mod state;
 mod summary;
+mod teams;
 mod tempo;
 mod timeseries;
 
@@ -38,6 +39,7 @@ pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal};
 pub use self::problem::Problem;
 use self::rows::Rows;
 pub use self::state::{Api, Settings, Setup};
+pub use self::teams::narrowed_by_team;
 
 const QUERY_BYTES: usize = 1 << 20;
 const LABEL_BYTES: usize = 16 << 20;
@@ -53,6 +55,7 @@ impl Api {
             .routes(routes!(summary::summary))
             .routes(routes!(summary::tools))
             .routes(routes!(summary::values))
+            .routes(routes!(summary::attribute_values))
             .routes(routes!(timeseries::timeseries))
             .routes(routes!(percentiles::percentiles))
             .routes(routes!(breakdowns::rejections))
@@ -79,13 +82,13 @@ impl Api {
         // A dashboard that has no run to show asks for the calls of an empty id.
         let routes = routes.route("/api/v1/runs/", get(Json([(); 0])));
         let routes = routes.route("/api/v1/openapi.json", get(Json(description)));
-        routes.layer(DefaultBodyLimit::max(QUERY_BYTES)).with_state(self.clone())
+        narrowed_by_team(routes.layer(DefaultBodyLimit::max(QUERY_BYTES)).with_state(self.clone()))
     }
 
     /// The routes that the ingest token opens.
     pub fn writing(self: &Arc<Self>, labeller: Labeller) -> Router {
         let routes = Router::from(writing_routes()).layer(Extension(labeller));
-        routes.layer(DefaultBodyLimit::max(LABEL_BYTES)).with_state(self.clone())
+        narrowed_by_team(routes.layer(DefaultBodyLimit::max(LABEL_BYTES)).with_state(self.clone()))
     }
 }
 

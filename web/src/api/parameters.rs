@@ -40,7 +40,7 @@ impl IntoParams for Filters {
             ("from", format!("Runs that start at or after this: {time}.")),
             ("to", format!("Runs that start before this: {time}.")),
         ];
-        let dimensions = ["environment", "service", "version", "agent", "model", "tool"]
+        let dimensions = ["environment", "service", "version", "agent", "model", "tool", "team"]
             .map(|name| (name, format!("Only this {name}. Repeat it, or use commas, for several.")));
         let describe = |(name, description): (&str, String)| {
             let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Query);
@@ -108,7 +108,7 @@ fn split(uri: &Uri, own: Vec<Parameter>) -> Result<(Filter, Uri), Error> {
 
 /// A parameter's value without Grafana's notation. Grafana sends its "All" as one of these words, and several values as
 /// `{a,b}`. So `{All}` is the name `All`.
-fn plain(value: &str) -> &str {
+pub(super) fn plain(value: &str) -> &str {
     match value {
         "$__all" | "All" | "*" | ".*" => "",
         _ => value.strip_prefix('{').and_then(|list| list.strip_suffix('}')).unwrap_or(value),

@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
 use super::problem::Problem;
+use super::teams::asked_teams;
 
 /// The `[api]` section of the configuration.
 #[derive(Clone, Copy, Debug, serde::Deserialize, schemars::JsonSchema)]
@@ -71,7 +72,7 @@ pub struct Api {
     pub(crate) trace_url: Option<String>,
     pub(super) sandbox: Sandbox,
     query_time: Duration,
-    turns: Semaphore,
+    turns: Arc<Semaphore>,
     /// The threads that queries run on. They are apart from the server's, so that a heavy query never holds up a
     /// network thread.
     threads: Handle,
@@ -85,7 +86,7 @@ impl Api {
         Setup { settings, advice, trace_url, sandbox }: Setup,
     ) -> std::io::Result<Arc<Self>> {
         let runtime = query_threads().thread_name("query").build()?;
-        let turns = Semaphore::new(settings.queries.get().into());
+        let turns = Arc::new(Semaphore::new(settings.queries.get().into()));
         Ok(Arc::new(Self {
             analyzer,
             advice,
@@ -98,6 +99,25 @@ impl Api {
         }))
     }
 
+    /// An API that reads only what `analyzer` does. It shares this one's threads and turns, and must not outlive it.
+    pub fn reading_only(&self, analyzer: Analyzer) -> Arc<Self> {
+        Arc::new(Self {
+            sandbox: self.sandbox.within(analyzer.stores().scope()),
+            analyzer,
+            advice: self.advice.clone(),
+            trace_url: self.trace_url.clone(),
+            query_time: self.query_time,
+            turns: self.turns.clone(),
+            threads: self.threads.clone(),
+            runtime: None,
+        })
+    }
+
+    /// The values that the parameter `team` may have. There are none in a store with no teams.
+    pub fn teams(&self) -> Vec<&str> {
+        self.analyzer.stores().scope().names()
+    }
+
     /// Runs `question` on a fresh snapshot. It is cancelled when its time is up, or when its client hangs up.
     pub(crate) async fn ask<T, Answering>(
         &self,
@@ -107,9 +127,10 @@ impl Api {
         T: Send + 'static,
         Answering: Future<Output = callgauge_analyzer::Result<T>> + Send,
     {
-        let (asked, analyzer) = (self.analyzer.store().moment(), self.analyzer.clone());
+        let analyzer = self.analyzer.only(asked_teams().iter().map(String::as_str))?;
+        let asked = analyzer.stores().moments();
         let answer = async move {
-            let analyzer = &analyzer;
+            let (analyzer, asked) = (&analyzer, &asked);
             let once = move || {
                 let question = question.clone();
                 async move { question(analyzer.engine_since(asked, Time::now()).await?).await }

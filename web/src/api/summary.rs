@@ -136,11 +136,38 @@ pub(super) struct Value {
     calls: u64,
 }
 
+/// Describes the name of any dimension but an attribute.
+struct FixedDimension;
+
+impl utoipa::PartialSchema for FixedDimension {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        let text = utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::String);
+        text.enum_values(Some(Dimension::fixed_names())).into()
+    }
+}
+
+impl ToSchema for FixedDimension {}
+
+/// The values that an attribute of runs has under the filters, in alphabetical order.
+#[utoipa::path(
+    get,
+    path = "/api/v1/values/attribute:{key}",
+    params(("key" = String, Path, description = "The attribute's key."), Filters, Page),
+    responses(Rows<Value>),
+)]
+pub(super) async fn attribute_values(
+    api: State<Arc<Api>>,
+    InPath(key): InPath,
+    paged: Paged,
+) -> Result<Rows<Value>, Problem> {
+    values(api, InPath(format!("attribute:{key}")), paged).await
+}
+
 /// The values that a dimension has under the filters, in alphabetical order.
 #[utoipa::path(
     get,
     path = "/api/v1/values/{dimension}",
-    params(("dimension" = inline(Dimension), Path, description = "What to list: anything that `by` takes in `summary`."), Filters, Page),
+    params(("dimension" = inline(FixedDimension), Path, description = "What to list."), Filters, Page),
     responses(Rows<Value>),
 )]
 pub(super) async fn values(

@@ -54,8 +54,9 @@ pub(super) async fn traces(
         let Some(listed) = list(&engine, &filter, &which, 0..1, None).await?.0.pop() else {
             return Rows::new([], None);
         };
-        let groups = engine.snapshot().groups_of(&listed.run_id).await?;
-        let mut runs = groups.iter().filter_map(|group| assemble(group, engine.snapshot().catalog(), Time::now()));
+        let snapshot = engine.snapshot().of_team(listed.team.as_deref());
+        let groups = snapshot.groups_of(&listed.run_id).await?;
+        let mut runs = groups.iter().filter_map(|group| assemble(group, snapshot.catalog(), Time::now()));
         let ids = runs.find(|run| run.id == listed.run_id).map(|run| trace_ids(&run)).unwrap_or_default();
         Rows::new(ids.iter().map(|id| RunTrace { run_id: listed.run_id.clone(), trace_id: id.to_string() }), None)
     })
@@ -113,10 +114,14 @@ async fn find(engine: &Engine, id: &str) -> Result<TracesData> {
         return Ok(no_run());
     }
     let unknown = || Error::NotFound(format!("there is no trace {id}"));
-    let groups = engine.snapshot().groups_of(&id.to_string()).await?;
-    let runs =
-        groups.iter().filter_map(|group| assemble(group, engine.snapshot().catalog(), Time::now())).collect_vec();
-    let records = groups.iter().flat_map(|group| &group.evidence).filter(|record| record.source != Source::Label);
+    // A trace may pass through the services of several teams.
+    let mut groups = Vec::new();
+    for part in engine.snapshot().parts() {
+        let own = part.snapshot.groups_of(&id.to_string()).await?;
+        groups.extend(own.into_iter().map(|group| (group, part.snapshot.catalog())));
+    }
+    let runs = groups.iter().filter_map(|(group, catalog)| assemble(group, catalog, Time::now())).collect_vec();
+    let records = groups.iter().flat_map(|(group, _)| &group.evidence).filter(|record| record.source != Source::Label);
     let is_made_up = records.clone().any(|record| record.trace_id == id && record.facts.untraced);
     let is_shown = |record: &Evidence| if is_made_up { record.facts.untraced } else { record.trace_id == id };
     let mut calls = HashMap::<SpanId, Vec<&Call<'_>>>::default();

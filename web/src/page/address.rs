@@ -9,7 +9,7 @@ use url::form_urlencoded;
 use crate::api::literal;
 
 /// The parameters that go along from view to view.
-const FILTERS: [&str; 8] = ["from", "to", "environment", "service", "version", "agent", "model", "tool"];
+const FILTERS: [&str; 9] = ["from", "to", "team", "environment", "service", "version", "agent", "model", "tool"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum View {

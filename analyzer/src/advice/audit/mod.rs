@@ -47,7 +47,7 @@ pub async fn definitions_seen(engine: &Engine, filter: &Filter) -> Result<Vec<De
     struct Use {
         hash: String,
     }
-    let slice = filter.with_any_tool();
+    let slice = Filter { team: Vec::new(), ..filter.with_any_tool() };
     let supplied = if slice == Filter::default() { "service IS NULL" } else { "false" };
     let sql = format!(
         "SELECT hash FROM (
