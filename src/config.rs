@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use callgauge_analyzer::timeline::check_trace_url;
 use callgauge_analyzer::{Aliases, notify};
 use callgauge_collector::{dialects, failure, judge, privacy, receive};
 use callgauge_derive::tiers::Tiers;
 use callgauge_store::{Period, Scope};
 use itertools::Itertools;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 #[derive(Clone, Debug, Default, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// A link into the trace store that has the content, with `{trace_id}` in it.
+    #[serde(deserialize_with = "trace_url")]
     pub trace_url: Option<String>,
     pub privacy: privacy::Settings,
     pub runs: judge::RunSettings,
@@ -86,6 +88,11 @@ impl Config {
         }
         Ok(scope)
     }
+}
+
+fn trace_url<'de, D: Deserializer<'de>>(setting: D) -> Result<Option<String>, D::Error> {
+    let url = String::deserialize(setting)?;
+    check_trace_url(&url).map(|()| Some(url)).map_err(serde::de::Error::custom)
 }
 
 /// The text without any word that could be a webhook's address, which is a secret.

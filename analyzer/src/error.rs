@@ -3,8 +3,8 @@
 use datafusion::common::{DataFusionError, SchemaError};
 use itertools::Itertools;
 
-use crate::did_you_mean;
 use crate::tables::public_tables;
+use crate::{RunName, did_you_mean};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -15,9 +15,12 @@ pub enum Error {
     Sql(String),
     #[error("{name}: {problem}")]
     Parameter { name: String, problem: String },
-    /// An id that names no run, or several.
+    /// An id that names nothing.
     #[error("{0}")]
     NotFound(String),
+    /// An id that fits several runs. `candidates` are the first few, and `more` says that there are others.
+    #[error("several runs match `{id}`: {}{}", .candidates.iter().join(", "), if *.more { " and more" } else { "" })]
+    Ambiguous { id: String, candidates: Vec<RunName>, more: bool },
     #[error("the query {0}")]
     Limit(String),
     #[error(transparent)]
@@ -31,7 +34,10 @@ pub enum Error {
 impl Error {
     /// Whether asking differently would help.
     pub fn is_callers_fault(&self) -> bool {
-        matches!(self, Self::Sql(_) | Self::Parameter { .. } | Self::NotFound(_) | Self::Limit(_))
+        matches!(
+            self,
+            Self::Sql(_) | Self::Parameter { .. } | Self::NotFound(_) | Self::Ambiguous { .. } | Self::Limit(_)
+        )
     }
 
     pub fn parameter(name: &str, problem: impl ToString) -> Self {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use callgauge_model::Time;
 use callgauge_store::{NO_TEAM, Period};
-use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SecondsFormat};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -15,7 +15,8 @@ use crate::condition::holds_in_every_table;
 use crate::sql::{all_of, one_of, quote};
 use crate::{Error, Result};
 
-/// Within a dimension any value may match. A value with commas matches as it stands, and as a list.
+/// Within a dimension any value may match. A value with commas matches as it stands, and as a list. One in double
+/// quotes matches only what is between them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Filter {
     pub since: Option<Time>,
@@ -62,6 +63,12 @@ impl Filter {
     /// The dimensions that are filtered, with their values.
     pub fn dimensions(&self) -> impl Iterator<Item = (&'static str, &[String])> {
         given([("team", &self.team)]).chain(given(self.of_runs())).chain(given(self.of_calls()))
+    }
+
+    /// The names that a dimension's values spell out, with lists taken apart.
+    pub fn names(&self, dimension: &str) -> Vec<&str> {
+        let values = self.dimensions().filter(|(name, _)| *name == dimension).flat_map(|(_, values)| values);
+        values.flat_map(|value| parts(value)).unique().collect()
     }
 
     fn of_runs(&self) -> [(&'static str, &[String]); 3] {
@@ -195,11 +202,21 @@ fn conditions<const N: usize>(all: [(&'static str, &[String]); N]) -> impl Itera
 }
 
 pub(crate) fn candidates(values: &[String]) -> impl Iterator<Item = &str> {
-    values.iter().flat_map(|value| [value.as_str()].into_iter().chain(parts(value))).unique()
+    values.iter().flat_map(|value| [unquoted(value).unwrap_or(value)].into_iter().chain(parts(value))).unique()
 }
 
 pub(crate) fn parts(value: &str) -> impl Iterator<Item = &str> {
-    value.split(',').map(str::trim).filter(|part| !part.is_empty())
+    let list = if unquoted(value).is_some() { "" } else { value };
+    list.split(',').map(str::trim).filter(|part| !part.is_empty()).chain(unquoted(value))
+}
+
+fn unquoted(value: &str) -> Option<&str> {
+    value.strip_prefix('"')?.strip_suffix('"')
+}
+
+/// The value of a filter that matches this name and no other.
+pub fn exactly(name: &str) -> String {
+    if parts(name).eq([name]) { name.to_owned() } else { format!("\"{name}\"") }
 }
 
 /// `90s`, `15m`, `24h`, `7d` or `2w`.
@@ -209,9 +226,22 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     Period::try_from(text).ok().map(|period| period.0)
 }
 
-/// A time ago, a date, RFC 3339 or epoch milliseconds. A time without a zone is in UTC.
+/// A time ago, `today`, `yesterday`, a date, RFC 3339, epoch milliseconds, or a time as callgauge prints it. A time
+/// without a zone is in UTC, and a day means its start.
 pub fn parse_time(text: &str, now: Time) -> Result<Time, &'static str> {
-    let text = text.trim();
+    let text = text.trim().to_lowercase().replace(" at ", " ");
+    let text = text.trim_end_matches("utc").trim_end();
+    let in_words = || {
+        let today = now.utc().date_naive();
+        let day = match text {
+            "today" => Some(today),
+            "yesterday" => today.pred_opt(),
+            _ => NaiveDate::parse_from_str(text, "%d %B %Y").ok(),
+        };
+        let timed = |format| NaiveDateTime::parse_from_str(&text.replace(',', ""), format).ok();
+        let time = day.map(NaiveDateTime::from).or_else(|| timed("%d %B %Y %R")).or_else(|| timed("%d %B %Y %T"))?;
+        (time.year() >= 1970).then(|| time.and_utc())
+    };
     let absolute = || {
         // Short numbers are more likely a year, a compact date or seconds than a moment in early 1970.
         if let Some(millis) = text.parse().ok().filter(|millis: &i64| *millis == 0 || *millis >= 10_000_000_000) {
@@ -228,11 +258,15 @@ pub fn parse_time(text: &str, now: Time) -> Result<Time, &'static str> {
         // Any other order of day, month and year is ambiguous.
         (text.find('-') == Some(4)).then(|| time.and_utc())
     };
-    let ago = if text == "now" { Some(Duration::ZERO) } else { parse_duration(text) };
-    let time = ago.map(|ago| now.minus(ago)).or_else(|| absolute().map(Time::from));
+    let ago = if text == "now" {
+        Some(Duration::ZERO)
+    } else {
+        parse_duration(text.trim_start_matches("now-").trim_end_matches(" ago"))
+    };
+    let time = ago.map(|ago| now.minus(ago)).or_else(|| absolute().or_else(in_words).map(Time::from));
     // No run starts before 1970, and the bounds must stay within what a timestamp can hold.
     time.map(|time| Time(time.0.max(0)))
-        .ok_or("expected a time ago (24h, 7d), a date (2026-10-31), RFC 3339 or epoch milliseconds")
+        .ok_or("expected a time ago (24h, 7d), yesterday, a date (2026-10-31), RFC 3339 or epoch milliseconds")
 }
 
 #[cfg(test)]
@@ -245,15 +279,26 @@ mod tests {
         let now = midnight.plus(Duration::from_secs(36 * 3600));
         let dates =
             ["2026-10-01", "2026/10/1", "2026-10-01 00:00", "2026-10-01t00:00:00z", "2026-10-01T02:00:00 02:00"];
-        for text in dates.into_iter().chain(["1790812800000", "36h", "36 Hours", "2160m"]) {
+        let printed = ["1 Oct 2026", "1 Oct 2026, 00:00", "1 October 2026, 00:00:00", "2026-10-01 at 00:00 UTC"];
+        let relative = ["36h", "36 Hours", "2160m", "36 hours ago", "now-36h", "Yesterday"];
+        for text in dates.into_iter().chain(printed).chain(relative).chain(["1790812800000"]) {
             assert_eq!(parse_time(text, now), Ok(midnight), "{text}");
         }
     }
 
     #[test]
     fn an_ambiguous_time_is_refused() {
-        for text in ["01/02/2026", "01-02-03", "2026", "20261001", "1790812800", "-3h", "soon", "2026-13-01"] {
+        for text in
+            ["01/02/2026", "01-02-03", "2026", "20261001", "1790812800", "-3h", "soon", "2026-13-01", "1 Oct 26"]
+        {
             assert!(parse_time(text, Time(0)).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn an_exact_value_matches_one_name() {
+        for name in ["get", "get,set", " get", "\"get\"", "\"", ","] {
+            assert_eq!(candidates(&[exactly(name)]).collect_vec(), [name]);
         }
     }
 

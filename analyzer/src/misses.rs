@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::filter::{candidates, parts};
+use crate::filter::{candidates, exactly, parts};
 use crate::metrics::{Dimension, Row};
 use crate::{Engine, Filter, Result, did_you_mean};
 
@@ -17,6 +17,14 @@ impl Filter {
         for (dimension, values) in dimensions.filter(|(_, values)| !found || candidates(values).count() > 1) {
             let known = stored_values(engine, dimension).await?;
             let is_unknown = |value: &&str| !known.iter().any(|known| known == value);
+            let is_both =
+                |value: &&str| !is_unknown(value) && parts(value).any(|part| part != *value && !is_unknown(&part));
+            misses.extend(values.iter().map(String::as_str).filter(is_both).map(|value| {
+                format!(
+                    "`{value}` is read as a list too. For only the {dimension} of that name, write `{}`.",
+                    exactly(value)
+                )
+            }));
             let unknown = values.iter().map(String::as_str).filter(is_unknown).flat_map(parts).filter(is_unknown);
             misses.extend(unknown.map(|value| {
                 format!(

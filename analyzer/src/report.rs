@@ -57,10 +57,16 @@ impl Report {
         settings: &advice::Settings,
         trace_url: Option<&str>,
     ) -> Result<Self> {
+        let advice = advice::advise(engine, filter, settings, trace_url);
+        let (advice, report) = tokio::try_join!(advice, Self::without_advice(engine, filter, by))?;
+        Ok(Self { advice, ..report })
+    }
+
+    /// All but the advice, which is left empty.
+    pub async fn without_advice(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<Self> {
         // First, so that the others find the runs' footers and these ends in the cache.
         let extent = metrics::extent(engine, filter).await?;
-        let (advice, numbers, mut groups, mut rejections, splits, mut confusions, endings, failed_calls) = tokio::try_join!(
-            advice::advise(engine, filter, settings, trace_url),
+        let (numbers, mut groups, mut rejections, splits, mut confusions, endings, failed_calls) = tokio::try_join!(
             metrics::summary(engine, filter),
             metrics::grouped(engine, filter, by, None),
             metrics::rejections(engine, filter, &["tool", "parameter", "rule", "expected"]),
@@ -102,7 +108,7 @@ impl Report {
             by_reaction,
             confusions,
             faults,
-            advice,
+            advice: Advice::default(),
         })
     }
 }

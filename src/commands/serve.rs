@@ -167,7 +167,7 @@ async fn serve_until_stopped(
     if !teams.is_empty() {
         banner += &format!("Teams      {}\n", teams.join(", "));
     }
-    let mut how_to_send = String::new();
+    let mut otlp = None;
     let (mut writing, mut _upkeep) = (Router::new(), Vec::new());
     if let Some(senders) = senders {
         let api_of = |team: Option<&str>| api.reading_only(analyzer_of(team));
@@ -180,7 +180,7 @@ async fn serve_until_stopped(
         writing = senders.at(listening.api, &listening.access).protect(ingest.labels, refuse_on_api);
         _upkeep = ingest.upkeep;
         banner += &format!("OTLP/gRPC  {grpc}\nOTLP/HTTP  {http}\n");
-        how_to_send = sender_settings(&http, senders.tokens().first());
+        otlp = Some((http, senders));
     } else {
         // The stores are read once before serving, or a load balancer would admit a server whose every query fails.
         for member in stores.members() {
@@ -189,14 +189,19 @@ async fn serve_until_stopped(
     }
 
     let answers = role != Some(Role::Collector);
-    let routes_of = |api: &Arc<Api>, metrics: Router| {
+    let sender =
+        |team: Option<&str>| otlp.as_ref().and_then(|(endpoint, senders)| sender_settings(endpoint, senders, team));
+    let routes_of = |api: &Arc<Api>, metrics: Router, team: Option<&str>| {
         let reading = if answers { metrics.merge(traces.around_api(api.reading())) } else { metrics };
-        (reading.fallback(health::not_found), traces.around_api(narrowed_by_team(page::router(api.clone()))))
+        (
+            reading.fallback(health::not_found),
+            traces.around_api(narrowed_by_team(page::router(api.clone(), sender(team)))),
+        )
     };
     let (mut reading, mut pages) = (Routes::default(), Routes::default());
-    (reading.plain, pages.plain) = routes_of(&api, health::metrics(registry, handles));
+    (reading.plain, pages.plain) = routes_of(&api, health::metrics(registry, handles), None);
     for team in readers.tokens().iter().filter_map(|token| token.team.as_deref()) {
-        let own = routes_of(&api.reading_only(analyzer_of(Some(team))), health::withheld_metrics());
+        let own = routes_of(&api.reading_only(analyzer_of(Some(team))), health::withheld_metrics(), Some(team));
         reading.teams.0.insert(team.into(), own.0);
         pages.teams.0.insert(team.into(), own.1);
     }
@@ -208,7 +213,11 @@ async fn serve_until_stopped(
     if answers {
         banner += &format!("Page       {url}/{first_view}\n");
     }
-    note(format_args!("{banner}API        {url}{how_to_send}"));
+    let how_to_send = sender(None).map(|settings| {
+        let settings = settings.replace('\n', "\n  ");
+        format!("\n\nTo send traces here, start your agent with:\n  {settings}\nThen see what they show with `callgauge report`.")
+    });
+    note(format_args!("{banner}API        {url}{}", how_to_send.unwrap_or_default()));
 
     // The webhooks of all teams are told only by a server that sees them all.
     let of_all = context.scope.is_whole().then_some((analyzer, &config.notify[..]));
@@ -249,15 +258,15 @@ pub async fn collect_in_the_background(
     Ok((collector, Upkeep::new(OwnTraces::new(None)?, &mut Registry::default()).start(store.clone(), collectors)?))
 }
 
-fn sender_settings(endpoint: &str, token: Option<&Token>) -> String {
-    let mut lines = format!(
-        "\n\nTo send traces here, start your agent with:\n  export OTEL_EXPORTER_OTLP_ENDPOINT={endpoint}\n  \
-         export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf\n"
-    );
+/// The shell commands that point an agent at this server, one on each line. A team gets them only if it has a token.
+fn sender_settings(endpoint: &str, senders: &Guard, team: Option<&str>) -> Option<String> {
+    let token = senders.tokens().iter().find(|token| team.is_none() || token.team.as_deref() == team);
+    let mut lines =
+        format!("export OTEL_EXPORTER_OTLP_ENDPOINT={endpoint}\nexport OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf");
     if let Some(variable) = token.map(Token::variable) {
-        lines += &format!("  export OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${variable}\"\n");
+        lines += &format!("\nexport OTEL_EXPORTER_OTLP_HEADERS=\"Authorization=Bearer%20${variable}\"");
     }
-    lines + "Then see what they show with `callgauge report`."
+    (team.is_none() || token.is_some()).then_some(lines)
 }
 
 /// Adds the layers that every route of the API port gets. Queries have a shorter limit of their own, so `request_time`

@@ -14,7 +14,7 @@ use crate::terminal::{self, Cell, Format, Page, Table, Tone};
   callgauge show 8bec8757
   callgauge show ticket-4711 --format json | jq '.calls[] | select(.outcome == \"error\")'")]
 pub struct Args {
-    /// The run's id, the id of one of its traces, or enough of the start of either
+    /// The run's id, the id of one of its traces, enough of the start of either, or the id of its task
     run_id: String,
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: Format,
@@ -103,7 +103,8 @@ fn calls(run: &Timeline) -> Table {
             let when = [turn, call.seq.to_string(), call.offset_ms.map(duration).unwrap_or_default()];
             let agent = has_agents.then(|| call.agent.clone().unwrap_or_default().into());
             let action = call.action.as_ref().map(|action| format!(" ({action})")).unwrap_or_default();
-            let tool = format!("{}{action}", shortened(call.tool.as_deref().unwrap_or("(no name)"), 48));
+            let nesting = "> ".repeat(call.sub_agents.len());
+            let tool = format!("{nesting}{}{action}", shortened(call.tool.as_deref().unwrap_or("(no name)"), 48));
             let tone = if call.outcome == "ok" { Tone::Plain } else { Tone::Warning };
             let took =
                 if call.executed { call.duration_ms.map(duration).unwrap_or_default() } else { "not run".into() };
@@ -116,14 +117,14 @@ fn calls(run: &Timeline) -> Table {
             let what = [tool.into(), outcome, took.into(), tokens.into(), tier.into()];
             let when = when.map(|text| Cell::new(text, Tone::Faint));
             table.row(when.into_iter().chain(agent).chain(what).chain(has_policy.then(|| call.policy().into())));
-            table.remark(remark(call));
+            table.remark(remark(call, run));
         }
     }
     table
 }
 
 /// The values that were kept, what went wrong, and what the model did about it.
-fn remark(call: &Step) -> String {
+fn remark(call: &Step, run: &Timeline) -> String {
     let next = call.next_attempt.map(|seq| format!(" in call {seq}")).unwrap_or_default();
     let recovered = call.recovered.map_or("", |recovered| if recovered { ": recovered" } else { ": not recovered" });
     let message = [call.error_type.clone(), call.error_template.as_ref().map(|template| format!("\"{template}\""))];
@@ -132,5 +133,6 @@ fn remark(call: &Step) -> String {
     let rejections = call.rejections.iter().map(|fault| Some(fault.to_string()));
     let reaction = call.reaction.map(|reaction| format!("then {reaction}{next}{recovered}"));
     let kept = call.kept_values.iter().map(|(name, value)| Some(format!("{name} = {value}")));
-    joined(kept.chain(opening).chain(rejections).chain([reaction]))
+    let trace = call.trace_id.as_ref().filter(|_| call.failed() && call.trace_id != run.trace_id);
+    joined(kept.chain(opening).chain(rejections).chain([reaction, trace.map(|trace| format!("trace {trace}"))]))
 }

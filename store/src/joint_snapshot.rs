@@ -8,7 +8,7 @@ use object_store::ObjectStore;
 
 use crate::scope::prefix;
 use crate::view::View;
-use crate::{Result, Scope, Snapshot, TableFile};
+use crate::{NO_TEAM, Result, Scope, Snapshot, TableFile};
 
 /// What a query reads. Its methods are those of [`Snapshot`], over all its stores.
 #[derive(Clone)]
@@ -24,6 +24,8 @@ struct Contents {
 /// One store's share of a joint snapshot.
 pub struct Part {
     pub team: Option<Arc<str>>,
+    /// What names the store in a filter. It is `None` where there are no teams.
+    pub name: Option<Arc<str>>,
     place: u8,
     pub snapshot: Snapshot,
 }
@@ -46,8 +48,12 @@ impl Part {
 impl JointSnapshot {
     /// Joins a snapshot of each of the scope's stores, in their order.
     pub(crate) fn new(scope: &Scope, snapshots: Vec<Snapshot>) -> Self {
-        let part =
-            |((place, team), snapshot): ((u8, Option<&str>), _)| Part { team: team.map(Arc::from), place, snapshot };
+        let part = |((place, team), snapshot): ((u8, Option<&str>), _)| Part {
+            team: team.map(Arc::from),
+            name: scope.has_teams().then(|| team.unwrap_or(NO_TEAM).into()),
+            place,
+            snapshot,
+        };
         let parts = scope.places().zip(snapshots).map(part).collect_vec();
         let view = Arc::new(View::Joint(parts.iter().map(|part| (part.team.clone(), part.snapshot.view())).collect()));
         Self(Arc::new(Contents { scope: scope.clone(), parts, view, catalog: OnceLock::new() }))
@@ -61,9 +67,9 @@ impl JointSnapshot {
         &self.0.parts
     }
 
-    /// The snapshot of the store that a row with this `team` came from.
-    pub fn of_team(&self, team: Option<&str>) -> &Snapshot {
-        &self.parts().iter().find(|part| part.team.as_deref() == team).unwrap_or(&self.parts()[0]).snapshot
+    /// The snapshot of the store with this name, or else of the first.
+    pub fn of_team(&self, name: Option<&str>) -> &Snapshot {
+        &self.parts().iter().find(|part| part.name.as_deref() == name).unwrap_or(&self.parts()[0]).snapshot
     }
 
     /// A joint snapshot for each of its stores alone.

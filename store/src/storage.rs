@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
@@ -57,6 +57,8 @@ pub(crate) struct Seen {
     pub sealing: Mutex<SealingTimes>,
     /// Whether a write that failed may have left files that only a full sweep finds.
     pub left_files: AtomicBool,
+    /// Whether there has ever been a manifest.
+    pub had_manifest: AtomicBool,
 }
 
 #[derive(Default)]
@@ -124,6 +126,7 @@ impl Storage {
     pub async fn latest_manifest(&self) -> Result<Arc<Manifest>> {
         let (number, written) = self.manifest_numbers().await?.pop_last().unzip();
         let mut manifest = self.last_seen_manifest();
+        self.seen.had_manifest.fetch_or(manifest.number > 0, Ordering::Relaxed);
         if manifest.identity() != (number.unwrap_or(0), written) {
             let mut read = match number {
                 Some(number) => self.read_manifest(number).await?,

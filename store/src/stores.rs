@@ -112,6 +112,21 @@ impl Stores {
             taking.push(member.store.snapshot_since(*asked, deriver.clone(), now));
         }
         let (snapshots, ()) = futures::try_join!(try_join_all(taking), self.check_teams())?;
+        for (member, _) in self.members.iter().zip(&snapshots).filter(|(_, snapshot)| snapshot.is_empty()) {
+            member.check_still_there()?;
+        }
         Ok(JointSnapshot::new(&self.scope, snapshots))
+    }
+}
+
+impl Member {
+    /// Fails if the store has gone since this process saw it. It would otherwise read as one that has no traces yet.
+    fn check_still_there(&self) -> Result<()> {
+        let storage = &self.store.storage;
+        if storage.last_seen_manifest().number > 0 || !storage.seen.had_manifest.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let reason = "its files have vanished; put them back, or restart to begin an empty store".into();
+        Err(Error::Location { location: storage.backend().locate(""), reason })
     }
 }

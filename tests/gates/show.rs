@@ -51,9 +51,7 @@ fn a_run_is_found_by_its_trace_or_a_unique_start_and_a_slip_gets_the_nearest() {
     for id in [" ticket-4711 ", "TICKET-47", "000000000000000000000000000000AB"] {
         assert_eq!(scratch.json(&["show", id])["run_id"], "ticket-4711", "{id}");
     }
-    assert!(
-        scratch.refuse(&["show", "ticket-4"]).contains("several runs start with `ticket-4`: ticket-4711, ticket-4800")
-    );
+    assert!(scratch.refuse(&["show", "ticket-4"]).contains("several runs match `ticket-4`: ticket-4711, ticket-4800"));
     assert!(scratch.refuse(&["show", "ticket-4171"]).contains("did you mean `ticket-4711`?"));
     for nothing in ["%", "' OR true --", "ticket-4711~2"] {
         assert!(scratch.refuse(&["show", nothing]).contains("there is no run"), "{nothing}");

@@ -19,6 +19,7 @@ mod causes;
 mod cost;
 mod duplicates;
 mod early;
+mod examples;
 mod finding;
 mod matched;
 mod mend;
@@ -44,18 +45,16 @@ use callgauge_model::Time;
 pub use catalog::{UnknownPattern, reference};
 pub use early::EarlyFailure;
 pub use finding::{Advice, Example, Finding, Status};
-use foldhash::HashMap;
 use itertools::Itertools;
 pub use pattern::Pattern;
 pub use problem::Problem;
-use serde::Deserialize;
 pub use settings::{Mute, Settings};
 
+use self::examples::Examples;
 use self::matched::MatchedRow;
 use self::onset::Onset;
 use self::scored::Scored;
 use self::survey::Survey;
-use crate::sql::{instant, one_of};
 use crate::{Engine, Filter, Result};
 
 /// A rate from fewer runs says little, and neither does the lack of a finding.
@@ -123,10 +122,10 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
     if advice.runs_needed > 0 && advice.runs > 0 {
         advice.early_failures = early::failures(engine, filter).await?;
     }
-    let known =
-        examples(engine, &ranked.iter().flat_map(|one| &one.examples).copied().collect_vec(), trace_url).await?;
+    let rows = ranked.iter().flat_map(|one| &one.examples).copied().collect_vec();
+    let known = Examples::read(engine, &rows, trace_url).await?;
     for Ranked { mut finding, examples, .. } in ranked {
-        finding.examples = examples.iter().filter_map(|row| known.get(&row.run).cloned()).collect();
+        finding.examples = examples.iter().filter_map(|row| known.of(row)).collect();
         match finding.status {
             Status::Open => advice.findings.push(finding),
             Status::Resolved => advice.resolved.push(finding),
@@ -200,27 +199,4 @@ impl Ranked {
             finding,
         }
     }
-}
-
-async fn examples(engine: &Engine, runs: &[MatchedRow], trace_url: Option<&str>) -> Result<HashMap<i64, Example>> {
-    #[derive(Deserialize)]
-    struct Row {
-        run_key: i64,
-        run_id: String,
-        team: Option<String>,
-        trace_id: Option<String>,
-    }
-    if runs.is_empty() {
-        return Ok(HashMap::default());
-    }
-    // The times spare the scan all other files.
-    let times = one_of("run_time", runs.iter().map(|row| instant(row.time)).collect_vec().iter().map(String::as_str));
-    let keys = runs.iter().map(|row| row.run).join(", ");
-    let team = engine.team_column();
-    let sql = format!("SELECT run_key, run_id, {team}, trace_id FROM runs WHERE run_key IN ({keys}) AND {times}");
-    let example = |Row { run_key, run_id, team, trace_id }| {
-        let url = crate::timeline::trace_link(trace_url, trace_id.as_deref());
-        (run_key, Example { run_id, team, trace_id, url })
-    };
-    Ok(engine.rows(&sql).await?.into_iter().map(example).collect())
 }

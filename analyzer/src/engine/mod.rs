@@ -196,9 +196,9 @@ impl Engine {
         Self::new(basis, &self.session.runtime_env(), Some(memory_bytes))
     }
 
-    /// An engine for each of the snapshot's stores, with its team. Ids and histories hold within one store only.
+    /// An engine for each of the snapshot's stores, with its name. Ids and histories hold within one store only.
     pub fn each_team(&self) -> Result<Vec<(Option<String>, Self)>> {
-        let team = |snapshot: &JointSnapshot| snapshot.parts()[0].team.as_deref().map(str::to_owned);
+        let team = |snapshot: &JointSnapshot| snapshot.parts()[0].name.as_deref().map(str::to_owned);
         if self.snapshot().parts().len() == 1 {
             return Ok(vec![(team(self.snapshot()), self.clone())]);
         }
@@ -215,9 +215,9 @@ impl Engine {
         self.snapshot().scope().has_teams()
     }
 
-    /// SQL that selects `team` from one of the analysts' tables, whether or not it has that column.
+    /// SQL that selects a row's team as a filter would name it, or null in a store with no teams.
     pub fn team_column(&self) -> &'static str {
-        if self.has_teams() { "team" } else { "NULL AS team" }
+        if self.has_teams() { "coalesce(team, '-') AS team" } else { "NULL AS team" }
     }
 
     /// The same snapshot, where the analysts' tables hold only what `filter` picks.

@@ -6,6 +6,7 @@
 
 mod breakdown;
 mod endings;
+mod error_trends;
 mod faults;
 mod grouping;
 mod numbers;
@@ -24,6 +25,7 @@ pub use breakdown::{
 };
 use callgauge_derive::tally::{self, CallCounts, RunFacts};
 pub use endings::{EndingShare, endings};
+pub use error_trends::{ErrorTrend, error_trends};
 pub(crate) use faults::injected;
 pub use faults::{FaultNumbers, faults};
 use foldhash::HashMap;

@@ -29,8 +29,9 @@ impl Place {
     }
 
     /// Those of the filter's runs that come from here.
-    pub(crate) fn narrow(&self, filter: &Filter) -> Filter {
-        let (service, environment) = (Vec::from_iter(self.service.clone()), Vec::from_iter(self.environment.clone()));
+    pub fn narrow(&self, filter: &Filter) -> Filter {
+        let [service, environment] =
+            [&self.service, &self.environment].map(|name| Vec::from_iter(name.as_deref().map(crate::exactly)));
         let mut filter = Filter { service, environment, ..filter.clone() };
         for (column, value) in [("service", &self.service), ("environment", &self.environment)] {
             if value.is_none() {

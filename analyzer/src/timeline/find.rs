@@ -1,79 +1,100 @@
 //! From what a user typed to a run. Only an id that the index lacks costs a scan.
 
-use callgauge_model::Time;
-use callgauge_store::{NO_TEAM, Part};
+use callgauge_derive::assemble::{Run, assemble};
+use callgauge_model::{Time, TraceId};
+use callgauge_store::Part;
 use itertools::Itertools;
 
-use crate::sql::quote;
-use crate::{Engine, Error, Result, did_you_mean};
-use callgauge_derive::assemble::{Run, assemble};
+use crate::sql::{one_of, quote};
+use crate::{Engine, Error, Result, RunName, did_you_mean};
 
-/// How many of the runs that share a prefix are named.
-const NAMED: usize = 5;
+/// How many of the runs that fit an id are named.
+const NAMED: usize = 10;
+/// Fewer digits are not sought among all the traces, most of which would start with some.
+const SHORTEST_TRACE_START: usize = 4;
+/// The digits of a 64-bit trace id.
+const HALF: usize = 16;
 
 /// A run borrows from its evidence, so `read` takes what is wanted of it and of its team.
 pub async fn run<T>(engine: &Engine, id: &str, now: Time, read: impl Fn(&Run<'_>, Option<&str>) -> T) -> Result<T> {
     if id.is_empty() {
         return Err(Error::NotFound("the run's id is empty".into()));
     }
-    if let Some(found) = exact(engine, id, now, &read).await? {
-        return Ok(found);
-    }
-    let starts = ["run_id", "trace_id"].map(|column| format!("starts_with(lower({column}), lower({}))", quote(id)));
-    let sql =
-        format!("SELECT DISTINCT run_id FROM runs WHERE {} ORDER BY run_id LIMIT {}", starts.join(" OR "), NAMED + 1);
-    let problem = match &engine.texts(&sql).await?[..] {
-        [] => format!("there is no run `{id}`{}", nearest_id(engine, "run_id", id).await?),
-        [only] => match exact(engine, only, now, &read).await? {
-            Some(found) => return Ok(found),
-            None => format!("there is no run `{id}`"),
-        },
-        several => {
-            let more = if several.len() > NAMED { " and more" } else { "" };
-            format!("several runs start with `{id}`: {}{more}", several.iter().take(NAMED).join(", "))
-        }
-    };
-    Err(Error::NotFound(problem))
-}
-
-/// The run with this id as it was sent or as it is stored. It is an error if several teams have one.
-async fn exact<T>(
-    engine: &Engine,
-    id: &str,
-    now: Time,
-    read: impl Fn(&Run<'_>, Option<&str>) -> T,
-) -> Result<Option<T>> {
-    let (mut found, mut stored_forms) = (Vec::new(), None);
+    let (stored, digits) = (engine.stored_ids().await.of(id), trace_digits(id));
+    let trace = digits.iter().filter(|digits| digits.len() >= HALF).flat_map(|digits| format!("{digits:0>32}").parse());
+    let names = stored.iter().cloned().chain(trace.map(|trace: TraceId| trace.to_string())).unique().collect_vec();
+    let mut found = Vec::new();
     for part in engine.snapshot().parts() {
-        let mut run = stored_as(part, id, now, &read).await?;
-        if run.is_none() && stored_forms.is_none() {
-            stored_forms = Some(engine.stored_ids().await.of(id));
-        }
-        for stored in stored_forms.iter().flatten() {
-            if run.is_none() && stored != id {
-                run = stored_as(part, stored, now, &read).await?;
+        let before = found.len();
+        for name in &names {
+            if found.len() == before {
+                found.extend(indexed(part, name, now, &read).await?);
             }
         }
-        found.extend(run.map(|run| (part.team.as_deref().unwrap_or(NO_TEAM), run)));
     }
-    if found.len() > 1 {
-        let teams = found.iter().map(|(team, _)| format!("`{team}`")).join(", ");
-        return Err(Error::NotFound(format!(
-            "several teams have a run `{id}`; pick one of {teams} with the filter `team`"
-        )));
+    if found.is_empty() {
+        for name in scanned(engine, id, &stored, digits.as_deref()).await? {
+            for part in engine.snapshot().parts() {
+                found.extend(indexed(part, &name, now, &read).await?);
+            }
+        }
     }
-    Ok(found.pop().map(|(_, run)| run))
+    let found = found.into_iter().unique_by(|(name, _)| name.clone()).collect_vec();
+    match found.into_iter().at_most_one() {
+        Ok(Some((_, run))) => Ok(run),
+        Ok(None) => Err(Error::NotFound(format!("there is no run `{id}`{}", nearest_id(engine, "run_id", id).await?))),
+        Err(several) => {
+            let mut candidates = several.map(|(name, _)| name).sorted().collect_vec();
+            let more = candidates.len() > NAMED;
+            candidates.truncate(NAMED);
+            Err(Error::Ambiguous { id: id.to_owned(), candidates, more })
+        }
+    }
 }
 
-async fn stored_as<T>(
+/// The hex digits of what may be a trace's id or its start: as it stands, after `0x`, as a UUID or in a `traceparent`.
+fn trace_digits(id: &str) -> Option<String> {
+    let id = id.to_lowercase();
+    let digits = match id.split('-').collect_vec()[..] {
+        ["00", trace, _, _] => trace.to_owned(),
+        [_, _, _, _, _] => id.replace('-', ""),
+        _ => id.trim_start_matches("0x").to_owned(),
+    };
+    let is_hex = digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+    (is_hex && (SHORTEST_TRACE_START..=2 * HALF).contains(&digits.len())).then_some(digits)
+}
+
+/// In one team's store, the run with this id, or else those in the trace with this id.
+async fn indexed<T>(
     part: &Part,
     id: &str,
     now: Time,
     read: impl Fn(&Run<'_>, Option<&str>) -> T,
-) -> Result<Option<T>> {
-    let groups = part.snapshot.groups_of(id).await?;
-    let run = groups.iter().find_map(|group| assemble(group, part.snapshot.catalog(), now));
-    Ok(run.map(|run| read(&run, part.team.as_deref())))
+) -> Result<Vec<(RunName, T)>> {
+    let (groups, team) = (part.snapshot.groups_of(id).await?, part.name.as_deref());
+    let mut runs = groups.iter().filter_map(|group| assemble(group, part.snapshot.catalog(), now)).peekable();
+    let most = if runs.peek().is_some_and(|run| run.id == id) { 1 } else { NAMED + 1 };
+    Ok(runs.take(most).map(|run| (RunName::new(&run.id, team), read(&run, team))).collect())
+}
+
+/// The ids of the first few runs and traces that `id` is a part of, and of the runs whose task or conversation it names.
+async fn scanned(engine: &Engine, id: &str, stored: &[String], digits: Option<&str>) -> Result<Vec<String>> {
+    let first = |column: &str, table: &str, condition: &str| {
+        format!("(SELECT DISTINCT {column} AS id FROM {table} WHERE {condition} ORDER BY 1 LIMIT {})", NAMED + 1)
+    };
+    let starts = ["run_id", "trace_id"].map(|column| format!("starts_with(lower({column}), lower({}))", quote(id)));
+    let names = ["task_id", "conversation_id"].map(|column| one_of(column, stored.iter().map(String::as_str)));
+    let mut queries = vec![first("run_id", "runs", &starts.iter().chain(&names).join(" OR "))];
+    if let Some(digits) = digits {
+        // A 64-bit id is the second half of a trace's id, and some tools drop its leading zeros.
+        let padded = format!("{}{digits}", "0".repeat(HALF));
+        let starts = [("trace_id", digits), ("trace_id", &padded), ("ltrim(trace_id, '0')", digits)];
+        let starts = starts.map(|(form, start)| format!("starts_with({form}, '{start}')"));
+        let half = (digits.len() == HALF).then(|| format!("ends_with(trace_id, '{digits}')"));
+        let condition = starts.into_iter().chain(half).join(" OR ");
+        queries.extend(["calls", "spans"].map(|table| first("trace_id", table, &condition)));
+    }
+    engine.texts(&queries.join(" UNION ")).await
 }
 
 /// `; did you mean X?` with the value of a `column` of `runs` that `id` is most likely a slip for, or nothing.

@@ -3,6 +3,8 @@
 //! It is assembled from the run's own evidence, which the store's index finds, so no table is scanned.
 
 mod find;
+mod links;
+mod nesting;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,11 +12,14 @@ use std::fmt;
 use callgauge_model::Time;
 use chrono::SecondsFormat;
 pub use find::nearest_id;
+pub(crate) use links::{TracedCall, first_to_read, traced_calls};
+pub use links::{check_trace_url, trace_link};
+pub use nesting::SubAgent;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{Engine, Result};
-use callgauge_derive::assemble::{Call, Rejection, Run};
+use callgauge_derive::assemble::{Call, Outcome, Rejection, Run};
 use callgauge_derive::ending::End;
 use callgauge_derive::tables::name;
 use callgauge_derive::tokens::{Spent, Tokens};
@@ -23,11 +28,11 @@ use callgauge_derive::tokens::{Spent, Tokens};
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Timeline {
     pub run_id: String,
-    /// The run's team, if it has one.
+    /// The team, or `-` for none. It is absent in a store with no teams.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<String>,
     pub trace_id: Option<String>,
-    /// From the setting `trace_url`.
+    /// In the store of `trace_url`, the trace of its first unrecovered failure, else of its first failure, else its own.
     pub url: Option<String>,
     /// When the run started, in RFC 3339.
     pub time: String,
@@ -67,6 +72,8 @@ pub struct Step {
     pub offset_ms: Option<f64>,
     pub duration_ms: Option<f64>,
     pub agent: Option<String>,
+    /// The sub-agents that it lies within, the outermost first. It is empty for a call of the run's own agent.
+    pub sub_agents: Vec<SubAgent>,
     pub model: Option<String>,
     pub server: Option<String>,
     pub tool: Option<String>,
@@ -101,6 +108,8 @@ pub struct Step {
     pub policy_by_human: Option<bool>,
     pub trace_id: Option<String>,
     pub span_id: String,
+    /// The call's trace in the store of `trace_url`.
+    pub url: Option<String>,
 }
 
 /// One thing wrong with a call's arguments, as in `rejections`.
@@ -113,15 +122,11 @@ pub struct Fault {
     pub got: Option<&'static str>,
 }
 
-/// The setting `trace_url`, filled in for one trace.
-pub fn trace_link(trace_url: Option<&str>, trace_id: Option<&str>) -> Option<String> {
-    Some(trace_url?.replace("{trace_id}", trace_id?))
-}
-
 impl Timeline {
-    /// `id` is a run's id, the id of one of its traces, or the start of only one run's id.
+    /// `id` is a run's id, the id of one of its traces, the start of either, or its task's or conversation's id.
     ///
-    /// Anything else is [`Error::NotFound`](crate::Error::NotFound), which names the nearest id.
+    /// One that fits several runs is [`Error::Ambiguous`](crate::Error::Ambiguous). Any other is
+    /// [`Error::NotFound`](crate::Error::NotFound), which names the nearest id.
     pub async fn of(engine: &Engine, id: &str, trace_url: Option<&str>, now: Time) -> Result<Self> {
         find::run(engine, id.trim(), now, |run, team| Self::new(run, team, engine, trace_url)).await
     }
@@ -130,10 +135,17 @@ impl Timeline {
         let trace_id = text((!run.head.facts.untraced).then_some(run.head.trace_id));
         let names = |tools: &[&str]| tools.iter().map(|&tool| tool.to_owned()).collect();
         let (end, tokens) = (End::of(run), Tokens::of(run));
+        let sub_agents = nesting::sub_agents(run);
+        let step = |call: &Call<'_>| Step {
+            sub_agents: sub_agents.get(&call.scope).cloned().unwrap_or_default(),
+            ..Step::new(call, run, &tokens, engine, trace_url)
+        };
+        let calls: Vec<Step> = run.calls.iter().map(step).collect();
+        let to_read = first_to_read(&calls, |call| (call.failed() && call.url.is_some(), call.recovered));
         Self {
             run_id: run.id.to_string(),
             team: team.map(str::to_owned),
-            url: trace_link(trace_url, trace_id.as_deref()),
+            url: to_read.map_or_else(|| trace_link(trace_url, trace_id.as_deref()), |call| call.url.clone()),
             trace_id,
             time: instant(run.start),
             duration_ms: run.start.millis_until(run.end),
@@ -156,7 +168,7 @@ impl Timeline {
             input_tokens: run.input_tokens,
             output_tokens: run.output_tokens,
             cost: run.cost.or_else(|| priced(run, engine)),
-            calls: run.calls.iter().map(|call| Step::new(call, run, &tokens, engine)).collect(),
+            calls,
         }
     }
 }
@@ -168,7 +180,12 @@ impl Step {
         format!("{}{by}", self.policy_decision.unwrap_or_default())
     }
 
-    fn new(call: &Call<'_>, run: &Run<'_>, tokens: &Tokens, engine: &Engine) -> Self {
+    pub fn failed(&self) -> bool {
+        self.outcome == name(Outcome::Error)
+    }
+
+    fn new(call: &Call<'_>, run: &Run<'_>, tokens: &Tokens, engine: &Engine, trace_url: Option<&str>) -> Self {
+        let trace_id = text((!call.record.facts.untraced).then_some(call.record.trace_id));
         let annotations = call.definition.map(|definition| definition.annotations.clone()).unwrap_or_default();
         let tier = call.tool.and_then(|tool| engine.tier(tool, &annotations));
         let parameters = call.arguments.iter().flat_map(|arguments| &arguments.parameters);
@@ -179,6 +196,7 @@ impl Step {
             offset_ms: run.start.millis_until(call.start),
             duration_ms: call.duration_ms,
             agent: text(call.agent),
+            sub_agents: Vec::new(),
             model: text(call.model),
             server: text(call.server),
             tool: text(call.tool),
@@ -209,7 +227,8 @@ impl Step {
             principal: text(call.principal),
             policy_decision: call.policy.map(|policy| name(policy.decision)),
             policy_by_human: call.policy.and_then(|policy| policy.by_human),
-            trace_id: text((!call.record.facts.untraced).then_some(call.record.trace_id)),
+            url: trace_link(trace_url, trace_id.as_deref()),
+            trace_id,
             span_id: call.record.span_id.to_string(),
         }
     }

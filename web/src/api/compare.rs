@@ -8,11 +8,12 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Api, Asked, Filters, Problem, Rows};
 use callgauge_analyzer::compare::{Change, Four, Number, Sample};
-use callgauge_analyzer::{Error, Filter};
+use callgauge_analyzer::{Error, Filter, exactly};
 
-#[derive(Clone, Copy, Default, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, ToSchema, strum::IntoStaticStr, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
-enum Axis {
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Axis {
     #[default]
     Version,
     Model,
@@ -22,7 +23,17 @@ enum Axis {
 }
 
 impl Axis {
-    fn slice(self, filter: &Filter, value: String) -> Filter {
+    /// The runs that have `value`, whatever the filter says of this axis.
+    pub fn slice(self, filter: &Filter, value: &str) -> Filter {
+        self.replaced(filter, vec![exactly(value)])
+    }
+
+    /// The filter without what it says of this axis.
+    pub fn freed(self, filter: &Filter) -> Filter {
+        self.replaced(filter, Vec::new())
+    }
+
+    fn replaced(self, filter: &Filter, values: Vec<String>) -> Filter {
         let mut slice = filter.clone();
         *match self {
             Self::Version => &mut slice.version,
@@ -30,22 +41,22 @@ impl Axis {
             Self::Agent => &mut slice.agent,
             Self::Environment => &mut slice.environment,
             Self::Service => &mut slice.service,
-        } = vec![value];
+        } = values;
         slice
     }
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Clone, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Slices {
+pub(crate) struct Slices {
     /// What the slices differ in; `version` by default. A filter on it is replaced.
     #[serde(default)]
     #[param(inline, required = false)]
-    by: Axis,
+    pub by: Axis,
     /// Its value in the first slice. With neither, both slices are empty, as a dashboard's are on an empty range.
-    baseline: Option<String>,
+    pub baseline: Option<String>,
     /// Its value in the second.
-    candidate: Option<String>,
+    pub candidate: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -67,7 +78,7 @@ pub(super) async fn compare(
         return Err(Error::parameter(missing, "it takes two values to compare").into());
     }
     let [baseline, candidate] =
-        [baseline, candidate].map(|value| value.map_or_else(|| filter.and("false"), |value| by.slice(&filter, value)));
+        [baseline, candidate].map(|value| value.map_or_else(|| filter.and("false"), |value| by.slice(&filter, &value)));
     api.ask(async move |engine| {
         let (before, after) = tokio::try_join!(Sample::of(&engine, &baseline), Sample::of(&engine, &candidate))?;
         let changes = Four::between(&before, &after);

@@ -33,9 +33,10 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub(crate) use self::compare::{Axis, Slices};
 pub use self::health::Scrape;
 pub use self::labels::{Labelled, Labeller};
-pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal};
+pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal, plain};
 pub use self::problem::Problem;
 use self::rows::Rows;
 pub use self::state::{Api, Settings, Setup};

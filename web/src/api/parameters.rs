@@ -108,7 +108,7 @@ fn split(uri: &Uri, own: Vec<Parameter>) -> Result<(Filter, Uri), Error> {
 
 /// A parameter's value without Grafana's notation. Grafana sends its "All" as one of these words, and several values as
 /// `{a,b}`. So `{All}` is the name `All`.
-pub(super) fn plain(value: &str) -> &str {
+pub fn plain(value: &str) -> &str {
     match value {
         "$__all" | "All" | "*" | ".*" => "",
         _ => value.strip_prefix('{').and_then(|list| list.strip_suffix('}')).unwrap_or(value),

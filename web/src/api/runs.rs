@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use callgauge_analyzer::runs::{RunSummary, Which, list};
+use axum::response::{AppendHeaders, IntoResponse};
+use callgauge_analyzer::runs::{Listed, RunSummary, Which, list};
 use callgauge_analyzer::text::epoch_millis;
-use callgauge_analyzer::timeline::{Step, Timeline, trace_link};
+use callgauge_analyzer::timeline::{Step, Timeline};
 use callgauge_model::Time;
 use itertools::Itertools;
 use serde::Serialize;
@@ -15,15 +16,19 @@ use super::parameters::InPath;
 use super::{Api, Filters, Page, Paged, Problem, Rows};
 
 /// Runs, the newest first.
+///
+/// Where more follow, the header `X-Next-Cursor` gives the next page's `cursor`. Pages that are taken by it hold each run
+/// once, also while runs arrive.
 #[utoipa::path(get, path = "/api/v1/runs", params(Filters, Which, Page), responses(Rows<RunSummary>))]
 pub(super) async fn runs(
     State(api): State<Arc<Api>>,
     Paged(filter, page, which): Paged<Which>,
-) -> Result<Rows<RunSummary>, Problem> {
+) -> Result<impl IntoResponse, Problem> {
     let trace_url = api.trace_url.clone();
     api.ask(async move |engine| {
-        let (runs, next_offset) = list(&engine, &filter, &which, page.rows(), trace_url.as_deref()).await?;
-        Rows::new(runs, next_offset)
+        let Listed { runs, next } = list(&engine, &filter, &which, page.rows(), trace_url.as_deref()).await?;
+        let next_offset = (next.is_some() && which.cursor.is_none()).then(|| page.rows().end);
+        Ok((AppendHeaders(next.map(|cursor| ("x-next-cursor", cursor.to_string()))), Rows::new(runs, next_offset)?))
     })
     .await
 }
@@ -64,7 +69,7 @@ pub(super) struct Call {
 }
 
 impl Call {
-    fn new(run_id: &str, step: Step, trace_url: Option<&str>) -> Self {
+    fn new(run_id: &str, step: Step) -> Self {
         Self {
             run_id: run_id.to_owned(),
             seq: step.seq,
@@ -88,7 +93,7 @@ impl Call {
             recovered: step.recovered,
             tier: step.tier,
             policy_decision: step.policy_decision,
-            url: trace_link(trace_url, step.trace_id.as_deref()),
+            url: step.url,
             trace_id: step.trace_id,
             span_id: step.span_id,
         }
@@ -111,8 +116,8 @@ pub(super) async fn run(
 ) -> Result<Rows<Call>, Problem> {
     let trace_url = api.trace_url.clone();
     api.ask(async move |engine| {
-        let Timeline { run_id, calls, .. } = Timeline::of(&engine, &id, None, Time::now()).await?;
-        page.of(calls.into_iter().map(|step| Call::new(&run_id, step, trace_url.as_deref())))
+        let Timeline { run_id, calls, .. } = Timeline::of(&engine, &id, trace_url.as_deref(), Time::now()).await?;
+        page.of(calls.into_iter().map(|step| Call::new(&run_id, step)))
     })
     .await
 }

@@ -11,6 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::parameters::{InPath, dimensions};
 use super::{Api, Asked, Filters, Page, Paged, Problem, Rows};
+use callgauge_analyzer::choices::Choices;
 use callgauge_analyzer::metrics::{self, Dimension, Keys, Numbers, Rate, Row};
 use callgauge_analyzer::report::Report;
 use callgauge_analyzer::{Engine, Error, Filter};
@@ -163,7 +164,7 @@ pub(super) async fn attribute_values(
     values(api, InPath(format!("attribute:{key}")), paged).await
 }
 
-/// The values that a dimension has under the filters, in alphabetical order.
+/// The values that a dimension has under the filters, in alphabetical order. Versions have the newest first.
 #[utoipa::path(
     get,
     path = "/api/v1/values/{dimension}",
@@ -180,7 +181,10 @@ pub(super) async fn values(
         other => other,
     })?;
     api.ask(async move |engine| {
-        let rows = metrics::grouped(&engine, &filter, std::slice::from_ref(&dimension), None).await?;
+        let mut rows = metrics::grouped(&engine, &filter, std::slice::from_ref(&dimension), None).await?;
+        if dimension == Dimension::Version {
+            Choices::read(&engine, &filter).await?.sort_by_version(&mut rows, &filter);
+        }
         page.of(rows.into_iter().filter_map(|row| {
             Some(Value { value: row.key(&dimension)?.to_owned(), runs: row.numbers.runs, calls: row.numbers.calls })
         }))

@@ -51,7 +51,7 @@ pub(super) async fn traces(
     Asked(filter, which): Asked<Which>,
 ) -> Result<Rows<RunTrace>, Problem> {
     api.ask(async move |engine| {
-        let Some(listed) = list(&engine, &filter, &which, 0..1, None).await?.0.pop() else {
+        let Some(listed) = list(&engine, &filter, &which, 0..1, None).await?.runs.pop() else {
             return Rows::new([], None);
         };
         let snapshot = engine.snapshot().of_team(listed.team.as_deref());

@@ -1,59 +1,72 @@
-//! The form that changes the filters and the time range.
+//! The form that changes the filters and the time range, and the line that names them.
 
+use callgauge_analyzer::Filter;
+use callgauge_analyzer::choices::Choices;
+use callgauge_analyzer::text::plain;
 use itertools::Itertools;
-use maud::{Markup, html};
+use maud::{Markup, Render, html};
 
-use super::address::Address;
-use super::parts::name;
-use crate::api::literal;
-use callgauge_analyzer::metrics::Keys;
-use callgauge_analyzer::text::{plain, shortened};
-use callgauge_analyzer::{Engine, Filter, Result};
+use super::address::{Address, PAGING, written};
+use super::parts::{minute, name, words};
 
-const DIMENSIONS: [&str; 5] = ["environment", "service", "version", "agent", "model"];
 const RANGES: [Option<&str>; 5] = [Some("1h"), Some("24h"), Some("7d"), Some("30d"), None];
 /// A value that is not offered can still be given in the address.
-const MOST_CHOICES: usize = 200;
+const MOST_CHOICES: usize = 1000;
+/// The parameters that a link may set and no field shows. Each gets a chip.
+const CHIPS: [&str; 8] = ["with", "success", "parameter", "rule", "error_class", "error_template", "ending", "id"];
 
-/// The combinations of values that the time range holds.
-pub struct Choices(Vec<Keys>);
+pub struct Form<'a> {
+    here: &'a Address,
+    choices: &'a Choices,
+    filter: Filter,
+    /// The view's own fields, and the parameters that they take over.
+    own: (Markup, &'a [&'a str]),
+}
 
-impl Choices {
-    pub async fn read(engine: &Engine, filter: &Filter) -> Result<Self> {
-        let range = Filter { since: filter.since, until: filter.until, ..Filter::default() }.on_runs();
-        let select = format!("SELECT DISTINCT {}", DIMENSIONS.join(", "));
-        let sql = format!(
-            "{select} FROM internal.runs WHERE {range} UNION {select} FROM internal.run_tools WHERE _mixed AND {range}"
-        );
-        Ok(Self(engine.rows(&sql).await?))
+impl<'a> Form<'a> {
+    pub fn new(here: &'a Address, choices: &'a Choices) -> Self {
+        Self { here, choices, filter: here.dimensions(), own: (html! {}, &[]) }
+    }
+
+    /// Puts `fields` first. The form then leaves these `parameters` to them.
+    pub fn with(self, fields: Markup, parameters: &'a [&'a str]) -> Self {
+        Self { own: (fields, parameters), ..self }
+    }
+
+    /// A dimension with several values chosen gets a chip for each instead.
+    fn has_select(&self, dimension: &str) -> bool {
+        Choices::DIMENSIONS.contains(&dimension) && self.filter.names(dimension).len() < 2
     }
 
     /// A dimension with one value offers no choice, and is left out unless it is filtered.
-    fn select(&self, dimension: &str, filter: &Filter) -> Markup {
-        let chosen = filter.dimensions().find(|(name, _)| *name == dimension).map(|(_, values)| values.join(","));
-        let known = self.0.iter().filter_map(|keys| keys.get(dimension)?.as_deref()).unique();
-        let values = known.k_largest(MOST_CHOICES).chain(chosen.as_deref()).sorted().dedup().collect_vec();
+    fn dimension(&self, dimension: &str) -> Markup {
+        let (chosen, values) = (self.filter.names(dimension).pop(), self.choices.values(dimension, &self.filter));
+        html! { @if values.len() > 1 || chosen.is_some() { (select(dimension, Some("Any"), &values, chosen)) } }
+    }
+
+    /// Its link leaves the parameter with the `others` of its values.
+    fn chip(&self, parameter: &str, value: &str, others: &[&str]) -> Markup {
         html! {
-            @if values.len() > 1 || chosen.is_some() {
-                label {
-                    span { (dimension) }
-                    select name=(dimension) {
-                        option value="" { "Any" }
-                        @for value in values {
-                            option value=(literal(value)) selected[chosen.as_deref() == Some(value)] {
-                                (shortened(&plain(value), 40))
-                            }
-                        }
-                    }
-                }
+            a.chip href=(self.here.with(parameter, others.iter().copied().filter(|other| *other != value))) {
+                span.unseen { "Remove the filter " }
+                span.faint { (words(parameter)) } " " (name(Some(value))) span aria-hidden="true" { " ×" }
             }
         }
     }
+}
 
-    pub fn form(&self, here: &Address, filter: &Filter) -> Markup {
-        let has_field = |name: &str| DIMENSIONS.contains(&name) || ["from", "to", "offset"].contains(&name);
+impl Render for Form<'_> {
+    fn render(&self) -> Markup {
+        let (here, (fields, taken)) = (self.here, &self.own);
+        let is_free = |name: &&str| !taken.contains(name);
+        let has_field = |name: &str| !is_free(&name) || self.has_select(name) || ["from", "to"].contains(&name);
+        let hidden = here.parameters.iter().filter(|(name, _)| !has_field(name) && !PAGING.contains(&name.as_str()));
+        let listed = self.filter.dimensions().map(|(name, _)| name).filter(|name| !has_field(name));
+        let selects = Choices::DIMENSIONS.into_iter().filter(is_free).filter(|name| self.has_select(name));
         html! {
-            form.filters action=(here.view.path()) aria-label="Filters" {
+            // On Back, a browser would otherwise fill in what was chosen later, above the earlier figures.
+            form.filters action=(here.view.path()) autocomplete="off" aria-label="Filters" {
+                (fields)
                 nav.segments aria-label="Time range" {
                     @for range in RANGES {
                         @let is_current = here.get("from") == range && here.get("to").is_none();
@@ -65,17 +78,49 @@ impl Choices {
                 @for (bound, example) in [("from", "date, or 12h"), ("to", "now")] {
                     label { span { (bound) } input name=(bound) value=[here.get(bound)] placeholder=(example); }
                 }
-                @for dimension in DIMENSIONS { (self.select(dimension, filter)) }
-                @for (parameter, value) in here.parameters.iter().filter(|(name, _)| !has_field(name)) {
-                    input type="hidden" name=(parameter) value=(value);
-                    @if parameter == "tool" || parameter == "parameter" {
-                        a.chip href=(here.with(parameter, None)) {
-                            span.unseen { "Remove the filter " }
-                            span.faint { (parameter) } " " (name(Some(value))) span aria-hidden="true" { " ×" }
-                        }
-                    }
+                @for dimension in selects { (self.dimension(dimension)) }
+                @for (parameter, value) in hidden { input type="hidden" name=(parameter) value=(value); }
+                @for dimension in listed {
+                    @let names = self.filter.names(dimension);
+                    @for value in &names { (self.chip(dimension, value, &names)) }
+                }
+                @for parameter in CHIPS.into_iter().filter(is_free) {
+                    @if let Some(value) = here.get(parameter) { (self.chip(parameter, value, &[])) }
                 }
                 button { "Apply" }
+            }
+        }
+    }
+}
+
+/// `none` is the text of the option that chooses nothing.
+pub fn select(parameter: &str, none: Option<&str>, values: &[&str], chosen: Option<&str>) -> Markup {
+    html! {
+        label.choice {
+            span { (parameter) }
+            select name=(parameter) {
+                @if let Some(none) = none { option value="" { (none) } }
+                @for value in values.iter().copied().take(MOST_CHOICES).chain(chosen).unique() {
+                    option value=(written(parameter, value)) selected[chosen == Some(value)] { (plain(value)) }
+                }
+            }
+        }
+    }
+}
+
+/// A view's title, over a line that says what its figures are of: `size`, and then every filter.
+pub fn title(heading: Markup, size: Markup, filter: &Filter) -> Markup {
+    let times = [("from", filter.since), ("to", filter.until)].into_iter();
+    let times = times.filter_map(|(bound, time)| Some(format!("{bound} {}", minute(time?.utc()))));
+    let dimensions = filter.dimensions().map(|(name, _)| format!("{name} {}", filter.names(name).join(" or ")));
+    let condition = filter.condition.iter().map(|condition| format!("where {condition}"));
+    let filters = dimensions.chain(times).chain(condition).join(" · ");
+    html! {
+        header.title {
+            h1 { (heading) }
+            p.scope.faint {
+                (size)
+                @if !filters.is_empty() { @if !size.0.is_empty() { " · " } strong { (plain(&filters)) } }
             }
         }
     }

@@ -1,130 +1,151 @@
 //! The built-in page: HTML and SVG made on the server, with no script, which loads nothing.
 //!
-//! `/` is the overview, and with one `tool` that tool in depth. `/runs` lists runs, and `/run?id=` shows one. All take
-//! the API's filters. Names are parameters and not path segments, where a browser would rewrite `..`, and links are
-//! relative, so that a proxy may add a prefix. Tokens are the server's business.
+//! `/` is the overview, and with one `tool` that tool in depth. `/tools` and `/runs` are lists, `/run?id=` shows one run,
+//! and `/compare` sets two slices side by side. All take the API's filters. Names are parameters and not path segments,
+//! where a browser would rewrite `..`, and links are relative, so that a proxy may add a prefix. Tokens are the server's
+//! business.
 
 mod address;
+mod blank;
+mod breakdowns;
 mod chart;
+mod compare;
+mod file;
 mod filters;
 mod findings;
 mod frame;
+mod gauges;
+mod outcomes;
 mod overview;
 mod parts;
+mod refusal;
 mod regressions;
 mod release;
 mod run;
 mod runs;
-mod tables;
+mod table;
 mod tool;
+mod tools;
 
 use std::sync::Arc;
 
-use axum::extract::State;
-use axum::http::Uri;
+use axum::extract::{FromRequestParts, State};
+use axum::http::request::Parts;
 use axum::response::Response;
 use axum::routing::get;
 use axum::{Extension, Router};
-use callgauge_model::Time;
-use itertools::Itertools;
-use maud::html;
-
-use self::address::{Address, Links, View};
-use self::filters::Choices;
-pub use self::frame::sign_in;
-use self::frame::{Content, Frame};
-use self::overview::Overview;
-use crate::api::{Api, Asked, Paged, Problem};
 use callgauge_analyzer::metrics::Dimension;
 use callgauge_analyzer::runs::Which;
 use callgauge_analyzer::timeline::Timeline;
-use callgauge_analyzer::{Engine, Error, Filter, Result, advice};
+use callgauge_analyzer::{Engine, Error, Result};
+use callgauge_model::Time;
 
-/// How many of the findings' example runs a file holds.
-const RUNS_IN_A_FILE: usize = 12;
+use self::address::{Address, Links};
+pub use self::file::file;
+use self::frame::Content;
+pub use self::frame::sign_in;
+use self::overview::Overview;
+use crate::api::{Api, Asked, Paged, Problem, Slices};
 
 /// Marks a request that a session cookie let in, whose page then offers to sign out.
 #[derive(Clone, Copy)]
 pub struct SignedIn;
 
-type Session = Option<Extension<SignedIn>>;
+/// The shell commands that point an agent at this server, if it takes traces.
+#[derive(Clone, Default)]
+struct Sender(Option<Arc<str>>);
 
-pub fn router(api: Arc<Api>) -> Router {
-    Router::new().route("/", get(overview)).route("/runs", get(runs)).route("/run", get(run)).with_state(api)
+/// `sender` is the shell commands that point an agent at this server. An empty store shows them.
+pub fn router(api: Arc<Api>, sender: Option<String>) -> Router {
+    Router::new()
+        .route("/", get(overview))
+        .route("/tools", get(tools))
+        .route("/runs", get(runs))
+        .route("/run", get(run))
+        .route("/compare", get(compare))
+        .layer(Extension(Sender(sender.map(Arc::from))))
+        .with_state(api)
 }
 
-async fn overview(State(api): State<Arc<Api>>, uri: Uri, session: Session, asked: Result<Asked, Problem>) -> Response {
-    let (here, setup) = (Address::new(View::Overview, &uri), api.clone());
-    let frame = Frame::new(&here, session.is_some());
-    let content = async {
-        let Asked(filter, _) = asked?;
-        api.ask(async move |engine| {
-            let by = [if filter.names_one_tool() { Dimension::Version } else { Dimension::Tool }];
-            let overview = Overview::read(&engine, &filter, &by, &setup.advice, setup.trace_url.as_deref());
-            let (overview, choices) = tokio::try_join!(overview, Choices::read(&engine, &filter))?;
-            Ok(overview.content(choices.form(&here, &filter), &Links::Served(here)))
-        })
-        .await
-    };
-    frame.respond(content.await)
+/// One request for a view.
+struct Visit {
+    here: Address,
+    signed_in: bool,
+    sender: Sender,
 }
 
-async fn runs(
-    State(api): State<Arc<Api>>,
-    uri: Uri,
-    session: Session,
-    asked: Result<Paged<Which>, Problem>,
-) -> Response {
-    let here = Address::new(View::Runs, &uri);
-    let frame = Frame::new(&here, session.is_some());
-    let content = async {
-        let Paged(filter, page, which) = asked?;
-        api.ask(async move |engine| runs::content(&engine, &filter, &which, page, here).await).await
-    };
-    frame.respond(content.await)
+impl<State: Sync> FromRequestParts<State> for Visit {
+    type Rejection = std::convert::Infallible;
+
+    async fn from_request_parts(request: &mut Parts, _: &State) -> Result<Self, Self::Rejection> {
+        let signed_in = request.extensions.get::<SignedIn>().is_some();
+        let sender = request.extensions.get().cloned().unwrap_or_default();
+        Ok(Self { here: Address::new(&request.uri), signed_in, sender })
+    }
 }
 
-async fn run(
-    State(api): State<Arc<Api>>,
-    uri: Uri,
-    session: Session,
-    asked: Result<Asked<Which>, Problem>,
-) -> Response {
-    let (here, trace_url) = (Address::new(View::Run, &uri), api.trace_url.clone());
-    let frame = Frame::new(&here, session.is_some());
-    let content = async {
-        let id = asked?.1.id.ok_or_else(|| Error::parameter("id", "name a run or a trace"))?;
-        api.ask(async move |engine| {
-            let run = Timeline::of(&engine, &id, trace_url.as_deref(), Time::now()).await?;
-            Ok(Content { title: format!("Run {}", run.run_id), body: run::view(&run, &Links::Served(here)) })
-        })
-        .await
-    };
-    frame.respond(content.await)
+impl Visit {
+    /// Shows what `view` makes of the parameters, or why they were refused, or how to fill an empty store.
+    async fn answer<Parameters, Viewing>(
+        self,
+        api: &Api,
+        asked: Result<Parameters, Problem>,
+        view: impl FnOnce(Engine, Parameters, Address) -> Viewing + Clone + Send + 'static,
+    ) -> Response
+    where
+        Parameters: Clone + Send + 'static,
+        Viewing: Future<Output = Result<Content>> + Send,
+    {
+        let Self { here, signed_in, sender: Sender(sender) } = self;
+        let address = here.clone();
+        let content = async move {
+            let asked = asked?;
+            api.ask(move |engine| async move {
+                if engine.is_empty() {
+                    Ok(blank::waiting(sender.as_deref()))
+                } else {
+                    view(engine, asked, address).await
+                }
+            })
+            .await
+        };
+        frame::respond(&here, signed_in, content.await.unwrap_or_else(|problem| refusal::explain(&problem, &here)))
+    }
 }
 
-/// The overview and its findings' example runs, as one document that needs no server.
-pub async fn file(
-    engine: &Engine,
-    filter: &Filter,
-    by: &[Dimension],
-    settings: &advice::Settings,
-    trace_url: Option<&str>,
-) -> Result<String> {
-    let overview = Overview::read(engine, filter, by, settings, trace_url).await?;
-    let examples = overview.report.advice.findings.iter().flat_map(|finding| finding.examples.iter().enumerate());
-    // Each finding's first example comes before any second one.
-    let ids = examples.sorted_by_key(|(place, _)| *place).map(|(_, example)| example.run_id.clone());
-    let ids = ids.unique().take(RUNS_IN_A_FILE).collect_vec();
-    let runs = futures::future::try_join_all(ids.iter().map(|id| Timeline::of(engine, id, trace_url, Time::now())));
-    let runs = runs.await?;
-    let links = Links::File { runs: runs.iter().map(|run| run.run_id.clone()).collect() };
-    let Content { title, body } = overview.content(html! {}, &links);
-    let body = html! {
-        (body)
-        @for (place, run) in runs.iter().enumerate() {
-            article.enclosed id=(address::run_anchor(place)) { (run::view(run, &links)) }
-        }
+async fn overview(State(api): State<Arc<Api>>, visit: Visit, asked: Result<Asked, Problem>) -> Response {
+    let (asked, setup) = (asked.map(|Asked(filter, _)| filter), api.clone());
+    let view = async move |engine: Engine, filter: callgauge_analyzer::Filter, here| {
+        let by = [if filter.names_one_tool() { Dimension::Version } else { Dimension::Tool }];
+        let overview = Overview::read(&engine, &filter, &by, &setup.advice, setup.trace_url.as_deref()).await?;
+        Ok(overview.content(&Links::Served(here)))
     };
-    Ok(frame::file(Content { title, body }))
+    visit.answer(&api, asked, view).await
+}
+
+async fn tools(State(api): State<Arc<Api>>, visit: Visit, asked: Result<Paged<tools::Listing>, Problem>) -> Response {
+    let asked = asked.map(|Paged(filter, page, listing)| (filter, page, listing));
+    visit.answer(&api, asked, tools::content).await
+}
+
+async fn runs(State(api): State<Arc<Api>>, visit: Visit, asked: Result<Paged<Which>, Problem>) -> Response {
+    visit.answer(&api, asked.map(|Paged(filter, page, which)| (filter, page, which)), runs::content).await
+}
+
+async fn run(State(api): State<Arc<Api>>, visit: Visit, asked: Result<Asked<Which>, Problem>) -> Response {
+    let unnamed = || Error::parameter("id", "name a run or a trace").into();
+    let (id, trace_url) = (asked.and_then(|Asked(_, which)| which.id.ok_or_else(unnamed)), api.trace_url.clone());
+    let view = async move |engine: Engine, id: String, here| {
+        let run = Timeline::of(&engine, &id, trace_url.as_deref(), Time::now()).await?;
+        Ok(Content::new(format!("Run {}", run.run_id), run::view(&run, "", &Links::Served(here))))
+    };
+    visit.answer(&api, id, view).await
+}
+
+async fn compare(State(api): State<Arc<Api>>, visit: Visit, asked: Result<Asked<Slices>, Problem>) -> Response {
+    let (asked, setup) = (asked.map(|Asked(filter, slices)| (filter, slices)), api.clone());
+    let view = async move |engine: Engine, (filter, slices), here| {
+        compare::content(&engine, &filter, slices, &setup.advice, here).await
+    };
+    visit.answer(&api, asked, view).await
 }

@@ -1,30 +1,36 @@
-//! The report, for everything or for one tool.
+//! The report, for everything or for one tool: what got worse, what to fix, and how the agents are doing.
 
+use callgauge_analyzer::advice;
+use callgauge_analyzer::changes::changes;
+use callgauge_analyzer::choices::Choices;
+use callgauge_analyzer::metrics::{self, Dimension, ErrorTrend};
+use callgauge_analyzer::regressions::Recent;
+use callgauge_analyzer::report::Report;
+use callgauge_analyzer::services::Services;
+use callgauge_analyzer::text::counted;
+use callgauge_analyzer::{Engine, Filter, Result, RunName};
 use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::address::{Links, View};
 use super::chart::Trend;
+use super::filters::{Form, title};
 use super::frame::Content;
-use super::parts::{from_rfc3339, link, minute, name, prose, warnings};
-use super::release::Release;
+use super::parts::{from_rfc3339, link, minute, name, section, warnings};
+use super::release::{self, Release};
 use super::tool::Tool;
-use super::{findings, regressions, tables};
-use callgauge_analyzer::compare::Number;
-use callgauge_analyzer::metrics::{Dimension, Headline};
-use callgauge_analyzer::regressions::Recent;
-use callgauge_analyzer::report::Report;
-use callgauge_analyzer::text::{count, counted, fraction, interval, percent, plain};
-use callgauge_analyzer::{Engine, Filter, Result, advice};
+use super::{blank, breakdowns, findings, gauges, outcomes, regressions, tools};
 
 pub struct Overview {
-    pub report: Report,
     filter: Filter,
+    choices: Choices,
+    report: Report,
+    services: Services,
     recent: Recent,
     trend: Trend,
+    errors: Vec<ErrorTrend>,
     release: Option<Release>,
     tool: Option<Tool>,
-    store_is_empty: bool,
 }
 
 impl Overview {
@@ -35,122 +41,80 @@ impl Overview {
         settings: &advice::Settings,
         trace_url: Option<&str>,
     ) -> Result<Self> {
-        let history = async {
-            let trend = Trend::read(engine, filter).await?;
-            let release = Release::read(engine, filter, &trend.changes).await?;
-            Ok((trend, release))
+        let over_time = async {
+            // These charts are half as wide as a dashboard's.
+            let step = metrics::step(engine, filter, None).await? * 2;
+            let steps = metrics::grouped(engine, filter, &[], Some(step));
+            let (steps, errors) = tokio::try_join!(steps, metrics::error_trends(engine, filter, step))?;
+            Ok((step, steps, errors))
         };
-        let (report, recent, (trend, release), tool) = tokio::try_join!(
-            Box::pin(Report::new(engine, filter, by, settings, trace_url)),
+        let history = async {
+            let changes = changes(engine, filter).await?;
+            Ok((Release::read(engine, filter, &changes).await?, changes))
+        };
+        let (services, mut report, recent, (step, steps, errors), (release, changes), tool, choices) = tokio::try_join!(
+            Box::pin(Services::read(engine, filter, settings, trace_url)),
+            Box::pin(Report::without_advice(engine, filter, by)),
             Box::pin(Recent::find(engine, filter)),
+            Box::pin(over_time),
             Box::pin(history),
             Box::pin(Tool::read(engine, filter)),
+            Box::pin(Choices::read(engine, filter)),
         )?;
-        Ok(Self { report, filter: filter.clone(), recent, trend, release, tool, store_is_empty: engine.is_empty() })
+        if by == [Dimension::Version] {
+            choices.sort_by_version(&mut report.groups, filter);
+        }
+        let trend = Trend::new(filter, step, steps, changes);
+        Ok(Self { filter: filter.clone(), choices, report, services, recent, trend, errors, release, tool })
     }
 
-    pub fn content(&self, form: Markup, links: &Links) -> Content {
+    /// The runs that its advice points to.
+    pub fn examples(&self) -> impl Iterator<Item = RunName> {
+        self.services.rows.iter().zip(&self.services.advice).flat_map(|(row, advice)| {
+            let of_findings = advice.all().flat_map(|finding| &finding.examples).map(|example| &example.run_id);
+            let ids = of_findings.chain(advice.early_failures.iter().map(|failure| &failure.run_id));
+            ids.map(|id| RunName::new(id, row.key(&Dimension::Team)))
+        })
+    }
+
+    pub fn content(&self, links: &Links) -> Content {
         let (report, tool) = (&self.report, self.tool.as_ref());
+        let heading = html! {
+            @if let Some(tool) = tool { span.faint { "Tool " } (name(Some(&tool.name))) } @else { "Overview" }
+        };
         let body = html! {
-            header.title {
-                h1 {
-                    @if let Some(tool) = tool { span.faint { "Tool " } (name(Some(&tool.name))) } @else { "Overview" }
-                }
-                @if report.numbers.runs > 0 { p.faint { (self.scope(links)) } }
-            }
-            @if !self.store_is_empty { (form) }
+            (title(heading, self.size(links), &self.filter))
+            @if let Some(here) = links.here() { (Form::new(here, &self.choices)) }
+            (release::newer_version(&self.choices, &self.filter, links))
             (warnings(&report.warnings))
             @if report.numbers.runs == 0 {
-                (self.no_runs(links))
+                (blank::no_match(links))
             } @else {
                 (regressions::section(&self.recent, links))
-                div.four { @for headline in report.numbers.headlines() { (self.card(&headline, links)) } }
-                @if report.numbers.lacks_ground_truth() {
-                    p.faint { "Selection accuracy and task success need labels: " code { "callgauge label --help" } }
-                }
-                details.steps {
-                    summary { (self.trend.legend()) " " span.more { "Table of steps" } }
-                    (self.trend.figures(links))
-                }
-                @if let Some(release) = &self.release { (release.section()) }
-                (findings::section(&report.advice, links))
-                (tables::groups(report, links))
-                (tables::rejections(report, links))
-                @if let Some(tool) = tool { (tool.errors()) }
-                (tables::failures(report, links))
-                (tables::confusions(report, links))
+                (findings::section(&self.services, links))
+                (section("How it is going", html! {}, gauges::four(&report.numbers, &self.trend, links)))
+                (tools::services(&self.services, &report.numbers, links))
+                @if let Some(release) = &self.release { (release.section(links)) }
+                (outcomes::endings_and_waste(report, links))
+                (breakdowns::errors(&self.errors, &self.trend, links))
+                (tools::groups(report, links))
+                (breakdowns::rejections(report, links))
+                (breakdowns::failures(report, links))
+                (outcomes::faults(report, links))
+                (breakdowns::confusions(report, links))
                 @if let Some(tool) = tool { (tool.details(links)) }
             }
         };
-        Content { title: tool.map_or("Overview", |tool| &tool.name).to_owned(), body }
+        Content::new(tool.map_or("Overview", |tool| &tool.name), body)
     }
 
-    /// What the numbers are of. A file has no form to show its filters.
-    fn scope(&self, links: &Links) -> Markup {
+    fn size(&self, links: &Links) -> Markup {
         let Report { numbers, first_run, last_run, .. } = &self.report;
         let times = [first_run, last_run].into_iter().filter_map(|time| from_rfc3339(time.as_ref()?));
         html! {
-            (link(links.to(View::Runs, &[]), html! { (counted(numbers.runs, "run")) }))
-            " · " (counted(numbers.calls, "call")) " · " (times.map(minute).dedup().join(" to "))
-            @if !links.are_served() {
-                @for (dimension, values) in self.filter.dimensions() {
-                    " · " (dimension) " " (plain(&values.join(", ")))
-                }
-                @if let Some(condition) = &self.filter.condition { " · where " (name(Some(condition))) }
-            }
-        }
-    }
-
-    /// Only the four numbers have a trend. The rates that stand in for two of them explain themselves.
-    fn card(&self, headline: &Headline<'_>, links: &Links) -> Markup {
-        let rate = headline.rate;
-        let number = Number::ALL.iter().copied().find(|number| number.title() == headline.title);
-        let (meaning, unknown, runs) = match number {
-            Some(Number::ArgumentValidity) => ("Calls with valid arguments", "call", Some(("with", "rejection"))),
-            Some(Number::Recovery) => {
-                ("First failures that the next try fixed", "failure", Some(("with", "unrecovered")))
-            }
-            Some(Number::SelectionAccuracy) => ("Choices of tool that were right", "run", None),
-            Some(Number::TaskSuccess) => ("Runs that did their task", "run", Some(("success", "false"))),
-            None => ("", "run", None),
-        };
-        let runs = runs.filter(|_| rate.hits < rate.total);
-        let runs = runs.and_then(|(parameter, value)| links.to(View::Runs, &[(parameter, Some(value))]));
-        html! {
-            section.card.gauge {
-                h2 { (headline.title) }
-                @if !meaning.is_empty() { p.faint { (meaning) } }
-                @if let Some(share) = rate.rate {
-                    p.figure { strong { (percent(share, 1)) } " " span.faint { (interval(rate).unwrap_or_default()) } }
-                    p.counts { span { (fraction(rate)) } " " span.faint { (count(rate.unknown)) " unknown" } }
-                    @if let Some(number) = number { (self.trend.chart(number, links)) }
-                } @else {
-                    p.figure.faint { strong { @if rate.unknown > 0 { "Unknown" } @else { "–" } } }
-                    p.counts.faint {
-                        @if rate.unknown > 0 { "for " (counted(rate.unknown, unknown)) } @else { "Nothing to count" }
-                    }
-                }
-                ul.remarks { @for remark in &headline.remarks { li { (prose(remark)) } } }
-                @if let Some(runs) = runs { a.onward href=(runs) { "Runs that fell short" } }
-            }
-        }
-    }
-
-    fn no_runs(&self, links: &Links) -> Markup {
-        html! {
-            div.card.blank {
-                @if self.store_is_empty {
-                    h2 { "No traces yet" }
-                    p {
-                        "Point your agent's OTLP exporter at the address that " code { "callgauge serve" } " prints, "
-                        "or load files with " code { "callgauge import" } ". A run shows here as soon as it arrives."
-                    }
-                    p.faint { "To look around first: " code { "callgauge demo --serve" } }
-                } @else {
-                    h2 { "No runs match" }
-                    p { "Nothing started in this time range under these filters." }
-                    @if links.are_served() { p { a href=(View::Overview.path()) { "Show everything" } } }
-                }
+            @if numbers.runs > 0 {
+                (link(links.to(View::Runs, &[]), html! { (counted(numbers.runs, "run")) }))
+                " · " (counted(numbers.calls, "call")) " · " (times.map(minute).dedup().join(" to "))
             }
         }
     }

@@ -3,26 +3,27 @@
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 
+use super::address::Links;
 use callgauge_analyzer::metrics::Rate;
-use callgauge_analyzer::text::{fraction, interval, percent, plain, shortened};
+use callgauge_analyzer::text::{counted, fraction, interval, percent, plain};
 
-/// Enough of a trace id to tell it from others.
-const SHORT_ID: usize = 12;
+/// In characters. A longer name may wrap in a table.
+const LONG_NAME: usize = 20;
+/// What a 64-bit trace id is padded with.
+const PADDING: &str = "0000000000000000";
 
-/// What stands where there is nothing to count.
-pub fn nothing() -> Markup {
-    html! { span.faint { "–" } }
-}
-
-/// A name that came from a trace.
+/// A name that came from a trace, or nothing.
 pub fn name(name: Option<&str>) -> Markup {
-    name.map_or_else(nothing, |name| html! { code { (plain(name)) } })
+    html! { @if let Some(name) = name { code.long[name.chars().count() > LONG_NAME] { (plain(name)) } } }
 }
 
+pub fn service(service: Option<&str>) -> Markup {
+    html! { @if service.is_some() { (name(service)) } @else { "No service named" } }
+}
+
+/// A run's id in full, since ids may differ in any place. A 64-bit trace id is shown as its sender knows it.
 pub fn run_name(id: &str) -> Markup {
-    let is_trace = id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
-    let short = if is_trace { id[..SHORT_ID].into() } else { shortened(id, 40) };
-    name(Some(&short))
+    name(id.strip_prefix(PADDING).filter(|half| half.len() == PADDING.len()).or(Some(id)))
 }
 
 /// A word of one of callgauge's vocabularies, such as `rate_limited`.
@@ -47,6 +48,11 @@ pub fn link(address: Option<String>, text: Markup) -> Markup {
     html! { @if let Some(address) = address { a href=(address) { (text) } } @else { (text) } }
 }
 
+/// A link to more of the same. A file has none.
+pub fn onward(address: Option<String>, text: &str) -> Markup {
+    html! { @if let Some(address) = address { a.onward href=(address) { (text) } } }
+}
+
 /// A link that the setting `trace_url` gave.
 pub fn trace_link(url: Option<&str>, text: &str) -> Markup {
     html! { @if let Some(url) = url { a.trace href=(url) rel="noreferrer" { (text) } } }
@@ -59,14 +65,23 @@ pub fn badge(tone: &str, text: &str) -> Markup {
 
 /// A rate and its interval. One that is surely below the `usual` stands out.
 pub fn rate(rate: &Rate, usual: Option<f64>) -> Markup {
-    let Some(share) = rate.rate else { return html! { (nothing()) small.interval {} } };
-    let is_low = rate.high.zip(usual).is_some_and(|(high, usual)| high < usual);
+    marked(rate, rate.high.zip(usual).is_some_and(|(high, usual)| high < usual))
+}
+
+/// The same for a rate that should be low.
+pub fn failure_rate(rate: &Rate, usual: Option<f64>) -> Markup {
+    marked(rate, rate.low.zip(usual).is_some_and(|(low, usual)| low > usual))
+}
+
+fn marked(rate: &Rate, is_worse: bool) -> Markup {
+    let (Some(share), Some(interval)) = (rate.rate, interval(rate)) else { return html! {} };
     html! {
-        span.low[is_low] title=(fraction(rate)) {
-            (percent(share, 0))
-            @if is_low { span.unseen { " (below the whole)" } }
+        span.worse[is_worse] title=(fraction(rate)) {
+            // Rounded more coarsely than its interval, a rate could lie outside it.
+            (percent(share, interval.contains('.').into()))
+            @if is_worse { span.unseen { " (worse than the whole)" } }
         }
-        " " small.interval { (interval(rate).unwrap_or_default()) }
+        " " small.interval { (interval) }
     }
 }
 
@@ -89,11 +104,13 @@ pub fn section(title: &str, aside: Markup, body: Markup) -> Markup {
     html! { section { header { h2 { (title) } p.faint { (aside) } } (body) } }
 }
 
-/// It scrolls sideways where the screen is narrow, also by keyboard.
-pub fn table(label: &str, head: Markup, rows: Markup) -> Markup {
+/// A list whose first few items are in view, and whose others open on a click. A file shows them all.
+pub fn folded<T>(items: &[T], shown: usize, noun: &str, links: &Links, list: impl Fn(&[T]) -> Markup) -> Markup {
+    let (first, rest) = items.split_at(links.here().map_or(items.len(), |_| items.len().min(shown)));
     html! {
-        div.card.scroll tabindex="0" role="group" aria-label=(label) {
-            table { thead { tr { (head) } } tbody { (rows) } }
+        (list(first))
+        @if !rest.is_empty() {
+            details.folded { summary { span.more { "More: " (counted(rest.len() as u64, noun)) } } (list(rest)) }
         }
     }
 }

@@ -1,74 +1,72 @@
-//! What the newest version changed.
+//! What the newest version changed, and the way to it from an older one.
 
-use itertools::Itertools;
+use callgauge_analyzer::changes::{Change, Kind};
+use callgauge_analyzer::choices::Choices;
+use callgauge_analyzer::compare::Comparison;
+use callgauge_analyzer::regressions::Place;
+use callgauge_analyzer::text::{counted, plain};
+use callgauge_analyzer::{Engine, Error, Filter, Result};
 use maud::{Markup, html};
 
-use super::parts::{badge, from_millis, minute, section, table, warnings};
-use callgauge_analyzer::changes::{self, Kind};
-use callgauge_analyzer::compare::{Change, Comparison, Number, Verdict};
-use callgauge_analyzer::text::{counted, percent, plain};
-use callgauge_analyzer::{Engine, Error, Filter, Result};
+use super::address::{Links, View};
+use super::compare;
+use super::parts::{from_millis, link, minute, name, section, warnings};
+use crate::api::Axis;
 
 pub struct Release {
-    change: changes::Change,
+    change: Change,
+    place: Place,
     comparison: Comparison,
 }
 
 impl Release {
     /// The last new version in the range, against the one before it in the same environment and service.
-    pub async fn read(engine: &Engine, filter: &Filter, changes: &[changes::Change]) -> Result<Option<Self>> {
+    pub async fn read(engine: &Engine, filter: &Filter, changes: &[Change]) -> Result<Option<Self>> {
         let newest = changes.iter().rfind(|change| change.kind == Kind::Version);
         let Some(change) = newest.filter(|_| filter.version.is_empty()) else { return Ok(None) };
-        let owner = [("environment", &change.environment), ("service", &change.service)];
-        let unnamed = owner.into_iter().filter(|(_, value)| value.is_none());
-        let filter = &unnamed.fold(filter.clone(), |filter, (column, _)| filter.and(&format!("{column} IS NULL")));
-        let [before, after] = [&change.previous, &change.value].map(|version| Filter {
-            environment: Vec::from_iter(change.environment.clone()),
-            service: Vec::from_iter(change.service.clone()),
-            version: vec![version.clone()],
-            ..filter.clone()
-        });
+        let place = Place { service: change.service.clone(), environment: change.environment.clone() };
+        let [before, after] =
+            [&change.previous, &change.value].map(|version| Axis::Version.slice(&place.narrow(filter), version));
         match Comparison::overall(engine, &before, &after).await {
             // The filters leave one of the two with no run.
             Err(Error::Parameter { .. }) => Ok(None),
-            compared => Ok(Some(Self { change: change.clone(), comparison: compared? })),
+            compared => Ok(Some(Self { change: change.clone(), place, comparison: compared? })),
         }
     }
 
-    pub fn section(&self) -> Markup {
-        let Self { change, comparison } = self;
-        let whose = [&change.environment, &change.service].into_iter().flatten().map(|part| plain(part)).join(" / ");
+    pub fn section(&self, links: &Links) -> Markup {
+        let Self { change, place, comparison } = self;
+        let links =
+            links.within(&[("environment", place.environment.as_deref()), ("service", place.service.as_deref())]);
         let aside = html! {
-            @if !whose.is_empty() { (whose) " · " }
+            @if !place.name().is_empty() { (plain(&place.name())) " · " }
             "first seen " (minute(from_millis(change.time))) " · "
             (counted(comparison.candidate_runs, "run")) " against " (counted(comparison.baseline_runs, "run"))
-        };
-        let head = html! {
-            th { "Number" } th.number { "Before" } th.number { "After" } th.rate.wide { "Points" } th { "Verdict" }
-        };
-        let overall = Number::ALL.iter().map(|number| (*number, comparison.numbers.get(*number)));
-        let numbers = html! {
-            @for (number, change) in overall.filter(|(_, change)| change.change.is_some()) {
-                tr { th scope="row" { (number.title()) } (cells(change)) }
+            @if let Some(address) = between(&change.previous, &change.value, &links) {
+                " · " a.onward href=(address) { "In full" }
             }
         };
-        let body = html! { (table("The release's numbers", head, numbers)) (warnings(&comparison.warnings)) };
+        let body = html! { (compare::four_numbers(comparison)) (warnings(&comparison.warnings)) };
         section(&format!("Version {} against {}", plain(&change.value), plain(&change.previous)), aside, body)
     }
 }
 
-fn cells(change: &Change) -> Markup {
-    let (points, interval) = change.in_points().unwrap_or_default();
-    let tone = match change.verdict {
-        Verdict::Better => "good",
-        Verdict::Worse => "bad",
-        Verdict::Unclear => "",
-    };
+/// A note on the view of one version, where its service has a newer one.
+pub fn newer_version(choices: &Choices, filter: &Filter, links: &Links) -> Markup {
+    let [shown] = filter.names("version")[..] else { return html! {} };
+    let peers = choices.peers("version", shown, filter);
+    let newest = peers.first().copied().filter(|newest| *newest != shown && peers.contains(&shown));
     html! {
-        @for share in [change.baseline, change.candidate] {
-            td.number { (share.map(|share| percent(share, 0)).unwrap_or_default()) }
+        @if let Some((newest, comparison)) = newest.and_then(|newest| Some((newest, between(shown, newest, links)?))) {
+            p.notice {
+                "There is a newer version. "
+                (link(links.narrowed("version", Some(newest)), html! { "See version " (name(Some(newest))) })) ", or "
+                a href=(comparison) { "compare the two" } "."
+            }
         }
-        td.number { (points.replace('-', "−")) " " small.interval.wide { (interval.replace('-', "−")) } }
-        td { (badge(tone, &change.verdict.to_string())) }
     }
+}
+
+fn between(baseline: &str, candidate: &str, links: &Links) -> Option<String> {
+    links.to(View::Compare, &[("version", None), ("baseline", Some(baseline)), ("candidate", Some(candidate))])
 }

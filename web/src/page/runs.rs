@@ -1,99 +1,96 @@
 //! The list of runs.
 
-use maud::{Markup, html};
+use callgauge_analyzer::choices::Choices;
+use callgauge_analyzer::runs::{Listed, RunSummary, Which, list};
+use callgauge_analyzer::text::{count, counted, duration};
+use callgauge_analyzer::{Engine, Filter, Result};
+use maud::{Markup, Render, html};
 
 use super::address::{Address, Links, View};
-use super::filters::Choices;
+use super::filters::{Form, title};
 use super::frame::Content;
-use super::parts::{self, badge, empty, from_millis, link, minute, name, nothing, run_name, warnings};
+use super::parts::{badge, empty, from_millis, link, minute, name, run_name, warnings, words};
+use super::table::{Kind, Table};
 use crate::api::Page;
-use callgauge_analyzer::runs::{RunSummary, Which, list};
-use callgauge_analyzer::text::{count, duration};
-use callgauge_analyzer::{Engine, Filter, Result};
 
 const RUNS_ON_A_PAGE: u16 = 50;
-/// A label, with its values of `with` and `success`.
-const KINDS: [(&str, Option<&str>, Option<&str>); 6] = [
-    ("All", None, None),
-    ("Task failed", None, Some("false")),
-    ("Failed call", Some("failure"), None),
-    ("Unrecovered", Some("unrecovered"), None),
-    ("Rejected arguments", Some("rejection"), None),
-    ("Red line", Some("red_line"), None),
+/// A label, with its value of `with`.
+const KINDS: [(&str, Option<&str>); 6] = [
+    ("All", None),
+    ("Task failed", Some("failed_task")),
+    ("Failed call", Some("failure")),
+    ("Unrecovered", Some("unrecovered")),
+    ("Invalid arguments", Some("invalid_call")),
+    ("Red line", Some("red_line")),
 ];
 
-pub async fn content(engine: &Engine, filter: &Filter, which: &Which, page: Page, here: Address) -> Result<Content> {
-    let page = Page { limit: page.limit.or(RUNS_ON_A_PAGE.try_into().ok()), ..page };
-    let ((runs, older), choices) =
-        tokio::try_join!(list(engine, filter, which, page.rows(), None), Choices::read(engine, filter))?;
-    let misses = filter.misses(engine, !runs.is_empty()).await?;
-    let rows = page.rows();
-    let newer = (rows.start > 0).then(|| rows.start.saturating_sub(rows.len()));
-    let at = |offset: usize| here.with("offset", Some(offset.to_string().as_str()));
+pub async fn content(engine: Engine, (filter, page, which): (Filter, Page, Which), here: Address) -> Result<Content> {
+    let rows = Page { limit: page.limit.or(RUNS_ON_A_PAGE.try_into().ok()), ..page }.rows();
+    let is_first_page = rows.start == 0 && which.cursor.is_none();
+    let (Listed { runs, next }, choices) =
+        tokio::try_join!(list(&engine, &filter, &which, rows, None), Choices::read(&engine, &filter))?;
+    let misses = filter.misses(&engine, !runs.is_empty()).await?;
+    let size = html! { (counted(runs.len() as u64, "run")) @if next.is_some() || !is_first_page { " on this page" } };
     let body = html! {
-        header.title {
-            h1 { "Runs" }
-            form.find action=(View::Run.path()) role="search" {
-                input name="id" aria-label="Run or trace id" placeholder="Run or trace id" required;
-                button { "Open" }
-            }
-        }
-        (choices.form(&here, filter))
+        (title(html! { "Runs" }, size, &filter))
+        (Form::new(&here, &choices))
         (warnings(&misses))
-        nav.tabs aria-label="Which runs" {
-            @for (label, with, success) in KINDS {
-                @let is_current = (here.get("with"), here.get("success")) == (with, success);
-                a href=(here.with("with", with).with("success", success)) aria-current=[is_current.then_some("true")] {
-                    (label)
+        div.toolbar {
+            nav.tabs aria-label="Which runs" {
+                @for (label, with) in KINDS {
+                    a href=(here.with("with", with)) aria-current=[(here.get("with") == with).then_some("true")] { (label) }
                 }
             }
+            (search(&here))
         }
-        @if runs.is_empty() {
-            (empty(if engine.is_empty() { "No traces yet." } else { "No runs match." }))
-        } @else {
-            (table(&runs, &Links::Served(here.clone())))
-        }
+        @if runs.is_empty() { (empty("No runs match.")) } @else { (table(&runs, &Links::Served(here.clone()))) }
         nav.pages aria-label="Pages" {
-            @if !runs.is_empty() {
-                span.faint {
-                    (count(rows.start as u64 + 1)) " to " (count((rows.start + runs.len()) as u64)) ", the newest first"
-                }
-            }
-            @if let Some(offset) = newer { a href=(at(offset)) rel="prev" { "Newer" } }
-            @if let Some(offset) = older { a href=(at(offset)) rel="next" { "Older" } }
+            span.faint { @if runs.len() > 1 { "The newest first." } }
+            @if !is_first_page { a href=(here.with("cursor", None)) { "Newest" } }
+            @if let Some(next) = next { a href=(here.with("cursor", Some(next.to_string().as_str()))) rel="next" { "Older" } }
         }
     };
-    Ok(Content { title: "Runs".into(), body })
+    Ok(Content::new("Runs", body))
+}
+
+/// The form that opens a run by an id. The filters go along, for the way back.
+pub fn search(here: &Address) -> Markup {
+    html! {
+        form.find action=(View::Run.path()) autocomplete="off" role="search" {
+            @for (name, value) in &here.to(View::Run).parameters { input type="hidden" name=(name) value=(value); }
+            input name="id" value=[here.get("id")] aria-label="Run, trace or task id" placeholder="Run, trace or task id" required;
+            button { "Open" }
+        }
+    }
 }
 
 pub fn table(runs: &[RunSummary], links: &Links) -> Markup {
-    let head = html! {
-        th { "Run" } th { "Verdict" } th { "Started" } th { "Service" } th { "Version" } th { "Task" }
-        @for title in ["Calls", "Failed", "Invalid", "Unrecovered", "Took"] { th.number { (title) } }
-    };
-    let rows = html! {
-        @for run in runs {
-            tr {
-                th scope="row" { (link(links.run(&run.run_id), run_name(&run.run_id))) }
-                td { (verdict(run.success, run.open, run.completed)) }
-                td { (minute(from_millis(run.time))) }
-                @for value in [&run.service, &run.version, &run.task_id] { td { (name(value.as_deref())) } }
-                @for number in [run.calls, run.failures, run.invalid_calls, run.unrecovered] {
-                    td.number.faint[number == 0] { (count(number)) }
-                }
-                td.number { (run.duration_ms.map_or_else(nothing, |millis| html! { (duration(millis)) })) }
-            }
-        }
-    };
-    parts::table("Runs", head, rows)
+    let number = |number: u64| html! { span.faint[number == 0] { (count(number)) } };
+    Table::new("Runs", runs)
+        .column(Kind::Word, "Run", |run| link(links.run(&run.run_id, run.team.as_deref()), run_name(&run.run_id)))
+        .column(Kind::Word, "Result", |run| result(run.success, run.open, &run.ending, run.completed))
+        .column(Kind::Word, "Started", |run| minute(from_millis(run.time)))
+        .column(Kind::Word, "Team", |run| name(run.team.as_deref()))
+        .column(Kind::Word, "Service", |run| name(run.service.as_deref()))
+        .column(Kind::Word, "Version", |run| name(run.version.as_deref()))
+        .column(Kind::Word, "Task", |run| name(run.task_id.as_deref()))
+        .column(Kind::Number, "Calls", |run| number(run.calls))
+        .column(Kind::Number, "Failed", |run| number(run.failures))
+        .column(Kind::Number, "Invalid", |run| number(run.invalid_calls))
+        .column(Kind::Number, "Unrecovered", |run| number(run.unrecovered))
+        .column(Kind::Number, "Took", |run| run.duration_ms.map(duration).unwrap_or_default())
+        .render()
 }
 
-pub fn verdict(success: Option<bool>, open: bool, completed: Option<bool>) -> Markup {
-    match (success, open, completed) {
-        (Some(true), ..) => badge("good", "succeeded"),
-        (Some(false), ..) => badge("bad", "failed"),
-        (None, true, _) => badge("", "still open"),
-        (None, false, Some(false)) => badge("warn", "ended in an error"),
-        (None, false, _) => badge("", "no verdict"),
+/// A run's verdict, or else how it ended.
+pub fn result(success: Option<bool>, open: bool, ending: &str, completed: Option<bool>) -> Markup {
+    match (success, ending) {
+        (Some(true), _) => badge("good", "succeeded"),
+        (Some(false), _) => badge("bad", "failed"),
+        _ if open => badge("", "still open"),
+        (None, "unknown") if completed == Some(false) => badge("warn", "ended in an error"),
+        (None, "unknown") => badge("", "no verdict"),
+        (None, "answered") => badge("", ending),
+        (None, _) => badge("warn", &words(ending)),
     }
 }

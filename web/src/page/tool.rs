@@ -1,84 +1,50 @@
 //! What the overview adds when it is about one tool.
 
+use callgauge_analyzer::definitions::{self, UsedDefinition};
+use callgauge_analyzer::metrics::percentiles::{self, Measure, Spread};
+use callgauge_analyzer::runs::{RunSummary, Trouble, Which, list};
+use callgauge_analyzer::text::{count, counted, duration, plain, plain_lines};
+use callgauge_analyzer::{Engine, Filter, Result};
+use itertools::Itertools;
 use maud::{Markup, html};
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::address::{Links, View};
-use super::parts::{badge, facts, from_rfc3339, minute, name, section};
-use super::{runs, tables};
-use crate::api::Page;
-use callgauge_analyzer::metrics::percentiles::{self, Measure, Spread};
-use callgauge_analyzer::metrics::{self, Share};
-use callgauge_analyzer::runs::{RunSummary, Trouble, Which, list};
-use callgauge_analyzer::text::{count, duration, plain, plain_lines};
-use callgauge_analyzer::{Engine, Filter, Result};
+use super::address::Links;
+use super::parts::{badge, empty, facts, from_millis, minute, onward, section};
+use super::runs;
 
-const MOST_ERRORS: usize = 20;
 const MOST_DEFINITIONS: usize = 4;
-const FAILED_RUNS: u16 = 5;
+/// How many of the versions that used a definition are named.
+const MOST_VERSIONS: usize = 3;
+const FAILED_RUNS: usize = 5;
 
 pub struct Tool {
     pub name: String,
-    errors: Vec<Share>,
     duration: Option<Spread>,
     size: Option<Spread>,
-    definitions: Vec<Definition>,
+    definitions: Vec<UsedDefinition>,
     failed_runs: Vec<RunSummary>,
-}
-
-#[derive(Deserialize)]
-struct Definition {
-    service: Option<String>,
-    description: Option<String>,
-    input_schema: Option<String>,
-    tier: Option<String>,
-    first_seen: Option<String>,
 }
 
 impl Tool {
     /// `None` unless the filter names one tool.
     pub async fn read(engine: &Engine, filter: &Filter) -> Result<Option<Self>> {
-        let name = filter.tool.first().filter(|_| filter.names_one_tool());
-        let Some(name) = name else { return Ok(None) };
-        let definitions = format!(
-            "SELECT service, description, input_schema, tier, first_seen FROM tools WHERE {}
-             ORDER BY first_seen DESC NULLS LAST LIMIT {MOST_DEFINITIONS}",
-            filter.on_table("tools")
-        );
+        let Some(name) = filter.tools().exactly_one().ok().map(str::to_owned) else { return Ok(None) };
         let failed = Which { with: Some(Trouble::Failure), ..Which::default() };
-        let page = Page { limit: FAILED_RUNS.try_into().ok(), offset: None };
-        let (mut errors, duration, size, definitions, (failed_runs, _)) = tokio::try_join!(
-            metrics::failures(engine, filter, &["error_class", "error_template"]),
+        let (duration, size, definitions, failed) = tokio::try_join!(
             percentiles::overall(engine, filter, Measure::DurationMs),
             percentiles::overall(engine, filter, Measure::ResultBytes),
-            engine.rows::<Definition>(&definitions),
-            list(engine, filter, &failed, page.rows(), None),
+            definitions::used(engine, filter),
+            list(engine, filter, &failed, 0..FAILED_RUNS, None),
         )?;
-        errors.truncate(MOST_ERRORS);
-        Ok(Some(Self { name: name.clone(), errors, duration, size, definitions, failed_runs }))
-    }
-
-    pub fn errors(&self) -> Markup {
-        if self.errors.is_empty() {
-            return html! {};
-        }
-        let keys = |share: &Share| {
-            html! {
-                th scope="row" { (tables::term(share, "error_class")) }
-                td.text { (name(share.key("error_template"))) }
-            }
-        };
-        let aside = html! { "The commonest, with their values taken out." };
-        section("Errors", aside, tables::shares("Errors", &["Class", "Message"], &self.errors, keys))
+        Ok(Some(Self { name, duration, size, definitions, failed_runs: failed.runs }))
     }
 
     pub fn details(&self, links: &Links) -> Markup {
         let bytes = |size: f64| format!("{} B", count(size as u64));
         html! {
             @if !self.failed_runs.is_empty() {
-                @let all = links.to(View::Runs, &[("with", Some("failure"))]);
-                @let aside = html! { @if let Some(all) = all { a.onward href=(all) { "All of them" } } };
+                @let aside = onward(links.runs_with("failure"), "All of them");
                 (section("Newest runs in which it failed", aside, runs::table(&self.failed_runs, links)))
             }
             @if self.duration.is_some() || self.size.is_some() {
@@ -89,12 +55,21 @@ impl Tool {
                     }
                 }))
             }
-            @if !self.definitions.is_empty() {
-                (section("Definition", html! { "As the model was given it, the newest first." }, html! {
-                    div.pair { @for one in &self.definitions { (definition(one)) } }
-                }))
-            }
+            (self.definitions())
         }
+    }
+
+    fn definitions(&self) -> Markup {
+        if self.definitions.is_empty() {
+            return section("Definition", html! {}, empty("No definition is known for these calls."));
+        }
+        let aside = html! {
+            "What these calls were made under, the last used first."
+            @if self.definitions.len() > MOST_DEFINITIONS { " There are " (self.definitions.len()) " in all." }
+        };
+        let body =
+            html! { div.pair { @for one in self.definitions.iter().take(MOST_DEFINITIONS) { (definition(one)) } } };
+        section("Definition", aside, body)
     }
 }
 
@@ -105,14 +80,20 @@ fn spread(title: &str, spread: &Option<Spread>, show: fn(f64) -> String) -> Mark
     html! { div.card.padded { h3 { (title) } (facts(figures)) } }
 }
 
-fn definition(Definition { service, description, input_schema, tier, first_seen }: &Definition) -> Markup {
-    let first_seen = first_seen.as_deref().and_then(from_rfc3339);
+fn definition(UsedDefinition { description, input_schema, tier, uses, .. }: &UsedDefinition) -> Markup {
     let schema = input_schema.as_deref().and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let users = uses.iter().map(|used| {
+        let version = used.version.as_ref().map(|version| format!("version {version}"));
+        used.service.iter().chain(&version).join(" ")
+    });
+    let users = users.filter(|user| !user.is_empty()).collect_vec();
     html! {
         div.card.padded {
             h3 {
-                @if let Some(time) = first_seen { "Since " (minute(time)) } @else { "Supplied" }
-                @if let Some(service) = service { " in " (plain(service)) }
+                (counted(uses.iter().map(|used| used.calls).sum(), "call"))
+                @if !users.is_empty() { " in " (plain(&users.iter().take(MOST_VERSIONS).join(", "))) }
+                @if users.len() > MOST_VERSIONS { " and " (users.len() - MOST_VERSIONS) " more" }
+                @if let Some(last) = uses.first() { ", last on " (minute(from_millis(last.last))) }
                 @if let Some(tier) = tier { " " (badge("", tier)) }
             }
             @if let Some(description) = description { p { (plain_lines(description)) } }
