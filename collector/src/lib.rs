@@ -8,6 +8,7 @@ pub mod failure;
 pub mod files;
 pub mod judge;
 pub mod labels;
+mod memo;
 pub mod observation;
 pub mod otlp;
 pub mod privacy;

@@ -2,7 +2,7 @@
 
 use callgauge_model::{BodyState, Decision, FaultKind, Role};
 
-use crate::value::Value;
+use crate::value::{Entries, Value};
 
 #[derive(Debug, Default)]
 pub struct Observation<'a> {
@@ -49,13 +49,13 @@ pub struct Observation<'a> {
     pub policy: Option<Policy<'a>>,
     pub evaluations: Vec<Evaluation<'a>>,
     /// The attributes that no dialect reads, known bodies aside.
-    pub attributes: Vec<(&'a str, Value<'a>)>,
+    pub attributes: Entries<'a>,
     /// The record looks like agent telemetry, and could not be understood.
     pub unreadable: bool,
 }
 
 /// Whatever a record says about its own failure.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct ErrorSignals<'a> {
     /// The status, or a flag of the dialect's, says that it failed.
     pub flagged: bool,
@@ -152,8 +152,9 @@ pub struct Reply<'a> {
 #[derive(Debug, Default)]
 pub struct Context<'a> {
     /// What the system and the user said.
-    pub prompts: Vec<Value<'a>>,
-    pub results: Vec<Value<'a>>,
+    pub prompts: &'a [Value<'a>],
+    /// What tools returned, the newest first.
+    pub results: &'a [Value<'a>],
 }
 
 #[derive(Clone, Copy, Debug, Default)]

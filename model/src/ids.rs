@@ -20,6 +20,7 @@ macro_rules! hex_id {
 
         impl $name {
             /// Reads an id. It gives `None` for a wrong length, or for all zeros, which OTLP calls invalid.
+            #[inline]
             pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
                 bytes.try_into().ok().filter(|id| *id != [0; $bytes]).map(Self)
             }

@@ -23,6 +23,7 @@ pub trait Screened {
 pub struct Redacted(CompactString);
 
 impl Redacted {
+    #[inline]
     pub const fn literal(text: &'static str) -> Self {
         Self(CompactString::const_new(text))
     }
@@ -31,6 +32,7 @@ impl Redacted {
         Self(text.text().into())
     }
 
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -51,12 +53,14 @@ impl From<crate::TraceId> for Redacted {
 impl Deref for Redacted {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
         &self.0
     }
 }
 
 impl Borrow<str> for Redacted {
+    #[inline]
     fn borrow(&self) -> &str {
         &self.0
     }

@@ -23,7 +23,8 @@ pub fn shorter(name: &str) -> impl Iterator<Item = &str> {
     let ends_prefix = move |prefix: &str| {
         prefix.ends_with(['.', '/', ':']) || prefix.ends_with("__") || (is_mcp && prefix.ends_with('_'))
     };
-    let rests = bare.char_indices().filter(move |&(at, _)| ends_prefix(&bare[..at])).map(move |(at, _)| &bare[at..]);
+    let marks = bare.bytes().zip(1..bare.len()).filter(|(byte, _)| matches!(byte, b'.' | b'/' | b':' | b'_'));
+    let rests = marks.filter(move |&(_, end)| ends_prefix(&bare[..end])).map(move |(_, end)| &bare[end..]);
     (bare.len() < name.len()).then_some(bare).into_iter().chain(rests).take(MOST)
 }
 

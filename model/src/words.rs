@@ -22,6 +22,7 @@ pub fn split(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether a word ends between `last` and `next`. The text `after` them tells `HTTPStatus` from `IDs`.
+#[inline]
 fn ends_word(last: char, next: char, after: &str) -> bool {
     let follows_acronym = || after.strip_prefix('s').unwrap_or(after).starts_with(char::is_lowercase);
     !next.is_alphanumeric()
@@ -30,6 +31,7 @@ fn ends_word(last: char, next: char, after: &str) -> bool {
 }
 
 /// Whether `word` is in `list`, in any ASCII case.
+#[inline]
 pub fn is_one_of(word: &str, list: &[&str]) -> bool {
     list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
 }

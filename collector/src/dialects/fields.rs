@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use bumpalo::Bump;
-use bumpalo::collections::CollectIn;
+use bumpalo::collections::{CollectIn, Vec as ArenaVec};
 use callgauge_model::Role;
 use strum::EnumCount;
 
@@ -79,6 +79,9 @@ pub enum Field {
     Cost,
 }
 
+/// About how many attributes of a record no dialect reads.
+const USUAL_UNREAD: usize = 4;
+
 pub struct Fields<'a> {
     pub record: Record<'a>,
     pub resource: Entries<'a>,
@@ -88,6 +91,8 @@ pub struct Fields<'a> {
     pub role: Option<Role>,
     /// The observation so far. A dialect writes into it whatever no field can hold.
     pub observation: Observation<'a>,
+    /// The attributes that no dialect has read so far.
+    pub unread: ArenaVec<'a, (&'a str, Value<'a>)>,
     /// Whether the recorded arguments lose something, so that they cannot be checked against a schema.
     pub arguments_lossy: bool,
     /// Whether the record says only that a call may run or not, and not that it ran.
@@ -104,6 +109,7 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    #[inline]
     pub fn new(scope: &Scope<'a>, record: &Record<'a>, arena: &'a Bump) -> Self {
         Self {
             record: *record,
@@ -112,6 +118,7 @@ impl<'a> Fields<'a> {
             arena,
             role: None,
             observation: Observation { name: record.name, ..Observation::default() },
+            unread: ArenaVec::with_capacity_in(record.attributes.len().min(USUAL_UNREAD), arena),
             arguments_lossy: false,
             decision_only: false,
             named_by_parent: false,
@@ -130,20 +137,24 @@ impl<'a> Fields<'a> {
 
     /// Splits a name such as `codex.tool_result`. A fork of a coding agent changes the product, and keeps the event.
     pub fn product_and_event(&self) -> (&'a str, &'a str) {
-        self.name().split_once('.').unwrap_or(("", self.name()))
+        // Names are short, and `split_once` takes longer to start than this takes to end.
+        let dot = self.name().bytes().position(|byte| byte == b'.');
+        dot.map_or(("", self.name()), |dot| (&self.name()[..dot], &self.name()[dot + 1..]))
     }
 
     pub fn service(&self) -> &'a str {
         Value::Map(self.resource).get("service.name").text().unwrap_or_default()
     }
 
+    #[inline]
     pub fn attribute(&self, key: &str) -> Value<'a> {
         Value::Map(self.record.attributes).get(key)
     }
 
     /// The field as a name or an id, which some SDKs send as a number.
+    #[inline]
     pub fn text(&self, field: Field) -> Option<&'a str> {
-        as_name(self[field], self.arena)
+        if self[field].is_absent() { None } else { as_name(self[field], self.arena) }
     }
 
     pub fn json(&self, field: Field) -> Value<'a> {
@@ -172,15 +183,16 @@ impl<'a> Fields<'a> {
         }
     }
 
+    #[inline]
     pub fn offer(&mut self, field: Field, rank: u16, key: &'a str, value: Value<'a>) {
         let wins = rank <= self.ranks[field as usize];
         if field == Field::User {
             // The user id that is not chosen stays an attribute, since a person may be forgotten by any of their ids.
             let loser = if wins { (std::mem::replace(&mut self.user_key, key), self[field]) } else { (key, value) };
-            self.observation.attributes.extend(loser.1.is_set().then_some(loser));
+            self.unread.extend(loser.1.is_set().then_some(loser));
         }
         if field == Field::Marker {
-            self.observation.attributes.push((key, value));
+            self.unread.push((key, value));
         } else if wins {
             (self[field], self.ranks[field as usize]) = (value, rank);
         }
@@ -192,7 +204,7 @@ impl<'a> Fields<'a> {
             let value = self.attribute(key);
             if value.is_set() {
                 self[field] = value;
-                self.observation.attributes.retain(|(other, _)| *other != key);
+                self.unread.retain(|(other, _)| *other != key);
             }
         }
     }
@@ -250,8 +262,8 @@ pub fn unflatten<'a>(entries: &mut [(&'a str, Value<'a>)], arena: &'a Bump, dept
         (name, unflatten(group, arena, depth + 1))
     });
     if is_list {
-        Value::List(members.map(|(_, item)| item).collect_in::<bumpalo::collections::Vec<_>>(arena).into_bump_slice())
+        Value::List(members.map(|(_, item)| item).collect_in::<ArenaVec<_>>(arena).into_bump_slice())
     } else {
-        Value::Map(members.collect_in::<bumpalo::collections::Vec<_>>(arena).into_bump_slice())
+        Value::Map(members.collect_in::<ArenaVec<_>>(arena).into_bump_slice())
     }
 }

@@ -1,45 +1,47 @@
 //! Turns a record's fields into an observation, the same way for every dialect.
 
+use bumpalo::collections::Vec as ArenaVec;
 use callgauge_model::{Role, Status};
 
 use super::fields::{Field, Fields};
 use super::messages::Histories;
 use super::plumbing::{self, BadCall};
 use super::{model_turn, shell};
-use crate::observation::{ErrorSignals, Execution, Observation};
+use crate::observation::{ErrorSignals, Execution};
 use crate::value::Value;
 
-pub fn observation<'a>(mut fields: Fields<'a>, histories: &mut Histories<'a>) -> Observation<'a> {
+/// Completes the observation that `fields` hold.
+pub fn observe<'a>(fields: &mut Fields<'a>, histories: &mut Histories<'a>) {
     let role = fields.role.unwrap_or_default();
     fields.observation.role = role;
     match role {
-        Role::Tool => read_execution(&mut fields),
-        Role::Model => model_turn::read(&mut fields, histories),
-        Role::Agent => model_turn::read_loop(&mut fields),
+        Role::Tool => read_execution(fields),
+        Role::Model => model_turn::read(fields, histories),
+        Role::Agent => model_turn::read_loop(fields),
         _ => {}
     }
     if fields.observation.model.is_none() && fields[Field::InputTokens].is_set() {
-        fields.observation.model = Some(model_turn::facts(&fields));
+        fields.observation.model = Some(model_turn::facts(fields));
     }
-    Observation {
-        run_id: fields.text(Field::RunId),
-        session: fields.text(Field::Session),
-        conversation: fields.text(Field::Conversation).or(fields.text(Field::Session).filter(|_| is_agents(role))),
-        task_id: fields.text(Field::TaskId),
-        agent: fields.text(Field::Agent),
-        agent_id: fields.text(Field::AgentId),
-        node: fields.text(Field::Node),
-        user: fields.text(Field::User),
-        success: fields[Field::RunSuccess].flag().or(fields[Field::RunSuccess].number().map(|score| score >= 1.0)),
-        fault_injected: fields.text(Field::FaultKind).is_some()
-            || (fields[Field::FaultInjected].is_set() && fields[Field::FaultInjected].flag() != Some(false)),
-        fault_kind: fields.text(Field::FaultKind).and_then(|kind| kind.parse().ok()),
-        fault_tool_ran: fields[Field::FaultToolRan].flag() == Some(true),
-        duration_ms: fields[Field::DurationMs].number(),
-        error: error_signals(&fields),
-        offered: fields[Field::Offered],
-        ..fields.observation
-    }
+    let (session, fault) = (fields.text(Field::Session), fields.text(Field::FaultKind));
+    let (success, injected) = (fields[Field::RunSuccess], fields[Field::FaultInjected]);
+    fields.observation.run_id = fields.text(Field::RunId);
+    fields.observation.session = session;
+    fields.observation.conversation = fields.text(Field::Conversation).or(session.filter(|_| is_agents(role)));
+    fields.observation.task_id = fields.text(Field::TaskId);
+    fields.observation.agent = fields.text(Field::Agent);
+    fields.observation.agent_id = fields.text(Field::AgentId);
+    fields.observation.node = fields.text(Field::Node);
+    fields.observation.user = fields.text(Field::User);
+    fields.observation.success = success.flag().or(success.number().map(|score| score >= 1.0));
+    fields.observation.fault_injected = fault.is_some() || (injected.is_set() && injected.flag() != Some(false));
+    fields.observation.fault_kind = fault.and_then(|kind| kind.parse().ok());
+    fields.observation.fault_tool_ran = fields[Field::FaultToolRan].flag() == Some(true);
+    fields.observation.duration_ms = fields[Field::DurationMs].number();
+    fields.observation.error = error_signals(fields);
+    fields.observation.offered = fields[Field::Offered];
+    let unread = std::mem::replace(&mut fields.unread, ArenaVec::new_in(fields.arena));
+    fields.observation.attributes = unread.into_bump_slice();
 }
 
 fn is_agents(role: Role) -> bool {

@@ -117,7 +117,8 @@ impl Dialects {
     ) -> Observation<'a> {
         let mut fields = Fields::new(scope, record, arena);
         self.read(&mut fields);
-        interpret::observation(fields, histories)
+        interpret::observe(&mut fields, histories);
+        fields.observation
     }
 
     /// Finds the same definitions as [`Self::observe`], but reads a model's messages only where they may hold those.
@@ -129,7 +130,8 @@ impl Dialects {
                 fields[field] = Value::Absent;
             }
         }
-        interpret::observation(fields, &mut Histories::default())
+        interpret::observe(&mut fields, &mut Histories::default());
+        fields.observation
     }
 
     fn read(&self, fields: &mut Fields<'_>) {
@@ -155,6 +157,12 @@ impl Dialects {
         policy::read(fields);
     }
 
+    fn prefix_of(&self, key: &str) -> Option<&(&'static str, Meaning)> {
+        // Most prefixes are ruled out by where their dot stands.
+        let has_dot_at = |length: usize| key.as_bytes().get(length - 1) == Some(&b'.');
+        self.prefixes.iter().find(|(prefix, _)| has_dot_at(prefix.len()) && key.starts_with(prefix))
+    }
+
     /// Sorts the attributes into fields, and returns the dialects that own any of them.
     fn fill(&self, fields: &mut Fields<'_>) -> u32 {
         let mut in_use = 0;
@@ -163,7 +171,7 @@ impl Dialects {
             if let Some(meaning) = self.exact.get(key) {
                 in_use |= meaning.dialect;
                 fields.offer(meaning.field, meaning.rank, key, value);
-            } else if let Some((prefix, meaning)) = self.prefixes.iter().find(|(prefix, _)| key.starts_with(prefix)) {
+            } else if let Some((prefix, meaning)) = self.prefix_of(key) {
                 in_use |= meaning.dialect;
                 match gathered.iter_mut().find(|(known, _)| known.rank == meaning.rank) {
                     _ if matches!(meaning.field, Field::Body | Field::Marker) => {
@@ -173,7 +181,7 @@ impl Dialects {
                     None => gathered.push((*meaning, vec![(&key[prefix.len()..], value)])),
                 }
             } else {
-                fields.observation.attributes.push((key, value));
+                fields.unread.push((key, value));
             }
         }
         for (meaning, mut entries) in gathered {

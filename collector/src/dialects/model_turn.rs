@@ -62,7 +62,7 @@ pub fn read<'a>(fields: &mut Fields<'a>, histories: &mut Histories<'a>) {
     let (mut input, is_whole) = fullest_input(fields, histories);
     (turn.input, turn.system_prompt) = (input.state, turn.system_prompt.or(input.system_prompt));
     if is_whole && fields[Field::PartialInput].is_absent() && input.has_messages() && !output.requests.is_empty() {
-        fields.observation.context.insert(input.context()).prompts.push(turn.system_prompt);
+        fields.observation.context = Some(input.context(turn.system_prompt, fields.arena));
     }
     if fields.record.source == Source::Span && fields.record.parent_span_id.is_empty() {
         fields.observation.first_call_id = input.first_call_id(fields.arena);
@@ -80,7 +80,8 @@ pub fn read<'a>(fields: &mut Fields<'a>, histories: &mut Histories<'a>) {
     }
     fields.default_to(Field::Offered, input.tools);
     fields.observation.requests = output.requests;
-    fields.observation.replies.append(&mut input.replies);
+    input.replies.splice(..0, fields.observation.replies.drain(..));
+    fields.observation.replies = input.replies;
     fields.observation.unreadable |= [turn.input, turn.output].contains(&BodyState::Unparsable);
     fields.observation.model = Some(turn);
 }
@@ -113,7 +114,8 @@ fn fullest_output<'a>(fields: &mut Fields<'a>) -> Output<'a> {
 /// request is whole.
 fn fullest_input<'a>(fields: &Fields<'a>, histories: &mut Histories<'a>) -> (Input<'a>, bool) {
     let (listed, raw) = (fields[Field::InputMessages], fields[Field::Input]);
-    let mut read = |body: Value<'a>| Input::read(body, histories.split(fields.record.trace_id, body), fields.arena);
+    let (trace_id, arena) = (fields.record.trace_id, fields.arena);
+    let mut read = |body: Value<'a>| Input::read(body, histories.split(trace_id, body, arena), arena);
     let input = read(listed.or(raw));
     let is_whole = fields.record.dropped == 0;
     if (!is_whole || input.state == BodyState::Cut)

@@ -97,7 +97,7 @@ fn definition<'a>(tool: Value<'a>, arena: &'a Bump) -> Value<'a> {
 fn read_evaluations(fields: &mut Fields<'_>) {
     for (list, item) in [("evaluations.", "evaluation"), ("annotations.", "annotation")] {
         let within = |key: &'_ str| key.trim_start_matches("trace.").trim_start_matches("session.").starts_with(list);
-        let found = fields.observation.attributes.extract_if(.., |(key, _)| within(key));
+        let found = fields.unread.drain_filter(|(key, _)| within(key));
         let mut entries: Vec<_> = found.filter_map(|(key, value)| Some((key.split_once(list)?.1, value))).collect();
         for evaluation in unflatten(&mut entries, fields.arena, 0).items().iter().map(|entry| entry.get(item)) {
             fields.observation.evaluations.extend(evaluation.get("name").text().map(|name| Evaluation {

@@ -48,10 +48,11 @@ const RAW_KEYS: [&str; 6] = ["raw", "_raw", "raw_arguments", "_raw_arguments", "
 
 /// The text that the model wrote, where an instrumentation has wrapped it. Other arguments come back as they are.
 pub fn unwrap_raw<'a>(arguments: Value<'a>, arena: &'a Bump) -> Value<'a> {
-    let first_key = |text: &'a str| text.strip_prefix("{\"")?.split_once('"').map(|(key, _)| key);
     let is_raw = |key: &str| RAW_KEYS.contains(&key);
-    let map =
-        if arguments.text().and_then(first_key).is_some_and(is_raw) { arguments.parsed(arena) } else { arguments };
+    let starts_raw =
+        |rest: &str| RAW_KEYS.iter().any(|key| rest.strip_prefix(key).is_some_and(|it| it.starts_with('"')));
+    let is_wrapped = arguments.text().and_then(|text| text.strip_prefix("{\"")).is_some_and(starts_raw);
+    let map = if is_wrapped { arguments.parsed(arena) } else { arguments };
     let &[(key, inner)] = map.entries() else { return arguments };
     let Some(text) = inner.get("raw").or(inner).text().filter(|_| is_raw(key)) else { return arguments };
     // A tool may have a parameter that is called `raw`.

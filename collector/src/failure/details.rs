@@ -5,8 +5,9 @@ use callgauge_model::{Basis, ErrorClass};
 use itertools::Itertools;
 
 use super::keys::{Field, holds_something, is_issue};
+use super::memos::{Memos, Said};
 use super::text::{LazyRegex, head, plainly_typed, spell_out, tail};
-use super::wording::{self, Cause};
+use super::wording::Cause;
 use super::{codes, prose};
 use crate::observation::ErrorSignals;
 use crate::value::{Value, parse_json_prefix, parse_literal};
@@ -29,11 +30,6 @@ static ECHO: LazyRegex = LazyRegex::any(&[
     r"  with (?:kwargs|arguments) \{[^\n]*\}(?: with error|:)|\b(?-i:Value|Text): [{\[][^\n]*",
     r"\b(?:provided arguments|call log|failed validating [^\n]*):(?s:.*)|\n#+ (?:ran playwright|page state)(?s:.*)",
     r"\n\[sql: (?s:.*)|^line \d+: [^\n]*|^ +at [^\n]*:\d+[^\n]*|\x1b\[[\d;]*m",
-]);
-
-static PAUSE: LazyRegex = LazyRegex::any(&[
-    r"\A[(\[]*(?-i:Interrupt\(|Command\((?:graph|goto|update)=)",
-    r"\b(?:tool|call|action) (?:requires|is awaiting|is waiting for) (?:\w+ )?(?:approval|confirmation)\b",
 ]);
 
 /// The lines of a program's output that may say why it failed.
@@ -61,12 +57,14 @@ enum Author {
     Script,
 }
 
-#[derive(Debug, Default)]
-pub struct Details<'a> {
+pub struct Details<'m, 'a> {
+    memos: &'m Memos,
     /// Exception types and error codes, the outermost first.
     pub names: Vec<&'a str>,
     /// The message, without echoes and stack frames.
     pub text: &'a str,
+    /// What `text` says.
+    pub said: Said,
     /// What a validator found, where it is given as data.
     pub issues: Vec<Value<'a>>,
     pub retryable: Option<bool>,
@@ -78,9 +76,28 @@ pub struct Details<'a> {
     sentences: Vec<&'a str>,
 }
 
-impl<'a> Details<'a> {
-    pub fn of_result(result: Value<'a>, denied: bool, arena: &'a Bump) -> Self {
-        let mut details = Self { denied, ..Self::default() };
+impl<'m, 'a> Details<'m, 'a> {
+    fn new(memos: &'m Memos) -> Self {
+        let (names, text, said, issues, retryable, retry_after_ms) = Default::default();
+        let (has_hint, exit_code, author, denied, sentences) = Default::default();
+        Self {
+            memos,
+            names,
+            text,
+            said,
+            issues,
+            retryable,
+            retry_after_ms,
+            has_hint,
+            exit_code,
+            author,
+            denied,
+            sentences,
+        }
+    }
+
+    pub fn of_result(result: Value<'a>, denied: bool, memos: &'m Memos, arena: &'a Bump) -> Self {
+        let mut details = Self { denied, ..Self::new(memos) };
         match result {
             Value::Text(text) => details.add_message(text, 0, arena),
             _ => details.add_value(result, 0, arena),
@@ -88,8 +105,8 @@ impl<'a> Details<'a> {
         details.finish(arena)
     }
 
-    pub fn of_signals(signals: &ErrorSignals<'a>, arena: &'a Bump) -> Self {
-        let mut details = Self::default();
+    pub fn of_signals(signals: &ErrorSignals<'a>, memos: &'m Memos, arena: &'a Bump) -> Self {
+        let mut details = Self::new(memos);
         details.names.extend([signals.exception_type, signals.error_type, signals.code].into_iter().flatten());
         // A status message mostly repeats the exception, or its type.
         let exception = signals.exception_message.filter(|message| !message.trim().is_empty());
@@ -117,7 +134,10 @@ impl<'a> Details<'a> {
             [only] => only,
             _ => arena.alloc_str(&self.sentences.iter().unique().take(MAX_PARTS).join("\n")),
         };
-        self.names.extend(codes::in_text(self.text));
+        self.said = self.memos.said(self.text);
+        if self.said.has_codes {
+            self.names.extend(codes::in_text(self.text));
+        }
         self.names = self.names.iter().copied().filter(|name| !name.is_empty()).unique().take(MAX_PARTS).collect();
         self
     }
@@ -176,7 +196,7 @@ impl<'a> Details<'a> {
             return;
         }
         match value {
-            Value::Text(text) if is_name(text) && (text.contains('_') || codes::cause(text).is_some()) => {
+            Value::Text(text) if is_name(text) && (text.contains('_') || self.memos.cause(text).is_some()) => {
                 self.names.push(text);
             }
             Value::Text(text) if !text.trim().is_empty() => self.add_message(text, depth, arena),
@@ -265,13 +285,13 @@ impl<'a> Details<'a> {
     /// cause itself.
     fn best_name(&self, is_code: bool) -> Option<&'a str> {
         let names = self.names.iter().copied().filter(|name| codes::is_code(name) == is_code);
-        names.min_by_key(|name| codes::cause(name).is_none())
+        names.min_by_key(|name| self.memos.cause(name).is_none())
     }
 
     pub fn is_pause(&self) -> bool {
         let label = self.text.split_once([':', '(']).map(|(label, _)| label).filter(|label| !label.contains(' '));
         // Only the top of a chain of exceptions can be a pause. One further down was interrupted by a failure.
-        self.names.iter().copied().take(2).chain(label).any(codes::is_pause) || PAUSE.is_in(self.text)
+        self.names.iter().copied().take(2).chain(label).any(|name| self.memos.is_pause(name)) || self.said.is_pause
     }
 
     /// The class, what decided it, and the name of the rule.
@@ -292,7 +312,7 @@ impl<'a> Details<'a> {
     /// The cause that the message's words name. A program's words about its own variables and files do not count
     /// against the call's arguments.
     fn worded_cause(&self) -> Option<Cause> {
-        wording::cause(self.text).filter(|cause| match (self.author, cause.class) {
+        self.said.cause.filter(|cause| match (self.author, cause.class) {
             (Author::Script, ErrorClass::InvalidArguments) => false,
             (Author::Script, _) if self.names.contains(&"AssertionError") => false,
             (Author::Script | Author::Output, ErrorClass::InvalidArguments | ErrorClass::BusinessRule) => {
@@ -317,7 +337,7 @@ impl<'a> Details<'a> {
             return Some(Cause::firm(ErrorClass::UnknownTool, "unknown_tool"));
         }
         let causes =
-            self.names.iter().filter_map(|name| codes::cause(name)).chain(self.exit_code.and_then(codes::of_exit));
+            self.names.iter().filter_map(|name| self.memos.cause(name)).chain(self.exit_code.and_then(codes::of_exit));
         // Of a script's exceptions, only one about its own syntax is about the call's arguments.
         let is_syntax = self.names.iter().any(|name| matches!(*name, "SyntaxError" | "IndentationError"));
         let blames_data =

@@ -46,7 +46,7 @@ static NAME_FIRST: LazyRegex = LazyRegex::any(&[
     r#"(?:^[ *-]*|[:;,.] |\b(?:parameter|argument|field|property) )['"`]?(?-i:([a-z_][\w./\[\]]*))['"`]? (?:parameter |argument |field )?((?:is (?:a )?required|is missing|must|should|cannot be empty|exceeds)[^\n;]*)"#,
 ]);
 
-pub fn named<'a>(details: &Details<'a>, class: ErrorClass, arena: &'a Bump) -> Vec<Fault<'a>> {
+pub fn named<'a>(details: &Details<'_, 'a>, class: ErrorClass, arena: &'a Bump) -> Vec<Fault<'a>> {
     let mut faults = match class {
         ErrorClass::InvalidArguments if !details.issues.is_empty() => {
             details.issues.iter().flat_map(|issue| of_issue(*issue, arena)).collect()

@@ -12,6 +12,7 @@ mod fields;
 mod guidance;
 mod instructions;
 mod keys;
+mod memos;
 mod mend;
 mod prefix;
 mod prose;
@@ -34,15 +35,17 @@ pub use reading::Extent;
 pub use user_rules::{FailureRule, RuleError};
 
 use self::details::Details;
+use self::memos::Memos;
 use self::reading::Reading;
 use self::result::Reader;
 use self::user_rules::{Outcome, UserRule, UserRules};
 use crate::observation::ErrorSignals;
 use crate::value::Value;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Detector {
     rules: UserRules,
+    memos: Memos,
 }
 
 #[derive(Debug, Default)]
@@ -84,7 +87,7 @@ pub struct Diagnosis<'a> {
 
 impl Detector {
     pub fn new(rules: &[FailureRule]) -> Result<Self, RuleError> {
-        Ok(Self { rules: UserRules::new(rules)? })
+        Ok(Self { rules: UserRules::new(rules)?, memos: Memos::default() })
     }
 
     /// Judges a tool's result, or a reply to the model. `flagged` says that its carrier marks it as an error.
@@ -101,7 +104,7 @@ impl Detector {
             ResultVerdict { payload: opened.payload, structured: opened.structured, ..Default::default() };
         let mut reading = Reader::new(tool, arena).read(&opened);
         let details = match reading {
-            Reading::Failed(part) => Some(Details::of_result(part, opened.denied, arena)),
+            Reading::Failed(part) => Some(Details::of_result(part, opened.denied, &self.memos, arena)),
             _ => None,
         };
         let as_written = opened.written.map_or(opened.payload, Value::Text);
@@ -119,7 +122,7 @@ impl Detector {
             Reading::Success(extent) => (verdict.extent, verdict.payload) = (extent, as_written),
             Reading::Paused => verdict.paused = true,
             Reading::Failed(part) => {
-                let details = details.unwrap_or_else(|| Details::of_result(part, false, arena));
+                let details = details.unwrap_or_else(|| Details::of_result(part, false, &self.memos, arena));
                 match conclude(tool, &details, rule, arena) {
                     ErrorVerdict::Paused => verdict.paused = true,
                     ErrorVerdict::Failed(diagnosis) => verdict.failure = Some(diagnosis),
@@ -131,14 +134,14 @@ impl Detector {
 
     /// Judges a record that says that it failed.
     pub fn error<'a>(&self, tool: Option<&str>, signals: &ErrorSignals<'a>, arena: &'a Bump) -> ErrorVerdict<'a> {
-        let details = Details::of_signals(signals, arena);
+        let details = Details::of_signals(signals, &self.memos, arena);
         conclude(tool, &details, self.rules.first_match(tool, Value::Absent, Value::Absent, Some(&details)), arena)
     }
 }
 
 fn conclude<'a>(
     tool: Option<&str>,
-    details: &Details<'a>,
+    details: &Details<'_, 'a>,
     rule: Option<&UserRule>,
     arena: &'a Bump,
 ) -> ErrorVerdict<'a> {
@@ -158,12 +161,9 @@ fn conclude<'a>(
         code: details.code(),
         message,
         faults: faults::named(details, class, arena),
-        retryable: rule
-            .and_then(|rule| rule.retryable)
-            .or(details.retryable)
-            .or_else(|| guidance::retryable(details.text)),
-        retry_after_ms: details.retry_after_ms.or_else(|| guidance::retry_after_ms(details.text)),
+        retryable: rule.and_then(|rule| rule.retryable).or(details.retryable).or(details.said.retryable),
+        retry_after_ms: details.retry_after_ms.or(details.said.retry_after_ms),
         names_cause: guidance::names_cause(class, message, tool),
-        names_remedy: details.has_hint || details.retry_after_ms.is_some() || guidance::names_remedy(details.text),
+        names_remedy: details.has_hint || details.retry_after_ms.is_some() || details.said.names_remedy,
     })
 }

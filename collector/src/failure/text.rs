@@ -22,7 +22,9 @@ pub fn compile(alternatives: &[impl Display]) -> Regex {
 
 /// The first two groups that took part in each match. A missing group is empty.
 pub fn groups<'t>(regex: &Regex, text: &'t str) -> impl Iterator<Item = [&'t str; 2]> {
-    regex.captures_iter(text.as_bytes()).map(move |captures| {
+    // Most texts have no match, and looking for groups allocates.
+    let matches = regex.is_match(text.as_bytes()).then(|| regex.captures_iter(text.as_bytes()));
+    matches.into_iter().flatten().map(move |captures| {
         let mut groups = captures.iter().skip(1).flatten().filter_map(|group| text.get(group.range()));
         [(); 2].map(|()| groups.next().unwrap_or_default())
     })

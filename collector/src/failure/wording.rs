@@ -1,10 +1,8 @@
 //! The cause that a failure's words name.
 
-use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 
 use callgauge_model::ErrorClass::{self, *};
-use quick_cache::sync::Cache;
 use serde::Deserialize;
 
 use super::rules::{RuleSet, TextRule};
@@ -71,15 +69,5 @@ pub fn cause(message: &str) -> Option<Cause> {
 }
 
 pub fn cause_in(words: &str) -> Option<Cause> {
-    /// Causes are cached, since a failure is recorded up to three times and tools repeat themselves. The cache holds
-    /// only hashes of messages.
-    static KNOWN: LazyLock<(RandomState, Cache<u64, Option<Cause>>)> =
-        LazyLock::new(|| (RandomState::new(), Cache::new(4096)));
-    let (hasher, known) = &*KNOWN;
-    let key = hasher.hash_one(words);
-    known.get(&key).unwrap_or_else(|| {
-        let cause = RULES.first(words).map(Cause::from);
-        known.insert(key, cause);
-        cause
-    })
+    RULES.first(words).map(Cause::from)
 }

@@ -1,17 +1,21 @@
 //! Reads and checks a call's arguments before they are dropped.
 
+use std::rc::Rc;
+
 use bumpalo::Bump;
 use callgauge_model::{Arguments, BodyState, Parameter, Rule, SchemaCheck, Violation};
 use itertools::Itertools;
 
 use super::body;
-use super::context::{Called, Judge};
+use super::context::{Called, Judge, Requested};
 use super::provenance::Reader;
 use crate::schema::{Fault, Step};
 use crate::value::{SyntaxError, Value, parse_json, parse_literal};
 
 /// The most top-level parameters that are recorded for one call.
 const MAX_PARAMETERS: usize = 64;
+/// How many of the model's calls are remembered until they are run.
+const MAX_REQUESTED: usize = 8;
 /// The most layers of JSON encoding that are taken off arguments.
 const MAX_ENCODINGS: usize = 3;
 
@@ -42,21 +46,55 @@ enum Read<'a> {
 }
 
 impl<'a> Judge<'_, 'a> {
-    pub(super) fn arguments(&mut self, raw: Value<'a>, sent: Sent, tool: &Called, reader: &mut Reader) -> Arguments {
-        let privacy = &self.collector.privacy;
-        let mut arguments = Arguments { uncatalogued: tool.uncatalogued, ..Arguments::default() };
-        let bytes = || body::size_of(&body::text_of(raw));
+    pub(super) fn arguments(
+        &mut self,
+        raw: Value<'a>,
+        sent: Sent,
+        tool: &Called<'a>,
+        reader: &mut Reader,
+    ) -> Arguments {
+        let unread = || Arguments { uncatalogued: tool.uncatalogued, ..Arguments::default() };
         let (value, exact) = match read(raw, sent, self.arena) {
-            Read::Nothing(state) => return Arguments { state, ..arguments },
+            Read::Nothing(state) => return Arguments { state, ..unread() },
             Read::Text(state, text) => {
-                let hash = Some(privacy.hash_value(Value::Text(text)));
-                return Arguments { state, hash, bytes: bytes(), ..arguments };
+                let hash = Some(self.collector.privacy.hash_value(Value::Text(text)));
+                return Arguments { state, hash, bytes: body::size_of(raw), ..unread() };
             }
             Read::Exact(value) => (value, sent != Sent::Lossy),
             Read::Approximate(value) => (value, false),
         };
-        (arguments.state, arguments.bytes) = (BodyState::Present, bytes());
+        let bytes = body::size_of(raw);
+        let is_same = |it: &Requested| {
+            it.verdict.bytes == bytes
+                && Rc::ptr_eq(&it.known, &tool.known)
+                && it.tool == tool.name
+                && is_copy(it.value, value)
+        };
+        let requested = (exact && sent == Sent::ToTool).then(|| self.requested.iter().position(is_same)).flatten();
+        let mut arguments = match requested.and_then(|at| self.requested.remove(at)) {
+            Some(requested) => requested.verdict,
+            None => self.verdict(value, bytes, exact, tool),
+        };
+        if exact && sent == Sent::ByModel {
+            self.requested.truncate(MAX_REQUESTED - 1);
+            let (known, verdict) = (tool.known.clone(), arguments.clone());
+            self.requested.push_front(Requested { tool: tool.name, known, value, verdict });
+        }
+        arguments.uncatalogued = tool.uncatalogued;
+        if reader.has_input() {
+            let key = value.entries().iter().position(|(name, _)| is_idempotency_key(name));
+            let parameters = arguments.parameters.iter_mut().zip(value.entries()).enumerate();
+            for (_, (parameter, (name, value))) in parameters.filter(|(at, _)| key != Some(*at)) {
+                parameter.provenance = reader.provenance(name, *value);
+            }
+        }
+        arguments
+    }
 
+    /// Judges arguments by themselves. Only `exact` ones are checked against a schema.
+    fn verdict(&mut self, value: Value<'a>, bytes: u32, exact: bool, tool: &Called) -> Arguments {
+        let privacy = &self.collector.privacy;
+        let mut arguments = Arguments { state: BodyState::Present, bytes, ..Arguments::default() };
         let key = value.entries().iter().position(|(name, _)| is_idempotency_key(name));
         arguments.hash = Some(match key {
             None => privacy.hash_value(value),
@@ -69,14 +107,14 @@ impl<'a> Judge<'_, 'a> {
         });
 
         let declared = tool.known.declared();
-        let parameter = |(at, &(name, value)): (usize, &(&'a str, Value<'a>))| Parameter {
+        let parameter = |&(name, value): &(&'a str, Value<'a>)| Parameter {
             name: self.names.parameter(name, declared.is_some_and(|words| words.nearly_names(name))),
             kind: value.json_type(),
             hash: privacy.hash_value(value),
             value: privacy.parameter_value(tool.name.unwrap_or_default(), name, value),
-            provenance: if key == Some(at) { Default::default() } else { reader.provenance(name, value) },
+            provenance: Default::default(),
         };
-        arguments.parameters = value.entries().iter().enumerate().take(MAX_PARAMETERS).map(parameter).collect();
+        arguments.parameters = value.entries().iter().take(MAX_PARAMETERS).map(parameter).collect();
 
         let mut schemas = tool.known.versions.iter().filter_map(|version| version.input.as_ref());
         arguments.action = schemas.find_map(|schema| schema.action(value)).map(|action| privacy.action(action));
@@ -168,7 +206,22 @@ fn read_other_text<'a>(text: &'a str, error: SyntaxError, sent: Sent, arena: &'a
     }
 }
 
+/// Whether two values were written alike. `==` would take `-0.0` for `0.0`.
+fn is_copy(one: Value, other: Value) -> bool {
+    match (one, other) {
+        (Value::Float(one), Value::Float(other)) => one.to_bits() == other.to_bits(),
+        (Value::List(one), Value::List(other)) => {
+            one.len() == other.len() && one.iter().zip(other).all(|(one, other)| is_copy(*one, *other))
+        }
+        (Value::Map(one), Value::Map(other)) => {
+            one.len() == other.len()
+                && one.iter().zip(other).all(|(one, other)| one.0 == other.0 && is_copy(one.1, other.1))
+        }
+        _ => one == other,
+    }
+}
+
 fn is_idempotency_key(name: &str) -> bool {
     let letters = || name.bytes().filter(u8::is_ascii_alphabetic).map(|byte| byte.to_ascii_lowercase());
-    name.len() >= 9 && IDEMPOTENCY_KEYS.iter().any(|key| letters().eq(key.bytes()))
+    IDEMPOTENCY_KEYS.iter().any(|key| name.len() >= key.len() && letters().eq(key.bytes()))
 }

@@ -1,6 +1,7 @@
 //! Tells a recorded body from the marks that exporters leave in its place or at its end.
 
 use std::borrow::Cow;
+use std::io;
 
 use crate::value::Value;
 
@@ -22,7 +23,7 @@ pub(super) fn says_it_was_cut(text: &str) -> bool {
     let end = &text.as_bytes()[text.len().saturating_sub(MAX_MARKER)..];
     // JSON that ends in a field called `truncated` is whole.
     let is_json = end.ends_with(b"}") || end.ends_with(b"}]") || end.ends_with(b"\"]");
-    !is_json && end.windows(9).any(|word| word.eq_ignore_ascii_case(b"truncated"))
+    !is_json && end.windows(9).any(|word| word[0] | 0x20 == b't' && word.eq_ignore_ascii_case(b"truncated"))
 }
 
 /// Whether text ends where an exporter would have ended it: in a note, an ellipsis or half a character.
@@ -42,6 +43,20 @@ pub(super) fn text_of(body: Value<'_>) -> Cow<'_, str> {
     body.text().map_or_else(|| serde_json::to_string(&body).unwrap_or_default().into(), Cow::Borrowed)
 }
 
-pub(super) fn size_of(text: &str) -> u32 {
-    text.len().try_into().unwrap_or(u32::MAX)
+/// The length of a body's [`text_of`].
+pub(super) fn size_of(body: Value) -> u32 {
+    struct Counter(usize);
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    let of_json = || serde_json::to_writer(&mut counter, &body).map_or(0, |()| counter.0);
+    body.text().map_or_else(of_json, str::len).try_into().unwrap_or(u32::MAX)
 }

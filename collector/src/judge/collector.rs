@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use callgauge_model::{Catalog, Redacted, Time};
+use callgauge_model::{Catalog, Failure, Redacted, Returned, Time};
 use callgauge_store::HashKey;
 use quick_cache::unsync::Cache;
 
@@ -13,6 +13,7 @@ use super::plausibility::{Plausibility, PlausibilityError, PlausibilityRule};
 use super::settings::{Evaluators, RunSettings};
 use crate::dialects::{Dialects, Mapping};
 use crate::failure::{Detector, FailureRule, RuleError};
+use crate::memo::Memo;
 use crate::privacy::{self, Privacy};
 use crate::schema::{SchemaCache, ToolList, ToolListFile};
 
@@ -40,6 +41,16 @@ pub enum SetupError {
     Plausibility(#[from] PlausibilityError),
 }
 
+/// Stored forms of failures. Reading one takes several times as long as the rest of its span, and many come again.
+#[derive(Default)]
+pub(super) struct KnownFailures {
+    pub results: Memo<Returned>,
+    pub errors: Memo<Option<Box<Failure>>>,
+    /// The parts of a failure that is new as a whole: the template of its message, and its type or code.
+    pub templates: Memo<Redacted>,
+    pub names: Memo<Redacted>,
+}
+
 /// Turns requests into batches. One is shared by all threads.
 pub struct Collector {
     pub(super) dialects: Dialects,
@@ -50,6 +61,7 @@ pub struct Collector {
     pub(super) evaluators: Evaluators,
     pub(super) schemas: SchemaCache,
     pub(super) memos: IdleMemos,
+    pub(super) failures: KnownFailures,
     pub(super) users: KnownUsers,
     pub(super) links: Links,
     /// The names of the tools that this process has seen run. Plain identifiers are left out, since they stay in clear
@@ -86,6 +98,7 @@ impl Collector {
             evaluators: Evaluators::default(),
             schemas: SchemaCache::default(),
             memos: IdleMemos::default(),
+            failures: KnownFailures::default(),
             users: KnownUsers::default(),
             links: Links::default(),
             executed: Mutex::new(Cache::new(MAX_EXECUTED)),

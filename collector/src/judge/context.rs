@@ -1,9 +1,10 @@
 //! The state that is shared while one request is judged.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use bumpalo::Bump;
-use callgauge_model::{Hash, Redacted, Returned};
+use callgauge_model::{Arguments, Redacted, Returned};
 use foldhash::HashMap;
 
 use super::collector::Collector;
@@ -13,6 +14,7 @@ use super::sender::Sender;
 use super::tool_lists::{KnownTool, OwnLists, ToolLists};
 use crate::observation::Observation;
 use crate::record::Record;
+use crate::value::Value;
 
 /// A record with what the first pass read from it.
 pub(super) struct Observed<'r, 'a> {
@@ -39,11 +41,25 @@ pub(super) struct Judge<'c, 'a> {
     pub names: Names<'c, 'a>,
     pub lists: ToolLists<'c>,
     pub results: ResultMemo<'a>,
+    /// The request has replies, so even short results are likely to come twice.
+    pub has_replies: bool,
+    /// The model's latest calls, whose executions usually follow with the same arguments.
+    pub requested: VecDeque<Requested<'a>>,
 }
 
 /// The verdicts on results, by their text, error flag, tool and definition. Most results come twice: on the tool's span,
-/// and as a reply in the model's next input.
-pub(super) type ResultMemo<'a> = HashMap<(&'a str, bool, Option<&'a str>, Option<Hash>), Returned>;
+/// and as a reply in the model's next input. A verdict holds on to what was known of its tool, so that the address stays
+/// that tool's.
+pub(super) type ResultMemo<'a> =
+    HashMap<(&'a str, bool, Option<&'a str>, Option<Redacted>, *const KnownTool), (Returned, Rc<KnownTool>)>;
+
+/// Arguments that a model wrote, and the verdict on them before their ids were looked for.
+pub(super) struct Requested<'a> {
+    pub tool: Option<&'a str>,
+    pub known: Rc<KnownTool>,
+    pub value: Value<'a>,
+    pub verdict: Arguments,
+}
 
 /// The tool that a call names.
 #[derive(Default)]
@@ -55,4 +71,12 @@ pub(super) struct Called<'a> {
     pub known: Rc<KnownTool>,
     /// Whether the user's catalogue should have this tool, and lacks it.
     pub uncatalogued: bool,
+}
+
+impl Called<'_> {
+    /// All that the verdict on a failure takes from its tool.
+    pub fn traits(&self) -> impl std::hash::Hash + Copy {
+        let definition = self.known.likeliest().map(|tool| tool.definition.hash);
+        (self.name, self.kept.as_deref(), definition, self.known.versions.is_empty())
+    }
 }

@@ -28,13 +28,18 @@ pub(super) struct Mentions<'a> {
     ids: HashSet<(TraceId, &'a str)>,
     /// Those of the ids that name a run.
     run_ids: HashSet<(TraceId, &'a str)>,
+    /// The last record's ids, which the next one mostly repeats.
+    last: (TraceId, [Option<&'a str>; 4]),
 }
 
 impl<'a> Mentions<'a> {
     pub fn add(&mut self, trace: TraceId, seen: &Observation<'a>, users: &[&'a str]) {
         self.users.extend(users.iter().map(|user| (trace, *user)));
-        let ids = [seen.run_id, seen.task_id, seen.session, seen.conversation].into_iter().flatten();
-        self.ids.extend(ids.filter(|id| id.len() <= MAX_ID).map(|id| (trace, id)));
+        let ids = [seen.run_id, seen.task_id, seen.session, seen.conversation];
+        if std::mem::replace(&mut self.last, (trace, ids)) == (trace, ids) {
+            return;
+        }
+        self.ids.extend(ids.into_iter().flatten().filter(|id| id.len() <= MAX_ID).map(|id| (trace, id)));
         self.run_ids.extend(seen.run_id.filter(|id| id.len() <= MAX_ID).map(|id| (trace, id)));
     }
 }

@@ -27,6 +27,7 @@ mod users;
 use std::collections::BTreeMap;
 
 use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
 use callgauge_model::{Source, Time, TraceId};
 use callgauge_store::{Batch, Writer};
 pub use collector::{Collector, Setup, SetupError};
@@ -35,7 +36,7 @@ pub use sender::RULES_VERSION;
 pub use settings::{Evaluators, RunSettings};
 pub use users::hides_a_user;
 
-use self::context::{Judge, Observed};
+use self::context::{Judge, Observed, ResultMemo};
 use self::identity::{EqualLogs, Identity};
 use self::ids::Mentions;
 use self::names::Names;
@@ -102,7 +103,9 @@ impl Collector {
         let (mut names, mut lists) = (Names::new(&self.privacy, &self.memos), ToolLists::new(self));
         let senders: Vec<_> = request.scopes.iter().map(|scope| Sender::of(scope, self, &mut names)).collect();
         let (mut judgement, mut histories) = (Judgement::default(), Histories::default());
-        let mut observed = Vec::with_capacity(request.scopes.iter().map(|scope| scope.records.len()).sum());
+        // This is large, and the arena has pages for it that earlier requests have touched.
+        let mut observed =
+            ArenaVec::with_capacity_in(request.scopes.iter().map(|scope| scope.records.len()).sum(), arena);
         let mut mentions = Mentions::default();
         for (scope, sender) in request.scopes.iter().zip(&senders) {
             let (resource_users, mut equal_logs) = (users_in(scope.resource, arena), EqualLogs::default());
@@ -129,7 +132,10 @@ impl Collector {
             let id = recalled.get(&at.identity.trace_id).copied();
             at.observation.run_id = id.filter(|id| names.personal_ids.contains(id));
         }
-        let mut judge = Judge { collector: self, arena, names, lists, results: Default::default() };
+        let replies: usize = observed.iter().map(|at| at.observation.replies.len()).sum();
+        let results = ResultMemo::with_capacity_and_hasher(replies.min(observed.len()), Default::default());
+        let (has_replies, requested) = (replies > 0, Default::default());
+        let mut judge = Judge { collector: self, arena, names, lists, results, has_replies, requested };
         observed.iter().for_each(|observed| judge.note_execution(observed));
         let mut lone = judge.lone_anchors(&observed);
         let evidence = observed.iter().enumerate().map(|(place, observed)| {

@@ -36,6 +36,10 @@ impl<'r, 'a> Reader<'r, 'a> {
         Self { context, searches_left: MAX_IDS }
     }
 
+    pub fn has_input(&self) -> bool {
+        self.context.is_some()
+    }
+
     pub fn provenance(&mut self, parameter: &str, value: Value) -> Provenance {
         match self.context {
             Some(context) if names_an_id(parameter) || value.text().is_some_and(is_an_email) => self.of(value, context),
@@ -67,11 +71,13 @@ impl<'r, 'a> Reader<'r, 'a> {
             return Provenance::Unknown;
         }
         self.searches_left -= 1;
-        let is_typed_as = |other: String| other != id && is_in(&context.prompts, &other);
-        if is_in(&context.prompts, id) {
-            let is_clipped = !stands_alone(id, context) && !is_in(&context.results, id) && is_altered(id, context);
+        let is_typed_as = |other: String| other != id && is_in(context.prompts, &Finder::new(&other));
+        let finder = &Finder::new(id);
+        if is_in(context.prompts, finder) {
+            let is_clipped =
+                !stands_alone(finder, context) && !is_in(context.results, finder) && is_altered(id, context);
             if is_clipped { Provenance::Altered } else { Provenance::Prompt }
-        } else if is_in(&context.results, id) {
+        } else if is_in(context.results, finder) {
             Provenance::Result
         } else if is_typed_as(id.to_ascii_lowercase()) || is_typed_as(id.to_ascii_uppercase()) {
             Provenance::Prompt
@@ -90,19 +96,19 @@ impl<'r, 'a> Reader<'r, 'a> {
             return Provenance::Unknown;
         }
         self.searches_left -= 1;
-        let is_new = !is_in(&context.prompts, name) && is_altered(name, context) && !is_in(&context.results, name);
+        let finder = &Finder::new(name);
+        let is_new = !is_in(context.prompts, finder) && is_altered(name, context) && !is_in(context.results, finder);
         if is_new { Provenance::Altered } else { Provenance::Unknown }
     }
 }
 
-fn is_in(pieces: &[Value], text: &str) -> bool {
-    let finder = Finder::new(text);
-    pieces.iter().any(|piece| holds(*piece, &finder))
+fn is_in(pieces: &[Value], text: &Finder) -> bool {
+    pieces.iter().any(|piece| holds(*piece, text))
 }
 
 /// Whether a prompt has the id other than as a part of a longer one.
-fn stands_alone(id: &str, context: &Context) -> bool {
-    let (finder, mut texts) = (Finder::new(id), Vec::new());
+fn stands_alone(finder: &Finder, context: &Context) -> bool {
+    let (id, mut texts) = (finder.needle(), Vec::new());
     context.prompts.iter().for_each(|prompt| gather_texts(*prompt, &mut texts));
     texts.iter().map(|text| text.as_bytes()).any(|text| {
         let goes_on = |at: usize| {
@@ -128,7 +134,7 @@ fn missing_from(context: &Context) -> Provenance {
 /// Whether the user wrote something that differs from `value` by a slip, and nothing that differs only in its case.
 fn is_altered(value: &str, context: &Context) -> bool {
     fn words(text: &str) -> impl Iterator<Item = &str> {
-        let words = text.split(|letter: char| letter.is_whitespace() || "\",".contains(letter));
+        let words = text.split(|letter: char| letter.is_whitespace() || matches!(letter, '"' | ','));
         words.map(|word| word.trim_matches(|letter: char| !letter.is_alphanumeric())).filter(|word| !word.is_empty())
     }
     let (sent, length) = (words(value).join(" ").to_lowercase(), words(value).count());
@@ -147,10 +153,12 @@ fn is_altered(value: &str, context: &Context) -> bool {
     let written = texts.flat_map(words).collect_vec();
     let could_be =
         |words: &&[&str]| (words.iter().map(|word| word.len() + 1).sum::<usize>() - 1).abs_diff(sent.len()) <= slips;
-    let distances = written
-        .windows(length)
-        .filter(could_be)
-        .map(|words| strsim::osa_distance(&words.join(" ").to_lowercase(), &sent));
+    // One slip changes which letters a text has by two at most, which is far quicker to see than the distance.
+    let letters = |text: &str| text.chars().fold(0_u128, |letters, letter| letters | 1 << (letter as u32 % 128));
+    let sent_letters = letters(&sent);
+    let candidates = written.windows(length).filter(could_be).map(|words| words.join(" ").to_lowercase());
+    let alike = candidates.filter(|text| (letters(text) ^ sent_letters).count_ones() as usize <= 2 * slips);
+    let distances = alike.map(|text| strsim::osa_distance(&text, &sent));
     distances.min().is_some_and(|distance| (1..=slips).contains(&distance))
 }
 
@@ -173,8 +181,10 @@ fn has_an_ids_shape(text: &str) -> bool {
 }
 
 fn is_an_email(text: &str) -> bool {
-    let is_plain =
-        |part: &str| !part.is_empty() && part.chars().all(|letter| letter.is_alphanumeric() || "._+-".contains(letter));
+    let is_plain = |part: &str| {
+        !part.is_empty()
+            && part.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '.' | '_' | '+' | '-'))
+    };
     let parts = ID_LENGTHS.contains(&text.len()).then(|| text.split_once('@')).flatten();
     parts.is_some_and(|(user, host)| {
         is_plain(user)

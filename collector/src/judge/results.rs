@@ -1,6 +1,8 @@
 //! Judges a result or an error before it is dropped.
 
-use callgauge_model::{BodyState, Failure, Returned, Rule, StopReason, Violation};
+use std::rc::Rc;
+
+use callgauge_model::{BodyState, Failure, Redacted, Returned, Rule, StopReason, Violation};
 use itertools::Itertools;
 
 use super::context::{Called, Judge};
@@ -10,8 +12,11 @@ use crate::observation::ErrorSignals;
 use crate::privacy::credentials_in;
 use crate::value::Value;
 
-/// The shortest successful result that is remembered, in bytes. A shorter one is quicker to judge again.
+/// The shortest result that is remembered within a request that has no replies, in bytes. A shorter one is quicker to
+/// judge again.
 const WORTH_REMEMBERING: usize = 384;
+/// The longest text that is looked for among earlier failures, in bytes. A longer one is nearly always a success.
+const LONGEST_FAILURE: usize = 2048;
 
 impl<'a> Judge<'_, 'a> {
     pub(super) fn returned(&mut self, result: Value<'a>, flagged: bool, tool: &Called<'a>) -> Returned {
@@ -20,12 +25,27 @@ impl<'a> Judge<'_, 'a> {
             let failure = flagged.then(|| self.error(&ErrorSignals { flagged, ..Default::default() }, tool)).flatten();
             return Returned { state, failure, ..Returned::default() };
         }
-        let Some(text) = result.text() else { return self.recorded(result, flagged, tool) };
-        let key = (text, flagged, tool.name, tool.known.likeliest().map(|tool| tool.definition.hash));
-        self.results.get(&key).cloned().unwrap_or_else(|| {
+        let worth_remembering = |text: &&str| self.has_replies || text.len() >= WORTH_REMEMBERING;
+        let Some(text) = result.text().filter(worth_remembering) else { return self.recalled(result, flagged, tool) };
+        let key = (text, flagged, tool.name, tool.kept.clone(), Rc::as_ptr(&tool.known));
+        let mut results = std::mem::take(&mut self.results);
+        let returned =
+            results.entry(key).or_insert_with(|| (self.recalled(result, flagged, tool), tool.known.clone())).0.clone();
+        self.results = results;
+        returned
+    }
+
+    /// Judges a result, unless it has failed before.
+    fn recalled(&self, result: Value<'a>, flagged: bool, tool: &Called) -> Returned {
+        if !flagged && result.text().is_some_and(|text| text.len() > LONGEST_FAILURE) {
+            return self.recorded(result, flagged, tool);
+        }
+        let failures = &self.collector.failures.results;
+        let question = failures.fingerprint((result, flagged, tool.traits()));
+        failures.get(question).unwrap_or_else(|| {
             let returned = self.recorded(result, flagged, tool);
-            if text.len() >= WORTH_REMEMBERING || returned.failure.is_some() {
-                self.results.insert(key, returned.clone());
+            if returned.failure.is_some() {
+                failures.insert(question, &returned);
             }
             returned
         })
@@ -40,7 +60,7 @@ impl<'a> Judge<'_, 'a> {
         let mut returned = Returned {
             state: if body::says_it_was_cut(&text) { BodyState::Cut } else { BodyState::Present },
             hash: Some(collector.privacy.hash_value(Value::Text(&payload))),
-            bytes: body::size_of(&text),
+            bytes: body::size_of(Value::Text(&text)),
             completeness: verdict.extent.completeness,
             no_data: verdict.extent.no_data,
             truncated: verdict.extent.truncated,
@@ -51,7 +71,7 @@ impl<'a> Judge<'_, 'a> {
             ..Returned::default()
         };
         if let Some(diagnosis) = &verdict.failure {
-            returned.failure = Some(self.failure(diagnosis, &text, tool));
+            returned.failure = Some(self.failure(diagnosis, &text, returned.secrets.clone(), tool));
         } else if !verdict.paused {
             let value = || verdict.payload.parsed(self.arena);
             returned.violations = self.output_violations(result, &verdict, tool, text.len()).unwrap_or_default();
@@ -90,35 +110,39 @@ impl<'a> Judge<'_, 'a> {
 
     /// The failure that a record's status and exception describe. It is `None` where the exception was control flow.
     pub(super) fn error(&self, signals: &ErrorSignals<'a>, tool: &Called) -> Option<Box<Failure>> {
-        let ErrorVerdict::Failed(diagnosis) = self.collector.detector.error(tool.name, signals, self.arena) else {
-            return None;
-        };
-        let said = [signals.message, signals.exception_message].into_iter().flatten().join("\n");
-        let mut failure = self.failure(&diagnosis, &said, tool);
-        if tool.name.is_none() {
-            failure.stop = stop_reason::of(signals, failure.class);
-        }
-        Some(failure)
+        self.collector.failures.errors.answer((signals, tool.traits()), || {
+            let ErrorVerdict::Failed(diagnosis) = self.collector.detector.error(tool.name, signals, self.arena) else {
+                return None;
+            };
+            let said = [signals.message, signals.exception_message].into_iter().flatten().join("\n");
+            let mut failure = self.failure(&diagnosis, &said, credentials_in(&said), tool);
+            if tool.name.is_none() {
+                failure.stop = stop_reason::of(signals, failure.class);
+            }
+            Some(failure)
+        })
     }
 
-    fn failure(&self, diagnosis: &Diagnosis, said: &str, tool: &Called) -> Box<Failure> {
-        let privacy = &self.collector.privacy;
+    fn failure(&self, diagnosis: &Diagnosis, said: &str, secrets: Vec<Redacted>, tool: &Called) -> Box<Failure> {
+        let (privacy, known) = (&self.collector.privacy, &self.collector.failures);
         let words = tool.known.likeliest().map(|tool| tool.words());
-        let name = |name: Option<&str>| name.filter(|it| !it.is_empty()).map(|it| privacy.error_name(it, words));
+        let screened = |name| known.names.answer((name, tool.traits()), || privacy.error_name(name, words));
+        let name = |name: Option<_>| name.filter(|it: &&str| !it.is_empty()).map(screened);
         let subject = tool.kept.as_deref().unwrap_or_default();
+        let template = |text| known.templates.answer((text, tool.traits()), || privacy.template(text, subject, words));
         Box::new(Failure {
             class: diagnosis.class,
             basis: diagnosis.basis,
             rule: privacy.name(diagnosis.rule),
             kind: name(diagnosis.kind),
             code: name(diagnosis.code),
-            template: diagnosis.message.map(|message| privacy.template(message, subject, words)),
+            template: diagnosis.message.map(template),
             faults: privacy.faults_in_error(&diagnosis.faults, said, tool.known.declared()),
             retryable: diagnosis.retryable,
             retry_after_ms: diagnosis.retry_after_ms,
             names_cause: diagnosis.names_cause,
             names_remedy: diagnosis.names_remedy,
-            secrets: credentials_in(said),
+            secrets,
             stop: StopReason::Unknown,
         })
     }

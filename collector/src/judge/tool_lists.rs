@@ -79,14 +79,16 @@ pub(super) struct ToolLists<'c> {
     uses: HashMap<(u64, u64), Option<Use>>,
     by_trace: HashMap<TraceId, Vec<Arc<ToolList>>>,
     by_service: HashMap<(u64, Redacted), Rc<KnownTool>>,
+    /// What is known of a tool that has one definition, by that definition's address.
+    by_definition: HashMap<*const Tool, Rc<KnownTool>>,
     /// When the user's catalogue was first wanted.
     supplied_since: Option<Time>,
 }
 
 impl<'c> ToolLists<'c> {
     pub fn new(collector: &'c Collector) -> Self {
-        let (uses, by_trace, by_service, supplied_since) = Default::default();
-        Self { collector, uses, by_trace, by_service, supplied_since }
+        let (uses, by_trace, by_service, by_definition, supplied_since) = Default::default();
+        Self { collector, uses, by_trace, by_service, by_definition, supplied_since }
     }
 
     pub fn learn<'a>(
@@ -161,9 +163,17 @@ impl<'c> ToolLists<'c> {
         let of_trace = self.by_trace.get(&identity.trace_id).map(Vec::as_slice).unwrap_or_default();
         let of_trace = &of_trace[of_trace.len().saturating_sub(MAX_SEARCHED)..];
         for lists in [own.listed.as_slice(), own.carried.as_slice(), of_trace] {
-            let known = KnownTool::of(lists.iter().rev().filter_map(|list| list.tools.get(tool)?.as_ref()));
+            let tools = lists.iter().rev().filter_map(|list| list.tools.get(tool)?.as_ref());
+            let known = match tools.at_most_one() {
+                Ok(None) => continue,
+                Ok(Some(only)) => {
+                    let new = || Rc::new(KnownTool::of([only].into_iter()));
+                    self.by_definition.entry(Arc::as_ptr(only)).or_insert_with(new).clone()
+                }
+                Err(several) => Rc::new(KnownTool::of(several)),
+            };
             if !known.versions.is_empty() {
-                return Rc::new(known);
+                return known;
             }
         }
         let Collector { schemas, supplied, .. } = self.collector;

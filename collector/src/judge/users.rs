@@ -71,13 +71,18 @@ pub(super) fn users_of<'a>(
 pub(super) fn users_in<'a>(attributes: Entries<'a>, arena: &'a Bump) -> Vec<&'a str> {
     let mut found = Vec::new();
     search(attributes, 0, arena, &mut found);
+    if found.is_empty() {
+        return Vec::new();
+    }
     found.sort_by_key(|(rank, _)| *rank);
     found.into_iter().take(MAX_IDS).map(|(_, id)| id).collect()
 }
 
 fn search<'a>(entries: Entries<'a>, depth: usize, arena: &'a Bump, found: &mut Vec<(usize, &'a str)>) {
     for &(key, value) in entries {
-        if let Some(rank) = rank_of(key) {
+        if may_name_a_person(key)
+            && let Some(rank) = rank_of(key)
+        {
             found.extend(id_in(value, arena).map(|id| (rank, id)));
         } else if depth < MAX_DEPTH && MAPS.iter().any(|ending| key.ends_with(ending)) && may_name_a_user(value) {
             search(value.parsed(arena).entries(), depth + 1, arena, found);
@@ -90,8 +95,14 @@ fn may_name_a_user(map: Value) -> bool {
     map.text().is_none_or(|text| ["ser", "SER", "ustomer"].iter().any(|piece| text.contains(piece)))
 }
 
-/// The position in [`ENDINGS`] of a key that holds a user's id. This runs for every attribute, so it reads the key from
-/// its end, where most keys are ruled out.
+/// A prefilter for [`rank_of`], since that would run for every attribute. `user`, `usr` and `customer` each have `us` in
+/// them, and then no `a`, unlike `usage`.
+fn may_name_a_person(key: &str) -> bool {
+    let starts_one = |[u, s, next]: &[u8; 3]| (u | 0x20 == b'u') & (s | 0x20 == b's') & (next | 0x20 != b'a');
+    key == MASTRA_USER || key.as_bytes().array_windows().fold(false, |found, three| found | starts_one(three))
+}
+
+/// The position in [`ENDINGS`] of a key that holds a user's id. It reads the key from its end.
 fn rank_of(key: &str) -> Option<usize> {
     if key == MASTRA_USER {
         return Some(1);

@@ -18,7 +18,7 @@ pub fn read<'a>(
     arena: &'a Bump,
     decoded: &mut Decoded<'a>,
 ) -> Result<(), DecodeError> {
-    let mut reader = Reader { arena, entries: Vec::new(), room: MAX_VALUES };
+    let mut reader = Reader { arena, entries: Vec::new(), room: MAX_VALUES, recent: [""; RECENT] };
     reader.request(Message::new(bytes), signal, decoded).map_err(|fault| match fault.cause {
         Cause::TooManyValues => DecodeError::TooManyValues,
         cause => DecodeError::Protobuf { offset: fault.offset_in(bytes), cause },
@@ -28,12 +28,17 @@ pub fn read<'a>(
 /// A record or a scope takes the memory of about this many values.
 const VALUES_IN_A_RECORD: usize = 5;
 
+/// How many keys are remembered.
+const RECENT: usize = 256;
+
 struct Reader<'a> {
     arena: &'a Bump,
     /// The entries of every list that is still being read, innermost last. A finished list moves to the arena.
     entries: Vec<(&'a str, Value<'a>)>,
     /// How many more values may be read.
     room: usize,
+    /// Keys that were read before. Most come again, and comparing is quicker than validating.
+    recent: [&'a str; RECENT],
 }
 
 impl<'a> Reader<'a> {
@@ -63,6 +68,8 @@ impl<'a> Reader<'a> {
     fn scope(&mut self, mut message: Message<'a>, signal: Signal) -> Read<Scope<'a>> {
         self.make_room(VALUES_IN_A_RECORD, message)?;
         let mut scope = Scope::default();
+        let records = count_below(message, &[&[2]]).unwrap_or_default() as usize;
+        scope.records.reserve_exact(records.min(self.room / VALUES_IN_A_RECORD));
         while let Some(number) = message.next_field()? {
             match number {
                 1 => self.instrumentation(message.message()?, &mut scope)?,
@@ -180,7 +187,7 @@ impl<'a> Reader<'a> {
         let (mut key, mut value) = ("", Value::Absent);
         while let Some(number) = message.next_field()? {
             match number {
-                1 => key = self.text(&mut message)?,
+                1 => key = self.key(&mut message)?,
                 2 => value = self.value(message.message()?, depth)?,
                 _ => message.skip()?,
             }
@@ -213,6 +220,22 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     fn text(&self, message: &mut Message<'a>) -> Read<&'a str> {
         message.bytes().map(|bytes| repaired(bytes, self.arena))
+    }
+
+    /// Only keys may be shared between records, since the judge tells a span's name from an equal value by its address.
+    #[inline(always)]
+    fn key(&mut self, message: &mut Message<'a>) -> Read<&'a str> {
+        let bytes = message.bytes()?;
+        let Some(end) = bytes.last_chunk() else {
+            return Ok(repaired(bytes, self.arena));
+        };
+        // The high bits of a product with the golden ratio depend on all the bits of the other factor.
+        let mixed = (u32::from_le_bytes(*end) ^ bytes.len() as u32).wrapping_mul(0x9e37_79b9);
+        let recent = &mut self.recent[(mixed >> 24) as usize % RECENT];
+        if recent.as_bytes() != bytes {
+            *recent = repaired(bytes, self.arena);
+        }
+        Ok(*recent)
     }
 
     #[inline(always)]

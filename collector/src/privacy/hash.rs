@@ -1,8 +1,9 @@
 //! Keyed hashes of values, the same however a value was written.
 
+use std::cell::RefCell;
+
 use bumpalo::Bump;
 use callgauge_model::Hash;
-use itertools::Itertools;
 
 use super::Privacy;
 use crate::value::Value;
@@ -47,9 +48,15 @@ impl Privacy {
 }
 
 fn digest(key: &[u8; 32], value: Value) -> blake3::Hash {
-    let mut canonical = Vec::with_capacity(256);
-    encode(value, &mut canonical);
-    blake3::keyed_hash(key, &canonical)
+    const KEPT_BYTES: usize = 16 << 10;
+    thread_local!(static CANONICAL: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+    CANONICAL.with_borrow_mut(|canonical| {
+        encode(value, canonical);
+        let digest = blake3::keyed_hash(key, canonical);
+        canonical.clear();
+        canonical.shrink_to(KEPT_BYTES);
+        digest
+    })
 }
 
 /// Stored hashes depend on this encoding, so it is part of the stored format.
@@ -75,9 +82,16 @@ fn encode(value: Value, out: &mut Vec<u8>) {
         }
         Value::Map(entries) => {
             out.push(b'{');
-            for (key, value) in entries.iter().sorted_by_key(|(key, _)| *key) {
+            // A usual map is sorted on the stack.
+            let (mut few, mut many) = ([0_usize, 1, 2, 3, 4, 5, 6, 7], Vec::<usize>::new());
+            let order = few.get_mut(..entries.len()).unwrap_or_else(|| {
+                many.extend(0..entries.len());
+                &mut many
+            });
+            order.sort_by_key(|at| entries[*at].0);
+            for (key, value) in order.iter().map(|at| entries[*at]) {
                 encode_bytes(key.as_bytes(), out);
-                encode(*value, out);
+                encode(value, out);
             }
             out.push(b'}');
         }

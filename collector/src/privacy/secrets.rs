@@ -193,9 +193,19 @@ fn is_placeholder(value: &str) -> bool {
 }
 
 fn contacts(text: &str) -> impl Iterator<Item = (&'static str, Range<usize>)> {
-    let possible = text.contains('@') || text.contains("%40") || text.bytes().filter(u8::is_ascii_digit).count() >= 9;
+    let possible = text.contains('@') || text.contains("%40") || has_a_long_number(text);
     let found = possible.then(|| CONTACT.find_iter(text)).into_iter().flatten();
     found.filter(|found| is_contact(text, found.range())).map(|found| ("<contact>", found.range()))
+}
+
+/// A prefilter for the numbers of [`CONTACT`]. Each has nine digits or more, among capitals and a few signs.
+fn has_a_long_number(text: &str) -> bool {
+    let mut digits = 0;
+    text.bytes().any(|byte| {
+        let goes_on = byte.is_ascii_uppercase() | matches!(byte, b'0'..=b'9' | b' ' | b'.' | b'(' | b')' | b'-');
+        digits = (digits + u8::from(byte.is_ascii_digit())) * u8::from(goes_on);
+        digits == 9
+    })
 }
 
 /// Whether the match at `range` is a contact detail. A number counts only if it stands alone, and not within a UUID or
@@ -267,4 +277,24 @@ pub fn names_a_credential(name: &str) -> bool {
 fn may_name_a_secret(name: &str) -> bool {
     let often = ["auth", "credential", "credentials", "key", "pass", "passcode", "pin", "pw", "sig", "signature"];
     names_a_credential(name) || split(name).last().is_some_and(|last| is_one_of(last, &often))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_prefilter_passes_every_number_that_the_pattern_matches(
+            // The texts are drawn from the pattern itself, without its first branch.
+            text in prop::string::string_regex(&format!("(?x){}", CONTACT.as_str().split_once("\n      |").unwrap().1)).unwrap(),
+        ) {
+            prop_assert!(CONTACT.is_match(&text) && has_a_long_number(&text));
+        }
+    }
 }

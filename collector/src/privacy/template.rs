@@ -91,7 +91,7 @@ impl Privacy {
     /// record stores anyway, such as its tool's.
     pub(crate) fn template(&self, text: &str, subject: &str, definition: Option<&Words>) -> Redacted {
         let text = secrets::masked(&text[..text.floor_char_boundary(MAX_READ)]);
-        let (mut template, mut done) = (String::new(), 0);
+        let (mut template, mut done) = (String::with_capacity(MAX_TEMPLATE + 1), 0);
         let (mut last, mut repeats) = ("", 0);
         for found in PIECE.find_iter(&text) {
             let piece = self.piece(found.as_str(), subject, definition);

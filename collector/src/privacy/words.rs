@@ -73,7 +73,11 @@ impl Words {
 }
 
 fn lower(word: &str) -> CompactString {
-    CompactString::from_str_to_lowercase(word)
+    if word.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        word.into()
+    } else {
+        CompactString::from_str_to_lowercase(word)
+    }
 }
 
 /// Whether `word` is in the vocabulary, or is an inflected form of a word in it.

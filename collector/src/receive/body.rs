@@ -12,6 +12,7 @@ use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use futures::StreamExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::buffers::Buffer;
 use super::limits::{Capacity, Reservation};
 use super::{Limits, Refusal};
 use crate::otlp::{Encoding, Signal};
@@ -67,18 +68,18 @@ impl Compression {
 
 /// A whole message, as it was sent.
 pub(super) struct Payload {
-    body: Vec<u8>,
+    body: Buffer,
     start: usize,
     compression: Option<Compression>,
 }
 
 impl Payload {
-    fn new(body: Vec<u8>, envelope: Envelope) -> Result<Self, Refusal> {
+    fn new(body: Buffer, envelope: Envelope) -> Result<Self, Refusal> {
         if !envelope.framed {
             return Ok(Self { body, start: 0, compression: envelope.compression });
         }
-        let compression = match (body.first(), envelope.compression) {
-            _ if framed_length(&body) != Some(body.len()) => return Err(Refusal::BadFrame),
+        let compression = match (body.bytes.first(), envelope.compression) {
+            _ if framed_length(&body.bytes) != Some(body.bytes.len()) => return Err(Refusal::BadFrame),
             (Some(0), _) => None,
             (Some(1), Some(compression)) => Some(compression),
             _ => return Err(Refusal::BadFrame),
@@ -88,7 +89,7 @@ impl Payload {
 
     /// The message's plain bytes, which are put in `buffer` if they had to be decompressed.
     pub fn inflate<'a>(&'a self, buffer: &'a mut Vec<u8>, limits: &Limits) -> Result<&'a [u8], Refusal> {
-        let sent = &self.body[self.start..];
+        let sent = &self.body.bytes[self.start..];
         let Some(compression) = self.compression.filter(|_| !sent.is_empty()) else { return Ok(sent) };
         let one_too_many = limits.request_bytes() as u64 + 1;
         let inflated = compression.reader(sent).and_then(|reader| reader.take(one_too_many).read_to_end(buffer));
@@ -110,7 +111,9 @@ pub(super) async fn read(
     let reading = async {
         let mut reservation = capacity.admit()?;
         limits.check_size(declared.saturating_sub(prefix))?;
-        let mut bytes = Vec::with_capacity(declared.min(MAX_ADVANCE));
+        let mut buffer = capacity.buffers.take();
+        let bytes = &mut buffer.bytes;
+        bytes.reserve(declared.min(MAX_ADVANCE));
         let (mut next_look, mut last_seen, mut stalled) = (Instant::now() + PROGRESS_PERIOD, 0, None);
         loop {
             match timeout_at(next_look, chunks.next()).await {
@@ -120,7 +123,7 @@ pub(super) async fn read(
                     let message = (bytes.len() + chunk.len()).saturating_sub(prefix);
                     limits.check_size(message).and_then(|()| reservation.grow_to(message))?;
                     bytes.extend_from_slice(&chunk);
-                    if let Some(total) = framed_length(&bytes).filter(|_| envelope.framed) {
+                    if let Some(total) = framed_length(bytes).filter(|_| envelope.framed) {
                         limits.check_size(total - prefix)?;
                     }
                 }
@@ -133,7 +136,7 @@ pub(super) async fn read(
                 }
             }
         }
-        Ok((Payload::new(bytes, envelope)?, reservation))
+        Ok((Payload::new(buffer, envelope)?, reservation))
     };
     let too_slow = Refusal::TooSlow { seconds: limits.client_seconds };
     let read = timeout(limits.client_time(), reading).await.map_err(|_| too_slow)?;

@@ -8,6 +8,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::Refusal;
+use super::buffers::Buffers;
 
 /// The `[limits]` section of the configuration.
 #[derive(Clone, Debug, serde::Deserialize, schemars::JsonSchema)]
@@ -63,6 +64,7 @@ pub(super) struct Capacity {
     /// The share of the requests and of the bytes that stalled uploads may hold. The rest is kept for active senders.
     stalled_requests: Arc<Pool>,
     stalled_bytes: Arc<Pool>,
+    pub buffers: Buffers,
 }
 
 /// One admitted request's share of the [`Capacity`], given back on drop.
@@ -82,6 +84,7 @@ impl Capacity {
         let requests = limits.in_flight_requests.get().min(limits.connections.get().into());
         let unlisted = |size| Arc::new(Pool { used: Gauge::default(), size });
         Self {
+            buffers: Buffers::default(),
             stalled_requests: unlisted(requests.div_ceil(2).into()),
             stalled_bytes: unlisted((bytes / 2).max(limits.request_bytes() as i64)),
             requests: pool(

@@ -5,6 +5,7 @@
 
 mod body;
 mod browser;
+mod buffers;
 mod grpc;
 mod http;
 mod limits;

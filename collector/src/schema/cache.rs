@@ -1,6 +1,6 @@
 //! What a collector knows of definitions between requests. Every part of it is bounded.
 
-use std::hash::{BuildHasher, Hash as _, Hasher};
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bumpalo::Bump;
@@ -78,9 +78,7 @@ impl SchemaCache {
 
     /// Recognises values without parsing the text in them. It is seeded at random, and never leaves the process.
     pub fn fingerprint(&self, values: &[Value]) -> u64 {
-        let mut hasher = self.seed.build_hasher();
-        feed(Value::List(values), &mut hasher);
-        hasher.finish()
+        self.seed.hash_one(values)
     }
 
     pub fn service_key(&self, service: &Service) -> u64 {
@@ -263,29 +261,6 @@ fn distinct(mut versions: Recent) -> Recent {
         is_new
     });
     versions
-}
-
-fn feed(value: Value, hasher: &mut impl Hasher) {
-    std::mem::discriminant(&value).hash(hasher);
-    match value {
-        Value::Absent | Value::Null => {}
-        Value::Bool(flag) => flag.hash(hasher),
-        Value::Int(number) => number.hash(hasher),
-        Value::Float(number) => number.to_bits().hash(hasher),
-        Value::Text(text) => text.hash(hasher),
-        Value::Bytes(bytes) => bytes.hash(hasher),
-        Value::List(items) => {
-            items.len().hash(hasher);
-            items.iter().for_each(|item| feed(*item, hasher));
-        }
-        Value::Map(entries) => {
-            entries.len().hash(hasher);
-            for (key, value) in entries {
-                key.hash(hasher);
-                feed(*value, hasher);
-            }
-        }
-    }
 }
 
 #[derive(Clone)]

@@ -3,5 +3,5 @@
 mod parse;
 mod tree;
 
-pub use parse::{MAX_DEPTH, SyntaxError, parse_json, parse_json_prefix, parse_literal};
+pub use parse::{MAX_DEPTH, SyntaxError, parse_json, parse_json_prefix, parse_literal, parse_standard_prefix};
 pub use tree::{Entries, Value};

@@ -49,6 +49,14 @@ pub fn parse_json_prefix<'a>(text: &'a str, arena: &'a Bump) -> Parsed<(Value<'a
     Ok((parser.value(0)?, parser.at))
 }
 
+/// As [`parse_json_prefix`], but only for a value that any JSON library would take, and that is on one line.
+pub fn parse_standard_prefix<'a>(text: &'a str, arena: &'a Bump) -> Option<(Value<'a>, usize)> {
+    let mut parser = Parser::<false>::new(text, arena);
+    let value = parser.value(0).ok().filter(|_| parser.is_standard)?;
+    let least = text.as_bytes()[..parser.at].iter().fold(u8::MAX, |least, byte| least.min(*byte));
+    (least >= b' ').then_some((value, parser.at))
+}
+
 /// JSON or a Python repr. A tuple reads as a list, and `Name(key=value)` as a map.
 pub fn parse_literal<'a>(text: &'a str, arena: &'a Bump) -> Parsed<Value<'a>> {
     Parser::<true>::new(text, arena).whole()
@@ -59,11 +67,13 @@ struct Parser<'a, const PYTHON: bool> {
     at: usize,
     arena: &'a Bump,
     unescaped: String,
+    /// Each number so far was written in the plainest way that JSON allows.
+    is_standard: bool,
 }
 
 impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
     fn new(text: &'a str, arena: &'a Bump) -> Self {
-        Self { text, at: 0, arena, unescaped: String::new() }
+        Self { text, at: 0, arena, unescaped: String::new(), is_standard: true }
     }
 
     fn whole(mut self) -> Parsed<Value<'a>> {
@@ -183,8 +193,10 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
             "null" => Ok(Value::Null),
             "true" => Ok(Value::Bool(true)),
             "false" => Ok(Value::Bool(false)),
-            "NaN" => Ok(Value::Float(f64::NAN)),
-            "Infinity" => Ok(Value::Float(f64::INFINITY)),
+            word @ ("NaN" | "Infinity") => {
+                self.is_standard = false;
+                Ok(Value::Float(if word == "NaN" { f64::NAN } else { f64::INFINITY }))
+            }
             "None" if PYTHON => Ok(Value::Null),
             "True" if PYTHON => Ok(Value::Bool(true)),
             "False" if PYTHON => Ok(Value::Bool(false)),
@@ -209,6 +221,12 @@ impl<'a, const PYTHON: bool> Parser<'a, PYTHON> {
     fn number(&mut self) -> Parsed<Value<'a>> {
         let start = self.at;
         let digits = self.take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.'));
+        self.is_standard &= PYTHON
+            || match digits.strip_prefix('-').unwrap_or(digits).as_bytes() {
+                [b'0'..=b'9'] => true,
+                [b'1'..=b'9', .., b'0'..=b'9'] | [b'0', b'.', .., b'0'..=b'9'] => !digits.contains(['e', 'E']),
+                _ => false,
+            };
         let number = digits.parse().map(Value::Int).or_else(|_| digits.parse().map(Value::Float));
         number.map_err(|_| match self.unexpected() {
             SyntaxError::Cut if digits.ends_with(['-', '+', 'e', 'E']) => SyntaxError::Cut,
@@ -349,6 +367,14 @@ mod tests {
         fn the_quick_search_finds_what_the_plain_one_does(text in r##"[a!#\[\]é¢\x00]{0,44}["\\]?[a"\\#]{0,9}"##) {
             let plain = text.bytes().position(|byte| matches!(byte, b'"' | b'\\'));
             prop_assert_eq!(quote_or_backslash(b'"', text.as_bytes()), plain);
+        }
+
+        #[test]
+        fn serde_json_takes_whatever_is_called_standard(
+            text in r#"\[(-?[0-9]{0,2}\.?[0-9]?(e-?[0-9])?|NaN|-?Infinity|-inf|"[a\t]?(\\(u[d0]800|x|n))?"|[, \n]){1,2}\]"#,
+        ) {
+            let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+            prop_assert!(is_json || parse_standard_prefix(&text, &Bump::new()).is_none());
         }
 
         #[test]

@@ -1,5 +1,7 @@
 //! A value of any type, and the ways to read it.
 
+use std::hash::{Hash, Hasher};
+
 use callgauge_model::JsonType;
 use serde::{Serialize, Serializer};
 
@@ -23,11 +25,13 @@ pub enum Value<'a> {
 
 impl<'a> Value<'a> {
     /// The member `key` of a map; `Absent` for anything else.
+    #[inline]
     pub fn get(self, key: &str) -> Self {
         self.entries().iter().find(|(name, _)| *name == key).map_or(Self::Absent, |(_, value)| *value)
     }
 
     /// The first of these members that is neither absent nor null.
+    #[inline]
     pub fn first_of(self, keys: &[&str]) -> Self {
         keys.iter().map(|key| self.get(key)).find(|value| value.is_set()).unwrap_or_default()
     }
@@ -88,6 +92,23 @@ impl<'a> Value<'a> {
             Self::Text(_) | Self::Bytes(_) => JsonType::String,
             Self::List(_) => JsonType::Array,
             Self::Map(_) => JsonType::Object,
+        }
+    }
+}
+
+/// Hashes a value just as it was written, for use in memory. Stored hashes come from the privacy step.
+impl Hash for Value<'_> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        std::mem::discriminant(self).hash(hasher);
+        match self {
+            Self::Absent | Self::Null => {}
+            Self::Bool(flag) => flag.hash(hasher),
+            Self::Int(number) => number.hash(hasher),
+            Self::Float(number) => number.to_bits().hash(hasher),
+            Self::Text(text) => text.hash(hasher),
+            Self::Bytes(bytes) => bytes.hash(hasher),
+            Self::List(items) => items.hash(hasher),
+            Self::Map(entries) => entries.hash(hasher),
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Splits a model's input into messages. The part that the turn before also sent is compared with that, and not parsed
 //! again.
 
+use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
 use crate::observation::{Reply, Request};
-use crate::value::Value;
+use crate::value::{Value, parse_standard_prefix};
 
 /// The input and the requests of each trace's latest turn, within one OTLP request.
 #[derive(Default)]
@@ -16,20 +18,28 @@ pub struct Histories<'a> {
     requests: HashMap<&'a [u8], Vec<(Option<&'a str>, Value<'a>)>>,
 }
 
+/// The messages of an input, each still as text.
+pub struct Split<'a> {
+    pub messages: Vec<Value<'a>>,
+    /// The last few of them again, which were parsed to find their ends.
+    pub newest: &'a [Value<'a>],
+}
+
 impl<'a> Histories<'a> {
-    /// The messages of a JSON list, or of a list of JSON texts, each still as text.
-    pub fn split(&mut self, trace_id: &'a [u8], body: Value<'a>) -> Option<Vec<Value<'a>>> {
+    /// Splits a JSON list, or a list of JSON texts.
+    pub fn split(&mut self, trace_id: &'a [u8], body: Value<'a>, arena: &'a Bump) -> Option<Split<'a>> {
         if let [Value::Text(first), ..] = body.items()
             && first.starts_with('{')
         {
-            return Some(body.items().to_vec());
+            return Some(Split { messages: body.items().to_vec(), newest: &[] });
         }
         let text = body.text().filter(|text| text.starts_with("[{"))?;
-        let continued =
-            self.inputs.remove(trace_id).and_then(|(start, messages)| go_on(text.strip_prefix(start)?, messages));
-        let messages = continued.or_else(|| split(text))?;
-        self.inputs.insert(trace_id, (text.trim_end().strip_suffix(']')?, messages.clone()));
-        Some(messages)
+        let earlier = self.inputs.remove(trace_id);
+        let continued = earlier.and_then(|(start, messages)| go_on(text.strip_prefix(start)?, messages, arena));
+        let Split { messages, newest } = continued.or_else(|| Some(Split { messages: split(text)?, newest: &[] }))?;
+        let copy = messages.clone();
+        self.inputs.insert(trace_id, (text.trim_end().strip_suffix(']')?, messages));
+        Some(Split { messages: copy, newest })
     }
 
     /// Drops the arguments that a history repeats from the turn before, since those have been judged already.
@@ -51,13 +61,25 @@ fn split(text: &str) -> Option<Vec<Value<'_>>> {
 }
 
 /// Splits the `rest` of a JSON list into messages, and appends them to the earlier `messages`.
-fn go_on<'a>(mut rest: &'a str, mut messages: Vec<Value<'a>>) -> Option<Vec<Value<'a>>> {
-    while let Some(next) = rest.strip_prefix(',') {
-        let mut items = serde_json::Deserializer::from_str(next).into_iter::<&RawValue>();
-        messages.push(Value::Text(items.next()?.ok()?.get()));
-        rest = &next[items.byte_offset()..];
+fn go_on<'a>(mut rest: &'a str, mut messages: Vec<Value<'a>>, arena: &'a Bump) -> Option<Split<'a>> {
+    let mut newest = ArenaVec::new_in(arena);
+    while let Some(next) = rest.strip_prefix(',').map(|next| next.trim_start_matches(' ')) {
+        let parsed = next.starts_with('{').then(|| parse_standard_prefix(next, arena)).flatten();
+        let (message, length) = match parsed {
+            Some((message, length)) => {
+                newest.push(message);
+                (&next[..length], length)
+            }
+            None => {
+                newest.clear();
+                let mut items = serde_json::Deserializer::from_str(next).into_iter::<&RawValue>();
+                (items.next()?.ok()?.get(), items.byte_offset())
+            }
+        };
+        messages.push(Value::Text(message));
+        rest = &next[length..];
     }
-    (rest == "]").then_some(messages)
+    (rest == "]").then(|| Split { messages, newest: newest.into_bump_slice() })
 }
 
 #[cfg(test)]
@@ -72,12 +94,17 @@ mod tests {
 
         #[test]
         fn an_input_splits_the_same_whatever_came_before(
-            additions in prop::collection::vec(r#"(, ?(\{"a":\[1\]\}|7|"\],"))*|[,7 \]}]"#, 1..6),
+            additions in prop::collection::vec(r#"(, ?(\{"a":(\[1\]|1e3|NaN|07)\}|7|"\],"))*|[,7 \]}]"#, 1..6),
         ) {
             let inputs: Vec<_> = (0..=additions.len()).map(|turns| format!("[{{}}{}]", additions[..turns].concat())).collect();
+            let arena = Bump::new();
             let mut histories = Histories::default();
             for input in inputs.iter().chain(inputs.iter().rev()) {
-                prop_assert_eq!(histories.split(b"trace", Value::Text(input)), split(input));
+                let found = histories.split(b"trace", Value::Text(input), &arena);
+                for (parsed, text) in found.iter().flat_map(|it| it.newest.iter().rev().zip(it.messages.iter().rev())) {
+                    prop_assert_eq!(*parsed, text.parsed(&arena));
+                }
+                prop_assert_eq!(found.map(|found| found.messages), split(input));
             }
         }
     }

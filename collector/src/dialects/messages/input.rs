@@ -2,9 +2,11 @@
 //! earlier turns.
 
 use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
 use callgauge_model::BodyState;
 
 use super::body::{parse, visit};
+use super::history::Split;
 use super::message::{LOOK_BACK, Message, Speaker, unwrapped};
 use crate::observation::{Context, Reply, Request};
 use crate::value::Value;
@@ -26,10 +28,11 @@ pub struct Input<'a> {
 
 impl<'a> Input<'a> {
     /// Reads a model's input. `split` holds the body's messages, where they have been told apart already.
-    pub fn read(body: Value<'a>, split: Option<Vec<Value<'a>>>, arena: &'a Bump) -> Self {
+    pub fn read(body: Value<'a>, split: Option<Split<'a>>, arena: &'a Bump) -> Self {
         let mut input = Self { state: BodyState::Present, ..Self::default() };
+        let newest = split.as_ref().map_or(&[][..], |split| split.newest);
         match split {
-            Some(history) => input.history = history,
+            Some(split) => input.history = split.messages,
             None => {
                 let (state, body) = parse(body, arena);
                 let setting = |keys| body.get("config").first_of(keys).or(body.first_of(keys));
@@ -39,7 +42,7 @@ impl<'a> Input<'a> {
                 visit(body, 0, &mut |message| input.history.push(message));
             }
         }
-        input.read_newest(arena);
+        input.read_newest(newest, arena);
         if let Some(&first) = input.history.first().filter(|first| Speaker::of(**first) == Speaker::System) {
             input.system_prompt = unwrapped(first.parsed(arena)).first_of(&["parts", "content", "contents"]);
         }
@@ -50,11 +53,12 @@ impl<'a> Input<'a> {
         !self.history.is_empty()
     }
 
-    fn read_newest(&mut self, arena: &'a Bump) {
-        let (mut definitions, mut requests) = (Vec::new(), Vec::new());
+    fn read_newest(&mut self, parsed: &[Value<'a>], arena: &'a Bump) {
+        let (mut definitions, mut requests) = (Vec::new(), ArenaVec::<Request>::new_in(arena));
+        let mut parsed = parsed.iter().rev().copied();
         let (mut answered, mut passed) = (false, 0);
         for value in self.history.iter_mut().rev() {
-            *value = value.parsed(arena);
+            *value = parsed.next().unwrap_or_else(|| value.parsed(arena));
             let message = Message::read(*value, arena);
             // Some forms give each of a turn's requests a message of its own, and those stand together.
             if !requests.is_empty() && message.requests.is_empty() {
@@ -95,16 +99,24 @@ impl<'a> Input<'a> {
     }
 
     /// All that the model had read, sorted into prompts and results.
-    pub fn context(&self) -> Context<'a> {
-        let mut context = Context::default();
+    pub fn context(&self, system_prompt: Value<'a>, arena: &'a Bump) -> Context<'a> {
+        // Prompts fill one slice from its start, and results from its end.
+        let pieces = arena.alloc_slice_fill_copy(self.history.len() + 1, system_prompt);
+        let (mut prompts_end, mut results_start) = (0, pieces.len());
         for &message in &self.history {
             match Speaker::of(message) {
                 Speaker::Assistant => {}
-                Speaker::Tool => context.results.push(message),
-                _ => context.prompts.push(message),
+                Speaker::Tool => {
+                    results_start -= 1;
+                    pieces[results_start] = message;
+                }
+                _ => {
+                    pieces[prompts_end] = message;
+                    prompts_end += 1;
+                }
             }
         }
-        context
+        Context { prompts: &pieces[..=prompts_end], results: &pieces[results_start..] }
     }
 }
 

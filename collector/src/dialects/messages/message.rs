@@ -1,6 +1,10 @@
 //! One message: who speaks, and the requests and replies in it.
 
+use std::sync::LazyLock;
+
 use bumpalo::Bump;
+use bumpalo::collections::Vec as ArenaVec;
+use memchr::memmem::Finder;
 
 use super::parts::{self, Part, is_reply_type, request};
 use crate::dialects::fields::as_name;
@@ -26,12 +30,16 @@ impl Speaker {
         let Value::Text(text) = message else {
             return Self::named(unwrapped(message).first_of(&["role", "type"]).text().unwrap_or_default());
         };
-        let quoted_after = |key: &str| {
-            let rest = &text[memchr::memmem::find(text.as_bytes(), key.as_bytes())? + key.len()..];
-            rest.split('"').nth(1)
+        static KEYS: LazyLock<[Finder; 2]> = LazyLock::new(|| ["\"role\":", "\"type\":"].map(Finder::new));
+        let [role, kind] = &*KEYS;
+        let quoted_after = |key: &Finder| {
+            let rest = &text[key.find(text.as_bytes())? + key.needle().len()..];
+            let quote = |text: &str| text.bytes().position(|byte| byte == b'"');
+            let quoted = &rest[quote(rest)? + 1..];
+            Some(&quoted[..quote(quoted).unwrap_or(quoted.len())])
         };
-        match quoted_after("\"role\":").or_else(|| quoted_after("\"type\":")).map_or(Self::Unknown, Self::named) {
-            Self::User if quoted_after("\"type\":").is_some_and(is_reply_type) => Self::Tool,
+        match quoted_after(role).or_else(|| quoted_after(kind)).map_or(Self::Unknown, Self::named) {
+            Self::User if quoted_after(kind).is_some_and(is_reply_type) => Self::Tool,
             speaker => speaker,
         }
     }
@@ -50,13 +58,12 @@ impl Speaker {
     }
 }
 
-#[derive(Default)]
 pub struct Message<'a> {
     pub speaker: Speaker,
     /// The message's requests. One that the same message also answers holds its reply.
-    pub requests: Vec<Request<'a>>,
+    pub requests: ArenaVec<'a, Request<'a>>,
     /// The replies to requests of other messages.
-    pub replies: Vec<Reply<'a>>,
+    pub replies: ArenaVec<'a, Reply<'a>>,
     pub has_text: bool,
     pub finish_reason: Option<&'a str>,
     /// A tool's definition, recorded as if it were a message.
@@ -83,7 +90,14 @@ impl<'a> Message<'a> {
     pub fn read(outer: Value<'a>, arena: &'a Bump) -> Self {
         let value = unwrapped(outer);
         let finish_reason = outer.first_of(&["finish_reason", "finishReason", "stop_reason"]).text();
-        let mut message = Self { speaker: Speaker::of(value), finish_reason, ..Self::default() };
+        let mut message = Self {
+            speaker: Speaker::of(value),
+            requests: ArenaVec::new_in(arena),
+            replies: ArenaVec::new_in(arena),
+            has_text: false,
+            finish_reason,
+            definition: Value::Absent,
+        };
         if message.read_part(value, arena) {
             if !message.requests.is_empty() {
                 message.speaker = Speaker::Assistant;

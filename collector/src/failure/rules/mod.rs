@@ -76,7 +76,7 @@ impl<T: DeserializeOwned> RuleSet<T> {
 
     /// The rules whose keywords are in the text, in their order. No other rule can match it.
     pub fn candidates(&self, text: &str) -> impl Iterator<Item = &TextRule<T>> + use<'_, T> {
-        self.prefilter.candidates(text).into_iter().map(|number| &self.rules[number])
+        self.prefilter.candidates(text).map(|number| &self.rules[number])
     }
 
     pub fn first(&self, text: &str) -> Option<&TextRule<T>> {

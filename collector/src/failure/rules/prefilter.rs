@@ -10,26 +10,30 @@ use memchr::memmem;
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Hir, HirKind};
 
+/// A bit for each rule of a set.
+type RuleBits = u128;
+
 pub struct Prefilter {
     /// Each keyword, with the number of its rule.
     keywords: Vec<(Vec<u8>, usize)>,
     /// The rules that have no keywords, and so are tried on every text.
-    always: Vec<usize>,
+    always: RuleBits,
     any_case: AhoCorasick,
     usual_cases: OnceLock<AhoCorasick>,
 }
 
 impl Prefilter {
     pub fn new<'r>(rules: impl Iterator<Item = &'r [String]>) -> Self {
-        let (mut keywords, mut always) = (Vec::new(), Vec::new());
+        let (mut keywords, mut always) = (Vec::new(), 0);
         for (number, expressions) in rules.enumerate() {
+            assert!(number < RuleBits::BITS as usize, "a set has too many rules");
             let parse = |source: &String| {
                 let mut parser = ParserBuilder::new().unicode(false).utf8(false).build();
                 parser.parse(source).expect("built-in rules are valid")
             };
             match of_each(&expressions.iter().map(parse).collect_vec()) {
                 Some(words) => keywords.extend(words.into_iter().unique().map(|word| (word, number))),
-                None => always.push(number),
+                None => always |= 1 << number,
             }
         }
         let mut builder = AhoCorasick::builder();
@@ -39,9 +43,14 @@ impl Prefilter {
     }
 
     /// The numbers of the rules that may match, in order.
-    pub fn candidates(&self, text: &str) -> Vec<usize> {
+    pub fn candidates(&self, text: &str) -> impl Iterator<Item = usize> + use<> {
         let found = self.any_case.find_overlapping_iter(text).map(|found| self.keywords[found.pattern()].1);
-        found.chain(self.always.iter().copied()).sorted_unstable().dedup().collect()
+        let mut left = found.fold(self.always, |rules, number| rules | 1 << number);
+        std::iter::from_fn(move || {
+            let number = left.trailing_zeros();
+            left &= left.checked_sub(1)?;
+            Some(number as usize)
+        })
     }
 
     /// Where keywords stand as their rule writes them, with a capital or in capitals.
@@ -49,7 +58,7 @@ impl Prefilter {
     /// Spelling these cases out lets the search use vector instructions, as long as the keywords are few.
     pub fn positions(&self, text: &str) -> impl Iterator<Item = usize> {
         let searcher = self.usual_cases.get_or_init(|| {
-            assert!(self.always.is_empty(), "each rule of a set that is searched for needs keywords");
+            assert!(self.always == 0, "each rule of a set that is searched for needs keywords");
             // A keyword that holds another adds nothing.
             let words = || self.keywords.iter().map(|(word, _)| word);
             let needed =
@@ -112,7 +121,7 @@ mod tests {
             let rule = [source];
             let (prefilter, regex) = (Prefilter::new([&rule[..]].into_iter()), compile(&rule));
             for text in texts.iter().filter(|text| regex.is_match(text.as_bytes())) {
-                prop_assert_eq!(prefilter.candidates(text), [0]);
+                prop_assert_eq!(prefilter.candidates(text).collect_vec(), [0]);
             }
         }
     }
@@ -121,6 +130,6 @@ mod tests {
     fn a_text_without_a_rules_keywords_skips_the_rule() {
         let rules = [[r"\A(?:is|was) (?:cold|cracked)".to_owned()], [r"(kiln) is temperamental".to_owned()]];
         let prefilter = Prefilter::new(rules.iter().map(|rule| &rule[..]));
-        assert_eq!(["It is warm", "CRACKED", "a cold Kiln"].map(|text| prefilter.candidates(text).len()), [0, 1, 2]);
+        assert_eq!(["It is warm", "CRACKED", "a cold Kiln"].map(|text| prefilter.candidates(text).count()), [0, 1, 2]);
     }
 }

@@ -62,7 +62,7 @@ fn a_rule_that_cannot_work_is_refused_with_its_number_and_the_reason() {
         (r#"{ pattern = "(" }"#, "rule 2: `pattern` is not a regular expression"),
         (r#"{ code = "1", outcome = "ok", class = "timeout" }"#, "rule 2: `class` and `retryable` describe a failure"),
     ] {
-        let error = detector(&format!(r#"failure = [{{ code = "1" }}, {rule}]"#)).unwrap_err().to_string();
+        let error = detector(&format!(r#"failure = [{{ code = "1" }}, {rule}]"#)).err().unwrap().to_string();
         assert!(error.contains(reason), "{error}");
     }
 }

@@ -1,5 +1,6 @@
 mod bodies;
 mod definitions;
+mod memos;
 mod names;
 mod records;
 
