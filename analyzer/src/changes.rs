@@ -96,7 +96,7 @@ async fn read(engine: &Engine, filter: &Filter, kind: Kind, history: Option<Time
         Kind::Model => uses(engine, history, "environment, service, agent", "model", "model IS NOT NULL").await?,
         Kind::Prompt => {
             let settled = format!(
-                "SELECT prompt_hash FROM merged.runs WHERE {history} GROUP BY 1 HAVING sum(_rows) >= {RUNS_OF_A_PROMPT}"
+                "SELECT prompt_hash FROM rolled.runs WHERE {history} GROUP BY 1 HAVING sum(_rows) >= {RUNS_OF_A_PROMPT}"
             );
             let condition = format!("prompt_hash IN ({settled})");
             uses(engine, history, "environment, service, agent", "prompt_hash", &condition).await?
@@ -134,7 +134,7 @@ async fn uses(engine: &Engine, history: &str, owner: &str, column: &str, conditi
     let sql = format!(
         "SELECT {owner}, {column} AS value, _period AS hour, min(_first) / 1000 AS start, max(_last) / 1000 AS last,
            sum(_rows) AS runs
-         FROM merged.runs WHERE {history} AND {condition} GROUP BY {owner}, {column}, _period"
+         FROM rolled.runs WHERE {history} AND {condition} GROUP BY {owner}, {column}, _period"
     );
     engine.with_periods(|micros| micros / 3_600_000_000)?.rows(&sql).await
 }

@@ -39,7 +39,7 @@ impl Choices {
         let columns = Self::DIMENSIONS.join(", ");
         let select = |table: &str, condition: String| {
             format!(
-                "SELECT {columns}, CAST(min(run_time) AS BIGINT) AS first FROM internal.{table}
+                "SELECT {columns}, min(_first) AS first FROM rolled.{table}
                  WHERE {condition} GROUP BY {columns}"
             )
         };

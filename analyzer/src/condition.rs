@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{Expr, Value, visit_expressions};
+use datafusion::sql::sqlparser::ast::{Expr, ObjectName, Value, visit_expressions, visit_relations};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -19,8 +19,20 @@ fn parse(text: &str) -> Option<Expr> {
 /// Checks a condition alone, since an error in the query around it would point into SQL that the user never wrote.
 pub fn parse_condition(text: &str) -> Result<String, &'static str> {
     let is_a_value = |expr: &Expr| matches!(expr, Expr::Value(it) if !matches!(it.value, Value::Boolean(_)));
-    let checked = parse(text).filter(|expr| !is_a_value(expr)).map(|_| text.to_owned());
+    let checked = parse(text).filter(|expr| !is_a_value(expr) && !names_a_roll_up(expr)).map(|_| text.to_owned());
     checked.ok_or("expected a SQL condition on the table `runs`, such as \"version = '1.5.0'\"")
+}
+
+/// A condition becomes a part of the analyzer's own queries, which can reach the roll-ups.
+fn names_a_roll_up(condition: &Expr) -> bool {
+    let check = |table: &ObjectName| {
+        let mut parts = table.0.iter().filter_map(|part| part.as_ident());
+        match parts.any(|part| part.value.eq_ignore_ascii_case(crate::roll_ups::SCHEMA)) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
+    };
+    visit_relations(condition, check).is_break()
 }
 
 /// Whether the condition picks the same runs from any table, which then needs no join with `runs`.

@@ -33,8 +33,8 @@ pub struct DefinitionUse {
 /// The definitions of the calls that the filter picks, the one last used first.
 pub async fn used(engine: &Engine, filter: &Filter) -> Result<Vec<UsedDefinition>> {
     let uses = format!(
-        "SELECT definition_hash, service, version, count(*) AS calls, CAST(max(run_time) AS BIGINT) / 1000 AS last
-         FROM calls WHERE definition_hash IS NOT NULL AND {} GROUP BY 1, 2, 3 ORDER BY last DESC, 2, 3",
+        "SELECT definition_hash, service, version, sum(_rows) AS calls, max(_last) / 1000 AS last
+         FROM rolled.calls WHERE definition_hash IS NOT NULL AND {} GROUP BY 1, 2, 3 ORDER BY last DESC, 2, 3",
         filter.on_calls()
     );
     let known = format!(

@@ -7,7 +7,7 @@ use callgauge_derive::assemble::assemble;
 use callgauge_derive::tables::{Column, Declared, Layout};
 use callgauge_derive::{TableWriter, declared_tables};
 use callgauge_model::{Catalog, Group, Redacted, Time};
-use callgauge_store::{Derivation, Derived, DerivedTable, Deriver};
+use callgauge_store::{Derivation, Derived, DerivedTable, Deriver, RollUp};
 use parquet::basic::Encoding;
 use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnPath;
@@ -29,6 +29,10 @@ impl Deriver for Assembler {
             tune: Box::new(|properties| table.columns.iter().fold(properties, tune)),
         };
         declared_tables().iter().map(derived).collect()
+    }
+
+    fn roll_ups(&self) -> Vec<RollUp> {
+        crate::roll_ups::for_the_store()
     }
 
     fn start<'a>(&'a self, segment: u32, catalog: &'a Catalog, now: Time) -> Box<dyn Derivation + 'a> {

@@ -23,6 +23,7 @@ mod output;
 pub mod prices;
 pub mod regressions;
 pub mod report;
+mod roll_ups;
 mod run_name;
 pub mod runs;
 pub mod sandbox;

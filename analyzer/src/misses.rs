@@ -55,6 +55,6 @@ async fn stored_values(engine: &Engine, dimension: &str) -> Result<Vec<String>> 
         "agent" | "model" => &["run_tools", "runs"],
         _ => &["runs"],
     };
-    let select = |table| format!("SELECT DISTINCT {dimension} AS value FROM merged.{table}");
+    let select = |table| format!("SELECT DISTINCT {dimension} AS value FROM rolled.{table}");
     engine.texts(&tables.iter().map(select).join(" UNION ")).await
 }

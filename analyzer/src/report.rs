@@ -64,9 +64,7 @@ impl Report {
 
     /// All but the advice, which is left empty.
     pub async fn without_advice(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<Self> {
-        // First, so that the others find the runs' footers and these ends in the cache.
-        let extent = metrics::extent(engine, filter).await?;
-        let (numbers, mut groups, mut rejections, splits, mut confusions, endings, failed_calls) = tokio::try_join!(
+        let (numbers, mut groups, mut rejections, splits, mut confusions, endings, failed_calls, others) = tokio::try_join!(
             metrics::summary(engine, filter),
             metrics::grouped(engine, filter, by, None),
             metrics::rejections(engine, filter, &["tool", "parameter", "rule", "expected"]),
@@ -74,9 +72,13 @@ impl Report {
             metrics::confusions(engine, filter),
             metrics::endings(engine, filter),
             metrics::wasted_on_failures(engine, filter),
+            futures::future::try_join3(
+                metrics::extent(engine, filter),
+                percentiles::latency(engine, filter, by),
+                metrics::tokens(engine, filter),
+            ),
         )?;
-        let ((latency_ms, of_groups), tokens) =
-            tokio::try_join!(percentiles::latency(engine, filter, by), metrics::tokens(engine, filter))?;
+        let (extent, (latency_ms, of_groups), tokens) = others;
         groups.iter_mut().for_each(|group| group.latency_ms = of_groups.get(&group.keys).copied());
         if !by.contains(&Dimension::Day) {
             groups.sort_by_key(|group| Reverse(group.numbers.calls));

@@ -93,7 +93,7 @@ impl Session {
         let one_only = matches!(self.format, Format::Json | Format::Parquet);
         anyhow::ensure!(!one_only || statements.len() == 1, "this format holds one result; give one query");
 
-        let engine = self.placement.place(engine, &self.filter).await?;
+        let engine = self.placement.place(engine, &self.filter).await?.without_roll_ups()?;
         // Reading needs no key, so it is only asked for when it is used.
         if script.to_lowercase().contains("hash_of") {
             anyhow::ensure!(!engine.is_empty(), "hash_of needs the store's key, and an empty store has none");

@@ -139,6 +139,6 @@ fn each_fault_is_named() {
     let taken = ["cluster", "executor", "--scheduler", &url, "--listen", url.trim_start_matches("http://")];
     assert!(scratch.refuse(&taken).contains("cannot listen on"));
     drop(scheduler);
-    assert!(scratch.refuse(&["report", "--cluster", &url]).contains("nothing answers"));
+    assert!(scratch.refuse(&["sql", "SELECT sum(seq) FROM calls", "--cluster", &url]).contains("nothing answers"));
     assert!(scratch.refuse(&["cluster", "executor", "--scheduler", &url]).contains("nothing answers"));
 }

@@ -2,6 +2,7 @@
 
 mod numbers;
 mod output;
+mod roll_ups;
 mod shortcuts;
 mod sql;
 

@@ -1,4 +1,4 @@
-//! Merged rows, kept results and look-ups in the index give what a plain scan gives.
+//! Pruned files, kept results and look-ups in the index give what a plain scan gives.
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -37,10 +37,10 @@ fn start_of(scratch: &Scratch, trace: u64) -> String {
 }
 
 #[test]
-fn merged_and_pruned_rows_count_as_the_plain_ones_do() {
+fn pruned_rows_count_as_the_plain_ones_do() {
     let (scratch, mut random) = (store(), SmallRng::seed_from_u64(1));
     let starts = scratch.sql("SELECT run_time FROM runs ORDER BY 1");
-    let (mut merged, mut plain) = (Vec::new(), Vec::new());
+    let (mut pruned, mut plain) = (Vec::new(), Vec::new());
     for case in 0..40 {
         let [one, other] = [(); 2].map(|()| starts.choose(&mut random).unwrap()["run_time"].as_str().unwrap());
         let [is, and] = [(); 2].map(|()| ["<", "<=", "=", ">=", ">", "<>"].choose(&mut random).unwrap());
@@ -51,21 +51,19 @@ fn merged_and_pruned_rows_count_as_the_plain_ones_do() {
             3 => format!("TIME IN ('{one}', '{other}', '2001-01-01T00:00:00Z', '2002-01-01T00:00:00Z')"),
             _ => format!("TIME {is} '{one}' OR cardinality(attributes) > 9"),
         };
-        let grouped = |counts: &str, table: &str, time: &str| {
+        let grouped = |time: &str| {
             let (keys, condition) = ("tool, task_id, error_class, recovered", condition.replace("TIME", time));
             format!(
-                "SELECT {case} AS test, {keys}, {counts} FROM {table} WHERE {condition} GROUP BY {keys} ORDER BY {keys};"
+                "SELECT {case} AS test, {keys}, count(*) AS n FROM calls WHERE {condition} GROUP BY {keys} ORDER BY {keys};"
             )
         };
-        merged.push(grouped("sum(_rows) AS n, min(_first) AS first, max(_last) AS last", "merged.calls", "run_time"));
+        pruned.push(grouped("run_time"));
         // No shortcut sees through the function.
-        let counts = "count(*) AS n, CAST(min(run_time) AS BIGINT) AS first, CAST(max(run_time) AS BIGINT) AS last";
-        plain.push(grouped(counts, "calls", "greatest(run_time, run_time)"));
+        plain.push(grouped("greatest(run_time, run_time)"));
     }
-    // Each list is one script, so later queries meet what earlier ones left in the cache.
-    let [merged, plain] = [merged, plain].map(|script| scratch.run(&["sql", "--format=ndjson", &script.concat()]));
+    let [pruned, plain] = [pruned, plain].map(|script| scratch.run(&["sql", "--format=ndjson", &script.concat()]));
     assert!(plain.lines().count() > 100);
-    assert_eq!(merged, plain);
+    assert_eq!(pruned, plain);
 }
 
 #[test]

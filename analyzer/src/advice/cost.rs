@@ -9,7 +9,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::matched::{MatchedRow, key};
+use super::cohorts::stratum;
+use super::matched::MatchedRow;
 use super::threshold::ratio;
 use crate::metrics::Z;
 
@@ -27,11 +28,6 @@ pub struct Stratum {
     calls: u64,
     success: bool,
     runs: u64,
-}
-
-/// The key of the runs that can be compared with a run of this service, version, model and task.
-pub fn stratum(names @ [.., task]: [Option<&str>; 4], calls: u64) -> u64 {
-    key((names, task.is_none().then(|| (calls / 2 + 1).ilog2())))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -107,15 +103,15 @@ impl Strata {
     /// Whether most of these runs failed, and more of them than of all the others.
     pub fn mostly_fail(&self, runs: impl Iterator<Item = MatchedRow>) -> bool {
         let mut own = Verdicts::default();
-        runs.filter_map(|run| run.success).for_each(|success| own.add(success, 1));
+        runs.filter_map(|row| Some((row.success?, row.runs))).for_each(|(success, runs)| own.add(success, runs));
         own.runs >= 3 && own.failure_rate() > self.all.without(own).failure_rate().max(0.5)
     }
 
-    /// `runs` holds one row for each affected run. `None` where the controls are too few.
+    /// `runs` holds one row for each affected cohort. `None` where the controls are too few.
     pub fn cost(&self, runs: &[MatchedRow]) -> Option<Cost> {
         let mut affected = BTreeMap::<u64, Verdicts>::new();
         for (run, success) in runs.iter().filter_map(|run| Some((run, run.success?))) {
-            affected.entry(run.stratum).or_default().add(success, 1);
+            affected.entry(run.stratum).or_default().add(success, run.runs);
         }
         let judged: u64 = affected.values().map(|own| own.runs).sum();
         let (mut compared, mut controls) = (0, 0);
@@ -139,7 +135,7 @@ impl Strata {
             failed: failed / weights,
             controls_failed: controls_failed / weights,
             error: variance.sqrt() / weights,
-            runs: runs.len() as f64,
+            runs: runs.iter().map(|row| row.runs).sum::<u64>() as f64,
         })
     }
 }
@@ -160,8 +156,13 @@ mod tests {
 
     /// The cost of a defect that shows in 40 failed runs and 10 successful ones.
     fn cost(names: Names, calls: u64, all: [[Stratum; 2]; 2]) -> Option<Cost> {
-        let row = |success| MatchedRow { stratum: stratum(names, calls), success: Some(success), ..Default::default() };
-        Strata::new(all.into_iter().flatten().collect()).cost(&[vec![row(false); 40], vec![row(true); 10]].concat())
+        let row = |success, runs| MatchedRow {
+            runs,
+            stratum: stratum(names, calls),
+            success: Some(success),
+            ..Default::default()
+        };
+        Strata::new(all.into_iter().flatten().collect()).cost(&[row(false, 40), row(true, 10)])
     }
 
     #[test]

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::early::EarlyFailure;
 use super::problem::Problem;
-use crate::Filter;
+use super::select::Select;
 use crate::metrics::Waste;
 use crate::text::counted;
 
@@ -128,7 +128,7 @@ pub struct Finding {
     pub sql: String,
     /// What picks its rows of `signals`, in any slice.
     #[serde(skip)]
-    pub(super) condition: String,
+    pub(super) select: Select,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -140,19 +140,4 @@ pub struct Example {
     pub trace_id: Option<String>,
     /// From the setting `trace_url`.
     pub url: Option<String>,
-}
-
-impl Finding {
-    /// A query for how many `runs` of each `task_id` show it, in any slice: also one where it would not be a finding.
-    pub(crate) fn runs_by_task_sql(&self, filter: &Filter) -> String {
-        let (condition, signals) = (&self.condition, filter.with_any_tool().on_calls());
-        let calling_the_tool = match filter.tool.is_empty() {
-            true => String::new(),
-            false => format!("AND run_key IN (SELECT run_key FROM runs WHERE {})", filter.on_runs()),
-        };
-        format!(
-            "SELECT task_id, count(DISTINCT run_key) AS runs FROM signals
-             WHERE {condition} AND {signals} {calling_the_tool} GROUP BY task_id"
-        )
-    }
 }

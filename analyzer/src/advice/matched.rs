@@ -2,24 +2,26 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
 
-use foldhash::quality::FixedState;
 use itertools::Itertools;
 
+use super::cohorts::Cohorts;
 use crate::metrics::WasteAdder;
 
-/// One signal, or all of one run's signals.
+/// One signal, or all the signals, of each run of a cohort.
 #[derive(Clone, Copy, Default)]
 pub struct MatchedRow {
-    pub run: i64,
+    /// The cohort's place in [`MatchedRows::cohorts`].
+    pub cohort: usize,
+    pub runs: u64,
     /// 0 for a signal about the whole run.
     pub episode: u32,
-    /// The run's start, in microseconds.
+    /// The start of its newest run, in microseconds.
     pub time: i64,
-    /// The [`key`] of the runs that its run can be compared with.
+    /// The key of the runs that its run can be compared with.
     pub stratum: u64,
-    /// The [`key`] of its task.
+    /// The key of its task.
     pub task: Option<u64>,
     pub success: Option<bool>,
     /// Its own failure was not recovered from.
@@ -27,10 +29,20 @@ pub struct MatchedRow {
     pub fatal: bool,
 }
 
+/// One run, with the episode of its first matching signal.
+#[derive(Clone, Copy)]
+pub struct MatchedRun {
+    pub run: i64,
+    /// Its start, in microseconds.
+    pub time: i64,
+    pub episode: u32,
+}
+
 #[derive(Default)]
 pub struct MatchedRows {
-    /// By run.
+    /// By cohort.
     pub all: Vec<MatchedRow>,
+    pub cohorts: Arc<Cohorts>,
     pub templates: Counts,
     pub tools: Counts,
     pub models: Counts,
@@ -49,9 +61,33 @@ pub struct Latest {
 }
 
 impl MatchedRows {
-    /// One row for each run, with the worst that any of its signals says.
-    pub fn runs(&self) -> impl Iterator<Item = MatchedRow> {
-        self.all.chunk_by(|one, next| one.run == next.run).map(|rows| MatchedRow {
+    /// How many signals there are.
+    pub fn rows(&self) -> u64 {
+        self.all.iter().map(|row| row.runs).sum()
+    }
+
+    /// How many runs have any.
+    pub fn runs(&self) -> u64 {
+        self.runs_where(|_| true)
+    }
+
+    pub fn runs_where(&self, holds: impl Fn(&MatchedRow) -> bool) -> u64 {
+        self.by_cohort().filter(holds).map(|row| row.runs).sum()
+    }
+
+    /// The `count` runs that went worst, the newest first among equals.
+    pub fn worst_runs(&self, count: usize) -> Vec<MatchedRun> {
+        let badness = |row: &MatchedRow| (row.success == Some(false), row.fatal, row.unrecovered);
+        let cohorts = self.by_cohort().k_largest_by_key(count, |row| (badness(row), row.time, Reverse(row.cohort)));
+        let runs = cohorts.flat_map(|row| self.cohorts.newest(row.cohort, count).map(move |run| (row, run)));
+        let runs = runs.sorted_by_key(|(_, run)| run.run_key);
+        let worst = runs.k_largest_by_key(count, |(row, run)| (badness(row), run.time));
+        worst.map(|(row, run)| MatchedRun { run: run.run_key, time: run.time, episode: row.episode }).collect()
+    }
+
+    /// One row for each cohort, with the worst that any of its signals says.
+    pub fn by_cohort(&self) -> impl Iterator<Item = MatchedRow> {
+        self.all.chunk_by(|one, next| one.cohort == next.cohort).map(|rows| MatchedRow {
             unrecovered: rows.iter().any(|row| row.unrecovered),
             fatal: rows.iter().any(|row| row.fatal),
             ..rows[0]
@@ -60,7 +96,7 @@ impl MatchedRows {
 
     /// How many tasks it shows in; `None` where no run names its task.
     pub fn tasks(&self) -> Option<u64> {
-        Some(self.runs().filter_map(|run| run.task).unique().count() as u64).filter(|&tasks| tasks > 0)
+        Some(self.all.iter().filter_map(|row| row.task).unique().count() as u64).filter(|&tasks| tasks > 0)
     }
 }
 
@@ -89,9 +125,4 @@ impl Counts {
     pub fn ranked(&self) -> impl Iterator<Item = (&str, u64)> {
         self.0.iter().map(|(text, count)| (text.as_str(), *count)).sorted_by_key(|&(_, count)| Reverse(count))
     }
-}
-
-/// A number that stands for some names, so that a row holds no text.
-pub fn key(names: impl Hash) -> u64 {
-    FixedState::default().hash_one(names)
 }

@@ -16,6 +16,7 @@ pub mod audit;
 mod candidate;
 mod catalog;
 mod causes;
+mod cohorts;
 mod cost;
 mod duplicates;
 mod early;
@@ -45,13 +46,14 @@ use callgauge_model::Time;
 pub use catalog::{UnknownPattern, reference};
 pub use early::EarlyFailure;
 pub use finding::{Advice, Example, Finding, Status};
+use foldhash::HashMap;
 use itertools::Itertools;
 pub use pattern::Pattern;
 pub use problem::Problem;
 pub use settings::{Mute, Settings};
 
 use self::examples::Examples;
-use self::matched::MatchedRow;
+use self::matched::MatchedRun;
 use self::onset::Onset;
 use self::scored::Scored;
 use self::survey::Survey;
@@ -75,7 +77,7 @@ struct Ranked {
     /// Without verdicts, the runs that it ends come before all else that it costs.
     ends: f64,
     harm: f64,
-    examples: Vec<MatchedRow>,
+    examples: Vec<MatchedRun>,
 }
 
 /// `trace_url` is the setting of that name.
@@ -135,6 +137,22 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
     Ok(advice)
 }
 
+/// For each finding, how many runs of each task show it, in any slice: also one where it would not be a finding.
+pub(crate) async fn runs_by_task(
+    engine: &Engine,
+    filter: &Filter,
+    findings: &[Finding],
+) -> Result<Vec<HashMap<Option<String>, u64>>> {
+    let calling_the_tool = || format!("run_key IN (SELECT run_key FROM runs WHERE {})", filter.on_runs());
+    let slice = if filter.tool.is_empty() { filter.clone() } else { filter.with_any_tool().and(&calling_the_tool()) };
+    let matched = scan::read(engine, &slice, &findings.iter().map(|finding| &finding.select).collect_vec()).await?;
+    let by_task = |matched: &matched::MatchedRows| {
+        let runs = matched.by_cohort().map(|row| (&matched.cohorts.all[row.cohort].task, row.runs));
+        runs.into_grouping_map().sum().into_iter().map(|(task, runs)| (task.clone(), runs)).collect()
+    };
+    Ok(matched.iter().map(by_task).collect())
+}
+
 /// The candidates that their own rows bear out, without their symptoms. The whole slice has `all_runs`.
 async fn causes(engine: &Engine, survey: &Survey<'_>, all_runs: u64) -> Result<Vec<Scored>> {
     let has_enough = |pattern: &&&Pattern| {
@@ -146,7 +164,8 @@ async fn causes(engine: &Engine, survey: &Survey<'_>, all_runs: u64) -> Result<V
         candidates.take(MAX_CANDIDATES).map(move |candidate| (pattern, candidate))
     });
     let candidates = candidates.collect_vec();
-    let matched = scan::read(engine, survey, &candidates.iter().map(|(_, candidate)| candidate).collect_vec()).await?;
+    let selects = candidates.iter().map(|(_, candidate)| &candidate.select).collect_vec();
+    let matched = scan::read(engine, &survey.filter, &selects).await?;
     let scored = candidates.into_iter().zip(matched);
     let scored = scored.filter_map(|((pattern, candidate), matched)| Scored::new(survey, pattern, candidate, matched));
     Ok(causes::root_causes(scored.collect(), survey.runs.count))
@@ -168,9 +187,9 @@ fn is_new(scored: &Scored, onset: &Onset, recent: &Survey<'_>, whole: &Survey<'_
 
 /// Whether a finding of the whole slice is only a diluted view of a new one.
 fn is_replaced(old: &Scored, new: &Scored, onset: &Onset) -> bool {
-    let recent = old.matched.all.iter().filter(|row| row.time >= onset.since).count();
+    let recent: u64 = old.matched.all.iter().map(|row| old.matched.cohorts.runs_since(row.cohort, onset.since)).sum();
     let shares_a_tool = new.tools().iter().any(|tool| old.matched.tools.of(tool) > 0);
-    shares_a_tool && recent * 2 > old.matched.all.len() && (new.candidate.leads || !old.candidate.leads)
+    shares_a_tool && recent * 2 > old.matched.rows() && (new.candidate.leads || !old.candidate.leads)
 }
 
 impl Ranked {
@@ -189,13 +208,12 @@ impl Ranked {
             None if finding.runs_ended * 4 < finding.runs_affected => 0,
             None => finding.runs_ended,
         };
-        let worst = |row: &MatchedRow| (row.success == Some(false), row.fatal, row.unrecovered, row.time);
         Self {
             leads: scored.candidate.leads,
             standing: scored.candidate.standing,
             ends: ends as f64 * scale,
             harm: scored.harm(survey) * scale,
-            examples: scored.matched.runs().k_largest_by_key(EXAMPLES, worst).collect(),
+            examples: scored.matched.worst_runs(EXAMPLES),
             finding,
         }
     }

@@ -49,7 +49,7 @@ pub async fn onsets(engine: &Engine, survey: &Survey<'_>) -> Result<Vec<Onset>> 
     let tool = format!("CASE WHEN signal <> '{DIED}' THEN tool END");
     let sql = format!(
         "SELECT signal, {tool} AS tool, error_class, _period AS age, sum(_rows) AS count
-         FROM merged.signals WHERE {} AND {} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4",
+         FROM rolled.signals WHERE {} AND {} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4",
         one_of("signal", WATCHED),
         survey.on_calls
     );
@@ -87,7 +87,7 @@ async fn first_seen(engine: &Engine, survey: &Survey<'_>, kind: &Seen, after: i6
     let picked =
         columns.iter().filter_map(|(column, value)| Some(format!("{column} = {}", quote((*value)?)))).join(" AND ");
     let sql = format!(
-        "SELECT min(_first) AS time FROM merged.signals WHERE {picked} AND run_time >= {} AND {}",
+        "SELECT min(_first) AS time FROM rolled.signals WHERE {picked} AND run_time >= {} AND {}",
         quote(&instant(after.max(0))),
         survey.on_calls
     );

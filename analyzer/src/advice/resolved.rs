@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::ages::{ByAge, Timeline, age};
+use super::ages::{ByAge, Timeline};
 use super::candidate::Candidate;
 use super::matched::MatchedRows;
 use super::threshold::ratio;
@@ -21,9 +21,7 @@ impl Timeline {
     pub fn has_stopped(&self, candidate: &Candidate, matched: &MatchedRows, calls: &ByAge) -> bool {
         let quiet = Duration::from_micros(self.newest.abs_diff(matched.latest.time));
         let mut affected = ByAge::new();
-        for (runs, age) in matched.runs().map(|row| age(self.newest, row.time)).dedup_with_count() {
-            *affected.entry(age).or_default() += runs as u64;
-        }
+        matched.by_cohort().for_each(|row| matched.cohorts.count_by_age(row.cohort, self.newest, &mut affected));
         let of_service = || self.runs.iter().filter(|runs| runs.service == matched.latest.service);
         let runs = || of_service().map(|runs| (runs.age, runs.runs)).into_grouping_map().sum().into_iter().collect();
         let last_age = affected.keys().next().copied().unwrap_or_default();

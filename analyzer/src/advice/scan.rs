@@ -1,92 +1,110 @@
 //! The second shared pass: the rows behind each candidate. Every figure of a finding comes from these, so its SQL, which
 //! selects the same rows, gives the same figures.
+//!
+//! The rows are never read one by one. Each kind of signal says where it stands in which shapes, and each shape has its
+//! [`Cohorts`] of runs.
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float64Type, Int64Type};
+use arrow::datatypes::{Float64Type, Int64Type};
 use foldhash::{HashMap, HashSet};
 use futures::TryStreamExt;
+use futures::future::try_join_all;
 use itertools::Itertools;
 
-use super::candidate::Candidate;
-use super::cost::stratum;
-use super::matched::{Latest, MatchedRow, MatchedRows, key};
+use super::cohorts::{Cohorts, key};
+use super::matched::{Latest, MatchedRow, MatchedRows};
 use super::select::Select;
-use super::survey::Survey;
 use crate::metrics::WastedTokens;
 use crate::prices::Prices;
+use crate::roll_ups::shapes::Place;
 use crate::sql::one_of;
-use crate::{Engine, Result};
+use crate::{Engine, Filter, Result};
 
 /// Each candidate of a scan costs a comparison on every row that has the signal of any of them.
 const CANDIDATES_PER_SCAN: usize = 32;
 
 /// The columns that are read, in the order in which [`gather`] names them.
-const NUMBERS: [&str; 11] = [
-    "run_key",
-    "episode",
-    "run_time",
-    "run_calls",
-    "run_success",
-    "unrecovered",
-    "fatal",
-    "wasted",
-    "wasted_tokens",
-    "wasted_output_tokens",
-    "tokens_estimated",
-];
-const TEXTS: [&str; 8] = ["service", "version", "run_model", "task_id", "error_template", "tool", "model", "value"];
+const SUMS: [&str; 4] = ["_wasted", "_wasted_tokens", "_wasted_output_tokens", "_wasted_billionths"];
+const FLAGS: [&str; 4] = ["unrecovered", "fatal", "tokens_estimated", "_has_cost"];
+const TEXTS: [&str; 4] = ["error_template", "tool", "model", "value"];
 
-/// In the order of `candidates`.
-pub async fn read(engine: &Engine, survey: &Survey<'_>, candidates: &[&Candidate]) -> Result<Vec<MatchedRows>> {
-    let mut run_keys = RunKeys::default();
-    let queries = candidates
-        .iter()
-        .filter_map(|candidate| Some(candidate.select.runs.as_ref()?.query.as_str()))
-        .unique()
-        .collect_vec();
+/// A selection, with the keys that its query for runs gave and whether it wants those runs or the others.
+type Wanted<'a> = (&'a Select, Option<(&'a HashSet<i64>, bool)>);
+
+/// What a selection matches, before it is known which runs have each shape.
+#[derive(Default)]
+struct Found {
+    sums: MatchedRows,
+    /// Each place, with whether the signal there is unrecovered and fatal.
+    places: HashMap<Place, (bool, bool)>,
+}
+
+/// The rows of the slice that each selection matches.
+pub async fn read(engine: &Engine, filter: &Filter, selects: &[&Select]) -> Result<Vec<MatchedRows>> {
+    if selects.is_empty() {
+        return Ok(Vec::new());
+    }
+    let cohorts = Cohorts::sql(filter);
+    let run_keys = run_keys(engine, selects).await?;
+    let wanted = selects.iter().map(|&select| {
+        let runs = select.runs.as_ref().map(|runs| (&run_keys[&*runs.query], runs.wanted));
+        (select, runs.filter(|(keys, wanted)| *wanted || !keys.is_empty()))
+    });
+    let wanted: Vec<Wanted<'_>> = wanted.collect();
+    let (found, cohorts) = futures::try_join!(find(engine, filter, &wanted), engine.query(&cohorts))?;
+
+    let sets = wanted.iter().filter_map(|(_, runs)| runs.map(|(keys, _)| keys)).collect_vec();
+    let split = |run: i64| sets.iter().map(|keys| keys.contains(&run)).collect();
+    let shapes = found.iter().flat_map(|found| found.places.keys()).map(|place| place.shape);
+    let cohorts = Arc::new(Cohorts::new(&cohorts.batches, shapes, (!sets.is_empty()).then_some(split)));
+    Ok(found.into_iter().zip(&wanted).map(|(found, wanted)| found.in_cohorts(&cohorts, wanted)).collect())
+}
+
+/// What each query for runs gives. DataFusion takes a subquery only as a whole condition, which would cost a scan each.
+async fn run_keys<'a>(engine: &Engine, selects: &[&'a Select]) -> Result<HashMap<&'a str, HashSet<i64>>> {
+    let queries = selects.iter().filter_map(|select| Some(select.runs.as_ref()?.query.as_str())).unique().collect_vec();
+    let mut run_keys = HashMap::default();
     for query in queries {
         let batches = engine.query(query).await?.batches;
         let keys = batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>().values());
         run_keys.insert(query, keys.copied().collect());
     }
-    let mut matched = Vec::new();
-    for candidates in candidates.chunks(CANDIDATES_PER_SCAN) {
-        matched.extend(
-            scan(engine, survey, &candidates.iter().map(|candidate| &candidate.select).collect_vec(), &run_keys)
-                .await?,
-        );
-    }
-    Ok(matched)
+    Ok(run_keys)
 }
 
-/// What each query for runs gives. DataFusion takes a subquery only as a whole condition, which would cost a scan each.
-type RunKeys<'a> = HashMap<&'a str, HashSet<i64>>;
+fn admits((_, runs): &Wanted<'_>, run: i64) -> bool {
+    runs.is_none_or(|(keys, wanted)| keys.contains(&run) == wanted)
+}
 
-async fn scan(
-    engine: &Engine,
-    survey: &Survey<'_>,
-    selects: &[&Select],
-    run_keys: &RunKeys<'_>,
-) -> Result<Vec<MatchedRows>> {
-    let rows = one_of("signal", selects.iter().map(|select| select.signal).unique());
-    let picks = selects.iter().enumerate().map(|(at, select)| format!("({}) AS pick_{at}", select.sql_for_any_run()));
-    let columns =
-        NUMBERS.iter().chain(&TEXTS).chain(&["wasted_cost"]).map(|&name| name.to_owned()).chain(picks).join(", ");
-    let sql = format!("SELECT {columns} FROM signals WHERE {rows} AND {}", survey.on_calls);
-    let mut matched: Vec<MatchedRows> = selects.iter().map(|_| MatchedRows::default()).collect();
-    let keys = selects
-        .iter()
-        .map(|select| select.runs.as_ref().map(|runs| (&run_keys[&*runs.query], runs.wanted)))
-        .collect_vec();
-    let admits = |at: usize, run: i64| keys[at].is_none_or(|(keys, wanted)| keys.contains(&run) == wanted);
+/// The selections that take only some runs are scanned apart, since no stored roll-up serves them.
+async fn find(engine: &Engine, filter: &Filter, wanted: &[Wanted<'_>]) -> Result<Vec<Found>> {
+    let (narrow, wide): (Vec<usize>, Vec<usize>) = (0..wanted.len()).partition(|&at| wanted[at].1.is_some());
+    let mut found = Vec::new();
+    for places in [&wide, &narrow] {
+        let chunks = places.chunks(CANDIDATES_PER_SCAN).map(|chunk| chunk.iter().map(|&at| wanted[at]).collect_vec());
+        let scans = chunks.map(|chunk| scan(engine, filter, chunk)).collect_vec();
+        found.extend(places.iter().copied().zip(try_join_all(scans).await?.into_iter().flatten()));
+    }
+    Ok(found.into_iter().sorted_by_key(|(at, _)| *at).map(|(_, found)| found).collect())
+}
+
+async fn scan(engine: &Engine, filter: &Filter, wanted: Vec<Wanted<'_>>) -> Result<Vec<Found>> {
+    let rows = one_of("signal", wanted.iter().map(|(select, _)| select.signal).unique());
+    let picks =
+        wanted.iter().enumerate().map(|(at, (select, _))| format!("({}) AS pick_{at}", select.sql_for_any_run()));
+    let run = if wanted.iter().any(|(_, runs)| runs.is_some()) { "run_key" } else { "0" };
+    let own = [SUMS, FLAGS, TEXTS].into_iter().flatten().chain(["_rows", run, "_places"]);
+    let columns = own.map(str::to_owned).chain(picks).join(", ");
+    let sql = format!("SELECT {columns} FROM rolled.signals WHERE {rows} AND {}", filter.on_calls());
+    let mut found: Vec<Found> = wanted.iter().map(|_| Found::default()).collect();
     let mut batches = engine.stream(&sql).await?.batches;
     while let Some(batch) = batches.try_next().await? {
-        gather(&batch, engine.prices(), admits, &mut matched)?;
+        gather(&batch, engine.prices(), &wanted, &mut found);
     }
-    matched.iter_mut().for_each(|matched| matched.all.sort_by_key(|row| (row.run, row.episode)));
-    Ok(matched)
+    Ok(found)
 }
 
 /// A null picks nothing.
@@ -94,56 +112,59 @@ fn picked(pick: &BooleanArray) -> BooleanBuffer {
     pick.nulls().map_or_else(|| pick.values().clone(), |nulls| pick.values() & nulls.inner())
 }
 
-/// `admits` says whether the candidate at a place takes a run.
-fn gather(
-    batch: &RecordBatch,
-    prices: &Prices,
-    admits: impl Fn(usize, i64) -> bool,
-    matched: &mut [MatchedRows],
-) -> Result<()> {
-    let (numbers, rest) = batch.columns().split_at(NUMBERS.len());
+fn gather(batch: &RecordBatch, prices: &Prices, wanted: &[Wanted<'_>], found: &mut [Found]) {
+    let (sums, rest) = batch.columns().split_at(SUMS.len());
+    let (flags, rest) = rest.split_at(FLAGS.len());
     let (texts, rest) = rest.split_at(TEXTS.len());
-    let (costs, picks) = (rest[0].as_primitive::<Float64Type>(), &rest[1..]);
-    let number =
-        |column: &ArrayRef| cast(column, &DataType::Int64).map(|cast| cast.as_primitive::<Int64Type>().clone());
-    let text = |column: &ArrayRef| cast(column, &DataType::Utf8View).map(|cast| cast.as_string_view().clone());
-    let numbers: Vec<Int64Array> = numbers.iter().map(number).try_collect()?;
-    let texts: Vec<StringViewArray> = texts.iter().map(text).try_collect()?;
-    for (place, (matched, pick)) in matched.iter_mut().zip(picks).enumerate() {
-        for row in picked(pick.as_boolean()).set_indices().filter(|&row| admits(place, numbers[0].value(row))) {
-            let [run, episode, time, calls, success, unrecovered, fatal, wasted, tokens, output_tokens, estimated] =
-                std::array::from_fn(|at| numbers[at].is_valid(row).then(|| numbers[at].value(row)));
-            let [service, version, run_model, task, template, tool, model, value] =
+    let [counts, runs] = [0, 1].map(|at| rest[at].as_primitive::<Int64Type>());
+    let (packed, picks) = (rest[2].as_binary_view(), &rest[3..]);
+    let sums = sums.iter().map(|column| column.as_primitive::<Float64Type>()).collect_vec();
+    let flags = flags.iter().map(|column| picked(column.as_boolean())).collect_vec();
+    let texts = texts.iter().map(|column| column.as_string_view()).collect_vec();
+    for ((Found { sums: matched, places }, wanted), pick) in found.iter_mut().zip(wanted).zip(picks) {
+        for row in picked(pick.as_boolean()).set_indices().filter(|&row| admits(wanted, runs.value(row))) {
+            let [wasted, tokens, output_tokens, billionths] = std::array::from_fn(|at| sums[at].value(row));
+            let [unrecovered, fatal, estimated, has_cost] = std::array::from_fn(|at| flags[at].value(row));
+            let [template, tool, model, value] =
                 std::array::from_fn(|at| texts[at].is_valid(row).then(|| texts[at].value(row)));
-            let [calls, wasted, tokens, output_tokens] =
-                [calls, wasted, tokens, output_tokens].map(|number| number.unwrap_or_default() as u64);
-            let found = MatchedRow {
-                run: run.unwrap_or_default(),
-                episode: episode.unwrap_or_default() as u32,
-                time: time.unwrap_or_default(),
-                stratum: success.map_or(0, |_| stratum([service, version, run_model, task], calls)),
-                task: task.map(key),
-                success: success.map(|success| success == 1),
-                unrecovered: unrecovered == Some(1),
-                fatal: fatal == Some(1),
-            };
-            if matched.all.is_empty() || found.time > matched.latest.time {
-                let (service, version) = (service.map(str::to_owned), version.map(str::to_owned));
-                matched.latest = Latest { time: found.time, service, version };
-            }
-            matched.all.push(found);
-            matched.templates.add(template, 1);
-            matched.tools.add(tool, 1);
-            matched.models.add(model, 1);
-            matched.values.add(value, 1);
-            matched.wasted_calls += wasted;
-            let cost = costs.is_valid(row).then(|| costs.value(row));
-            matched.waste.add(
-                &WastedTokens { tokens, output_tokens, cost, estimated: estimated == Some(1) },
-                model,
-                prices,
-            );
+            let count = counts.value(row) as u64;
+            places.extend(Place::unpack(packed.value(row)).map(|place| (place, (unrecovered, fatal))));
+            matched.templates.add(template, count);
+            matched.tools.add(tool, count);
+            matched.models.add(model, count);
+            matched.values.add(value, count);
+            matched.wasted_calls += wasted as u64;
+            let (tokens, output_tokens) = (tokens as u64, output_tokens as u64);
+            let cost = has_cost.then_some(billionths / 1e9);
+            matched.waste.add(&WastedTokens { tokens, output_tokens, cost, estimated }, model, prices);
         }
     }
-    Ok(())
+}
+
+impl Found {
+    fn in_cohorts(self, cohorts: &Arc<Cohorts>, wanted: &Wanted<'_>) -> MatchedRows {
+        let mut all = Vec::new();
+        for (place, (unrecovered, fatal)) in self.places {
+            let own = cohorts.of_shape(place.shape).iter().map(|&at| (at, &cohorts.all[at]));
+            all.extend(own.filter(|(_, cohort)| admits(wanted, cohort.any_run)).map(|(at, cohort)| MatchedRow {
+                cohort: at,
+                runs: cohort.runs,
+                episode: place.episode,
+                time: cohort.last,
+                stratum: cohort.stratum,
+                task: cohort.task.as_deref().map(key),
+                success: cohort.success,
+                unrecovered,
+                fatal,
+            }));
+        }
+        all.sort_unstable_by_key(|row| (row.cohort, row.episode));
+        let latest = all.iter().map(|row| &cohorts.all[row.cohort]).max_by_key(|cohort| (cohort.last, &cohort.version));
+        let latest = latest.map_or_else(Latest::default, |cohort| Latest {
+            time: cohort.last,
+            service: cohort.service.clone(),
+            version: cohort.version.clone(),
+        });
+        MatchedRows { all, latest, cohorts: cohorts.clone(), ..self.sums }
+    }
 }

@@ -43,8 +43,8 @@ impl Scored {
         mut candidate: Candidate,
         matched: MatchedRows,
     ) -> Option<Self> {
-        let runs = matched.runs().count() as u64;
-        candidate.count = if candidate.base.is_runs() { runs } else { matched.all.len() as u64 };
+        let runs = matched.runs();
+        candidate.count = if candidate.base.is_runs() { runs } else { matched.rows() };
         let resolved =
             survey.timeline.has_stopped(&candidate, &matched, &survey.totals(candidate.tool.as_deref()).by_age);
         if pattern.problem == Some(Problem::SecretExposed) && may_be_a_fixture(survey, &matched) {
@@ -63,7 +63,7 @@ impl Scored {
                 self.matched.tasks().is_none_or(|tasks| tasks >= MIN_TASKS)
                     || ratio(runs, survey.runs.count) >= WIDESPREAD
             }
-            Check::MostlyFail => survey.strata.mostly_fail(self.matched.runs()),
+            Check::MostlyFail => survey.strata.mostly_fail(self.matched.by_cohort()),
             Check::SomeModels => !self.models(survey).is_empty(),
             Check::OftenOrSomeModels(share) => self.candidate.share() >= share || !self.models(survey).is_empty(),
         }
@@ -99,7 +99,7 @@ impl Scored {
         let highest = highest.fold(0.0, f64::max);
         let shows = |model| rate(model) * RARER > highest;
         // Events of one run are not independent, so they count as one.
-        let runs_per_row = ratio(self.matched.runs().count() as u64, self.matched.all.len() as u64);
+        let runs_per_row = ratio(self.matched.runs(), self.matched.rows());
         let due = chances.ranked().filter(|(model, _)| !shows(model)).map(|(_, chances)| chances as f64 * highest);
         match due.sum::<f64>() * runs_per_row >= DUE {
             true => shown.ranked().map(|(model, _)| model).filter(|model| shows(model)).collect(),
@@ -108,7 +108,7 @@ impl Scored {
     }
 
     pub fn cost(&self, survey: &Survey<'_>) -> Option<Cost> {
-        survey.strata.cost(&self.matched.runs().collect::<Vec<_>>()).filter(|_| !self.candidate.standing)
+        survey.strata.cost(&self.matched.by_cohort().collect::<Vec<_>>()).filter(|_| !self.candidate.standing)
     }
 
     /// What it costs, counted in runs: the blame for its runs, corrected by their controls, and its wasted tokens.
@@ -127,9 +127,9 @@ impl Scored {
             };
             let blame = if run.fatal { fatal } else { weight * if run.unrecovered { unrecovered } else { shown } };
             // Whole thousandths, so that the sum does not depend on the order of the runs.
-            (blame * 1e3).round() as u64
+            (blame * 1e3).round() as u64 * run.runs
         };
-        let blame = self.matched.runs().map(blame_for).sum::<u64>() as f64 / 1e3;
+        let blame = self.matched.by_cohort().map(blame_for).sum::<u64>() as f64 / 1e3;
         let lost = self.cost(survey).map_or(blame, |cost| {
             let trust = EVEN_ERROR.powi(2) / (EVEN_ERROR.powi(2) + cost.error.powi(2));
             trust * cost.runs_lost() + (1.0 - trust) * blame

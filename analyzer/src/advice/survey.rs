@@ -15,7 +15,6 @@ use super::tool::{Parameter, Tool, described_tier};
 use super::wording::list;
 use crate::{Engine, Error, Filter, metrics};
 use callgauge_derive::purpose;
-use callgauge_derive::signals::budget_the_loop::LARGE_RUNS;
 use callgauge_derive::signals::fix_recurring_errors::FAILED;
 use callgauge_derive::signals::path::PATH;
 use callgauge_derive::tiers::{TierBasis, TierWithBasis};
@@ -26,6 +25,7 @@ const MAX_PATHS: usize = 10_000;
 pub struct Survey<'a> {
     engine: &'a Engine,
     catalog: &'a Catalog,
+    pub filter: Filter,
     /// The conditions that make the slice, on `calls` or `signals` and on `runs`.
     pub on_calls: String,
     on_runs: String,
@@ -48,7 +48,7 @@ pub struct RunTotals {
     pub count: u64,
     tokens: f64,
     pub result_bytes: f64,
-    /// Geometric means, which a few runaway runs hardly move. They are known only where some run is large.
+    /// Geometric means, which a few runaway runs hardly move.
     pub typical_calls: Option<f64>,
     pub typical_seconds: Option<f64>,
     pub typical_tokens: Option<f64>,
@@ -94,33 +94,36 @@ impl<'a> Survey<'a> {
         let by_age = engine.with_periods(move |time| age(newest, time))?;
         let ages = format!(
             "SELECT service, version, model, _period AS age, sum(_rows) AS runs
-             FROM merged.runs WHERE {on_runs} GROUP BY 1, 2, 3, 4"
+             FROM rolled.runs WHERE {on_runs} GROUP BY 1, 2, 3, 4"
         );
         let strata = format!(
-            "SELECT service, version, model, task_id, calls, success, sum(_rows) AS runs FROM merged.runs
+            "SELECT service, version, model, task_id, calls, success, sum(_rows) AS runs FROM rolled.runs
              WHERE success IS NOT NULL AND injected_faults = 0 AND {on_runs} GROUP BY 1, 2, 3, 4, 5, 6"
         );
         let tools = format!(
             "SELECT tool, model, definition_hash, _period AS age, sum(_rows) AS calls, {} AS ok, {} AS decided, {} AS undecided
-             FROM merged.calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3, 4 ORDER BY age DESC, definition_hash",
+             FROM rolled.calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3, 4 ORDER BY age DESC, definition_hash",
             rows_where("outcome = 'ok'"),
             rows_where("policy_decision IS NOT NULL"),
             rows_where(UNDECIDED),
         );
         let tallies = format!(
             "SELECT signal, tool, parameter, detail, error_class, unrecovered, sum(_rows) AS count,
-               sum(amount * _rows) AS amount
-             FROM merged.signals WHERE signal <> '{PATH}' AND {on_calls} GROUP BY 1, 2, 3, 4, 5, 6"
+               sum(_amount) AS amount
+             FROM rolled.signals WHERE signal <> '{PATH}' AND {on_calls} GROUP BY 1, 2, 3, 4, 5, 6"
         );
         let paths = format!(
             "SELECT detail AS path, toolset, run_success AS success, run_completed AS completed, sum(_rows) AS runs
-             FROM merged.signals WHERE signal = '{PATH}' AND {on_calls}
+             FROM rolled.signals WHERE signal = '{PATH}' AND {on_calls}
              GROUP BY 1, 2, 3, 4 ORDER BY runs DESC, 1, 2, 3, 4 LIMIT {MAX_PATHS}"
         );
-        let callers = format!("SELECT tool, sum(_rows) AS runs FROM merged.run_tools WHERE {on_calls} GROUP BY 1");
+        let callers = format!("SELECT tool, sum(_rows) AS runs FROM rolled.run_tools WHERE {on_calls} GROUP BY 1");
         let sizes = format!(
-            "SELECT coalesce(sum(CAST(tokens AS DOUBLE)), 0) AS tokens,
-               coalesce(sum(CAST(result_bytes AS DOUBLE)), 0) AS result_bytes FROM runs WHERE {on_runs}"
+            "SELECT coalesce(sum(_tokens), 0) AS tokens, coalesce(sum(_result_bytes), 0) AS result_bytes,
+               {} AS typical_calls, {} AS typical_seconds, {} AS typical_tokens FROM rolled.runs WHERE {on_runs}",
+            typical("calls"),
+            typical("duration_ms"),
+            typical("input_tokens"),
         );
         let (ages, strata, tools, tallies, paths, callers, mut sizes) = futures::try_join!(
             by_age.rows(&ages),
@@ -131,15 +134,12 @@ impl<'a> Survey<'a> {
             engine.rows::<ToolTotals>(&callers),
             engine.rows::<RunTotals>(&sizes),
         )?;
-        // The typical run takes a scan of every run, and only a large one is measured against it.
-        let has_large_runs = tallies.iter().any(|tally| LARGE_RUNS.contains(&tally.signal.as_str()));
-        let typical = if has_large_runs { typical_run(engine, &on_runs).await? } else { RunTotals::default() };
-        let RunTotals { tokens, result_bytes, .. } = sizes.pop().unwrap_or_default();
-        let runs = RunTotals { count: extent.runs.unwrap_or_default(), tokens, result_bytes, ..typical };
+        let runs = RunTotals { count: extent.runs.unwrap_or_default(), ..sizes.pop().unwrap_or_default() };
         let timeline = Timeline { newest, runs: ages };
         let mut survey = Self {
             engine,
             catalog: engine.snapshot().catalog(),
+            filter: filter.clone(),
             on_calls,
             on_runs,
             runs,
@@ -357,14 +357,9 @@ fn rows_where(condition: &str) -> String {
     format!("sum(CASE WHEN {condition} THEN _rows ELSE 0 END)")
 }
 
-async fn typical_run(engine: &Engine, on_runs: &str) -> Result<RunTotals, Error> {
-    let sql = format!(
-        "SELECT exp(avg(ln(CAST(nullif(calls, 0) AS DOUBLE)))) AS typical_calls,
-           exp(avg(ln(duration_ms / 1000 + 0.001))) AS typical_seconds,
-           exp(avg(ln(CAST(nullif(input_tokens, 0) AS DOUBLE)))) AS typical_tokens
-         FROM runs WHERE {on_runs}"
-    );
-    Ok(engine.rows(&sql).await?.pop().unwrap_or_default())
+/// SQL for the geometric mean of a column of `runs`.
+fn typical(column: &str) -> String {
+    format!("exp(sum(_{column}_logs) / nullif(sum(_{column}_terms), 0))")
 }
 
 /// A condition on `calls`.

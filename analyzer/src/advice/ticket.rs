@@ -21,7 +21,6 @@ const COSTLY: f64 = 0.005;
 pub fn finding(scored: &Scored, survey: &Survey<'_>, since: Option<i64>) -> Finding {
     let Scored { pattern, candidate, matched, .. } = scored;
     let cost = scored.cost(survey);
-    let runs = || matched.runs().filter(|_| !candidate.standing);
     let names = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
     let mut finding = Finding {
         id: scored.id(),
@@ -40,12 +39,12 @@ pub fn finding(scored: &Scored, survey: &Survey<'_>, since: Option<i64>) -> Find
         evidence: Vec::new(),
         count: candidate.count,
         total: candidate.base.total,
-        runs_affected: matched.runs().count() as u64,
+        runs_affected: matched.runs(),
         runs_lost: cost.map(|cost| tenths(cost.runs_lost())),
         runs_lost_low: cost.map(|cost| tenths(cost.interval().0)),
         runs_lost_high: cost.map(|cost| tenths(cost.interval().1)),
-        runs_ended: runs().filter(|run| run.fatal).count() as u64,
-        runs_unrecovered: runs().filter(|run| run.unrecovered).count() as u64,
+        runs_ended: matched.runs_where(|row| row.fatal && !candidate.standing),
+        runs_unrecovered: matched.runs_where(|row| row.unrecovered && !candidate.standing),
         wasted_calls: matched.wasted_calls,
         waste: matched.waste.sum(),
         change: candidate.change.clone(),
@@ -56,7 +55,7 @@ pub fn finding(scored: &Scored, survey: &Survey<'_>, since: Option<i64>) -> Find
         since: since.map(in_seconds),
         last_seen: in_seconds(matched.latest.time),
         sql: sql(scored, survey),
-        condition: candidate.select.sql(),
+        select: candidate.select.clone(),
     };
     finding.headline = headline(&finding, scored, survey);
     finding.evidence = evidence(&finding, scored, survey, cost);
@@ -147,7 +146,7 @@ fn evidence(finding: &Finding, scored: &Scored, survey: &Survey<'_>, cost: Optio
         format!("wastes {tokens}, or {} of all", percent(survey.share_of_tokens(finding.waste.wasted_tokens)))
     });
     let harm = Some(own.chain(waste).join(", and ")).filter(|harm| !harm.is_empty()).map(|harm| format!("It {harm}."));
-    let is_mostly_errors = matched.templates.total() * 2 > matched.all.len() as u64;
+    let is_mostly_errors = matched.templates.total() * 2 > matched.rows();
     let sentences = [
         Some(size),
         release,
@@ -168,8 +167,8 @@ fn evidence(finding: &Finding, scored: &Scored, survey: &Survey<'_>, cost: Optio
 /// How its runs fared, where they have verdicts.
 fn verdicts(scored: &Scored, cost: Option<Cost>) -> Option<String> {
     let Some(cost) = cost else {
-        let verdicts = || scored.matched.runs().filter_map(|run| run.success);
-        let (judged, failed) = (verdicts().count() as u64, verdicts().filter(|success| !success).count() as u64);
+        let judged = scored.matched.runs_where(|row| row.success.is_some());
+        let failed = scored.matched.runs_where(|row| row.success == Some(false));
         let failed = (judged > 0).then(|| part(failed, judged, "run"))?;
         return Some(format!("The task fails in {failed}, and too few runs are comparable to say how many it loses."));
     };

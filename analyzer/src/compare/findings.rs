@@ -1,10 +1,8 @@
 //! For each finding of either slice, the share of runs that show it in both.
 
-use std::collections::HashMap;
-
-use futures::{StreamExt, TryStreamExt};
+use foldhash::HashMap;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::change::{Change, Observed};
@@ -12,8 +10,6 @@ use super::sample::{Runs, Sample};
 use crate::advice::{self, Finding, Status};
 use crate::metrics::{Clusters, Trials};
 use crate::{Engine, Filter, Result};
-
-const QUERIES_AT_ONCE: usize = 4;
 
 /// The rates are shares of runs, so a fall is `better`.
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -42,29 +38,26 @@ pub async fn compare(
     findings: Vec<Finding>,
     slices: [(&Filter, &Sample); 2],
 ) -> Result<Vec<FindingChange>> {
-    let compare = |finding: Finding| async move {
-        let [baseline, candidate] = slices.map(|(filter, sample)| observe(engine, &finding, filter, sample));
-        let (baseline, candidate) = tokio::try_join!(baseline, candidate)?;
-        let change = Change::between(&baseline, &candidate).where_less_is_better();
+    let [(baseline, before), (candidate, after)] = slices;
+    let (in_baseline, in_candidate) = tokio::try_join!(
+        advice::runs_by_task(engine, baseline, &findings),
+        advice::runs_by_task(engine, candidate, &findings),
+    )?;
+    let compare = |(finding, in_baseline, in_candidate)| {
+        let change = Change::between(&observe(in_baseline, before), &observe(in_candidate, after));
         let Finding { id, pattern, safety, tool, parameter, headline, .. } = finding;
-        Ok(FindingChange { id, pattern, safety, tool, parameter, headline, change })
+        FindingChange { id, pattern, safety, tool, parameter, headline, change: change.where_less_is_better() }
     };
-    futures::stream::iter(findings).map(compare).buffered(QUERIES_AT_ONCE).try_collect().await
+    Ok(itertools::izip!(findings, &in_baseline, &in_candidate).map(compare).collect())
 }
 
-async fn observe<'a>(engine: &Engine, finding: &Finding, filter: &Filter, sample: &'a Sample) -> Result<Observed<'a>> {
-    #[derive(Deserialize)]
-    struct Row {
-        task_id: Option<String>,
-        runs: u64,
-    }
-    let rows: Vec<Row> = engine.rows(&finding.runs_by_task_sql(filter)).await?;
-    let affected: HashMap<_, _> = rows.iter().map(|row| (row.task_id.as_deref(), row.runs)).collect();
+fn observe<'a>(affected: &HashMap<Option<String>, u64>, sample: &'a Sample) -> Observed<'a> {
     let of_task = |(task, part): (Option<&'a str>, &Runs)| {
-        let (mut runs, affected) = (Clusters::default(), affected.get(&task).map_or(0, |&runs| runs.min(part.runs)));
+        let affected = affected.get(&task.map(str::to_owned)).map_or(0, |&runs| runs.min(part.runs));
+        let mut runs = Clusters::default();
         runs.add(Trials { hits: 1, total: 1 }, affected);
         runs.add(Trials { hits: 0, total: 1 }, part.runs - affected);
         (task, runs)
     };
-    Ok(sample.parts().map(of_task).collect())
+    sample.parts().map(of_task).collect()
 }

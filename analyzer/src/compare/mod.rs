@@ -152,7 +152,7 @@ async fn values_named_in(engine: &Engine, condition: &str) -> Result<Vec<String>
     for column in ["version", "model", "environment", "service", "agent"] {
         if condition.to_lowercase().contains(column) {
             let latest_first =
-                format!("SELECT {column} FROM merged.runs GROUP BY {column} ORDER BY max(_last) DESC, {column}");
+                format!("SELECT {column} FROM rolled.runs GROUP BY {column} ORDER BY max(_last) DESC, {column}");
             let values = engine.texts(&latest_first).await?;
             let more = values.len().saturating_sub(SHOWN) as u64;
             let more = if more > 0 { format!(" and {} more", count(more)) } else { String::new() };
@@ -171,7 +171,7 @@ async fn overlap(engine: &Engine, baseline: &Filter, candidate: &Filter) -> Resu
         runs: u64,
     }
     let sql = format!(
-        "SELECT coalesce(sum(_rows), 0) AS runs FROM merged.runs WHERE {} AND {}",
+        "SELECT coalesce(sum(_rows), 0) AS runs FROM rolled.runs WHERE {} AND {}",
         baseline.on_runs(),
         candidate.on_runs()
     );

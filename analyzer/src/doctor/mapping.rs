@@ -1,8 +1,8 @@
 //! Proposes a `[[mapping]]` for spans that look like tool calls, and that no dialect reads.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use callgauge_model::Facts;
 use callgauge_model::words::{is_one_of, split};
 use itertools::Itertools;
 
@@ -31,15 +31,16 @@ struct Kind {
 }
 
 impl LookAlikes {
-    pub fn add(&mut self, name: &str, facts: &Facts) {
-        let keys = || facts.attributes.iter().map(|attribute| attribute.key.as_str());
+    /// Adds the `records` that have this name and these attributes' keys.
+    pub fn add(&mut self, name: &str, keys: &[Cow<'_, str>], records: u64) {
+        let keys = || keys.iter().map(|key| &**key);
         // OpenTelemetry's `code.function.name` is on spans of every sort.
         let by_key = keys().find(|key| ends_in_one_of(key, TOOL) && !key.starts_with("code.")).map(|key| ("tool", key));
         let Some((setting, value)) = by_key.or_else(|| Some(("span_prefix", tool_prefix(name)?))) else { return };
         let selector = (setting, value.to_owned());
         if self.0.len() < MOST || self.0.contains_key(&selector) {
             let kind = self.0.entry(selector).or_default();
-            kind.records += 1;
+            kind.records += records;
             let room = MOST.saturating_sub(kind.keys.len());
             kind.keys.extend(keys().take(room).map(str::to_owned));
         }

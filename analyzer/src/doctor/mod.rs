@@ -33,28 +33,24 @@ pub async fn examine(engine: &Engine, filter: &Filter) -> Result<Vec<Checkup>> {
     }
     let sql = format!(
         "SELECT * FROM (
-            SELECT service, count(*) AS runs,
-                count(*) FILTER (WHERE model_calls > 0) AS runs_with_model_spans,
-                count(success) AS runs_with_verdict,
-                count(selection_decisions) AS runs_with_expected_tools,
-                count(*) FILTER (WHERE sampling_weight > 1) AS runs_sampled,
-                count(*) FILTER (WHERE has_gaps) AS runs_with_gaps
-            FROM runs WHERE {} GROUP BY service
+            SELECT service, sum(_rows) AS runs,
+                sum(_with_model_spans) AS runs_with_model_spans,
+                sum(_with_verdict) AS runs_with_verdict,
+                sum(_with_expected_tools) AS runs_with_expected_tools,
+                sum(_sampled) AS runs_sampled,
+                sum(_with_gaps) AS runs_with_gaps
+            FROM rolled.runs WHERE {} GROUP BY service
         ) AS of_runs LEFT JOIN (
-            SELECT service AS caller, count(*) AS calls,
-                count(arguments_bytes) AS calls_with_arguments,
-                -- A tool may refuse arguments that passed its schema. The verdict then rests on the outcome.
-                count(*) FILTER (
-                    WHERE validity_basis = 'schema'
-                        OR validity = 'invalid' AND definition_hash IS NOT NULL AND arguments_bytes IS NOT NULL
-                ) AS calls_checked_by_schema,
-                count(*) FILTER (WHERE result_hash IS NOT NULL OR error_template IS NOT NULL) AS calls_with_result,
-                count(*) FILTER (WHERE replied) AS calls_with_reply,
-                count(*) FILTER (WHERE outcome <> 'unknown') AS calls_with_outcome,
-                count(model) AS calls_with_model,
-                count(reaction) AS failures,
-                count(*) FILTER (WHERE reaction <> 'unknown') AS failures_with_sequel
-            FROM calls WHERE {} GROUP BY service
+            SELECT service AS caller, sum(_rows) AS calls,
+                sum(_with_arguments) AS calls_with_arguments,
+                sum(_checked_by_schema) AS calls_checked_by_schema,
+                sum(_with_result) AS calls_with_result,
+                sum(_with_reply) AS calls_with_reply,
+                sum(_with_outcome) AS calls_with_outcome,
+                sum(_with_model) AS calls_with_model,
+                sum(_with_reaction) AS failures,
+                sum(_with_sequel) AS failures_with_sequel
+            FROM rolled.calls WHERE {} GROUP BY service
         ) AS of_calls ON service IS NOT DISTINCT FROM caller",
         filter.on_runs(),
         filter.on_calls()

@@ -15,7 +15,7 @@ use datafusion::datasource::{MemTable, ViewTable, provider_as_source};
 use datafusion::logical_expr::{Case, ColumnarValue, Expr, LogicalPlanBuilder, Volatility, create_udf};
 use datafusion::prelude::{SessionContext, ident, lit};
 
-use super::merged::Merged;
+use super::rolled::Rolled;
 use super::scan::Scan;
 use crate::Aliases;
 use crate::tables::{self};
@@ -30,8 +30,8 @@ pub struct TableSource {
     pub tiers: Arc<Tiers>,
     pub aliases: Arc<Aliases>,
     pub prices: Arc<crate::prices::Prices>,
-    pub periods: super::merged::Periods,
-    pub cache: Arc<super::merged::Cache>,
+    pub periods: super::groups::Periods,
+    pub cache: Arc<super::groups::Cache>,
     /// The type that scans give text in.
     pub text: DataType,
     /// Whether no plan or error may show the tools that the settings name. They may be another team's.
@@ -46,6 +46,11 @@ pub fn offer(session: &SessionContext, name: &str, tables: Arc<dyn SchemaProvide
     session.catalog("datafusion").expect("a session has the default catalogue").register_schema(name, tables).map(drop)
 }
 
+pub fn withdraw(session: &SessionContext, kind: Kind) -> Result<()> {
+    let catalog = session.catalog("datafusion").expect("a session has the default catalogue");
+    catalog.deregister_schema(kind.into(), true).map(drop)
+}
+
 /// One of the SQL schemas that tables are offered in.
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -54,8 +59,8 @@ pub enum Kind {
     Public,
     /// The derived tables with all their columns, and the evidence.
     Internal,
-    /// The derived tables with their equal rows merged. See [`super::merged`].
-    Merged,
+    /// The tables' roll-ups. See [`super::rolled`].
+    Rolled,
 }
 
 struct Tables {
@@ -74,7 +79,7 @@ impl SchemaProvider for Tables {
     fn table_names(&self) -> Vec<String> {
         match self.kind {
             Kind::Public => tables::public_tables().iter().map(|(name, ..)| name.to_string()).collect(),
-            Kind::Internal | Kind::Merged => {
+            Kind::Internal | Kind::Rolled => {
                 callgauge_derive::declared_tables().iter().map(|table| table.name.into()).collect()
             }
         }
@@ -93,7 +98,10 @@ impl SchemaProvider for Tables {
         let scan = |table, schema: &Schema| Arc::new(Scan::new(snapshot.clone(), table, schema, &text, has_team));
         let evidence = || scan(EVIDENCE, &evidence_schema());
         let table: Arc<dyn TableProvider> = match (derived, name) {
-            (Some(table), _) if self.kind == Kind::Merged => Arc::new(Merged { snapshot, table, periods, cache }),
+            _ if self.kind == Kind::Rolled => match crate::roll_ups::tables().iter().find(|table| table.name == name) {
+                Some(table) => Arc::new(Rolled::new(snapshot, table, periods, cache)),
+                None => return Ok(None),
+            },
             (Some(table), _) => {
                 let columns = table.columns.iter().filter(|column| column.is_public() || !public);
                 let schema = Schema::new(columns.map(|column| column.field.clone()).collect::<Vec<_>>());

@@ -4,12 +4,13 @@
 //! other object store is registered.
 
 mod catalog;
-mod classes;
+mod groups;
 mod interruptible;
-mod merged;
 mod prune;
+mod rolled;
 pub(crate) mod scan;
 pub(crate) mod teams;
+mod times;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -39,7 +40,7 @@ use callgauge_derive::tiers::{TierWithBasis, Tiers};
 /// How many times a question is asked again, each after finding further damage.
 const RETRIES: usize = 3;
 
-/// Stores to ask questions of. Keep it: it caches the footers of files, and what their rows merge to.
+/// Stores to ask questions of. Keep it: it caches the footers of files, and their roll-ups.
 #[derive(Clone)]
 pub struct Analyzer {
     stores: Stores,
@@ -47,7 +48,7 @@ pub struct Analyzer {
     aliases: Arc<Aliases>,
     prices: Arc<Prices>,
     runtime: Arc<RuntimeEnv>,
-    cache: Arc<merged::Cache>,
+    cache: Arc<groups::Cache>,
 }
 
 impl Analyzer {
@@ -162,14 +163,14 @@ impl Engine {
             .with_physical_optimizer_rule(Arc::new(interruptible::Interruptible))
             .build();
         let session = SessionContext::new_with_state(state);
-        // Merging takes memory that no limit covers.
-        let merged = memory_limit.is_none().then_some(Kind::Merged);
-        catalog::register(&session, &basis, [Kind::Public, Kind::Internal].into_iter().chain(merged))?;
+        // Only users' SQL has a limit, and it must not reach the roll-ups.
+        let rolled = memory_limit.is_none().then_some(Kind::Rolled);
+        catalog::register(&session, &basis, [Kind::Public, Kind::Internal].into_iter().chain(rolled))?;
         Ok(Self { basis, session, memory_limit })
     }
 
     /// An engine on the same snapshot that sorts runs into periods. `period` maps a run's start in microseconds to its
-    /// period, and must be monotonic. It gives the column `_period` in the schema `merged`, and the SQL function
+    /// period, and must be monotonic. It gives the column `_period` in the schema `rolled`, and the SQL function
     /// `period_of` elsewhere.
     pub(crate) fn with_periods(&self, period: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Self> {
         let period = Arc::new(period);
@@ -234,21 +235,19 @@ impl Engine {
         Ok(within)
     }
 
-    /// As [`Self::within`], for a cluster: the schema `merged` is made of plain scans, which can be shared out.
+    /// Readies an engine from [`Self::within`] for SQL that a user wrote, which must not reach the roll-ups.
+    pub fn without_roll_ups(self) -> Result<Self> {
+        catalog::withdraw(&self.session, Kind::Rolled)?;
+        Ok(self)
+    }
+
+    /// As [`Self::within`], for a cluster.
     #[cfg(feature = "cluster")]
     pub(crate) async fn shareable(&self, filter: &Filter) -> Result<Self> {
         // Text is copied plainly, because a batch of string views would carry all the text that they point into between
         // processes.
         let basis = TableSource { text: DataType::Utf8, ..self.basis.clone() };
-        let engine = Self::new(basis, &self.session.runtime_env(), self.memory_limit)?.within(filter).await?;
-        let views = MemorySchemaProvider::new();
-        for table in
-            callgauge_derive::declared_tables().iter().filter(|table| table.schema.index_of(prune::RUN_TIME).is_ok())
-        {
-            views.register_table(table.name.into(), engine.frame(&merged::row_by_row(table)).await?.into_view())?;
-        }
-        catalog::offer(&engine.session, Kind::Merged.into(), Arc::new(views))?;
-        Ok(engine)
+        Self::new(basis, &self.session.runtime_env(), self.memory_limit)?.within(filter).await
     }
 
     /// Whether nothing at all has been stored.

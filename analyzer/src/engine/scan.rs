@@ -81,7 +81,8 @@ impl TableProvider for Scan {
         let files = prune::files(&self.snapshot, self.table, filters).await?;
         let rows = files.iter().flat_map(live_ranges).map(|rows| rows.len()).sum();
         // Looking at a file's statistics costs as much as reading a column, and only times are in an order that helps.
-        let by_time = filters.iter().flat_map(Expr::column_refs).any(|column| column.name == "time");
+        let by_time =
+            filters.iter().flat_map(Expr::column_refs).any(|column| matches!(&*column.name, "time" | "run_time"));
         let mut options = TableParquetOptions::default();
         options.global.pruning = by_time;
         options.global.enable_page_index = self.table == EVIDENCE;

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::Source;
 use super::grouping::{ByKey, Dimension, FIXED, Keyed, Keys, at, choose, named};
 use super::rate::{Clusters, Rate, Trials};
-use crate::{Engine, Filter, Result};
+use crate::{Engine, Error, Filter, Result};
 
 /// What [`rejections`] can be grouped by, beside `tool`, `model`, `version` and the other dimensions.
 pub const REJECTION_COLUMNS: &[&str] =
@@ -76,14 +76,13 @@ fn columns(by: &[&str], own: &[&'static str]) -> Result<Vec<Column>> {
 
 async fn count(engine: &Engine, table: &'static str, filter: &Filter, by: &[Column]) -> Result<Vec<Keyed>> {
     let source = Source {
-        table: format!("merged.{table}"),
+        table: format!("rolled.{table}"),
         condition: format!("NOT fault_injected AND {}", filter.on_calls()),
         shared_run: Some("_shared_run"),
     };
     let keys = by.iter().map(|(_, sql)| *sql).collect_vec();
     // Where a run has several rows, grouping by `seq` makes each call count once, however many faults it has.
-    let sql =
-        source.count(&keys, true, &["first_failure", "recovered", "CASE WHEN _shared_run IS NOT NULL THEN seq END"]);
+    let sql = source.count(&keys, true, &["first_failure", "recovered", "_shared_seq"]);
     Keyed::read(&[engine.query(&sql).await?], keys.len())
 }
 
@@ -152,14 +151,21 @@ pub struct Confusion {
 /// The pairs of confused tools, the commonest first. A filter on tools picks pairs and not runs, since a run that
 /// missed a tool has no call of it.
 pub async fn confusions(engine: &Engine, filter: &Filter) -> Result<Vec<Confusion>> {
-    let mistaken = format!(
-        "SELECT missed_tools, wrong_tools FROM runs WHERE selection_right < selection_decisions AND {}",
+    #[derive(Deserialize)]
+    struct Row {
+        tools: String,
+        runs: u64,
+    }
+    let sql = format!(
+        "SELECT _confused AS tools, sum(_rows) AS runs FROM rolled.runs WHERE _confused IS NOT NULL AND {} GROUP BY 1",
         filter.with_any_tool().on_runs()
     );
-    let missed = format!("SELECT unnest(missed_tools) AS missed, wrong_tools FROM ({mistaken})");
-    let pairs = format!("SELECT missed, unnest(wrong_tools) AS wrong FROM ({missed})");
-    let counted = format!("SELECT missed, wrong, count(*) AS runs FROM ({pairs}) GROUP BY missed, wrong");
-    let mut pairs: Vec<Confusion> = engine.rows(&format!("{counted} ORDER BY runs DESC, missed, wrong")).await?;
-    pairs.retain(|pair| filter.admits_tool(&pair.missed) || filter.admits_tool(&pair.wrong));
-    Ok(pairs)
+    let mut pairs = HashMap::<(String, String), u64>::default();
+    for Row { tools, runs } in engine.rows(&sql).await? {
+        let [missed, wrong]: [Vec<String>; 2] = serde_json::from_str(&tools).map_err(Error::failed)?;
+        missed.into_iter().cartesian_product(wrong).for_each(|pair| *pairs.entry(pair).or_default() += runs);
+    }
+    pairs.retain(|(missed, wrong), _| filter.admits_tool(missed) || filter.admits_tool(wrong));
+    let pairs = pairs.into_iter().sorted().map(|((missed, wrong), runs)| Confusion { missed, wrong, runs });
+    Ok(pairs.sorted_by_key(|pair| Reverse(pair.runs)).collect())
 }

@@ -24,7 +24,7 @@ pub struct EndingShare {
 /// The commonest first. Runs with an injected fault are left out.
 pub async fn endings(engine: &Engine, filter: &Filter) -> Result<Vec<EndingShare>> {
     let sql = format!(
-        "SELECT ending, ending_template AS template, sum(_rows) AS runs FROM merged.runs
+        "SELECT ending, ending_template AS template, sum(_rows) AS runs FROM rolled.runs
          WHERE injected_faults = 0 AND {} GROUP BY 1, 2 ORDER BY 1, 3 DESC, 2",
         filter.on_runs()
     );

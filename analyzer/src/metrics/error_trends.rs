@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::breakdown::{Share, failures};
 use super::grouping::Keys;
-use super::steps::step_start;
+use super::steps::stepping;
 use crate::{Engine, Filter, Result};
 
 const BY: [&str; 3] = ["tool", "error_class", "error_template"];
@@ -32,13 +32,13 @@ pub async fn error_trends(engine: &Engine, filter: &Filter, step: Duration) -> R
         keys: Keys,
     }
     let sql = format!(
-        "SELECT {by}, {} AS start, CAST(max(run_time) AS BIGINT) / 1000 AS last, count(*) AS count
-         FROM internal.failures WHERE NOT fault_injected AND {} GROUP BY {by}, start ORDER BY start",
-        step_start(step),
+        "SELECT {by}, _period AS start, max(_last) / 1000 AS last, sum(_rows) AS count
+         FROM rolled.failures WHERE NOT fault_injected AND {} GROUP BY {by}, _period ORDER BY start",
         filter.on_calls(),
         by = BY.join(", "),
     );
-    let (shares, steps) = tokio::try_join!(failures(engine, filter, &BY), engine.rows::<Step>(&sql))?;
+    let stepping = stepping(engine, step)?;
+    let (shares, steps) = tokio::try_join!(failures(engine, filter, &BY), stepping.rows::<Step>(&sql))?;
     let steps = steps.iter().into_group_map_by(|step| &step.keys);
     let with_steps = |share: Share| {
         let own = steps.get(&share.keys).map_or(&[][..], Vec::as_slice);

@@ -38,7 +38,6 @@ pub use rate::{Clusters, Rate, Trials, Z, student, wilson};
 pub use remarks::Headline;
 use serde::Serialize;
 pub(crate) use steps::extent;
-use steps::millis;
 pub use steps::step;
 pub use tokens::{Tokens, tokens};
 pub use waste::{Waste, wasted_on_failures};
@@ -94,7 +93,7 @@ pub(crate) struct Counted {
 
 impl Counted {
     pub async fn read(engine: &Engine, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> Result<Self> {
-        let stepping = step.map(millis).map(|step| engine.with_periods(move |time| time / (step * 1000) * step));
+        let stepping = step.map(|step| steps::stepping(engine, step));
         Self::count(stepping.transpose()?.as_ref().unwrap_or(engine), filter, by, step.map(|_| "_period"), true).await
     }
 
@@ -161,9 +160,9 @@ impl Source {
 
 fn sources(filter: &Filter, by: &[Dimension], per_tool: bool) -> Vec<Source> {
     let table = |name| with_attributes(name, by, filter);
-    let runs = |condition| Source { table: table("merged.runs"), condition, shared_run: None };
+    let runs = |condition| Source { table: table("rolled.runs"), condition, shared_run: None };
     let parts =
-        |condition, shared_run| Source { table: table("merged.run_tools"), condition, shared_run: Some(shared_run) };
+        |condition, shared_run| Source { table: table("rolled.run_tools"), condition, shared_run: Some(shared_run) };
     if per_tool {
         let one_tool_a_group = by.contains(&Dimension::Tool) || filter.names_one_tool();
         vec![parts(filter.on_calls(), if one_tool_a_group { "_shared_run" } else { "run_key" })]

@@ -6,17 +6,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use arrow::array::AsArray;
+use arrow::datatypes::Float64Type;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::grouping::{Dimension, Keys, with_attributes};
-use super::steps::step_start;
-use crate::sql::identifier;
+use super::grouping::{ByKey, Dimension, Keyed, Keys, named, with_attributes};
+use super::steps::stepping;
 use crate::{Engine, Filter, Result};
-
-/// How many bins cover each factor of e. Each bin is then 2% wide.
-const BINS: u32 = 50;
 
 #[derive(Clone, Copy, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -26,7 +24,7 @@ pub enum Measure {
     ResultBytes,
 }
 
-#[derive(Deserialize, Serialize, ToSchema)]
+#[derive(Serialize, ToSchema)]
 pub struct Spread {
     /// The start of the step, in epoch milliseconds. Absent without `step`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,16 +36,10 @@ pub struct Spread {
     pub p95: f64,
     pub p99: f64,
     pub max: f64,
-    #[serde(skip_serializing)]
-    #[schema(ignore)]
-    is_whole: bool,
 }
 
-#[derive(Deserialize)]
 pub struct Row {
-    #[serde(flatten)]
     pub spread: Spread,
-    #[serde(flatten)]
     pub keys: Keys,
 }
 
@@ -59,14 +51,16 @@ pub async fn grouped(
     by: &[Dimension],
     step: Option<Duration>,
 ) -> Result<Vec<Row>> {
-    let mut rows: Vec<Row> = engine.rows(&sql(measure, filter, by, step, false)).await?;
+    let groups = bins(engine, filter, measure, by, step).await?.into_iter();
+    let mut rows =
+        groups.filter_map(|(keys, time, bins)| Some(Row { keys, spread: spread(time, bins)? })).collect_vec();
     rows.sort_by_cached_key(|row| (row.spread.time, Reverse(row.spread.calls), row.keys.clone()));
     Ok(rows)
 }
 
 /// The percentiles over all the calls that the filter picks, if the measure is known for any.
 pub async fn overall(engine: &Engine, filter: &Filter, measure: Measure) -> Result<Option<Spread>> {
-    Ok(engine.rows(&sql(measure, filter, &[], None, false)).await?.pop())
+    Ok(grouped(engine, filter, measure, &[], None).await?.pop().map(|row| row.spread))
 }
 
 /// Percentiles of the calls' durations, in milliseconds.
@@ -83,44 +77,66 @@ pub async fn latency(
     filter: &Filter,
     by: &[Dimension],
 ) -> Result<(Option<Latency>, BTreeMap<Keys, Latency>)> {
-    let (mut whole, mut groups) = (None, BTreeMap::new());
-    for Row { spread, keys } in engine.rows(&sql(Measure::DurationMs, filter, by, None, true)).await? {
-        let latency = Latency { p50: spread.p50, p95: spread.p95, p99: spread.p99 };
-        match spread.is_whole {
-            true => whole = Some(latency),
-            false => drop(groups.insert(keys, latency)),
-        }
-    }
-    Ok((whole, groups))
+    let groups = bins(engine, filter, Measure::DurationMs, by, None).await?;
+    let latency = |bins| spread(None, bins).map(|Spread { p50, p95, p99, .. }| Latency { p50, p95, p99 });
+    let whole = latency(groups.iter().flat_map(|(.., bins)| bins).copied().collect());
+    Ok((whole, groups.into_iter().filter_map(|(keys, _, bins)| Some((keys, latency(bins)?))).collect()))
 }
 
-/// The query that counts calls into bins. `with_whole` adds a row for all the groups together.
-fn sql(measure: Measure, filter: &Filter, by: &[Dimension], step: Option<Duration>, with_whole: bool) -> String {
-    let keys = by.iter().map(|dimension| (dimension.expression().to_owned(), dimension.name()));
-    let keys = keys.chain([(step.map_or("CAST(NULL AS BIGINT)".into(), step_start), "time")]).collect_vec();
-    let named = keys.iter().map(|(sql, name)| format!("{sql} AS {}", identifier(name))).join(", ");
-    let names = keys.iter().map(|(_, name)| identifier(name)).join(", ");
-    let own = keys.iter().map(|(_, name)| format!("CASE WHEN NOT is_whole THEN {0} END AS {0}", identifier(name)));
-    let percentiles = [50, 95, 99].map(|p| format!("min(highest) FILTER (WHERE up_to * 100 >= calls * {p}) AS p{p}"));
-    format!(
-        "WITH measured AS (
-           SELECT {named}, CAST({measure} AS DOUBLE) AS x FROM {calls}
-           WHERE {measure} IS NOT NULL AND NOT fault_injected AND {condition}),
-         bins AS (
-           SELECT {names}, count(*) AS n, sum(x) AS total, max(x) AS highest FROM measured
-           GROUP BY {names}, CAST(ln(x * 1e6 + 1) * {BINS} AS INT)),
-         parts AS (
-           SELECT {own}, is_whole, n, total, highest FROM (SELECT *, {is_whole} AS is_whole FROM bins)),
-         ranked AS (
-           SELECT *, sum(n) OVER (PARTITION BY {names}, is_whole ORDER BY highest) AS up_to,
-             sum(n) OVER (PARTITION BY {names}, is_whole) AS calls
-           FROM parts)
-         SELECT {names}, is_whole, sum(n) AS calls, sum(total) / sum(n) AS mean, {percentiles}, max(highest) AS max
-         FROM ranked GROUP BY {names}, is_whole",
-        own = own.format(", "),
-        is_whole = if with_whole { "unnest([false, true])" } else { "false" },
-        calls = with_attributes("calls", by, filter),
-        condition = filter.on_calls(),
-        percentiles = percentiles.join(", "),
-    )
+/// The calls whose measures lie within 2% of each other.
+#[derive(Clone, Copy)]
+struct Bin {
+    calls: u64,
+    total: f64,
+    highest: f64,
+}
+
+/// Each group's keys, its step and its bins.
+async fn bins(
+    engine: &Engine,
+    filter: &Filter,
+    measure: Measure,
+    by: &[Dimension],
+    step: Option<Duration>,
+) -> Result<Vec<(Keys, Option<i64>, Vec<Bin>)>> {
+    let keys = by.iter().map(Dimension::expression).chain(step.map(|_| "_period")).collect_vec();
+    let sql = format!(
+        "SELECT {} CAST(NULL AS VARCHAR) AS task, _{measure}_bin, sum(_rows), sum(_{measure}_sum), max(_{measure}_max)
+         FROM {} WHERE _{measure}_bin IS NOT NULL AND NOT fault_injected AND {} GROUP BY {} _{measure}_bin",
+        keys.iter().enumerate().map(|(place, key)| format!("{key} AS c{place}, ")).join(""),
+        with_attributes("rolled.calls", by, filter),
+        filter.on_calls(),
+        keys.iter().unique().map(|key| format!("{key}, ")).join(""),
+    );
+    let stepping = step.map(|step| stepping(engine, step)).transpose()?;
+    let batches = Keyed::read(&[stepping.as_ref().unwrap_or(engine).query(&sql).await?], keys.len())?;
+    let mut groups = ByKey::<Vec<Bin>>::default();
+    for batch in &batches {
+        let [totals, highest] = [0, 1].map(|place| batch.rest[place].as_primitive::<Float64Type>());
+        for (row, &calls) in batch.counts.values().iter().enumerate() {
+            let bin = Bin { calls: calls as u64, total: totals.value(row), highest: highest.value(row) };
+            groups.of(&batch.keys, row).push(bin);
+        }
+    }
+    let group = |(key, bins): (Vec<Option<&str>>, _)| {
+        let time = key.get(by.len()).and_then(|time| time.as_ref()?.parse().ok());
+        (named(by.iter().map(Dimension::name), &key), time, bins)
+    };
+    Ok(groups.finish().map(group).collect())
+}
+
+/// A percentile is the highest measure of the bin that holds it.
+fn spread(time: Option<i64>, mut bins: Vec<Bin>) -> Option<Spread> {
+    bins.sort_unstable_by(|one, other| one.highest.total_cmp(&other.highest));
+    let (calls, max) = (bins.iter().map(|bin| bin.calls).sum::<u64>(), bins.last()?.highest);
+    let [p50, p95, p99] = [50, 95, 99].map(|percent| {
+        let mut up_to = 0;
+        let holding = bins.iter().find(|bin| {
+            up_to += bin.calls;
+            up_to * 100 >= calls * percent
+        });
+        holding.map_or(max, |bin| bin.highest)
+    });
+    let mean = bins.iter().map(|bin| bin.total).sum::<f64>() / calls as f64;
+    Some(Spread { time, calls, mean, p50, p95, p99, max })
 }

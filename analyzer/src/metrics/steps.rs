@@ -45,14 +45,10 @@ async fn range_of_runs(engine: &Engine, filter: &Filter) -> Result<Duration> {
     Ok(Duration::from_micros(first.zip(last).map_or(0, |(first, last)| last.abs_diff(first))))
 }
 
-/// SQL for the start of the step that a row's run started in, in epoch milliseconds.
-pub(crate) fn step_start(step: Duration) -> String {
-    let step = millis(step);
-    format!("CAST(run_time AS BIGINT) / {} * {step}", step * 1000)
-}
-
-pub(super) fn millis(step: Duration) -> i64 {
-    i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000)
+/// An engine whose periods are the starts of steps, in epoch milliseconds.
+pub(crate) fn stepping(engine: &Engine, step: Duration) -> Result<Engine> {
+    let step = i64::try_from(step.as_millis()).unwrap_or(i64::MAX).clamp(1, i64::MAX / 1000);
+    engine.with_periods(move |time| time / (step * 1000) * step)
 }
 
 /// The first and the last start of some runs, in microseconds.
@@ -65,7 +61,7 @@ pub(crate) struct Extent {
 
 pub(crate) async fn extent(engine: &Engine, filter: &Filter) -> Result<Extent> {
     let ends = "min(_first) AS first, max(_last) AS last, sum(_rows) AS runs";
-    let sql = format!("SELECT {ends} FROM merged.runs WHERE {}", filter.on_runs());
+    let sql = format!("SELECT {ends} FROM rolled.runs WHERE {}", filter.on_runs());
     Ok(engine.rows(&sql).await?.pop().unwrap_or_default())
 }
 

@@ -24,8 +24,8 @@ pub async fn tokens(engine: &Engine, filter: &Filter) -> Result<Option<Tokens>> 
         output: Option<f64>,
     }
     let sql = format!(
-        "SELECT count(*) AS runs, sum(CAST(input_tokens AS DOUBLE)) AS input, sum(CAST(output_tokens AS DOUBLE)) AS output
-         FROM runs WHERE coalesce(input_tokens, output_tokens) IS NOT NULL AND {}",
+        "SELECT coalesce(sum(_with_tokens), 0) AS runs, sum(_input_tokens) AS input, sum(_output_tokens) AS output
+         FROM rolled.runs WHERE {}",
         filter.on_runs()
     );
     Ok(engine.rows::<Sums>(&sql).await?.pop().filter(|sums| sums.runs > 0).map(|Sums { runs, input, output }| {

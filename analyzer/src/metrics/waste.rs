@@ -73,10 +73,10 @@ pub async fn wasted_on_failures(engine: &Engine, filter: &Filter) -> Result<Wast
         estimated: bool,
     }
     let sql = format!(
-        "SELECT model, tokens_estimated AS estimated, sum(CAST(wasted_tokens AS DOUBLE)) AS tokens,
-           sum(CAST(wasted_output_tokens AS DOUBLE)) AS output_tokens, sum(wasted_cost) AS cost
-         FROM internal.failures WHERE NOT fault_injected AND wasted_tokens > 0 AND {}
-         GROUP BY model, tokens_estimated, wasted_cost IS NULL",
+        "SELECT model, tokens_estimated AS estimated, sum(_wasted_tokens) AS tokens,
+           sum(_wasted_output_tokens) AS output_tokens, CASE WHEN _has_cost THEN sum(_wasted_cost) END AS cost
+         FROM rolled.failures WHERE NOT fault_injected AND _wastes_tokens AND {}
+         GROUP BY model, tokens_estimated, _has_cost",
         filter.on_calls()
     );
     let mut adder = WasteAdder::default();

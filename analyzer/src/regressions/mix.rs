@@ -41,8 +41,11 @@ async fn repeats_tasks(engine: &Engine, filter: &Filter) -> Result<bool> {
         tasks: u64,
         runs: u64,
     }
-    let sql =
-        format!("SELECT count(DISTINCT task_id) AS tasks, count(task_id) AS runs FROM runs WHERE {}", filter.on_runs());
+    let sql = format!(
+        "SELECT count(DISTINCT task_id) AS tasks, coalesce(sum(_rows), 0) AS runs FROM rolled.runs
+         WHERE task_id IS NOT NULL AND {}",
+        filter.on_runs()
+    );
     Ok(engine.rows::<Row>(&sql).await?.pop().is_some_and(|row| row.tasks > 1 && row.runs >= 2 * row.tasks))
 }
 

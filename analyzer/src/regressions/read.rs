@@ -65,33 +65,29 @@ pub async fn counts(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Resul
 /// The queries for the calls that worked, for those that failed, and for runs.
 fn queries(filter: &Filter, by: &[Dimension]) -> [String; 3] {
     let groups = by.iter().zip(["first", "second"]).map(|(by, name)| format!("{} AS {name}", by.expression()));
-    let keys = groups.chain(["period_of(CAST(run_time AS BIGINT)) AS step".to_owned()]).join(", ");
-    let amounts = |amount: &str, prefix: &str| {
-        let amount = format!("CAST({amount} AS DOUBLE)");
-        let log = format!("ln({amount} + 1)");
-        format!(
-            "count({amount}) AS {prefix}count, sum({amount}) AS {prefix}sum, sum({log}) AS {prefix}logs,
-             sum({log} * {log}) AS {prefix}squared_logs"
-        )
+    let groups = groups.map(|group| format!("{group}, ")).join("");
+    let amounts = |name: &str, prefix: &str| {
+        ["count", "sum", "logs", "squared_logs"].map(|sum| format!("sum(_{name}_{sum}) AS {prefix}{sum}")).join(", ")
     };
     let real_calls = format!("tool IS NOT NULL AND NOT fault_injected AND {}", filter.on_calls());
     [
         format!(
-            "SELECT {keys}, tool, {}, {} FROM calls
+            "SELECT {groups} _period AS step, tool, {}, {} FROM rolled.calls
              WHERE outcome IN ('ok', 'empty', 'partial') AND {real_calls} GROUP BY ALL",
             amounts("duration_ms", ""),
             amounts("result_bytes", "other_"),
         ),
         format!(
-            "SELECT {keys}, tool, coalesce(error_template, error_type, error_code, error_class, 'unknown') AS detail,
+            "SELECT {groups} period_of(CAST(run_time AS BIGINT)) AS step, tool,
+               coalesce(error_template, error_type, error_code, error_class, 'unknown') AS detail,
                count(DISTINCT run_key) AS runs, count(*) AS calls
              FROM internal.failures WHERE {real_calls} GROUP BY ALL"
         ),
         format!(
-            "SELECT {keys}, CASE WHEN ending NOT IN ('answered', 'unknown') THEN ending END AS detail,
-               count(*) AS runs, sum(calls) AS calls, {}
-             FROM runs WHERE NOT open AND injected_faults = 0 AND {} GROUP BY ALL",
-            amounts("CAST(input_tokens AS DOUBLE) + coalesce(output_tokens, 0)", ""),
+            "SELECT {groups} _period AS step, CASE WHEN ending NOT IN ('answered', 'unknown') THEN ending END AS detail,
+               sum(_rows) AS runs, sum(calls * _rows) AS calls, {}
+             FROM rolled.runs WHERE NOT open AND injected_faults = 0 AND {} GROUP BY ALL",
+            amounts("used", ""),
             filter.on_runs(),
         ),
     ]

@@ -94,7 +94,7 @@ async fn back_from_a_pause(engine: &Engine, history: &History, read: &Filter) ->
         return Ok(Vec::new());
     }
     let older = Filter { since: None, until: read.since, ..read.clone() };
-    let sql = format!("SELECT DISTINCT service, environment FROM runs WHERE {}", older.on_runs());
+    let sql = format!("SELECT DISTINCT service, environment FROM rolled.runs WHERE {}", older.on_runs());
     let mut places: Vec<Place> = engine.rows(&sql).await?;
     places.retain(|place| history.places.get(place).is_some_and(lacks_baseline));
     Ok(places)

@@ -17,7 +17,6 @@ pub const STEPS: Budget = Budget { signal: "many_steps", kind: "steps", unit: "t
 pub const TIME: Budget = Budget { signal: "long_time", kind: "time", unit: "seconds", floor: 200.0, times: 10.0 };
 pub const TOKENS: Budget =
     Budget { signal: "many_tokens", kind: "tokens", unit: "input tokens", floor: 50_000.0, times: 10.0 };
-pub const LARGE_RUNS: [&str; 3] = [STEPS.signal, TIME.signal, TOKENS.signal];
 
 /// A first failure that began a long streak of them. Its amount is the attempts.
 pub const STUCK: &str = "stuck";

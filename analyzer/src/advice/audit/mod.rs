@@ -51,8 +51,8 @@ pub async fn definitions_seen(engine: &Engine, filter: &Filter) -> Result<Vec<De
     let supplied = if slice == Filter::default() { "service IS NULL" } else { "false" };
     let sql = format!(
         "SELECT hash FROM (
-           SELECT toolset AS hash, _last FROM merged.signals WHERE signal = '{}' AND {on_calls}
-           UNION ALL SELECT definition_hash, _last FROM merged.calls WHERE {on_calls}
+           SELECT toolset AS hash, _last FROM rolled.signals WHERE signal = '{}' AND {on_calls}
+           UNION ALL SELECT definition_hash, _last FROM rolled.calls WHERE {on_calls}
            UNION ALL SELECT definition_hash, NULL FROM tools WHERE {supplied}
          ) WHERE hash IS NOT NULL GROUP BY hash ORDER BY max(_last) DESC NULLS LAST, hash",
         callgauge_derive::signals::path::PATH,

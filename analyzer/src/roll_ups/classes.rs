@@ -20,7 +20,9 @@ impl Classes {
                 DataType::Dictionary(keys, _) if **keys == DataType::Int32 => {
                     let column = column.as_dictionary::<Int32Type>();
                     let keys = column.keys().values();
-                    numbers.append(column, column.values().len(), |row| keys[row] as u64);
+                    if column.values().len() > 1 || column.null_count() > 0 {
+                        numbers.append(column, column.values().len(), |row| keys[row] as u64);
+                    }
                 }
                 DataType::Boolean => {
                     let flags = column.as_boolean().values();
@@ -38,11 +40,13 @@ impl Classes {
         Self { of_rows: numbers.of_rows, firsts }
     }
 
-    /// Folds the rows of each class into one value, beginning with `start`.
-    pub fn fold(&self, start: i64, step: impl Fn(i64, usize) -> i64) -> Vec<i64> {
+    /// Folds the rows of each class into one value, beginning with `start`. It skips the rows where `column` is null.
+    pub fn fold<T: Clone>(&self, column: &dyn Array, start: T, mut step: impl FnMut(&mut T, usize)) -> Vec<T> {
         let mut values = vec![start; self.firsts.len()];
-        for (row, &class) in self.of_rows.iter().enumerate() {
-            values[class as usize] = step(values[class as usize], row);
+        let add = |row: usize| step(&mut values[self.of_rows[row] as usize], row);
+        match column.nulls() {
+            Some(nulls) => nulls.valid_indices().for_each(add),
+            None => (0..self.of_rows.len()).for_each(add),
         }
         values
     }
@@ -138,7 +142,7 @@ mod tests {
                 }
             };
             let classes = Classes::of(&(0..width).map(column).collect_vec(), rows.len());
-            let sizes = classes.fold(0, |size, _| size + 1).into_iter().map(|size| size as usize);
+            let sizes = classes.fold(&Int64Array::from_value(1, rows.len()), 0, |size, _| *size += 1);
             let counted = classes.firsts.iter().map(|&row| rows[row as usize]).zip(sizes).sorted().collect_vec();
             assert_eq!(counted, rows.iter().copied().counts().into_iter().sorted().collect_vec());
         }

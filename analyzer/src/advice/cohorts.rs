@@ -1,0 +1,182 @@
+//! The runs of a slice in cohorts. The runs of a cohort have the same signals, verdict, task and controls.
+
+use std::hash::{BuildHasher, Hash};
+use std::ops::Range;
+
+use arrow::array::{Array, AsArray, BinaryViewArray, RecordBatch};
+use arrow::datatypes::Int64Type;
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+use itertools::{Either, Itertools};
+
+use super::ages::{ByAge, age};
+use crate::Filter;
+use crate::roll_ups::shapes::Member;
+
+#[derive(Default)]
+pub struct Cohorts {
+    pub all: Vec<Cohort>,
+    /// The cohorts of each shape, as places in `all`.
+    of_shape: HashMap<i64, Vec<usize>>,
+    /// The packed members of every part.
+    packed: Vec<BinaryViewArray>,
+}
+
+pub struct Cohort {
+    pub runs: u64,
+    /// The start of its newest run, in microseconds.
+    pub last: i64,
+    /// The key of the runs that it can be compared with.
+    pub stratum: u64,
+    pub success: Option<bool>,
+    pub service: Option<String>,
+    pub version: Option<String>,
+    pub task: Option<String>,
+    /// The key of any of its runs, if the cohorts were split.
+    pub any_run: i64,
+    parts: Vec<Part>,
+}
+
+/// Some runs of a cohort, as one row of a roll-up has them.
+struct Part {
+    runs: u64,
+    times: Range<i64>,
+    members: Members,
+}
+
+enum Members {
+    /// The place of an array in [`Cohorts::packed`], a row of it, and what its team adds to the keys.
+    Packed(usize, usize, i64),
+    Listed(Vec<Member>),
+}
+
+impl Cohorts {
+    /// The query whose result [`Self::new`] takes.
+    pub fn sql(filter: &Filter) -> String {
+        let whole_runs = Filter { agent: Vec::new(), model: Vec::new(), ..filter.with_any_tool() }.on_calls();
+        format!(
+            "SELECT _shape, _runs, _first, _last, run_calls, run_success, service, version, run_model, task_id, _members,
+               _key_offset
+             FROM rolled.signals WHERE {whole_runs}"
+        )
+    }
+
+    /// Keeps the cohorts of the `wanted` shapes. Runs for which `split` differs stay apart.
+    pub fn new(
+        batches: &[RecordBatch],
+        wanted: impl IntoIterator<Item = i64>,
+        split: Option<impl Fn(i64) -> Vec<bool>>,
+    ) -> Self {
+        let of_shape = wanted.into_iter().map(|shape| (shape, Vec::new())).collect();
+        let (mut cohorts, mut places) = (Self { of_shape, ..Self::default() }, HashMap::default());
+        for (array, batch) in batches.iter().enumerate() {
+            let [shapes, runs, firsts, lasts, calls] =
+                std::array::from_fn(|at| batch.column(at).as_primitive::<Int64Type>());
+            let (verdicts, packed) = (batch.column(5).as_boolean(), batch.column(10).as_binary_view());
+            let offsets = batch.column(11).as_primitive::<Int64Type>();
+            let texts: [_; 4] = std::array::from_fn(|at| batch.column(6 + at).as_string_view());
+            for (row, &shape) in shapes.values().iter().enumerate() {
+                let Some(of_shape) = cohorts.of_shape.get_mut(&shape) else { continue };
+                let names = texts.map(|column| column.is_valid(row).then(|| column.value(row)));
+                let success = verdicts.is_valid(row).then(|| verdicts.value(row));
+                let stratum = stratum(names, calls.value(row) as u64);
+                let mut add = |side: Vec<bool>, any_run: i64, part: Part| {
+                    let place = *places.entry((shape, stratum, success, side)).or_insert_with(|| {
+                        let [service, version, _, task] = names.map(|name| name.map(str::to_owned));
+                        let (last, parts) = (i64::MIN, Vec::new());
+                        cohorts.all.push(Cohort {
+                            runs: 0,
+                            last,
+                            stratum,
+                            success,
+                            service,
+                            version,
+                            task,
+                            any_run,
+                            parts,
+                        });
+                        of_shape.push(cohorts.all.len() - 1);
+                        cohorts.all.len() - 1
+                    });
+                    let cohort = &mut cohorts.all[place];
+                    (cohort.runs, cohort.last) = (cohort.runs + part.runs, cohort.last.max(part.times.end - 1));
+                    cohort.parts.push(part);
+                };
+                let Some(split) = &split else {
+                    let (runs, times) = (runs.value(row) as u64, firsts.value(row)..lasts.value(row) + 1);
+                    add(Vec::new(), 0, Part { runs, times, members: Members::Packed(array, row, offsets.value(row)) });
+                    continue;
+                };
+                for (side, members) in
+                    unpack(packed.value(row), offsets.value(row)).into_group_map_by(|member| split(member.run_key))
+                {
+                    let (runs, times) = (members.len() as u64, members[0].time..members[members.len() - 1].time + 1);
+                    add(side, members[0].run_key, Part { runs, times, members: Members::Listed(members) });
+                }
+            }
+            cohorts.packed.push(packed.clone());
+        }
+        cohorts
+    }
+
+    pub fn of_shape(&self, shape: i64) -> &[usize] {
+        self.of_shape.get(&shape).map_or(&[], Vec::as_slice)
+    }
+
+    /// The earliest first.
+    fn members<'a>(&'a self, part: &'a Part) -> impl Iterator<Item = Member> + 'a {
+        match &part.members {
+            Members::Packed(array, row, offset) => Either::Left(unpack(self.packed[*array].value(*row), *offset)),
+            Members::Listed(members) => Either::Right(members.iter().copied()),
+        }
+    }
+
+    /// Adds a cohort's runs to the counts at each age, where the newest run of all started at `newest`.
+    pub fn count_by_age(&self, cohort: usize, newest: i64, counts: &mut ByAge) {
+        for part in &self.all[cohort].parts {
+            let oldest = age(newest, part.times.start);
+            if oldest == age(newest, part.times.end - 1) {
+                *counts.entry(oldest).or_default() += part.runs;
+                continue;
+            }
+            let times = self.members(part).map(|member| member.time).collect_vec();
+            let mut rest = &times[..];
+            while let Some(&first) = rest.first() {
+                let own = age(newest, first);
+                let runs = rest.partition_point(|&time| age(newest, time) == own);
+                *counts.entry(own).or_default() += runs as u64;
+                rest = &rest[runs..];
+            }
+        }
+    }
+
+    /// How many runs of a cohort started at `since` or later.
+    pub fn runs_since(&self, cohort: usize, since: i64) -> u64 {
+        let of_part = |part: &Part| match since {
+            _ if since <= part.times.start => part.runs,
+            _ if since >= part.times.end => 0,
+            _ => self.members(part).filter(|member| member.time >= since).count() as u64,
+        };
+        self.all[cohort].parts.iter().map(of_part).sum()
+    }
+
+    /// The runs of a cohort, among which are its `count` newest.
+    pub fn newest(&self, cohort: usize, count: usize) -> impl Iterator<Item = Member> {
+        let parts = self.all[cohort].parts.iter().sorted_by_key(|part| std::cmp::Reverse(part.times.end));
+        parts.take(count).flat_map(|part| self.members(part))
+    }
+}
+
+fn unpack(packed: &[u8], key_offset: i64) -> impl Iterator<Item = Member> {
+    Member::unpack(packed).map(move |member| Member { run_key: member.run_key + key_offset, ..member })
+}
+
+/// The key of the runs that can be compared with a run of this service, version, model and task.
+pub fn stratum(names @ [.., task]: [Option<&str>; 4], calls: u64) -> u64 {
+    key((names, task.is_none().then(|| (calls / 2 + 1).ilog2())))
+}
+
+/// A number that stands for some names, so that a row holds no text.
+pub fn key(names: impl Hash) -> u64 {
+    FixedState::default().hash_one(names)
+}
