@@ -36,7 +36,8 @@ impl<'a> Examples<'a> {
             one_of("run_time", rows.iter().map(|row| instant(row.time)).collect_vec().iter().map(String::as_str));
         let keys = rows.iter().map(|row| row.run).join(", ");
         let team = engine.team_column();
-        let sql = format!("SELECT run_key, run_id, {team}, trace_id FROM rolled.runs WHERE run_key IN ({keys}) AND {times}");
+        let sql =
+            format!("SELECT run_key, run_id, {team}, trace_id FROM rolled.runs WHERE run_key IN ({keys}) AND {times}");
         let linked = rows.iter().filter(|_| trace_url.is_some()).map(|row| (row.run, row.time)).collect_vec();
         let (runs, calls) = tokio::try_join!(engine.rows::<Run>(&sql), traced_calls(engine, &linked))?;
         Ok(Self { runs: runs.into_iter().map(|run| (run.run_key, run)).collect(), calls, trace_url })

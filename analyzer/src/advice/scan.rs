@@ -16,7 +16,7 @@ use itertools::Itertools;
 
 use super::cohorts::{Cohorts, key};
 use super::matched::{Latest, MatchedRow, MatchedRows};
-use super::select::Select;
+use super::select::{Runs, Select};
 use crate::metrics::WastedTokens;
 use crate::prices::Prices;
 use crate::roll_ups::shapes::Place;
@@ -65,12 +65,16 @@ pub async fn read(engine: &Engine, filter: &Filter, selects: &[&Select]) -> Resu
 
 /// What each query for runs gives. DataFusion takes a subquery only as a whole condition, which would cost a scan each.
 async fn run_keys<'a>(engine: &Engine, selects: &[&'a Select]) -> Result<HashMap<&'a str, HashSet<i64>>> {
-    let queries = selects.iter().filter_map(|select| Some(select.runs.as_ref()?.query.as_str())).unique().collect_vec();
+    let queries = selects.iter().filter_map(|select| select.runs.as_ref()).unique_by(|runs| &runs.query).collect_vec();
     let mut run_keys = HashMap::default();
-    for query in queries {
-        let batches = engine.query(query).await?.batches;
+    for Runs { query, probe, .. } in queries {
+        let may_have_any = match probe {
+            Some(probe) => engine.query(probe).await?.batches.iter().any(|batch| batch.num_rows() > 0),
+            None => true,
+        };
+        let batches = if may_have_any { engine.query(query).await?.batches } else { Vec::new() };
         let keys = batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Int64Type>().values());
-        run_keys.insert(query, keys.copied().collect());
+        run_keys.insert(query.as_str(), keys.copied().collect());
     }
     Ok(run_keys)
 }

@@ -27,6 +27,8 @@ pub struct Select {
 pub struct Runs {
     pub query: String,
     pub wanted: bool,
+    /// A quick query that gives no row where `query` would give none.
+    pub probe: Option<&'static str>,
 }
 
 impl Select {
@@ -89,11 +91,16 @@ impl Select {
     }
 
     pub fn in_runs(&self, query: String) -> Self {
-        Self { runs: Some(Runs { query, wanted: true }), ..self.clone() }
+        Self { runs: Some(Runs { query, wanted: true, probe: None }), ..self.clone() }
     }
 
     pub fn outside_runs(&self, query: String) -> Self {
-        Self { runs: Some(Runs { query, wanted: false }), ..self.clone() }
+        Self { runs: Some(Runs { query, wanted: false, probe: None }), ..self.clone() }
+    }
+
+    /// Gives its query for runs a [probe](Runs::probe).
+    pub fn probed(self, probe: &'static str) -> Self {
+        Self { runs: self.runs.map(|runs| Runs { probe: Some(probe), ..runs }), ..self }
     }
 
     /// The survey has already matched the signal and the tool.
@@ -109,7 +116,7 @@ impl Select {
         let runs = self
             .runs
             .iter()
-            .map(|Runs { query, wanted }| format!("run_key {}IN ({query})", if *wanted { "" } else { "NOT " }));
+            .map(|Runs { query, wanted, .. }| format!("run_key {}IN ({query})", if *wanted { "" } else { "NOT " }));
         [self.sql_for_any_run()].into_iter().chain(runs).join(" AND ")
     }
 

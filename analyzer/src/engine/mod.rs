@@ -6,6 +6,7 @@
 mod catalog;
 mod groups;
 mod interruptible;
+mod planner;
 mod prune;
 mod rolled;
 pub(crate) mod scan;
@@ -16,7 +17,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
-use arrow::datatypes::{DataType, Int64Type, SchemaRef};
+use arrow::datatypes::{DataType, SchemaRef};
 use callgauge_model::{Annotations, Time};
 use callgauge_store::{EVIDENCE, JointSnapshot, Moment, Store, StoredIds, Stores};
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
@@ -170,25 +171,10 @@ impl Engine {
     }
 
     /// An engine on the same snapshot that sorts runs into periods. `period` maps a run's start in microseconds to its
-    /// period, and must be monotonic. It gives the column `_period` in the schema `rolled`, and the SQL function
-    /// `period_of` elsewhere.
+    /// period, and must be monotonic. It gives the column `_period` in the schema `rolled`.
     pub(crate) fn with_periods(&self, period: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Self> {
-        let period = Arc::new(period);
-        let basis = TableSource { periods: period.clone(), ..self.basis.clone() };
-        let engine = Self::new(basis, &self.session.runtime_env(), self.memory_limit)?;
-        let apply = move |arguments: &[ColumnarValue]| {
-            let times = ColumnarValue::values_to_arrays(arguments)?;
-            Ok(ColumnarValue::Array(Arc::new(times[0].as_primitive::<Int64Type>().unary::<_, Int64Type>(&*period))))
-        };
-        let (number, apply) = (DataType::Int64, Arc::new(apply));
-        engine.session.register_udf(create_udf(
-            "period_of",
-            vec![number.clone()],
-            number,
-            Volatility::Immutable,
-            apply,
-        ));
-        Ok(engine)
+        let basis = TableSource { periods: Arc::new(period), ..self.basis.clone() };
+        Self::new(basis, &self.session.runtime_env(), self.memory_limit)
     }
 
     /// The same snapshot, for queries that are not trusted. Functions added with [`Self::define`] are left behind.
@@ -293,7 +279,11 @@ impl Engine {
     }
 
     pub async fn stream(&self, sql: &str) -> Result<Streamed> {
-        let batches = self.frame(sql).await?.execute_stream().await?;
+        let mut frame = self.frame(sql).await?;
+        if planner::is_simple(frame.logical_plan()) {
+            frame = DataFrame::new(planner::short(self.session.runtime_env()), frame.into_unoptimized_plan());
+        }
+        let batches = frame.execute_stream().await?;
         Ok(Streamed { schema: batches.schema(), batches: batches.err_into().boxed() })
     }
 

@@ -9,7 +9,8 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use callgauge_store::{JointSnapshot, TableFile};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::Result;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{DataFusionError, Result};
 use datafusion::datasource::file_format::parquet::transform_schema_to_view;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
@@ -22,8 +23,6 @@ use super::groups::{Cache, Job, Periods};
 use super::times::Times;
 use super::{prune, scan, teams};
 use crate::roll_ups::{Fold, PERIOD, Table};
-
-const FILES_AT_ONCE: usize = 3;
 
 pub struct Rolled {
     snapshot: JointSnapshot,
@@ -84,19 +83,23 @@ impl TableProvider for Rolled {
         });
         let mut files = self.snapshot.files(self.table.name);
         files.retain(|file| job.times.meets(&prune::times_of(self.table.name, file)));
-        let count = state.config().target_partitions().min(files.len()).max(1);
-        let part = |first| {
-            let files = files.iter().skip(first).step_by(count).cloned().collect();
-            Arc::new(Part { job: job.clone(), files }) as _
-        };
-        Ok(Arc::new(StreamingTableExec::try_new(schema, (0..count).map(part).collect(), None, [], false, None)?))
+        let at_once = 2 * datafusion::common::utils::get_available_parallelism();
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema,
+            vec![Arc::new(Part { job, files, at_once })],
+            None,
+            [],
+            false,
+            None,
+        )?))
     }
 }
 
-/// The files that one thread reads.
+/// The scan's one partition. Each of its files is read by a task of its own.
 struct Part {
     job: Arc<Job>,
     files: Vec<TableFile>,
+    at_once: usize,
 }
 
 impl fmt::Debug for Part {
@@ -112,8 +115,11 @@ impl PartitionStream for Part {
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
         let job = self.job.clone();
-        let files = stream::iter(self.files.clone()).map(move |file| job.clone().groups(file));
-        let batches = files.buffered(FILES_AT_ONCE).map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten();
+        let files = stream::iter(self.files.clone()).map(move |file| {
+            let task = SpawnedTask::spawn(job.clone().groups(file));
+            async move { task.await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))? }
+        });
+        let batches = files.buffered(self.at_once).map_ok(|batches| stream::iter(batches).map(Ok)).try_flatten();
         Box::pin(RecordBatchStreamAdapter::new(self.job.schema.clone(), batches))
     }
 }

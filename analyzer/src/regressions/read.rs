@@ -18,7 +18,7 @@ pub type GroupKey = Vec<Option<String>>;
 /// The counts of each group, by at most two dimensions. The steps are the periods of `engine`.
 pub async fn counts(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<BTreeMap<GroupKey, Counts>> {
     let by_tool = [by, &[Dimension::Tool]].concat();
-    let [of_calls, of_errors, of_runs] = queries(filter, by);
+    let [of_calls, of_errors, of_runs] = queries(engine, filter, by);
     let (whole, tools, of_calls, of_errors, of_runs) = tokio::try_join!(
         Counted::by_run(engine, filter, by),
         Counted::by_run(engine, filter, &by_tool),
@@ -63,12 +63,15 @@ pub async fn counts(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Resul
 }
 
 /// The queries for the calls that worked, for those that failed, and for runs.
-fn queries(filter: &Filter, by: &[Dimension]) -> [String; 3] {
+fn queries(engine: &Engine, filter: &Filter, by: &[Dimension]) -> [String; 3] {
     let groups = by.iter().zip(["first", "second"]).map(|(by, name)| format!("{} AS {name}", by.expression()));
     let groups = groups.map(|group| format!("{group}, ")).join("");
     let amounts = |name: &str, prefix: &str| {
         ["count", "sum", "logs", "squared_logs"].map(|sum| format!("sum(_{name}_{sum}) AS {prefix}{sum}")).join(", ")
     };
+    // The stored count knows only a run's first such error, under its tool's own name.
+    let takes_tools_whole = filter.agent.is_empty() && filter.model.is_empty() && engine.aliases().pairs().len() == 0;
+    let runs_with_error = if takes_tools_whole { "sum(_runs_with_error)" } else { "count(DISTINCT run_key)" };
     let real_calls = format!("tool IS NOT NULL AND NOT fault_injected AND {}", filter.on_calls());
     [
         format!(
@@ -78,10 +81,10 @@ fn queries(filter: &Filter, by: &[Dimension]) -> [String; 3] {
             amounts("result_bytes", "other_"),
         ),
         format!(
-            "SELECT {groups} period_of(CAST(run_time AS BIGINT)) AS step, tool,
+            "SELECT {groups} _period AS step, tool,
                coalesce(error_template, error_type, error_code, error_class, 'unknown') AS detail,
-               count(DISTINCT run_key) AS runs, count(*) AS calls
-             FROM internal.failures WHERE {real_calls} GROUP BY ALL"
+               {runs_with_error} AS runs, sum(_rows) AS calls
+             FROM rolled.failures WHERE {real_calls} GROUP BY ALL"
         ),
         format!(
             "SELECT {groups} _period AS step, CASE WHEN ending NOT IN ('answered', 'unknown') THEN ending END AS detail,

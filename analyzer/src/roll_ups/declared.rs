@@ -16,7 +16,7 @@ use super::fold::{Fold, WholeRuns, conform};
 use super::tables::tables;
 
 /// Raise it whenever a roll-up's rows or columns change.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 const HOUR: i64 = 3_600_000_000;
 const DAY: i64 = 24 * HOUR;
@@ -24,14 +24,14 @@ const DAY: i64 = 24 * HOUR;
 const STEP: i64 = 1000 << 23;
 
 /// Each roll-up's name, table, grain and columns. All but those of the evidence also have the [`SENDER`].
-const DECLARED: [(&str, &str, i64, &str); 17] = [
+const DECLARED: [(&str, &str, i64, &str); 18] = [
     (
         "runs_by_hour",
         "runs",
         HOUR,
         "agent model _mixed _tokens _result_bytes _input_tokens _output_tokens _with_tokens _with_model_spans _sampled \
          _with_gaps _with_verdict _with_expected_tools _calls_terms _calls_logs _input_tokens_terms _input_tokens_logs \
-         _duration_ms_terms _duration_ms_logs",
+         _duration_ms_terms _duration_ms_logs _with_conversation",
     ),
     ("prompts_by_hour", "runs", HOUR, "agent prompt_hash"),
     ("run_endings", "runs", DAY, "ending ending_template injected_faults _confused"),
@@ -73,6 +73,12 @@ const DECLARED: [(&str, &str, i64, &str); 17] = [
         "task_id tool agent model error_class error_template recoverability reaction fault_injected first_failure \
          recovered _shared_run _shared_seq tokens_estimated _has_cost _wastes_tokens _wasted_tokens \
          _wasted_output_tokens _wasted_cost",
+    ),
+    (
+        "errors_by_step",
+        "failures",
+        STEP,
+        "tool fault_injected error_template error_type error_code error_class _runs_with_error",
     ),
     ("signals_by_hour", "signals", HOUR, "signal tool error_class"),
     (

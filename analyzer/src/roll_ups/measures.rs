@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, RecordBatch, StringArray};
 use arrow::compute::kernels::cmp::{eq, neq};
-use arrow::compute::{and, is_not_null, is_null, nullif, or, or_kleene};
+use arrow::compute::{and, cast, is_not_null, is_null, nullif, or, or_kleene};
 use arrow::datatypes::{DataType, Int64Type};
+use foldhash::HashSet;
 
 use super::columns::{Column, Kind, Result, floats, integers, read};
 
@@ -19,6 +20,7 @@ pub fn of_runs() -> Vec<Column> {
         Column::count("_with_model_spans", &["model_calls"], |batch| above(batch, "model_calls", 0.0)),
         Column::count("_sampled", &["sampling_weight"], |batch| above(batch, "sampling_weight", 1.0)),
         Column::count("_with_gaps", &["has_gaps"], |batch| Ok(read(batch, "has_gaps")?.as_boolean().clone())),
+        Column::known("_with_conversation", "conversation_id"),
         Column::known("_with_verdict", "success"),
         Column::known("_with_expected_tools", "selection_decisions"),
         Column::new("_confused", (Kind::Key, DataType::Utf8), &CONFUSED, confused),
@@ -65,6 +67,25 @@ pub fn of_calls() -> Vec<Column> {
 pub fn shared_seq() -> Column {
     let values = |batch: &RecordBatch| nullif(read(batch, "seq")?, &is_null(read(batch, "_shared_run")?)?);
     Column::new("_shared_seq", (Kind::Key, DataType::Int64), &["seq", "_shared_run"], values)
+}
+
+/// Counts each run once for each tool and error that it has.
+pub fn runs_with_error() -> Column {
+    const NAMES: [&str; 4] = ["error_template", "error_type", "error_code", "error_class"];
+    Column::count("_runs_with_error", &[&NAMES[..], &["run_key", "tool", "fault_injected"]].concat(), |batch| {
+        let text = |name: &str| Result::Ok(cast(read(batch, name)?, &DataType::Utf8View)?.as_string_view().clone());
+        let (names, tools) = (NAMES.into_iter().map(text).collect::<Result<Vec<_>>>()?, text("tool")?);
+        let (runs, injected) = (integers(batch, "run_key")?, read(batch, "fault_injected")?.as_boolean());
+        let mut seen = HashSet::default();
+        let is_new = |(row, tool)| {
+            if row > 0 && runs.value(row - 1) != runs.value(row) {
+                seen.clear();
+            }
+            let error = names.iter().find(|name| name.is_valid(row)).map_or("unknown", |name| name.value(row));
+            Some(seen.insert((tool, error, injected.value(row))))
+        };
+        Ok(tools.iter().enumerate().map(is_new).collect())
+    })
 }
 
 pub fn of_waste() -> Vec<Column> {

@@ -36,7 +36,8 @@ impl Table {
             "runs" => columns.extend(measures::of_runs()),
             "calls" => columns.extend(measures::of_calls()),
             "rejections" => columns.push(measures::shared_seq()),
-            "failures" => columns.extend(measures::of_waste().into_iter().chain([measures::shared_seq()])),
+            "failures" => columns
+                .extend(measures::of_waste().into_iter().chain([measures::shared_seq(), measures::runs_with_error()])),
             "signals" => {
                 columns.extend(measures::of_waste().into_iter().chain(shapes::columns()));
                 columns.extend(["amount", "wasted"].map(Column::total));

@@ -13,6 +13,7 @@ const ANSWERED_NEXT: &str = "SELECT run_key FROM (\
     AND lead(coalesce(success, calls > 0 AND unrecovered = 0)) OVER later AS answered FROM runs \
     WHERE conversation_id IN (SELECT conversation_id FROM runs WHERE unrecovered > 0) \
     WINDOW later AS (ORDER BY conversation_id, time)) WHERE answered";
+const ANY_CONVERSATION: &str = "SELECT 1 FROM rolled.runs WHERE _with_conversation > 0 LIMIT 1";
 
 pub static PATTERN: Pattern = Pattern {
     id: "retry-correctable-errors",
@@ -35,7 +36,8 @@ pub static PATTERN: Pattern = Pattern {
 
 fn find(survey: &Survey<'_>) -> Vec<Candidate> {
     let failures = survey.without_code_tools(&Select::of(REMEDY_NAMED));
-    for_tools_or_agent(survey, &failures.details(&[GAVE_UP]).outside_runs(ANSWERED_NEXT.to_owned()), |tool, gave_up| {
+    let gave_up = failures.details(&[GAVE_UP]).outside_runs(ANSWERED_NEXT.to_owned()).probed(ANY_CONVERSATION);
+    for_tools_or_agent(survey, &gave_up, |tool, gave_up| {
         let base = survey.among(&failures.tool(tool), "errors that name the remedy");
         let candidate = Candidate::new(survey, gave_up, base, OF_FAILURES)?;
         let refusals = survey.count(&gave_up.classes(&[ErrorClass::BusinessRule]));
