@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::DataType;
 use callgauge_derive::assemble::assemble;
 use callgauge_derive::tables::{Column, Declared, Layout};
 use callgauge_derive::{TableWriter, declared_tables};
@@ -56,6 +57,10 @@ fn tune(properties: WriterPropertiesBuilder, column: &Column) -> WriterPropertie
     match column.layout {
         Layout::RunDictionary => properties.set_column_dictionary_page_size_limit(path, 8 << 20),
         Layout::Deltas => properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED),
+        // Lengths that lie apart leave only hex digits, which take half a byte each.
+        Layout::Plain if *column.field.data_type() == DataType::Utf8 => {
+            properties.set_column_encoding(path, Encoding::DELTA_LENGTH_BYTE_ARRAY)
+        }
         _ => properties,
     }
 }

@@ -14,7 +14,7 @@ pub struct NotHex(usize);
 macro_rules! hex_id {
     ($(#[$doc:meta])* $name:ident, $bytes:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Encode)]
         #[cbor(transparent)]
         pub struct $name(#[cbor(n(0), with = "minicbor::bytes")] pub [u8; $bytes]);
 
@@ -28,6 +28,13 @@ macro_rules! hex_id {
             /// Lower-case hex, without allocating.
             pub fn hex(&self) -> const_hex::Buffer<$bytes> {
                 const_hex::Buffer::new().const_format(&self.0)
+            }
+        }
+
+        impl<'b, C> Decode<'b, C> for $name {
+            #[inline]
+            fn decode(decoder: &mut minicbor::Decoder<'b>, _: &mut C) -> Result<Self, minicbor::decode::Error> {
+                crate::cbor::bytes(decoder).map(Self)
             }
         }
 

@@ -3,6 +3,7 @@
 //! Every other crate speaks in these types. This one does no input or output.
 
 mod catalog;
+mod cbor;
 pub mod counts;
 mod evidence;
 mod ids;

@@ -26,16 +26,24 @@ macro_rules! records {
             }
         }
 
-        impl<'b, C> minicbor::Decode<'b, C> for $name {
-            fn decode(decoder: &mut minicbor::Decoder<'b>, context: &mut C) -> Result<Self, minicbor::decode::Error> {
-                let mut record = Self::default();
-                let fields = decoder.map()?.ok_or_else(|| minicbor::decode::Error::message("a map has no length"))?;
-                for _ in 0..fields {
-                    match decoder.u8()? {
-                        $($number => record.$field = decoder.decode_with(context)?,)*
+        impl $name {
+            /// Sets the fields that the next value of `decoder` has.
+            pub fn read(&mut self, decoder: &mut minicbor::Decoder<'_>) -> Result<(), minicbor::decode::Error> {
+                for _ in 0..$crate::cbor::map(decoder)? {
+                    match $crate::cbor::u8(decoder)? {
+                        $($number => self.$field = decoder.decode()?,)*
                         _ => decoder.skip()?,
                     }
                 }
+                Ok(())
+            }
+        }
+
+        impl<'b, C> minicbor::Decode<'b, C> for $name {
+            #[inline]
+            fn decode(decoder: &mut minicbor::Decoder<'b>, _: &mut C) -> Result<Self, minicbor::decode::Error> {
+                let mut record = Self::default();
+                record.read(decoder)?;
                 Ok(record)
             }
         }

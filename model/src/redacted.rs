@@ -85,7 +85,8 @@ impl<C> Encode<C> for Redacted {
 }
 
 impl<'b, C> Decode<'b, C> for Redacted {
+    #[inline]
     fn decode(decoder: &mut Decoder<'b>, _: &mut C) -> Result<Self, decode::Error> {
-        decoder.str().map(|text| Self(text.into()))
+        crate::cbor::text(decoder).map(|text| Self(text.into()))
     }
 }

@@ -7,13 +7,21 @@ macro_rules! vocabulary {
     ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $number:literal,)* })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(Encode, Decode, Serialize, Deserialize)]
+        #[derive(Encode, Serialize, Deserialize)]
         #[derive(strum::Display, strum::EnumString, strum::FromRepr, strum::IntoStaticStr, strum::VariantArray)]
         #[cbor(index_only)]
         #[repr(u8)]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
         pub enum $name { $($(#[$variant_doc])* #[n($number)] $variant = $number,)* }
+
+        impl<'b, C> Decode<'b, C> for $name {
+            #[inline]
+            fn decode(decoder: &mut minicbor::Decoder<'b>, _: &mut C) -> Result<Self, minicbor::decode::Error> {
+                let number = crate::cbor::u8(decoder)?;
+                Self::from_repr(number).ok_or_else(|| minicbor::decode::Error::unknown_variant(number.into()))
+            }
+        }
 
         impl $name {
             pub fn name(self) -> &'static str {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use foldhash::HashSet;
 use itertools::Itertools;
-use parquet::arrow::ArrowWriter;
+use parquet::file::writer::SerializedFileWriter;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::Backend;
@@ -38,9 +38,8 @@ pub(crate) struct ChecksummedFile {
 }
 
 impl ChecksummedFile {
-    pub fn parquet(name: String, mut writer: ArrowWriter<Vec<u8>>) -> parquet::errors::Result<Self> {
+    pub fn parquet(name: String, mut writer: SerializedFileWriter<Vec<u8>>) -> parquet::errors::Result<Self> {
         writer.flush()?;
-        writer.sync()?;
         let mut checksums = Checksums::default();
         writer.write_all(&checksums.end_body(writer.inner()))?;
         Ok(Self::held(name, writer.into_inner()?, &checksums))

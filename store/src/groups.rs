@@ -10,18 +10,26 @@ use itertools::Itertools;
 use crate::Result;
 use crate::filing::{Filing, LONGEST_PART, Part, Suffix};
 use crate::index_key::IndexKey;
-use crate::row::Row;
+use crate::row::{Row, read_facts};
 use crate::runs::clock::{self, Times};
 
 /// Brings each trace's rows together, sorted by span, and keeps the best copy of each record.
 ///
 /// Traces stay in the order in which they first appear, so that neighbouring rows still point to neighbouring memory.
 pub(crate) fn keep_each_once(rows: &mut Vec<Row>) {
-    let mut traces: HashMap<TraceId, usize> = HashMap::default();
-    rows.sort_by_cached_key(|row| {
+    let (mut traces, mut last) = (HashMap::<TraceId, usize>::default(), None);
+    let mut key = |row: &Row| {
         let next = traces.len();
-        (*traces.entry(row.trace_id).or_insert(next) as u128) << 64 | u128::from(u64::from_be_bytes(row.span_id.0))
-    });
+        let number = match last {
+            Some((trace, number)) if trace == row.trace_id => number,
+            _ => last.insert((row.trace_id, *traces.entry(row.trace_id).or_insert(next))).1,
+        };
+        (number, u64::from_be_bytes(row.span_id.0))
+    };
+    if rows.iter().map(&mut key).is_sorted_by(|a, b| a < b) {
+        return;
+    }
+    rows.sort_by_cached_key(key);
     rows.dedup_by(|later, kept| {
         let same = later.id() == kept.id();
         if same && later.rank(kept).is_gt() {
@@ -44,8 +52,36 @@ pub(crate) struct EncodedGroup<'a> {
 /// Gives the groups of `rows`, in the order of their starts. The rows must have been through [`keep_each_once`], and
 /// filed.
 pub(crate) fn group(rows: &[Row]) -> Vec<EncodedGroup<'_>> {
-    let mut groups: HashMap<CompactString, EncodedGroup> = HashMap::default();
-    for slice in rows.chunk_by(|a, b| a.trace_id == b.trace_id && a.filing == b.filing) {
+    let (mut groups, mut places) = (Vec::<EncodedGroup>::new(), HashMap::default());
+    for (name, anchor, slice) in named_slices(rows) {
+        let place = *places.entry(name.clone()).or_insert(groups.len());
+        match groups.get_mut(place) {
+            Some(group) => {
+                group.anchor = anchor.min(std::mem::take(&mut group.anchor));
+                group.slices.push(slice);
+            }
+            None => {
+                let anchor = anchor.min(Anchor::default());
+                groups.push(EncodedGroup { name, anchor, slices: vec![slice], mended: None });
+            }
+        }
+    }
+    for group in &mut groups {
+        group.slices.sort_unstable_by_key(|slice| slice[0].id());
+        group.mended = clock::mend(group.rows());
+    }
+    groups.sort_by_cached_key(|group| (group.times().map(|(start, _)| start).min(), group.slices[0][0].id()));
+    groups
+}
+
+/// The names of the groups that [`group`] would give, some of them more than once.
+pub(crate) fn group_names(rows: &[Row]) -> impl Iterator<Item = CompactString> {
+    named_slices(rows).map(|(name, ..)| name)
+}
+
+/// Each stretch of rows that share a trace and a filing, with the name of its group and its anchor.
+fn named_slices(rows: &[Row]) -> impl Iterator<Item = (CompactString, Anchor, &[Row])> {
+    rows.chunk_by(|a, b| a.trace_id == b.trace_id && a.filing == b.filing).map(|slice| {
         let filing = slice[0].filing.as_deref();
         let least = || slice.iter().map(|row| &row.anchor).min().cloned().unwrap_or_default();
         let anchor = filing.map_or_else(least, Filing::anchor);
@@ -54,20 +90,8 @@ pub(crate) fn group(rows: &[Row]) -> Vec<EncodedGroup<'_>> {
             (Some(id), None) => id.into(),
             (None, _) => slice[0].trace_id.hex().as_str().into(),
         };
-        let empty = || EncodedGroup { name: name.clone(), anchor: Anchor::default(), slices: Vec::new(), mended: None };
-        let group = groups.entry(name.clone()).or_insert_with(empty);
-        if anchor < group.anchor {
-            group.anchor = anchor;
-        }
-        group.slices.push(slice);
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    for group in &mut groups {
-        group.slices.sort_unstable_by_key(|slice| slice[0].id());
-        group.mended = clock::mend(group.rows());
-    }
-    groups.sort_by_cached_key(|group| (group.times().map(|(start, _)| start).min(), group.slices[0][0].id()));
-    groups
+        (name, anchor, slice)
+    })
 }
 
 impl<'a> EncodedGroup<'a> {
@@ -188,8 +212,9 @@ impl<'a> EncodedGroup<'a> {
 
     pub fn decode(&self) -> Result<Group> {
         let mut evidence = Vec::with_capacity(self.slices.iter().map(|slice| slice.len()).sum());
-        for row in self.rows() {
-            evidence.push(row.decode()?);
+        evidence.extend(self.rows().map(Row::without_facts));
+        for (record, row) in evidence.iter_mut().zip(self.rows()) {
+            read_facts(&row.facts, &mut record.facts)?;
         }
         for (record, times) in evidence.iter_mut().zip(self.mended.iter().flatten()) {
             (record.start, record.end) = *times;

@@ -88,7 +88,12 @@ impl Row {
     }
 
     pub fn decode(&self) -> Result<Evidence> {
-        Ok(Evidence {
+        Ok(Evidence { facts: decode_facts(&self.facts)?, ..self.without_facts() })
+    }
+
+    #[inline]
+    pub fn without_facts(&self) -> Evidence {
+        Evidence {
             trace_id: self.trace_id,
             span_id: self.span_id,
             parent_span_id: self.parent_span_id,
@@ -100,8 +105,8 @@ impl Row {
             status: self.status,
             anchor: self.anchor.clone(),
             origin: self.origin.decoded.clone(),
-            facts: decode_facts(&self.facts)?,
-        })
+            facts: Facts::default(),
+        }
     }
 
     /// Orders two copies of one record, of which the greater is kept. That is the later label, else the fuller copy,
@@ -130,7 +135,14 @@ impl Row {
 
 /// Reads a value of the evidence table's `facts` column.
 pub fn decode_facts(cbor: &[u8]) -> Result<Facts> {
-    minicbor::decode(cbor).map_err(|error| Error::internal(format!("stored facts cannot be read: {error}")))
+    let mut facts = Facts::default();
+    read_facts(cbor, &mut facts).map(|()| facts)
+}
+
+/// Reads facts into empty ones, which spares moving them.
+pub(crate) fn read_facts(cbor: &[u8], facts: &mut Facts) -> Result<()> {
+    let read = facts.read(&mut minicbor::Decoder::new(cbor));
+    read.map_err(|error| Error::internal(format!("stored facts cannot be read: {error}")))
 }
 
 /// Reads a value of the evidence table's `origin` column.

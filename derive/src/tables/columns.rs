@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayBuilder, ArrayRef, BinaryBuilder, BooleanBuilder, Float64Builder, Int64Builder, ListBuilder, MapBuilder,
-    StringBuilder, TimestampMicrosecondBuilder,
+    ArrayBuilder, ArrayRef, ArrowPrimitiveType, AsArray, BinaryBuilder, BooleanBuilder, Float64Builder, Int64Builder,
+    ListBuilder, MapBuilder, PrimitiveBuilder, StringBuilder, TimestampMicrosecondBuilder,
 };
 use arrow::datatypes::{DataType, Field};
 use callgauge_model::{Attribute, Hash, Redacted, SpanId, Time, TraceId};
@@ -93,6 +93,32 @@ pub trait Documented {
     const DOC: &'static str;
 }
 
+/// A builder that can be sized at once for a batch like its last, so that it does not grow step by step.
+trait Presized {
+    fn make_room_for(&mut self, _last: &ArrayRef) {}
+}
+
+fn with_margin(size: usize) -> usize {
+    size + size / 8
+}
+
+impl Presized for StringBuilder {
+    fn make_room_for(&mut self, last: &ArrayRef) {
+        *self = Self::with_capacity(with_margin(last.len()), with_margin(last.as_string::<i32>().values().len()));
+    }
+}
+
+impl<T: ArrowPrimitiveType> Presized for PrimitiveBuilder<T> {
+    fn make_room_for(&mut self, last: &ArrayRef) {
+        *self = Self::with_capacity(with_margin(last.len())).with_data_type(last.data_type().clone());
+    }
+}
+
+impl Presized for BooleanBuilder {}
+impl Presized for BinaryBuilder {}
+impl Presized for ListBuilder<StringBuilder> {}
+impl Presized for MapBuilder<StringBuilder, StringBuilder> {}
+
 macro_rules! kinds {
     ($($(#[$doc:meta])* $name:ident($builder:ty = $new:expr, $layout:ident);)*) => {$(
         $(#[$doc])*
@@ -112,7 +138,9 @@ macro_rules! kinds {
             }
 
             fn finish(&mut self, arrays: &mut Vec<ArrayRef>) {
-                arrays.push(ArrayBuilder::finish(&mut self.0));
+                let array = ArrayBuilder::finish(&mut self.0);
+                self.0.make_room_for(&array);
+                arrays.push(array);
             }
 
             fn rows(&self) -> usize {

@@ -14,7 +14,6 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::collectors::Collectors;
 use super::own_traces::OwnTraces;
-use crate::allocator::Thrift;
 
 /// The longest pause between tries. The pause doubles after each failure.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -101,7 +100,7 @@ impl Upkeep {
     }
 
     async fn compact(&self, store: &Store) -> callgauge_store::Result<()> {
-        let (span, _thrift) = (OwnTraces::begin("compact".into()), Thrift::start());
+        let span = OwnTraces::begin("compact".into());
         let compacted = store.compact_for(Occasion::Upkeep, deriver(), Time::now()).await;
         self.traces.end(span, compacted.is_err());
         let summary = compacted?;

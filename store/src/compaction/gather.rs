@@ -11,7 +11,7 @@ use itertools::Itertools;
 use crate::Result;
 use crate::checksummed::Files;
 use crate::filing::{Filing, Part};
-use crate::groups::{group, keep_each_once};
+use crate::groups::{group, group_names, keep_each_once};
 use crate::index_key::{IndexKey, ProbeSet};
 use crate::lookup::{Reach, RowRanges, read_groups, search};
 use crate::manifest::Manifest;
@@ -114,7 +114,7 @@ impl<'a> Gathering<'a> {
 
         // A run's new name may be stored already, with other rows of that run or with a label that waits for it.
         if !self.found.is_empty() || rows.iter().any(|row| row.filing.is_some()) {
-            let names = group(&rows).iter().map(|group| IndexKey::name(&group.name)).collect_vec();
+            let names = group_names(&rows).map(|name| IndexKey::name(&name)).collect_vec();
             self.look_up(names.iter().copied()).await?;
             let named = self.unread(names);
             if self.is_too_much(&named, &rows) {

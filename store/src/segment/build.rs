@@ -3,9 +3,8 @@
 use arrow::array::RecordBatch;
 use callgauge_model::{Catalog, Evidence, Hash, Source, Time};
 use itertools::Itertools;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
 
+use super::encoder::Encoder;
 use super::evidence;
 use super::index_writer::IndexWriter;
 use super::metadata::{Bounds, Day, EVIDENCE, Segment, Table};
@@ -124,17 +123,14 @@ fn absent_entries(row: &Evidence, catalog: &Catalog) -> impl Iterator<Item = Has
 pub(super) struct Output {
     name: &'static str,
     version: u32,
-    writer: ArrowWriter<Vec<u8>>,
+    writer: Encoder,
     rows: usize,
 }
 
 impl Output {
     pub fn new(table: DerivedTable) -> Result<Self> {
         let properties = (table.tune)(parquet_properties()).build();
-        // Arrow's schema is left out. Parquet's own types suffice, and every query would parse the other again for each
-        // file.
-        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
-        let writer = ArrowWriter::try_new_with_options(Vec::new(), table.schema, options).map_err(Error::internal)?;
+        let writer = Encoder::new(&table.schema, properties).map_err(Error::internal)?;
         Ok(Self { name: table.name, version: table.version, writer, rows: 0 })
     }
 
@@ -151,7 +147,8 @@ impl Output {
 
     pub fn finish_file(self, stem: &str) -> Result<Table> {
         let Self { name, version, writer, rows } = self;
-        let file = ChecksummedFile::parquet(format!("{stem}.{name}.parquet"), writer).map_err(Error::internal)?;
+        let file = writer.finish().and_then(|file| ChecksummedFile::parquet(format!("{stem}.{name}.parquet"), file));
+        let file = file.map_err(Error::internal)?;
         Ok(Table { name: name.into(), version, file: Some(file), rows: rows as u64, deleted: Vec::new() })
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, RecordBatch, StringArray, TimestampNanosecondArray,
+    Array, ArrayRef, AsArray, BinaryArray, BinaryBuilder, RecordBatch, StringBuilder, TimestampNanosecondArray,
 };
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit, TimestampNanosecondType};
@@ -73,6 +73,7 @@ pub(super) fn tune(properties: WriterPropertiesBuilder) -> WriterPropertiesBuild
     let properties = properties
         .set_data_page_row_count_limit(PAGE_ROWS)
         .set_max_row_group_row_count(Some(32 * PAGE_ROWS))
+        .set_write_batch_size(PAGE_ROWS)
         .set_statistics_enabled(EnabledStatistics::None)
         .set_column_statistics_enabled("time".into(), EnabledStatistics::Page);
     encodings.into_iter().fold(properties, |properties, (column, encoding)| {
@@ -81,17 +82,22 @@ pub(super) fn tune(properties: WriterPropertiesBuilder) -> WriterPropertiesBuild
 }
 
 pub(super) fn to_batch(rows: &[&Row]) -> Result<RecordBatch, ArrowError> {
-    let binary = |value: fn(&Row) -> &[u8]| -> ArrayRef {
-        Arc::new(BinaryArray::from_iter_values(rows.iter().map(|row| value(row))))
-    };
-    let text = |value: fn(&Row) -> Option<&str>| -> ArrayRef {
-        Arc::new(rows.iter().map(|row| value(row)).collect::<StringArray>())
-    };
-    let time = |value: fn(&Row) -> Time| -> ArrayRef {
-        Arc::new(
-            TimestampNanosecondArray::from_iter_values(rows.iter().map(|row| value(row).0)).with_timezone(TIME_ZONE),
-        )
-    };
+    fn binary<'a>(rows: &[&'a Row], value: impl Fn(&'a Row) -> Option<&'a [u8]>) -> BinaryArray {
+        let bytes = rows.iter().map(|row| value(row).map_or(0, <[u8]>::len)).sum();
+        let mut column = BinaryBuilder::with_capacity(rows.len(), bytes);
+        rows.iter().for_each(|row| column.append_option(value(row)));
+        column.finish()
+    }
+    fn text<'a>(rows: &[&'a Row], value: impl Fn(&'a Row) -> Option<&'a str>) -> ArrayRef {
+        let bytes = rows.iter().map(|row| value(row).map_or(0, str::len)).sum();
+        let mut column = StringBuilder::with_capacity(rows.len(), bytes);
+        rows.iter().for_each(|row| column.append_option(value(row)));
+        Arc::new(column.finish())
+    }
+    fn time(rows: &[&Row], value: impl Fn(&Row) -> Time) -> ArrayRef {
+        let column = TimestampNanosecondArray::from_iter_values(rows.iter().map(|row| value(row).0));
+        Arc::new(column.with_timezone(TIME_ZONE))
+    }
     let mut filings = BinaryBuilder::new();
     for alike in rows.chunk_by(|a, b| a.filing == b.filing) {
         let mut cbor = Vec::new();
@@ -100,21 +106,21 @@ pub(super) fn to_batch(rows: &[&Row]) -> Result<RecordBatch, ArrowError> {
         }
         alike.iter().for_each(|row| filings.append_option(row.filing.is_some().then_some(&cbor)));
     }
-    let columns = vec![
-        binary(|row| &row.trace_id.0),
-        binary(|row| &row.span_id.0),
-        Arc::new(rows.iter().map(|row| row.parent_span_id.map(|id| id.0)).collect::<BinaryArray>()),
-        text(|row| Some(row.source.name())),
-        text(|row| Some(&row.name)),
-        time(|row| row.start),
-        time(|row| row.end),
-        time(|row| row.arrival),
-        text(|row| Some(row.status.name())),
-        text(|row| row.origin.decoded.service.as_deref()),
-        text(|row| Some(row.anchor.kind.name())),
-        text(|row| row.anchor.id.as_deref()),
-        binary(|row| &row.origin.cbor),
-        binary(|row| &row.facts),
+    let columns: Vec<ArrayRef> = vec![
+        Arc::new(binary(rows, |row| Some(&row.trace_id.0))),
+        Arc::new(binary(rows, |row| Some(&row.span_id.0))),
+        Arc::new(binary(rows, |row| Some(&row.parent_span_id.as_ref()?.0))),
+        text(rows, |row| Some(row.source.name())),
+        text(rows, |row| Some(&row.name)),
+        time(rows, |row| row.start),
+        time(rows, |row| row.end),
+        time(rows, |row| row.arrival),
+        text(rows, |row| Some(row.status.name())),
+        text(rows, |row| row.origin.decoded.service.as_deref()),
+        text(rows, |row| Some(row.anchor.kind.name())),
+        text(rows, |row| row.anchor.id.as_deref()),
+        Arc::new(binary(rows, |row| Some(&row.origin.cbor))),
+        Arc::new(binary(rows, |row| Some(&row.facts))),
         Arc::new(filings.finish()),
     ];
     RecordBatch::try_new(evidence_schema(), columns)

@@ -7,6 +7,7 @@ mod bloom;
 mod build;
 mod concatenate;
 mod deletion_vector;
+mod encoder;
 mod evidence;
 mod index;
 mod index_writer;
