@@ -40,6 +40,8 @@ async fn repair(store: &Store, may_discard: bool) -> anyhow::Result<()> {
     for found in &damage {
         let outlook = match (found.rebuildable, found.rows) {
             (true, _) => "It can be rebuilt.".into(),
+            (false, 0) if found.is_in_inbox() => "Only its damaged writes are lost.".into(),
+            (false, rows) if found.is_in_inbox() => format!("Its damaged writes hold {}.", counted(rows, "record")),
             (false, 0) => "It holds tool definitions or task labels.".into(),
             (false, rows) => format!("It holds {}.", counted(rows, "record")),
         };

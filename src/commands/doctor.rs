@@ -108,12 +108,16 @@ fn write_damage(page: &mut Page, damage: &[Damage]) {
     if damage.is_empty() {
         return page.paragraph(Tone::Plain, "Every file matches its checksums.");
     }
-    for Damage { file, reason, rebuildable, rows, .. } in damage {
+    for found @ Damage { file, reason, rebuildable, rows, .. } in damage {
         let way_on = match rebuildable {
             true => "Nothing is lost: `callgauge compact --repair` makes it again.".into(),
             false => format!(
                 "Restore it from a backup, or give up its {} with `callgauge compact --discard-damaged`.",
-                if *rows > 0 { counted(*rows, "record") } else { "tool definitions and task labels".into() }
+                match rows {
+                    0 if found.is_in_inbox() => "damaged writes".into(),
+                    0 => "tool definitions and task labels".into(),
+                    rows => counted(*rows, "record"),
+                }
             ),
         };
         page.item("! ", Tone::Warning, &format!("{file}: {reason}. {way_on}"));

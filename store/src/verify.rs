@@ -25,6 +25,13 @@ pub struct Damage {
     name: String,
 }
 
+impl Damage {
+    /// Whether it is a file of the inbox. Only its damaged writes are lost, and their rows may not all be counted.
+    pub fn is_in_inbox(&self) -> bool {
+        self.name.starts_with(crate::layout::INBOX)
+    }
+}
+
 impl Store {
     /// Checks every file against its checksums. The next compaction through this handle rebuilds what can be.
     pub async fn verify(&self) -> Result<Vec<Damage>> {
