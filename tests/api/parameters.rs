@@ -134,6 +134,7 @@ fn a_bad_parameter_of_any_endpoint_gets_a_400_that_names_it() {
         ("runs?success=perhaps", "success: "),
         ("runs?limit=0", "limit: "),
         ("runs?offset=-1", "offset: "),
+        ("runs?cursor=next", "cursor: "),
         ("runs/%FF", "`id`"),
     ];
     let shared =

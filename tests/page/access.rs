@@ -18,7 +18,8 @@ fn the_token_earns_a_cookie_that_opens_the_page_and_nothing_else() {
     };
 
     let by_address = server.get(&format!("/?token={TOKEN}"));
-    let made_up = server.get("/").header("cookie", "callgauge_session=99999999999.00");
+    let port = server.api.rsplit(':').next().unwrap();
+    let made_up = server.get("/").header("cookie", format!("callgauge_session_{port}=99999999999.00"));
     for refused in [server.get("/runs"), by_address, made_up, post("token=to-write"), post("")] {
         let reply = refused.reply();
         reply.assert_refused(401, "Sign in");
@@ -38,6 +39,18 @@ fn the_token_earns_a_cookie_that_opens_the_page_and_nothing_else() {
     for other in [server.get("/api/v1/summary"), server.sql("SELECT 1"), server.label("{}"), server.post("/", "")] {
         assert_eq!(other.header("cookie", cookie).reply().status, 401);
     }
+}
+
+#[test]
+fn two_servers_on_one_host_have_a_cookie_each() {
+    let scratch = Scratch::new();
+    let names = [serve_with_token(&scratch), serve_with_token(&scratch)].map(|server| {
+        let client = Client::builder().no_proxy().redirect(Policy::none()).build().unwrap();
+        let request = client.post(&server.api).header("content-type", "application/x-www-form-urlencoded");
+        let reply = request.body(format!("token={TOKEN}")).reply();
+        reply.headers["set-cookie"].to_str().unwrap().split_once('=').unwrap().0.to_owned()
+    });
+    assert_ne!(names[0], names[1]);
 }
 
 #[test]

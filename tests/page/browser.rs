@@ -34,7 +34,9 @@ impl Browser {
         let profile = format!("--user-data-dir={}", browser.profile.path().display());
         let is_root = browser.profile.path().metadata().unwrap().uid() == 0;
         let flags = Vec::from_iter(FLAGS.split(' ').chain([&*profile]).chain(is_root.then_some("--no-sandbox")));
-        let wanted = json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}});
+        // Chromedriver would turn off the back/forward cache, which people's browsers have.
+        let options = json!({"args": flags, "excludeSwitches": ["disable-back-forward-cache"]});
+        let wanted = json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "ALL"}});
         let session = browser.send("", json!({"capabilities": {"alwaysMatch": wanted}}));
         browser.url += &format!("/{}", session["sessionId"].as_str().unwrap());
         browser
@@ -49,6 +51,15 @@ impl Browser {
 
     pub fn open(&self, url: &str) {
         self.send("/url", json!({"url": url}));
+    }
+
+    pub fn back(&self) {
+        self.send("/back", json!({}));
+    }
+
+    pub fn sign_in(&self, token: &str) {
+        self.type_into("//input[@name='token']", token);
+        self.follow("//button[.='Sign in']");
     }
 
     #[track_caller]
@@ -89,8 +100,8 @@ impl Browser {
         }
     }
 
-    pub fn become_a_phone(&self) {
-        let screen = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
+    pub fn set_width(&self, pixels: u32) {
+        let screen = json!({"width": pixels, "height": 740, "deviceScaleFactor": 1, "mobile": false});
         self.send("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": screen}));
     }
 

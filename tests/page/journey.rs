@@ -8,10 +8,6 @@ use super::{TOKEN, serve_with_token, two_releases};
 fn a_team_signs_in_sees_that_recovery_fell_and_clicks_through_to_a_failed_run() {
     let scratch = two_releases("refund_order");
     let (server, browser) = (serve_with_token(&scratch), Browser::start());
-    let sign_in = |token| {
-        browser.type_into("//input[@name='token']", token);
-        browser.follow("//button[.='Sign in']");
-    };
     let mut views = Vec::new();
     let mut arrive = |texts: &[&str]| {
         browser.assert_shows(texts);
@@ -20,10 +16,10 @@ fn a_team_signs_in_sees_that_recovery_fell_and_clicks_through_to_a_failed_run() 
     };
 
     browser.open(&format!("{}/?from=2026-09-01", server.api));
-    sign_in("a guess");
+    browser.sign_in("a guess");
     browser.assert_shows(&["not this server's read token"]);
-    sign_in(TOKEN);
-    arrive(&["80 runs", "Version 2.0.0 against 1.0.0", "Recovery 100% 0%", "worse"]);
+    browser.sign_in(TOKEN);
+    arrive(&["80 runs", "Version 2.0.0 against 1.0.0", "Recovery 100.0% 0.0%", "worse"]);
     assert_eq!(browser.evaluate("document.cookie"), "");
     assert_eq!(browser.evaluate("getComputedStyle(document.querySelector('.four')).display"), "grid");
 
@@ -33,13 +29,13 @@ fn a_team_signs_in_sees_that_recovery_fell_and_clicks_through_to_a_failed_run() 
     browser.follow("//button[.='Apply']");
     arrive(&["Tool refund_order", "40 runs"]);
     browser.follow("//*[@aria-label='Rejections']//a[.='reason']");
-    arrive(&["1 to 40"]);
+    arrive(&["Runs 40 runs"]);
     browser.follow("//*[@aria-label='Runs']//a");
     arrive(&["Turn 2", "reason: enum", "did not recover"]);
     let trace = browser.evaluate("document.querySelector('a.trace').href");
     assert_eq!(trace, format!("https://traces.example/{:032x}", 80));
 
-    browser.become_a_phone();
+    browser.set_width(360);
     for view in &views {
         assert!(view.contains("from=2026-09-01") && !view.contains("read"), "{view}");
         browser.open(view);
