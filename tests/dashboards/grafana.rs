@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{items, rows_for_none, text};
+use super::{items, text, through_jq};
 use crate::api::{EPOCH, HOUR, encoded};
 use crate::serve::{Ask, Server};
 
@@ -35,7 +35,7 @@ impl<'a> Grafana<'a> {
             if variable["type"] == "query" {
                 offers.insert(name.to_owned(), self.offers(variable));
             }
-            let first = offers.get(name).and_then(|all| if variable["sort"] == 8 { all.last() } else { all.first() });
+            let first = offers.get(name).and_then(|all| all.first());
             let usual = [&variable["allValue"], &variable["current"]["value"]].into_iter().find_map(Value::as_str);
             let picked = chosen.iter().find(|(chosen, _)| *chosen == name).map(|(_, value)| *value);
             let value = picked.or(usual).or(first.map(String::as_str));
@@ -46,10 +46,8 @@ impl<'a> Grafana<'a> {
 
     fn offers(&mut self, variable: &Value) -> Vec<String> {
         let query = &variable["query"]["infinityQuery"];
-        let mut rows = self.ask(query);
-        if let Some(stand_in) = rows_for_none(query).filter(|_| rows.is_empty()) {
-            rows = stand_in;
-        }
+        let answer = self.ask(query);
+        let rows = through_jq(query, answer.clone()).unwrap_or(answer);
         assert!(!rows.is_empty(), "{}: Infinity fails on no rows, and Grafana keeps the old value", variable["name"]);
         let kept = regex::Regex::new(variable["regex"].as_str().unwrap_or_default().trim_matches('/')).unwrap();
         let values = rows.iter().map(|row| row[text(&query["columns"][0]["selector"])].as_str().unwrap_or_default());
@@ -78,7 +76,10 @@ impl<'a> Grafana<'a> {
         let endpoint = format!("{}?{parameters}", self.fill(text(&query["url"]).strip_prefix("/api/v1/").unwrap()));
         let rows = self.answers.entry(endpoint.clone()).or_insert_with(|| self.server.rows(&endpoint)).clone();
         for (row, column) in itertools::iproduct!(&rows, items(&query["columns"])) {
-            let value = row.get(text(&column["selector"])).unwrap_or_else(|| panic!("{}: no {column}", query["url"]));
+            // A run with no team has no such key, which Infinity reads as null.
+            let key = text(&column["selector"]);
+            let value = row.get(key).or((key == "team").then_some(&Value::Null));
+            let value = value.unwrap_or_else(|| panic!("{}: no {column}", query["url"]));
             let fits = match text(&column["type"]) {
                 "string" => value.is_string(),
                 "number" => value.is_number(),

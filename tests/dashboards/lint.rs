@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{PROVISIONING, alert_rules, dashboard, dashboards, items, rows_for_none, text};
+use super::{PROVISIONING, alert_rules, dashboard, dashboards, items, text, through_jq};
 use crate::support::project_path;
 
 const PANEL_TYPES: [&str; 5] = ["bargauge", "stat", "table", "timeseries", "traces"];
@@ -110,7 +110,7 @@ fn faults_in_queries(file: &Value) -> Vec<String> {
     let is_sound = |query: &&Value| {
         // Any other parser runs in the browser, and cannot alert.
         let is_parsed =
-            (query["parser"] == "backend" && query["root_selector"] == "") || rows_for_none(query).is_some();
+            (query["parser"] == "backend" && query["root_selector"] == "") || through_jq(query, Vec::new()).is_some();
         is_parsed
             && query["type"] == "json"
             && query["source"] == "url"
@@ -128,7 +128,15 @@ fn no_dashboard_has_a_fault_that_the_schema_misses() {
     assert!(all.iter().map(|dashboard| items(&dashboard["panels"]).len()).sum::<usize>() >= 20);
     for dashboard in &all {
         assert_eq!(faults(dashboard, &all), [""; 0], "{}", dashboard["title"]);
-        assert!(variables(dashboard).starts_with(&["environment", "service", "agent", "model", "version", "tool"]));
+        assert!(variables(dashboard).starts_with(&[
+            "team",
+            "environment",
+            "service",
+            "agent",
+            "model",
+            "version",
+            "tool"
+        ]));
     }
 }
 

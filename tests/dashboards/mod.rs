@@ -34,10 +34,16 @@ fn dashboard(page: &str) -> Value {
     dashboards().into_iter().find(|dashboard| dashboard["uid"] == format!("callgauge-{page}")).unwrap()
 }
 
-/// The rows that a query's jq program gives for an empty answer. The dashboards use no other kind of program.
-fn rows_for_none(query: &Value) -> Option<Vec<Value>> {
+/// What a query's jq program makes of these rows, if it is of a form that the dashboards use.
+fn through_jq(query: &Value, mut rows: Vec<Value>) -> Option<Vec<Value>> {
     let program = query["root_selector"].as_str().filter(|_| query["parser"] == "jq-backend")?;
-    serde_json::from_str(program.strip_prefix("if length == 0 then ")?.strip_suffix(" else . end")?).ok()
+    let (for_none, order) = program.strip_prefix("if length == 0 then ")?.strip_suffix(" end")?.split_once(" else ")?;
+    let moved = [".", ".[1:] + .[:1]"].iter().position(|known| *known == order)?;
+    if rows.is_empty() {
+        return serde_json::from_str(for_none).ok();
+    }
+    rows.rotate_left(moved);
+    Some(rows)
 }
 
 fn alert_rules() -> Vec<Value> {

@@ -8,14 +8,14 @@ use super::{alert_rules, dashboard, dashboards, items, text};
 use crate::api::{HOSTILE, example_store, run, run_of_model};
 use crate::serve::{Ask, Server};
 use crate::support::Scratch;
-use crate::support::otlp::{OPAQUE_ID, event, tool};
+use crate::support::otlp::{OPAQUE_ID, event, json_lines, tool};
 
 const SETTINGS: &str = "trace_url = 'https://traces.example/{trace_id}'";
 
-/// A column that is always null would pass for any type.
+/// A column that is always null would pass for any type. Teams have a test of their own.
 #[track_caller]
 fn assert_filled((query, rows): &(&Value, Vec<Value>)) {
-    for column in items(&query["columns"]) {
+    for column in items(&query["columns"]).iter().filter(|column| column["selector"] != "team") {
         let has_value = rows.iter().any(|row| !row[text(&column["selector"])].is_null());
         assert!(has_value, "{} {}: nothing in {column}", query["url"], query["url_options"]["params"]);
     }
@@ -42,7 +42,8 @@ fn every_query_gets_the_columns_that_it_declares() {
     add_trouble(&server);
     let mut grafana = Grafana::new(&server);
     for dashboard in &dashboards() {
-        assert!(grafana.open(dashboard, &[]).values().all(|offered| !offered.is_empty()), "{}", dashboard["title"]);
+        let offers = grafana.open(dashboard, &[]);
+        assert!(offers.iter().all(|(name, offered)| offered.is_empty() == (name == "team")), "{offers:?}");
         grafana.load(dashboard).iter().for_each(assert_filled);
     }
     alert_rules().iter().for_each(|rule| assert_filled(&grafana.evaluate(rule)));
@@ -105,6 +106,39 @@ fn a_run_of_log_events_has_a_trace_to_show() {
     assert_eq!(grafana.load(&one_run)[1].1.len(), 2);
     let trace = server.get(&format!("/api/traces/{}", grafana.variables["trace_id"])).reply();
     assert_eq!(trace.text().matches("outcome").count(), 2);
+}
+
+#[test]
+fn compare_starts_with_the_newest_version_against_the_one_before() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    for (trace, version) in (1..).zip(["c0ffee1", "f00d123", "abc1234"]) {
+        server.send(&[("service.version", version)], &run(trace, trace * 100, &[("search", "")]));
+    }
+    let mut grafana = Grafana::new(&server);
+    grafana.open(&dashboard("compare"), &[]);
+    assert_eq!([&grafana.variables["baseline"], &grafana.variables["candidate"]], ["f00d123", "abc1234"]);
+}
+
+#[test]
+fn the_team_variable_narrows_every_dashboard_and_tells_runs_of_one_id_apart() {
+    const TEAMS: &str = "[teams.payments]\n[teams.search]";
+    let scratch = Scratch::new();
+    let settings = scratch.write("teams.toml", TEAMS);
+    for (team, name) in [("payments", "charge"), ("search", "find")] {
+        let file = scratch.write("run.jsonl", json_lines(&run(1, 0, &[(name, "timed out")])));
+        scratch.run(&["import", &file, "--config", &settings, "--team", team]);
+    }
+    let server = Server::with_config(&scratch, TEAMS);
+    let mut grafana = Grafana::new(&server);
+    for dashboard in &dashboards() {
+        let offers = grafana.open(dashboard, &[("team", "search")]);
+        assert_eq!(offers["team"], ["payments", "search"]);
+        assert_eq!(offers["tool"], ["find"]);
+        let shown = grafana.load(dashboard).into_iter().flat_map(|(_, rows)| rows).collect_vec();
+        assert!(shown.iter().all(|row| row["tool"] != "charge" && row["team"] != "payments"), "{}", dashboard["title"]);
+        assert!(dashboard["uid"] != "callgauge-run" || shown.iter().any(|row| row["team"] == "search"));
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ interface Rule {
   id: string;
   title: string;
   source: Source;
-  /** The columns that tell its alerts apart, beside the environment and the service. */
+  /** The columns that tell its alerts apart, beside the environment, the service and the team. */
   labels?: string[];
   column: string;
   above: number;
@@ -67,7 +67,7 @@ const RULES: Rule[] = [
 
 function rule(plan: Rule) {
   const { id, title, source, labels = [], column, above, hours, says, page, pending = "0s", watchesTheServer } = plan;
-  const names = ["environment", "service", ...labels].map((name) => text(name, name));
+  const names = ["environment", "service", "team", ...labels].map((name) => text(name, name));
   const model = query(source, [...names, count(column, column)]);
   const threshold = {
     type: "threshold",
@@ -87,7 +87,7 @@ function rule(plan: Rule) {
     noDataState: watchesTheServer ? "Alerting" : "OK",
     execErrState: watchesTheServer ? "Alerting" : "KeepLast",
     annotations: {
-      summary: `${ifLabelled("environment", "{{ . }} ")}${ifLabelled("service", "{{ . }}: ")}${says}.`,
+      summary: `${ifLabelled("team", "{{ . }} ")}${ifLabelled("environment", "{{ . }} ")}${ifLabelled("service", "{{ . }}: ")}${says}.`,
       dashboard: `{{ externalURL }}d/${uid(page)}`,
     },
   };

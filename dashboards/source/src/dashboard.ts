@@ -57,12 +57,18 @@ export function cell(label: string): string {
 /**
  * A variable whose values are one column of an endpoint. Infinity fails on an answer with no rows, and Grafana then keeps
  * the old value. So such an answer gets one row with the value `otherwise`, which `regex` drops if it is empty.
+ * Any other answer passes through the jq program `order`.
  */
-export function choice(name: string, label: string, source: Source, key = "value", otherwise = "") {
+export function choice(
+  name: string,
+  label: string,
+  source: Source,
+  { key = "value", otherwise = "", order = "." } = {},
+) {
   const infinityQuery = {
     ...query(source, [text(key, key)]),
     parser: "jq-backend",
-    root_selector: `if length == 0 then ${JSON.stringify([{ [key]: otherwise }])} else . end`,
+    root_selector: `if length == 0 then ${JSON.stringify([{ [key]: otherwise }])} else ${order} end`,
   };
   return {
     type: "query",
@@ -83,9 +89,9 @@ export function textbox(name: string, label: string) {
   return { type: "textbox", name, label, query: "", current: { text: "", value: "" } };
 }
 
-/** The environment narrows the services on offer, and both narrow the rest. */
+/** The team narrows the environments on offer, those narrow the services, and all three narrow the rest. */
 function filterVariable(name: Dimension, place: number) {
-  const source = unfiltered(`values/${name}`, { ...filters(DIMENSIONS.slice(0, Math.min(place, 2))), limit: "10000" });
+  const source = unfiltered(`values/${name}`, { ...filters(DIMENSIONS.slice(0, Math.min(place, 3))), limit: "10000" });
   return { ...choice(name, name.charAt(0).toUpperCase() + name.slice(1), source), multi: true, ...ALL };
 }
 

@@ -3,7 +3,7 @@
 export const API = { type: "yesoreyeram-infinity-datasource", uid: "callgauge" };
 export const TRACES = { type: "tempo", uid: "callgauge-traces" };
 
-export const DIMENSIONS = ["environment", "service", "agent", "model", "version", "tool"] as const;
+export const DIMENSIONS = ["team", "environment", "service", "agent", "model", "version", "tool"] as const;
 export type Dimension = (typeof DIMENSIONS)[number];
 
 export type Parameters = Record<string, string>;

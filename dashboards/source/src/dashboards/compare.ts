@@ -3,8 +3,9 @@ import { linesByGroup, table } from "../panels.js";
 import { api, count, filters, share, text, unfiltered } from "../query.js";
 import { FOUR, rateOf } from "./shared.js";
 
-const VALUES = unfiltered("values/${by}", filters(["environment", "service"]));
-const [NATURAL_ASCENDING, NATURAL_DESCENDING] = [7, 8];
+const VALUES = unfiltered("values/${by}", filters(["team", "environment", "service"]));
+/** A variable starts with its first value. Versions come newest first, so this sets the one before against the newest. */
+const SECOND_FIRST = ".[1:] + .[:1]";
 
 const VERDICT = text("verdict", "Verdict", {
   "custom.cellOptions": { type: "color-text" },
@@ -18,8 +19,8 @@ export const compare: Plan = {
   description: "One version, model or agent against another.",
   variables: [
     oneOf("by", "Compare", ["version", "model", "agent", "environment", "service"]),
-    { ...choice("baseline", "Baseline", VALUES), sort: NATURAL_ASCENDING },
-    { ...choice("candidate", "Candidate", VALUES), sort: NATURAL_DESCENDING },
+    choice("baseline", "Baseline", VALUES, { order: SECOND_FIRST }),
+    choice("candidate", "Candidate", VALUES),
   ],
   panels: [
     table(

@@ -17,6 +17,7 @@ export const overview: Plan = {
       api("regressions", { limit: "25" }),
       [
         text("text", "Regression", { "custom.minWidth": 480 }),
+        text("team", "Team", NARROW),
         text("environment", "Environment"),
         text("service", "Service"),
         TOOL,

@@ -11,7 +11,7 @@ const THE_RUN = { ...WHICH, id: "${run}" };
 const NO_TRACE = "0";
 
 function ofTheRun(key: string, label: string, otherwise = "") {
-  return { ...choice(key, label, api("traces", THE_RUN), key, otherwise), skipUrlSync: true };
+  return { ...choice(key, label, api("traces", THE_RUN), { key, otherwise }), skipUrlSync: true };
 }
 
 const OUTCOME = text("outcome", "Outcome", {
@@ -43,7 +43,7 @@ export const run: Plan = {
     },
     table(
       { title: "What did it call, and what came of it?", description: "By turn, as the model asked.", width: 24 },
-      unfiltered("runs/${run_id:percentencode}", { limit: "10000" }),
+      unfiltered("runs/${run_id:percentencode}", { team: "${team:csv}", limit: "10000" }),
       [
         count("seq", "#", { "custom.width": 50 }),
         count("turn", "Turn", { "custom.width": 60 }),

@@ -152,6 +152,7 @@ export function runs(title: string, description: string, parameters: Parameters,
   return table({ title, description, width: 24 }, api("runs", { limit: "100", ...parameters }), [
     time("time", "Start"),
     runLink("run_id", "Run", kept),
+    text("team", "Team", NARROW),
     text("service", "Service"),
     text("version", "Version"),
     text("model", "Model"),
