@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use crate::frames::Extent;
 
 /// The most bytes of its own writes that a process keeps for its compactor and its queries.
-const KEPT_BYTES: usize = 8 << 20;
+const KEPT_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
 pub(crate) struct InboxCache {

@@ -17,7 +17,9 @@ use crate::row::Row;
 use crate::{DerivedTable, Deriver, Error, Result};
 
 /// How many rows of evidence are gathered before they are encoded, together with their derived rows.
-const BATCH_ROWS: usize = 4096;
+const BATCH_ROWS: usize = 2048;
+/// The rows in a Parquet page. Until its page is full, a column writer holds 8 bytes for each.
+const PAGE_ROWS: usize = 8192;
 
 /// A new segment's place in the store.
 pub(crate) struct Placement {
@@ -129,7 +131,7 @@ pub(super) struct Output {
 
 impl Output {
     pub fn new(table: DerivedTable) -> Result<Self> {
-        let properties = (table.tune)(parquet_properties()).build();
+        let properties = (table.tune)(parquet_properties().set_data_page_row_count_limit(PAGE_ROWS)).build();
         let writer = Encoder::new(&table.schema, properties).map_err(Error::internal)?;
         Ok(Self { name: table.name, version: table.version, writer, rows: 0 })
     }
