@@ -21,3 +21,4 @@ mod reading;
 mod serve;
 mod storage;
 mod support;
+mod teams;

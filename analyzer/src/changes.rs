@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use callgauge_model::{Catalog, Redacted, Time};
+use callgauge_store::NO_TEAM;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -30,6 +31,9 @@ pub struct Change {
     /// When the new value was first used, in epoch milliseconds.
     pub time: i64,
     pub kind: Kind,
+    /// The team, or `-` for none. It is absent in a store with no teams.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
     pub environment: Option<String>,
     pub service: Option<String>,
     /// Whose model or prompt it is.
@@ -88,8 +92,20 @@ struct Use {
     runs: u64,
 }
 
-/// Only what came before can tell that a value is new, so runs are read from `history` on, or from the first.
+/// Reads each team apart, since two teams' services of one name share no history.
 async fn read(engine: &Engine, filter: &Filter, kind: Kind, history: Option<Time>) -> Result<Vec<Change>> {
+    let mut all = Vec::new();
+    for (team, own) in engine.each_team()? {
+        let whose = team.iter().filter(|team| *team != NO_TEAM).map(|team| format!("{team} / ")).join("");
+        let of_team = |change: Change| Change { team: team.clone(), text: format!("{whose}{}", change.text), ..change };
+        all.extend(read_store(&own, filter, kind, history).await?.into_iter().map(of_team));
+    }
+    all.sort_by_key(|change| change.time);
+    Ok(all)
+}
+
+/// Only what came before can tell that a value is new, so runs are read from `history` on, or from the first.
+async fn read_store(engine: &Engine, filter: &Filter, kind: Kind, history: Option<Time>) -> Result<Vec<Change>> {
     let history = &Filter { since: history, until: filter.until, ..Filter::default() }.on_runs();
     let mut uses = match kind {
         Kind::Version => uses(engine, history, "environment, service", "version", "version IS NOT NULL").await?,
@@ -208,6 +224,7 @@ impl Change {
         Self {
             time: *start,
             kind,
+            team: None,
             environment,
             service,
             agent,

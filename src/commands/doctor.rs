@@ -52,8 +52,9 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!damage.is_empty())))
 }
 
-fn write_checkup(page: &mut Page, Checkup { service, coverage: seen, records, blind_spots, mapping }: &Checkup) {
-    page.heading(service.as_deref().unwrap_or("(no service name)"));
+fn write_checkup(page: &mut Page, Checkup { team, service, coverage: seen, records, blind_spots, mapping }: &Checkup) {
+    let team = team.as_ref().map(|team| format!(" in team {team}")).unwrap_or_default();
+    page.heading(&format!("{}{team}", service.as_deref().unwrap_or("(no service name)")));
     let dialects = records.dialects.iter().sorted_by_key(|(_, records)| std::cmp::Reverse(**records));
     let dialects = dialects.map(|(dialect, records)| format!("{dialect} ({})", count(*records))).join(", ");
     let dialects = if dialects.is_empty() { "no known dialect".into() } else { dialects };

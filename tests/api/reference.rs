@@ -10,7 +10,7 @@ use crate::support::Scratch;
 
 const HEADING: &str = "## Endpoints\n";
 /// The manual describes these once.
-const FILTERS: [&str; 8] = ["from", "to", "environment", "service", "version", "agent", "model", "tool"];
+const FILTERS: [&str; 9] = ["from", "to", "team", "environment", "service", "version", "agent", "model", "tool"];
 const PAGING: [&str; 2] = ["limit", "offset"];
 const PARTS_OF_A_RATE: [&str; 7] = ["effective_total", "rate", "hits", "total", "unknown", "low", "high"];
 

@@ -75,6 +75,19 @@ fn a_cluster_gives_the_rows_of_a_local_query() {
 }
 
 #[test]
+fn so_it_does_over_several_teams() {
+    let teams = crate::teams::Teams::filled();
+    let callgauge: Callgauge = &|| teams.command();
+    let (scheduler, executors) = start(callgauge);
+    let joined = "SELECT runs.team, count(*) FROM runs JOIN calls USING (run_key) GROUP BY 1 ORDER BY 1";
+    for query in [joined, "SELECT team, run_key, seq FROM calls WHERE team <> 'payments' ORDER BY 1, 3"] {
+        assert_same(callgauge, &scheduler, &["sql", "--format=ndjson", query]);
+    }
+    assert_same(callgauge, &scheduler, &["report", "--by=team"]);
+    assert!(executors.iter().any(Node::has_worked));
+}
+
+#[test]
 #[ignore = "needs minio"]
 fn so_it_does_on_a_bucket() {
     let (bucket, _minio) = Bucket::in_minio();

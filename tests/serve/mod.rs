@@ -7,7 +7,7 @@ mod limits;
 mod notifications;
 mod operation;
 mod protocol;
-mod senders;
+pub mod senders;
 mod server;
 
 pub use server::{ANY_PORTS, Ask, Server, eventually};

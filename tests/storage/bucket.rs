@@ -189,6 +189,21 @@ fn runs_are_labelled_and_forgotten_in_a_bucket() {
 
 #[test]
 #[ignore = "needs minio"]
+fn teams_lie_under_their_own_prefixes() {
+    let (bucket, _minio) = Bucket::in_minio();
+    let (file, settings) =
+        (file_of(&bucket.scratch, &[("ann", 1)]), bucket.scratch.write("teams.toml", "teams = {a = {}, b = {}}"));
+    for team in ["a", "b"] {
+        bucket.run(&["import", &file, "--config", &settings, "--team", team]);
+    }
+    let by_team = ["sql", "--format=csv", "SELECT team FROM runs JOIN calls USING (team, run_key) ORDER BY 1"];
+    assert_eq!(bucket.run(&[&by_team[..], &["--config", &settings]].concat()), "team\na\nb\n");
+    let unconfigured = bucket.command(&by_team).output().unwrap();
+    assert!(String::from_utf8_lossy(&unconfigured.stderr).contains("s3://traces/agents/teams/a holds a team"));
+}
+
+#[test]
+#[ignore = "needs minio"]
 fn senders_are_told_to_retry_while_the_bucket_is_down() {
     let (bucket, minio) = Bucket::in_minio();
     let server = Server::spawn(&mut bucket.command(&["serve"]));

@@ -134,7 +134,7 @@ pub struct Finding {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Example {
     pub run_id: String,
-    /// The run's team, if it has one.
+    /// The team, or `-` for none. It is absent in a store with no teams.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<String>,
     pub trace_id: Option<String>,

@@ -15,6 +15,9 @@ use crate::{Engine, Filter, Result};
 
 #[derive(Serialize)]
 pub struct Checkup {
+    /// The team, or `-` for none. It is absent in a store with no teams.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
     pub service: Option<String>,
     #[serde(flatten)]
     pub coverage: Coverage,
@@ -25,6 +28,14 @@ pub struct Checkup {
 }
 
 pub async fn examine(engine: &Engine, filter: &Filter) -> Result<Vec<Checkup>> {
+    let mut all = Vec::new();
+    for (team, own) in engine.each_team()? {
+        all.extend(examine_store(&own, filter, team).await?);
+    }
+    Ok(all)
+}
+
+async fn examine_store(engine: &Engine, filter: &Filter, team: Option<String>) -> Result<Vec<Checkup>> {
     #[derive(Deserialize)]
     struct Row {
         service: Option<String>,
@@ -72,6 +83,7 @@ pub async fn examine(engine: &Engine, filter: &Filter) -> Result<Vec<Checkup>> {
         let mapping = records.look_alikes.mapping().filter(|_| !records.shows.execution);
         Checkup {
             blind_spots: blind_spots::find(&coverage, &records, mapping.is_some(), with_copies.contains(&service)),
+            team: team.clone(),
             service,
             coverage,
             records,

@@ -52,7 +52,7 @@ impl From<&Regression> for Notice {
 impl Notice {
     pub fn of_finding(place: &Place, finding: &Finding) -> Self {
         let Finding { id, pattern, tool, change, runs_affected, .. } = finding;
-        Self {
+        let mut notice = Self {
             topic: Topic::Finding(place.clone(), id.clone()),
             since: None,
             headline: headline(place, &finding.headline),
@@ -65,7 +65,9 @@ impl Notice {
                 "tool": tool,
                 "runs_affected": runs_affected,
             })),
-        }
+        };
+        notice.fields.extend(place.team.clone().map(|team| ("team".into(), team.into())));
+        notice
     }
 }
 

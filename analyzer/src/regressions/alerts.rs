@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use callgauge_model::Time;
+use callgauge_store::NO_TEAM;
 use serde::Serialize;
 
 use super::counts::Place;
@@ -12,7 +13,7 @@ use super::recent::Recent;
 use crate::metrics::{self, Dimension, Keys};
 use crate::{Engine, Filter, Result};
 
-const APART: [Dimension; 2] = [Dimension::Environment, Dimension::Service];
+const APART: [Dimension; 3] = [Dimension::Team, Dimension::Environment, Dimension::Service];
 const RANGE: Duration = Duration::from_hours(1);
 
 #[derive(Default, Serialize, utoipa::ToSchema)]
@@ -54,15 +55,16 @@ impl Alerts {
         let (earlier, current, failures, recent) = tokio::try_join!(
             metrics::grouped(engine, &earlier, &APART, None),
             metrics::grouped(engine, &range, &APART, None),
-            metrics::failures(engine, &range, &["environment", "service", "recoverability"]),
+            metrics::failures(engine, &range, &["team", "environment", "service", "recoverability"]),
             Box::pin(Recent::find(engine, &both)),
         )?;
 
+        let place = |keys| place(keys, engine.has_teams());
         let mut rows = BTreeMap::<Place, Self>::new();
-        for row in earlier {
+        for row in &earlier {
             rows.entry(place(&row.keys)).or_default().missing_runs = row.numbers.runs as f64 * pace;
         }
-        for row in current {
+        for row in &current {
             rows.insert(place(&row.keys), Self { runs: row.numbers.runs, ..Self::default() });
         }
         for share in failures.iter().filter(|share| share.key("recoverability") == Some("red_line")) {
@@ -83,7 +85,7 @@ impl Alerts {
     }
 }
 
-fn place(keys: &Keys) -> Place {
-    let [environment, service] = APART.map(|dimension| keys.get(dimension.name()).cloned().flatten());
-    Place { service, environment }
+fn place(keys: &Keys, has_teams: bool) -> Place {
+    let [team, environment, service] = APART.map(|dimension| keys.get(dimension.name()).cloned().flatten());
+    Place { team: team.or(has_teams.then(|| NO_TEAM.into())), service, environment }
 }

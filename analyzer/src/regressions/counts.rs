@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use callgauge_store::NO_TEAM;
 use serde::{Deserialize, Serialize};
 
 use super::measure::Measure;
@@ -13,26 +14,30 @@ use crate::metrics::Clusters;
 /// Where runs come from. Each place is judged against its own past.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Place {
+    /// The team, or `-` for none. It is absent in a store with no teams.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
     pub service: Option<String>,
     pub environment: Option<String>,
 }
 
 impl Place {
-    /// `production / shop`, or as much of that as is known.
+    /// `payments / production / shop`, or as much of that as is known.
     pub fn name(&self) -> String {
-        itertools::join([&self.environment, &self.service].into_iter().flatten(), " / ")
+        let team = self.team.iter().filter(|team| *team != NO_TEAM);
+        itertools::join(team.chain(&self.environment).chain(&self.service), " / ")
     }
 
     /// Whether the change was made here.
     pub(super) fn has(&self, change: &Change) -> bool {
-        (&change.service, &change.environment) == (&self.service, &self.environment)
+        (&change.team, &change.service, &change.environment) == (&self.team, &self.service, &self.environment)
     }
 
     /// Those of the filter's runs that come from here.
     pub fn narrow(&self, filter: &Filter) -> Filter {
         let [service, environment] =
             [&self.service, &self.environment].map(|name| Vec::from_iter(name.as_deref().map(crate::exactly)));
-        let mut filter = Filter { service, environment, ..filter.clone() };
+        let mut filter = Filter { team: Vec::from_iter(self.team.clone()), service, environment, ..filter.clone() };
         for (column, value) in [("service", &self.service), ("environment", &self.environment)] {
             if value.is_none() {
                 filter = filter.and(&format!("{column} IS NULL"));

@@ -81,9 +81,13 @@ async fn read_history(engine: &Engine, all_time: &Filter, times: [i64; 3]) -> Re
     let starts = steps::starts(first, last, WEEK.max(last - from)).into_iter();
     let starts = starts.chain(causes::step_starts(&changes)).chain([from]).sorted().dedup().collect_vec();
     let stepping = engine.with_periods(move |micros| steps::start_of(&starts, micros.div_euclid(1000)))?;
-    let groups = read::counts(&stepping, &read, &[Dimension::Service, Dimension::Environment]).await?;
-    let place = |key: read::GroupKey| Place { service: key[0].clone(), environment: key[1].clone() };
-    let places = groups.into_iter().map(|(key, counts)| (place(key), counts)).collect();
+    let mut places = BTreeMap::new();
+    for (team, own) in stepping.each_team()? {
+        let groups = read::counts(&own, &read, &[Dimension::Service, Dimension::Environment]).await?;
+        let place =
+            |key: read::GroupKey| Place { team: team.clone(), service: key[0].clone(), environment: key[1].clone() };
+        places.extend(groups.into_iter().map(|(key, counts)| (place(key), counts)));
+    }
     Ok((History { places, changes, from }, read))
 }
 
@@ -94,7 +98,8 @@ async fn back_from_a_pause(engine: &Engine, history: &History, read: &Filter) ->
         return Ok(Vec::new());
     }
     let older = Filter { since: None, until: read.since, ..read.clone() };
-    let sql = format!("SELECT DISTINCT service, environment FROM rolled.runs WHERE {}", older.on_runs());
+    let team = engine.team_column();
+    let sql = format!("SELECT DISTINCT {team}, service, environment FROM rolled.runs WHERE {}", older.on_runs());
     let mut places: Vec<Place> = engine.rows(&sql).await?;
     places.retain(|place| history.places.get(place).is_some_and(lacks_baseline));
     Ok(places)

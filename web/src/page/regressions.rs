@@ -37,7 +37,12 @@ pub fn list(regressions: &[Regression], links: &Links) -> Markup {
 
 fn table(rows: &[&Regression], links: &Links) -> Markup {
     let within = |Regression { place, subject, .. }: &Regression| {
-        let filters = [("environment", &place.environment), ("service", &place.service), ("tool", &subject.tool)];
+        let filters = [
+            ("team", &place.team),
+            ("environment", &place.environment),
+            ("service", &place.service),
+            ("tool", &subject.tool),
+        ];
         links.within(&filters.map(|(name, value)| (name, value.as_deref())))
     };
     let cause = |row: &Regression| {

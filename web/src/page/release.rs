@@ -24,7 +24,11 @@ impl Release {
     pub async fn read(engine: &Engine, filter: &Filter, changes: &[Change]) -> Result<Option<Self>> {
         let newest = changes.iter().rfind(|change| change.kind == Kind::Version);
         let Some(change) = newest.filter(|_| filter.version.is_empty()) else { return Ok(None) };
-        let place = Place { service: change.service.clone(), environment: change.environment.clone() };
+        let place = Place {
+            team: change.team.clone(),
+            service: change.service.clone(),
+            environment: change.environment.clone(),
+        };
         let [before, after] =
             [&change.previous, &change.value].map(|version| Axis::Version.slice(&place.narrow(filter), version));
         match Comparison::overall(engine, &before, &after).await {
@@ -36,8 +40,11 @@ impl Release {
 
     pub fn section(&self, links: &Links) -> Markup {
         let Self { change, place, comparison } = self;
-        let links =
-            links.within(&[("environment", place.environment.as_deref()), ("service", place.service.as_deref())]);
+        let links = links.within(&[
+            ("team", place.team.as_deref()),
+            ("environment", place.environment.as_deref()),
+            ("service", place.service.as_deref()),
+        ]);
         let aside = html! {
             @if !place.name().is_empty() { (plain(&place.name())) " · " }
             "first seen " (minute(from_millis(change.time))) " · "

@@ -35,7 +35,7 @@ fn amounts(values: &[(f64, u64)]) -> Totals {
 fn release(version: &str, time: i64) -> Change {
     let (environment, service, agent, tool, previous, text, completed) = Default::default();
     let (kind, value) = (Kind::Version, version.into());
-    Change { time, kind, environment, service, agent, tool, previous, value, text, runs: 100, completed }
+    Change { time, kind, team: None, environment, service, agent, tool, previous, value, text, runs: 100, completed }
 }
 
 /// Each tool has a step for each hour, from hour 0.
