@@ -28,6 +28,18 @@ fn equal_ids_in_two_teams_are_two_runs_in_every_table_and_number() {
 }
 
 #[test]
+fn equal_task_ids_in_two_teams_are_two_tasks() {
+    let teams = Teams::new();
+    for (team, success) in [("payments", true), ("search", false)] {
+        teams.import(team, &[run(1, "look_up", 1), run(2, "look_up", 1)].concat());
+        let labels = json!(["1", "2"].map(|run| json!({"run_id": run, "task_id": "refund", "success": success})));
+        teams.run(&["label", &teams.0.write("labels.json", labels.to_string()), "--team", team]);
+    }
+    let report = teams.json(&["report"]);
+    assert_eq!([&report["pass_k"][0], &report["pass_k"][1]], [0.5, 0.5]);
+}
+
+#[test]
 fn an_id_that_several_teams_have_needs_its_team() {
     let teams = Teams::filled();
     let refusal = teams.refuse(&["show", "1"]);
@@ -96,7 +108,7 @@ fn a_service_of_one_name_has_a_history_in_each_team() {
     let teams_in = |endpoint: &str| Vec::from_iter(server.rows(endpoint).iter().map(|row| row["team"].clone()));
     let regressions = server.rows("regressions");
     assert!(!regressions.is_empty() && regressions.iter().all(|row| row["team"] == "payments"), "{regressions:?}");
-    assert_eq!(server.rows("changes"), [(); 0].map(|()| json!(0)));
+    assert_eq!(teams_in("changes"), [""; 0]);
     assert_eq!(teams_in("alerts?from=0"), ["payments", "search"]);
     assert_eq!(teams_in("summary?by=team&team=search"), ["search"]);
     server.get("/api/v1/summary?team=serch").reply().assert_refused(400, "did you mean");

@@ -102,9 +102,10 @@ fn an_ingest_token_writes_and_labels_in_its_own_store() {
     request.metadata_mut().insert("authorization", "Bearer write-search".parse().unwrap());
     over_grpc(&server.grpc, None, request).unwrap();
 
-    let label = || server.label(r#"{"run_id": "1", "success": true}"#);
-    label().query(&[("team", "search")]).bearer_auth("write-payments").reply().assert_refused(400, "no team");
-    assert_eq!(label().bearer_auth("write-payments").reply().json(), json!({"labels": 1, "notes": []}));
+    let label = r#"{"run_id": "1", "success": true}"#;
+    let elsewhere = server.client.post(format!("{}/api/v1/labels?team=search", server.api)).body(label);
+    elsewhere.bearer_auth("write-payments").reply().assert_refused(400, "no team");
+    assert_eq!(server.label(label).bearer_auth("write-payments").reply().json(), json!({"labels": 1, "notes": []}));
     let query = "SELECT team, count(*) AS runs, count(success) AS labelled FROM runs GROUP BY 1 ORDER BY 1 NULLS FIRST";
     let rows = server.sql(query).bearer_auth("read-all").reply().json();
     let row = |team: Value, runs, labelled| json!({"team": team, "runs": runs, "labelled": labelled});

@@ -89,7 +89,7 @@ impl Sample {
     }
 
     async fn each(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<BTreeMap<Option<String>, Self>> {
-        let counted = metrics::Counted::read(engine, filter, by, None).await?;
+        let counted = metrics::Counted::by_task_id(engine, filter, by).await?;
         Ok(counted.add_up()?.map(|(key, sample)| (key.first().copied().flatten().map(str::to_owned), sample)).collect())
     }
 

@@ -202,6 +202,15 @@ impl Engine {
         self.snapshot().scope().has_teams()
     }
 
+    /// SQL for a row's task. Where several stores are read, it tells their tasks of one id apart.
+    pub(crate) fn task_expression(&self) -> &'static str {
+        if self.snapshot().parts().len() > 1 {
+            "CASE WHEN team IS NULL THEN '-' ELSE team END || '/' || task_id"
+        } else {
+            "task_id"
+        }
+    }
+
     /// SQL that selects a row's team as a filter would name it, or null in a store with no teams.
     pub fn team_column(&self) -> &'static str {
         if self.has_teams() { "coalesce(team, '-') AS team" } else { "NULL AS team" }

@@ -82,7 +82,7 @@ async fn count(engine: &Engine, table: &'static str, filter: &Filter, by: &[Colu
     };
     let keys = by.iter().map(|(_, sql)| *sql).collect_vec();
     // Where a run has several rows, grouping by `seq` makes each call count once, however many faults it has.
-    let sql = source.count(&keys, true, &["first_failure", "recovered", "_shared_seq"]);
+    let sql = source.count(&keys, Some(engine.task_expression()), &["first_failure", "recovered", "_shared_seq"]);
     Keyed::read(&[engine.query(&sql).await?], keys.len())
 }
 

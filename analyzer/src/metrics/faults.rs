@@ -48,18 +48,19 @@ pub(crate) fn injected(filter: &Filter) -> String {
 
 /// The numbers of each kind of fault and each tool, the commonest first.
 pub async fn faults(engine: &Engine, filter: &Filter) -> Result<Vec<FaultNumbers>> {
+    let task = engine.task_expression();
     let runs = format!(
-        "SELECT fault, tool, task_id, run_key, run_success, count(*) AS faults,
+        "SELECT fault, tool, {task} AS task, run_key, run_success, count(*) AS faults,
                 count(*) FILTER (WHERE recovered) AS recovered, count(recovered) AS recoveries,
                 count(*) FILTER (WHERE writes AND repeated) AS repeated, count(repeated) FILTER (WHERE writes) AS writes
-         FROM {} GROUP BY fault, tool, task_id, run_key, run_success",
+         FROM {} GROUP BY fault, tool, {task}, run_key, run_success",
         injected(filter)
     );
     let sums = ["faults", "recovered", "recoveries", "repeated", "writes"].map(|sum| format!("sum({sum}) AS {sum}"));
     let sql = format!(
         "SELECT fault, tool, {}, count(*) FILTER (WHERE run_success) AS succeeded, count(run_success) AS verdicts,
                 count(*) AS runs
-         FROM ({runs}) GROUP BY fault, tool, task_id, CASE WHEN task_id IS NULL THEN run_key END ORDER BY fault, tool",
+         FROM ({runs}) GROUP BY fault, tool, task, CASE WHEN task IS NULL THEN run_key END ORDER BY fault, tool",
         sums.join(", ")
     );
     let clusters: Vec<Cluster> = engine.rows(&sql).await?;

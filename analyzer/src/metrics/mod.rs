@@ -94,13 +94,19 @@ pub(crate) struct Counted {
 impl Counted {
     pub async fn read(engine: &Engine, filter: &Filter, by: &[Dimension], step: Option<Duration>) -> Result<Self> {
         let stepping = step.map(|step| steps::stepping(engine, step));
-        Self::count(stepping.transpose()?.as_ref().unwrap_or(engine), filter, by, step.map(|_| "_period"), true).await
+        let task = Some(engine.task_expression());
+        Self::count(stepping.transpose()?.as_ref().unwrap_or(engine), filter, by, step.map(|_| "_period"), task).await
+    }
+
+    /// Counts with each task under its plain id, by which two slices are paired even if they are two teams'.
+    pub async fn by_task_id(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<Self> {
+        Self::count(engine, filter, by, None, Some("task_id")).await
     }
 
     /// Counts with each run as its own cluster, whatever its task. The last key is the period that `engine` gives the
     /// run.
     pub async fn by_run(engine: &Engine, filter: &Filter, by: &[Dimension]) -> Result<Self> {
-        Self::count(engine, filter, by, Some("_period"), false).await
+        Self::count(engine, filter, by, Some("_period"), None).await
     }
 
     async fn count(
@@ -108,12 +114,12 @@ impl Counted {
         filter: &Filter,
         by: &[Dimension],
         time: Option<&str>,
-        by_task: bool,
+        task: Option<&str>,
     ) -> Result<Self> {
         let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time).collect();
         let per_tool = by.contains(&Dimension::Tool) || by.contains(&Dimension::Server) || !filter.tool.is_empty();
         let queries =
-            sources(filter, by, per_tool).iter().map(|source| source.count(&keys, by_task, &["_tally"])).collect_vec();
+            sources(filter, by, per_tool).iter().map(|source| source.count(&keys, task, &["_tally"])).collect_vec();
         let queries = queries.iter().map(|sql| engine.query(sql)).collect_vec();
         Ok(Self { batches: Keyed::read(&futures::future::try_join_all(queries).await?, keys.len())?, per_tool })
     }
@@ -145,9 +151,8 @@ struct Source {
 
 impl Source {
     /// Counts equal rows. The columns are those that [`Keyed`] reads.
-    fn count(&self, keys: &[&str], by_task: bool, rest: &[&str]) -> String {
+    fn count(&self, keys: &[&str], task: Option<&str>, rest: &[&str]) -> String {
         let Self { table, condition, shared_run } = self;
-        let task = by_task.then_some("task_id");
         let own = [task.unwrap_or("CAST(NULL AS VARCHAR)"), shared_run.unwrap_or("CAST(NULL AS BIGINT)"), "sum(_rows)"];
         let all = keys.iter().copied().chain(own);
         let columns =
