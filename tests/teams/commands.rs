@@ -72,6 +72,8 @@ fn a_run_is_recorded_in_its_team() {
     let teams = Teams::new();
     teams.run(&["run", "--team", "search", "--exit-is-verdict", "--", "/bin/sh", "-c", ":"]);
     assert_eq!(teams.rows("SELECT team, success FROM runs", &[]), "search,true");
-    let exporting = ["run", "--team", "search", "--export", "http://127.0.0.1:1", "--", "/bin/sh", "-c", ":"];
+    let collector = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", collector.local_addr().unwrap());
+    let exporting = ["run", "--team", "search", "--export", &url, "--", "/bin/sh", "-c", ":"];
     assert!(teams.refuse(&exporting).contains("CALLGAUGE_INGEST_TOKEN_SEARCH"));
 }

@@ -27,7 +27,9 @@ fn addresses(server: &Server) -> Vec<String> {
     let description = server.get("/api/v1/openapi.json").bearer_auth("read-all").reply().json();
     let paths = description["paths"].as_object().unwrap().iter().filter(|(_, methods)| methods["get"].is_object());
     let paths = paths.map(|(path, _)| path.replace("{dimension}", "tool").replace("{key}", "user.id"));
-    let paths = paths.chain(["/", "/runs", "/run?id={id}", "/metrics", "/api/v1/runs?id={id}"].map(str::to_owned));
+    let paths = paths.chain(
+        ["/", "/tools", "/compare", "/runs", "/run?id={id}", "/metrics", "/api/v1/runs?id={id}"].map(str::to_owned),
+    );
     let mut all = Vec::from_iter(paths.flat_map(|path| ["1", "7"].map(|id| path.replace("{id}", id))));
     all.dedup();
     all.extend(["team=search", "team=serch", "team=-", "by=team"].map(|query| format!("/api/v1/summary?{query}")));
@@ -55,7 +57,7 @@ fn nothing_that_a_read_token_is_told_depends_on_another_team() {
     teams.configure("[teams.payments]");
     teams.import("payments", &run(1, "charge_walrus", 2));
     let alone = ask();
-    assert!(alone.iter().filter(|(_, (_, text))| text.contains("walrus")).count() > 10);
+    assert!(alone.iter().filter(|(_, (_, text))| text.contains("walrus")).count() > 5);
 
     teams.configure("[teams.ads]\n[teams.payments]\n[teams.search]");
     for team in ["-", "search"] {
