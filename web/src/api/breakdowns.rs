@@ -21,7 +21,7 @@ pub(super) struct Columns {
 /// What was wrong with calls' arguments, with the recovery that followed.
 ///
 /// `by` is `tool,parameter,rule,layer` by default. It also takes `expected`, `got`, `outcome`, `definition_hash`,
-/// `server`, `agent`, `model`, `environment`, `service`, `version`, `task` and `day`.
+/// `server`, `agent`, `model`, `environment`, `service`, `version`, `task`, `day` and `team`.
 #[utoipa::path(get, path = "/api/v1/rejections", params(Filters, Columns, Page), responses(Rows<Share>))]
 pub(super) async fn rejections(
     State(api): State<Arc<Api>>,
@@ -34,7 +34,7 @@ pub(super) async fn rejections(
 /// Failed calls, with the recovery that followed.
 ///
 /// `by` is `tool,error_class,error_template` by default. It also takes `recoverability`, `reaction`, `error_type`,
-/// `error_code`, `definition_hash`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task` and `day`.
+/// `error_code`, `definition_hash`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task`, `day` and `team`.
 #[utoipa::path(get, path = "/api/v1/errors", params(Filters, Columns, Page), responses(Rows<Share>))]
 pub(super) async fn errors(
     State(api): State<Arc<Api>>,

@@ -19,7 +19,7 @@ use callgauge_analyzer::{Engine, Error, Filter};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct By {
-    /// Any of `tool`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task`, `prompt`, `day` and
+    /// Any of `tool`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task`, `prompt`, `day`, `team` and
     /// `attribute:KEY`.
     pub by: Option<String>,
 }

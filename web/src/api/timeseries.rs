@@ -17,7 +17,7 @@ use super::{Api, Filters, Page, Paged, Problem, Rows};
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Series {
-    /// Any of `tool`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task`, `prompt`, `day` and
+    /// Any of `tool`, `server`, `agent`, `model`, `environment`, `service`, `version`, `task`, `prompt`, `day`, `team` and
     /// `attribute:KEY`.
     pub by: Option<String>,
     /// A time such as `5m`, a number of milliseconds, or `auto` for a round step that gives up to 60 points.
