@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use callgauge_model::Time;
+use callgauge_store::NO_TEAM;
 use itertools::Itertools;
 
 use super::counts::{Counts, Place, Subject};
@@ -98,9 +99,11 @@ async fn back_from_a_pause(engine: &Engine, history: &History, read: &Filter) ->
         return Ok(Vec::new());
     }
     let older = Filter { since: None, until: read.since, ..read.clone() };
-    let team = engine.team_column();
-    let sql = format!("SELECT DISTINCT {team}, service, environment FROM rolled.runs WHERE {}", older.on_runs());
+    let sql = format!("SELECT DISTINCT team, service, environment FROM rolled.runs WHERE {}", older.on_runs());
     let mut places: Vec<Place> = engine.rows(&sql).await?;
+    for place in places.iter_mut().filter(|_| engine.has_teams()) {
+        place.team.get_or_insert_with(|| NO_TEAM.into());
+    }
     places.retain(|place| history.places.get(place).is_some_and(lacks_baseline));
     Ok(places)
 }
