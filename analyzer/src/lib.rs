@@ -29,6 +29,8 @@ pub mod runs;
 pub mod sandbox;
 pub mod services;
 pub mod sql;
+#[cfg(test)]
+mod table_versions;
 pub mod tables;
 pub mod text;
 mod threads;

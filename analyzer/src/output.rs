@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{JsonArray, JsonFormat, LineDelimited};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use parquet::arrow::arrow_writer::{ArrowWriter, ArrowWriterOptions};
 use parquet::basic::Compression;
@@ -61,6 +61,12 @@ impl Encoding {
 }
 
 impl Streamed {
+    /// Waits for the first batch, so that an error up to there comes before anything is written.
+    pub async fn started(mut self) -> Result<Self> {
+        let first = self.batches.try_next().await?;
+        Ok(Self { schema: self.schema, batches: stream::iter(first.map(Ok)).chain(self.batches.fuse()).boxed() })
+    }
+
     /// Returns the number of rows written.
     pub async fn write(mut self, encoding: Encoding, out: &mut impl Write) -> Result<usize> {
         let schema = if encoding == Encoding::Csv { self.schema } else { with_distinct_names(&self.schema) };

@@ -79,7 +79,10 @@ impl Command {
     /// whole result.
     pub fn can_start_again(&self) -> bool {
         use Command::*;
-        matches!(self, Report(_) | Rejections(_) | Advise(_) | Show(_) | Regressions(_) | Compare(_) | Check(_))
+        matches!(
+            self,
+            Report(_) | Rejections(_) | Advise(_) | Show(_) | Regressions(_) | Compare(_) | Check(_) | Export(_)
+        )
     }
 
     /// Runs the command. `context` is a `Result`, so that broken settings stop only the commands that read them.

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Context as _;
 use callgauge_analyzer::tables::public_tables;
 use callgauge_analyzer::text::count;
-use callgauge_analyzer::{Analyzer, Encoding, Filter, did_you_mean, sql};
+use callgauge_analyzer::{Analyzer, Encoding, Engine, Filter, did_you_mean, sql};
 use callgauge_collector::privacy::Privacy;
 use callgauge_model::Time;
 use itertools::Itertools;
@@ -87,12 +87,31 @@ pub async fn run(args: Args, context: Context) -> anyhow::Result<ExitCode> {
 
 impl Session {
     /// Runs a script. All its statements see one snapshot.
-    async fn run(&self, script: &str, engine: callgauge_analyzer::Engine) -> anyhow::Result<()> {
+    async fn run(&self, script: &str, engine: Engine) -> anyhow::Result<()> {
         let statements = sql::statements(script)?;
         anyhow::ensure!(!statements.is_empty(), "there is no query");
         let one_only = matches!(self.format, Format::Json | Format::Parquet);
         anyhow::ensure!(!one_only || statements.len() == 1, "this format holds one result; give one query");
 
+        // Until a row has been shown, the script can start again on a snapshot in which a damaged table is rebuilt.
+        let mut given = Some(engine);
+        let start = async |engine: Option<_>| {
+            let engine = match engine {
+                Some(engine) => engine,
+                None => self.analyzer.engine(Time::now()).await?,
+            };
+            let engine = self.prepared(engine, script).await?;
+            anyhow::Ok((engine.stream(&statements[0]).await?.started().await?, engine))
+        };
+        let (first, engine) = self.analyzer.healing(|| start(given.take())).await?;
+        self.show(first).await?;
+        for statement in &statements[1..] {
+            self.show(engine.stream(statement).await?).await?;
+        }
+        Ok(())
+    }
+
+    async fn prepared(&self, engine: Engine, script: &str) -> anyhow::Result<Engine> {
         let engine = self.placement.place(engine, &self.filter).await?.without_roll_ups()?;
         // Reading needs no key, so it is only asked for when it is used.
         if script.to_lowercase().contains("hash_of") {
@@ -107,10 +126,7 @@ impl Session {
             let privacy = Privacy::new(&self.context.config.privacy, &key);
             engine.define("hash_of", move |text| privacy.hash_literal(text).to_string());
         }
-        for statement in statements {
-            self.show(engine.stream(&statement).await?).await?;
-        }
-        Ok(())
+        Ok(engine)
     }
 
     async fn show(&self, rows: callgauge_analyzer::Streamed) -> anyhow::Result<()> {

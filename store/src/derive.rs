@@ -26,7 +26,7 @@ pub type Batches = BoxStream<'static, Result<RecordBatch, ArrowError>>;
 /// segments, one after the other, must answer what the roll-up of all their rows would.
 pub struct RollUp {
     pub name: &'static str,
-    /// It rises whenever the rows or the columns change. A later version must keep the columns of the earlier ones.
+    /// It rises whenever the rows or the columns change. A query uses only its own version.
     pub version: u32,
     pub schema: SchemaRef,
     /// The derived table that it is made from, or [`EVIDENCE`](crate::EVIDENCE).

@@ -58,7 +58,7 @@ pub struct TableFile {
 impl TableFile {
     /// The file of a [`RollUp`](crate::RollUp) of exactly this segment's live rows, if one is stored.
     pub fn roll_up(&self, name: &str, version: u32) -> Option<&Self> {
-        self.roll_ups.iter().find(|stored| stored.0 == name && stored.1 >= version).map(|stored| &stored.2)
+        self.roll_ups.iter().find(|stored| stored.0 == name && stored.1 == version).map(|stored| &stored.2)
     }
 
     fn of(segment: &Segment, table: &Table) -> Option<Self> {

@@ -6,18 +6,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, project_path};
-
-fn opened() -> Scratch {
-    let (scratch, kept) = (Scratch::new(), project_path("tests/storage/format_1"));
-    for file in walkdir::WalkDir::new(&kept).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file())
-    {
-        let copy = scratch.data().join(file.path().strip_prefix(&kept).unwrap());
-        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        std::fs::copy(file.path(), copy).unwrap();
-    }
-    scratch
-}
+use super::copy_of;
+use crate::support::Scratch;
 
 fn lines(scratch: &Scratch, columns: &str, rest: &str) -> Value {
     let rows = scratch.sql(&format!("SELECT concat_ws(' ', {columns}) AS line FROM runs {rest} ORDER BY 1"));
@@ -26,7 +16,7 @@ fn lines(scratch: &Scratch, columns: &str, rest: &str) -> Value {
 
 #[test]
 fn its_sessions_are_cut_and_its_jobs_split_with_their_labels() {
-    let scratch = opened();
+    let scratch = copy_of("format_1");
     for _ in ["as it is", "compacted"] {
         let columns = "version, sum(calls), sum(failures), max(duration_ms) < 3700000";
         assert_eq!(

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{file_of, files, run_ids};
+use crate::support::Scratch;
 use crate::support::otlp::{agent, json_lines, tool};
-use crate::support::{Scratch, project_path};
 
 #[test]
 fn compacting_nothing_makes_no_store() {
@@ -58,13 +58,7 @@ fn a_place_that_cannot_be_a_store_is_named() {
 /// tables, a catalogue and an inbox file.
 #[test]
 fn a_store_of_the_first_format_is_read_and_written() {
-    let (scratch, kept) = (Scratch::new(), project_path("tests/storage/format-1"));
-    for file in walkdir::WalkDir::new(&kept).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file())
-    {
-        let copy = scratch.data().join(file.path().strip_prefix(&kept).unwrap());
-        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        std::fs::copy(file.path(), copy).unwrap();
-    }
+    let scratch = super::copy_of("format-1");
     let expected = ["old-1 search error invalid", "old-1 search ok valid", "old-2 search ok valid"];
     assert_eq!(scratch.calls("run_id, tool, outcome, validity"), expected);
     assert_eq!(scratch.sql("SELECT run_id FROM runs WHERE success"), [json!({"run_id": "old-1"})]);

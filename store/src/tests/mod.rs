@@ -157,7 +157,7 @@ async fn lines(snapshot: &Snapshot) -> Result<Vec<String>, String> {
     let mut lines = Vec::new();
     for file in snapshot.files(TABLE) {
         let own = scan(snapshot, &file, texts).await?;
-        if let Some(roll_up) = file.roll_up(ROLL_UP, 1) {
+        for (_, _, roll_up) in &file.roll_ups {
             let counts = scan(snapshot, roll_up, texts).await?;
             assert_eq!(counts.iter().map(|count| count.parse::<usize>().unwrap()).sum::<usize>(), letters(&own));
         }
