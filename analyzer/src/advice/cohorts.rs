@@ -83,7 +83,7 @@ impl Cohorts {
                 let mut add = |side: Vec<bool>, any_run: i64, part: Part| {
                     let place = *places.entry((shape, stratum, success, side)).or_insert_with(|| {
                         let [service, version, _, task] = names.map(|name| name.map(str::to_owned));
-                        let (last, parts) = (i64::MIN, Vec::new());
+                        let (last, parts) = (i64::MIN, Vec::with_capacity(1));
                         cohorts.all.push(Cohort {
                             runs: 0,
                             last,

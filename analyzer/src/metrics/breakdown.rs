@@ -9,9 +9,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Source;
 use super::grouping::{ByKey, Dimension, FIXED, Keyed, Keys, at, choose, named};
 use super::rate::{Clusters, Rate, Trials};
+use super::source::Source;
 use crate::{Engine, Error, Filter, Result};
 
 /// What [`rejections`] can be grouped by, beside `tool`, `model`, `version` and the other dimensions.

@@ -13,6 +13,7 @@ mod numbers;
 pub mod percentiles;
 mod rate;
 mod remarks;
+mod source;
 mod steps;
 mod tokens;
 mod waste;
@@ -37,6 +38,7 @@ pub(crate) use numbers::{Adder, EachRate, Sums};
 pub use rate::{Clusters, Rate, Trials, Z, student, wilson};
 pub use remarks::Headline;
 use serde::Serialize;
+use source::Source;
 pub(crate) use steps::extent;
 pub use steps::step;
 pub use tokens::{Tokens, tokens};
@@ -136,30 +138,6 @@ impl Counted {
             }
         }
         Ok(groups.finish().map(|(key, group)| (key, group.finish())))
-    }
-}
-
-/// The rows of a table that a question is about.
-struct Source {
-    /// The table's SQL, as it stands after `FROM`.
-    table: String,
-    condition: String,
-    /// SQL that gives the run's key on rows that may share their run with another row of the same key, and null on the
-    /// others.
-    shared_run: Option<&'static str>,
-}
-
-impl Source {
-    /// Counts equal rows. The columns are those that [`Keyed`] reads.
-    fn count(&self, keys: &[&str], task: Option<&str>, rest: &[&str]) -> String {
-        let Self { table, condition, shared_run } = self;
-        let own = [task.unwrap_or("CAST(NULL AS VARCHAR)"), shared_run.unwrap_or("CAST(NULL AS BIGINT)"), "sum(_rows)"];
-        let all = keys.iter().copied().chain(own);
-        let columns =
-            all.chain(rest.iter().copied()).enumerate().map(|(place, sql)| format!("{sql} AS c{place}")).join(", ");
-        let groups =
-            keys.iter().copied().chain(task).chain(*shared_run).chain(rest.iter().copied()).unique().join(", ");
-        format!("SELECT {columns} FROM {table} WHERE {condition} GROUP BY {groups}")
     }
 }
 
