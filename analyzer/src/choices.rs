@@ -66,8 +66,17 @@ impl Choices {
     /// Those of [`Self::values`] that occur in a service which has `value` too, that value included.
     pub fn peers(&self, dimension: &str, value: &str, filter: &Filter) -> Vec<&str> {
         let having = self.within(dimension, filter).filter(|row| row.value(dimension) == Some(value));
-        let service = having.filter_map(|row| row.value("service")).unique().map(crate::exactly).collect();
-        self.values(dimension, &Filter { service, ..filter.clone() })
+        let (teams, services): (Vec<_>, Vec<_>) = having.map(|row| (row.value("team"), row.value("service"))).unzip();
+        let team = teams.into_iter().flatten().unique().map(str::to_owned).collect();
+        let service = services.into_iter().flatten().unique().map(crate::exactly).collect();
+        self.values(dimension, &Filter { team, service, ..filter.clone() })
+    }
+
+    /// The team or the service that `version` came to last, where the filter admits several.
+    pub fn owner_of(&self, version: &str, owner: &str, filter: &Filter) -> Option<&str> {
+        let having = self.within("version", filter).filter(|row| row.value("version") == Some(version));
+        let has_several = !self.within("version", filter).map(|row| row.value(owner)).all_equal();
+        having.max_by_key(|row| row.first)?.value(owner).filter(|_| has_several)
     }
 
     /// Puts the rows of the newest version first.
@@ -78,7 +87,15 @@ impl Choices {
 
     fn within(&self, dimension: &str, filter: &Filter) -> impl Iterator<Item = &Combination> {
         let owners = ["environment", "service"].into_iter().filter(move |owner| *owner != dimension);
-        self.0.iter().filter(move |row| owners.clone().all(|owner| filter.admits(owner, row.value(owner))))
+        let is_of_team = move |row: &&Combination| {
+            dimension == "team"
+                || filter.team.is_empty()
+                || filter.team.iter().any(|team| row.value("team") == Some(team))
+        };
+        self.0
+            .iter()
+            .filter(is_of_team)
+            .filter(move |row| owners.clone().all(|owner| filter.admits(owner, row.value(owner))))
     }
 }
 

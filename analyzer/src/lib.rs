@@ -38,6 +38,7 @@ pub mod timeline;
 
 pub use aliases::Aliases;
 pub use callgauge_model::nearest::{did_you_mean, nearest};
+pub use callgauge_store::NO_TEAM;
 pub use condition::parse_condition;
 pub use deriver::deriver;
 pub use engine::{Analyzer, Answer, Engine, Streamed};

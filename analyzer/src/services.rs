@@ -9,8 +9,6 @@ use crate::advice::{self, Advice};
 use crate::metrics::{self, Dimension, Row};
 use crate::{Engine, Filter, Result, exactly};
 
-/// How many services get advice at once. The others get it when a filter picks them.
-const MOST_ADVISED: usize = 10;
 const ADVISED_AT_ONCE: usize = 3;
 
 pub struct Services {
@@ -23,12 +21,13 @@ pub struct Services {
 }
 
 impl Services {
-    /// `settings` and `trace_url` are for the advice.
+    /// The `most` busiest get advice, which `settings` and `trace_url` are for.
     pub async fn read(
         engine: &Engine,
         filter: &Filter,
         settings: &advice::Settings,
         trace_url: Option<&str>,
+        most: usize,
     ) -> Result<Self> {
         static APART: [Dimension; 2] = [Dimension::Team, Dimension::Service];
         let by = &APART[usize::from(!engine.has_teams())..];
@@ -46,7 +45,7 @@ impl Services {
                 None => of_team.and("service IS NULL"),
             }
         };
-        let slices: Vec<Filter> = rows.iter().take(MOST_ADVISED).map(slice).collect();
+        let slices: Vec<Filter> = rows.iter().take(most).map(slice).collect();
         let advise = |slice: Filter| async move { advice::advise(engine, &slice, settings, trace_url).await };
         let advice = futures::stream::iter(slices).map(advise).buffered(ADVISED_AT_ONCE).try_collect().await?;
         Ok(Self { by, rows, advice })

@@ -42,8 +42,10 @@ async fn repair(store: &Store, may_discard: bool) -> anyhow::Result<()> {
             (true, _) => "It can be rebuilt.".into(),
             (false, 0) if found.is_in_inbox() => "Only its damaged writes are lost.".into(),
             (false, rows) if found.is_in_inbox() => format!("Its damaged writes hold {}.", counted(rows, "record")),
-            (false, 0) => "It holds tool definitions or task labels.".into(),
-            (false, rows) => format!("It holds {}.", counted(rows, "record")),
+            (false, 0) if found.file.ends_with(".catalog.parquet") => {
+                "It holds tool definitions or task labels.".into()
+            }
+            (false, rows) => format!("The part that cannot be read holds {}.", counted(rows, "record")),
         };
         terminal::note(format_args!("{}: {}. {outlook}", found.file, found.reason));
     }
@@ -71,6 +73,7 @@ fn describe(summary: &CompactionSummary, line_start: &str) -> String {
     if summary.rows_expired > 0 {
         lines.push(format!("Retention removed {}.\n", counted(summary.rows_expired, "record")));
     }
+    lines.extend(summary.damaged.iter().map(|file| format!("{file} is damaged; run `callgauge compact --repair`.\n")));
     let (records, segments) = (counted(summary.rows, "record"), counted(summary.segments, "segment"));
     lines.push(format!("The store holds {records} in {segments}, {} bytes.\n", count(summary.bytes)));
     lines.extend(summary.replaced_files_stay_until.map(|time| {

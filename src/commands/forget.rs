@@ -63,6 +63,9 @@ async fn forget(args: &Args, context: &Context, unknown: &mut Vec<String>) -> an
         "users are stored as hashes, and this store's key is not at hand; set CALLGAUGE_HASH_KEY to it"
     );
 
+    if !args.dry_run {
+        store.convert(deriver(), Time::now()).await?;
+    }
     let matches = store.find_runs(wanted, deriver(), Time::now()).await?;
     let found = describe(&matches);
     if args.dry_run {

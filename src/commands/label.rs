@@ -76,6 +76,7 @@ async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
     if file.count > 0 {
         let analyzer = context.analyzer().await?;
         let collector = context.collector(analyzer.store(), &[]).await?;
+        analyzer.store().convert(callgauge_analyzer::deriver(), Time::now()).await?;
         let notes = store(file, analyzer.store(), &analyzer.engine(Time::now()).await?, collector.privacy()).await?;
         notes.iter().for_each(terminal::note);
         let compacted = analyzer

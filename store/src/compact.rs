@@ -76,6 +76,16 @@ impl Store {
         self.compact_for(Occasion::Request, deriver, now).await
     }
 
+    /// Converts a store of format 1. A writer that reads the store first calls this, since a snapshot would derive all of
+    /// it in memory.
+    pub async fn convert(&self, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
+        let manifest = self.storage.retry_off_thread(async |storage| storage.latest_manifest().await).await?;
+        if manifest.segments.iter().any(|segment| segment.format < FORMAT) {
+            self.compact_for(Occasion::Upkeep, deriver, now).await?;
+        }
+        Ok(())
+    }
+
     /// As [`compact`](Self::compact), but it may leave the work that no answer depends on for later.
     pub async fn compact_for(
         &self,
@@ -130,7 +140,10 @@ fn pass(
             let _ = storage.sweep(&storage.last_seen_manifest(), clock.start, Sweep::Open).await;
         }
         let manifest = result.map(|()| compaction.manifest)?;
+        let broken = lock(&storage.files.broken).clone();
+        let damaged = manifest.irreplaceable().find(|file| broken.contains(&file.name));
         Ok(CompactionSummary {
+            damaged: damaged.map(|file| storage.backend().locate(&file.name)),
             segments: manifest.segments.len() as u64,
             rows: manifest.segments.iter().map(|segment| segment.evidence().live_rows()).sum(),
             bytes: manifest.files().map(|file| file.size).sum(),

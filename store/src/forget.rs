@@ -128,7 +128,7 @@ impl Store {
     pub async fn erase(&self, matches: &Matches, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
         let clock = Clock::at(now);
         // This rebuilds any index that is lost, and finishes an erasure that was cut short.
-        self.compact_by(Occasion::Request, deriver.clone(), clock).await?;
+        self.compact_by(Occasion::Erasure, deriver.clone(), clock).await?;
         if self.storage.last_seen_manifest().number == 0 {
             return Ok(());
         }
@@ -145,7 +145,7 @@ impl Store {
                 compaction.commit(&[]).await
             })
             .await?;
-        self.compact_by(Occasion::Request, deriver, clock).await?;
+        self.compact_by(Occasion::Erasure, deriver, clock).await?;
         self.storage.backend().clear_unfinished(Duration::ZERO).await
     }
 }

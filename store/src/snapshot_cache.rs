@@ -69,6 +69,8 @@ impl SnapshotCache {
             let (inbox, latest) = storage.look().await?;
             let (inbox, broken_files) = (latest.unconsumed(inbox), storage.files.broken_count());
             let basis = Inputs { manifest: latest.identity(), versions: versions.clone(), broken_files };
+            // Where one file is lost, others may be.
+            let sweep = if broken_files > 0 { Sweep::Full } else { Sweep::Open };
             let is_there = |file: &InboxFile| inbox.binary_search(file).is_ok();
             let earlier = last.take().filter(|last| last.basis == basis && last.inbox.iter().all(is_there));
             let is_new =
@@ -79,7 +81,7 @@ impl SnapshotCache {
                 earlier => {
                     let state = match earlier {
                         Some(earlier) => earlier.state(),
-                        None => storage.state_at(&latest, Sweep::Open).await?,
+                        None => storage.state_at(&latest, sweep).await?,
                     };
                     let summary = &mut CompactionSummary::default();
                     let mut compaction =

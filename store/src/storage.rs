@@ -63,7 +63,7 @@ pub(crate) struct Seen {
 
 #[derive(Default)]
 pub(crate) struct SealingTimes {
-    /// When the last compaction expected to have something to seal.
+    /// When the last compaction expected to have something to seal or to upgrade.
     pub next: Option<Time>,
     /// Until when nothing is sealed, because the disk was full.
     pub paused_until: Option<Time>,
@@ -165,7 +165,9 @@ impl Storage {
             Some(failed) => failed,
             None => publish(&name, &content).await,
         };
-        if let Ok(false) | Err(Error::Full { .. }) = published {
+        // A full disk may also be reported after the root has appeared.
+        let is_full = matches!(published, Err(Error::Full { .. }));
+        if published == Ok(false) || is_full && !self.manifest_numbers().await?.contains_key(&number) {
             self.delete(submanifests.iter().map(|(name, _)| name.clone())).await?;
         }
         if !published? {

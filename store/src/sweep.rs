@@ -40,7 +40,8 @@ impl Storage {
     /// A file can be published only by the manifest whose number is in its name. Files with a higher number are left
     /// alone, since a running compaction may yet commit them.
     pub async fn sweep(&self, manifest: &Manifest, now: Time, sweep: Sweep) -> Result<()> {
-        self.delete_past_grace(manifest, now).await?;
+        let over = manifest.obsolete.iter().filter(|obsolete| obsolete.until(&self.settings) <= now);
+        self.delete(over.flat_map(|obsolete| obsolete.names())).await?;
         let in_grace = manifest.obsolete.iter().filter(|obsolete| obsolete.until(&self.settings) > now);
         let kept: HashSet<&str> = manifest.stems().chain(in_grace.map(|obsolete| obsolete.stem.as_str())).collect();
         let useless = |name: &String| {
@@ -48,12 +49,6 @@ impl Storage {
         };
         self.delete(self.list_files(sweep).await?.into_iter().map(|file| file.name).filter(useless)).await?;
         self.backend().clear_unfinished(ABANDONED).await
-    }
-
-    /// Deletes the replaced sealed files whose grace period is over.
-    pub async fn delete_past_grace(&self, manifest: &Manifest, now: Time) -> Result<()> {
-        let over = manifest.obsolete.iter().filter(|obsolete| obsolete.until(&self.settings) <= now);
-        self.delete(over.flat_map(|obsolete| obsolete.names())).await
     }
 
     /// Compares `manifest` with the files that are there, and gives a copy in which each segment that has lost a derived

@@ -1,14 +1,21 @@
 //! Reads every byte of a store to find damage, and gives up what is lost.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
+use futures::{StreamExt, stream};
 use itertools::Itertools;
+use tokio::runtime::Handle;
 
 use crate::checksummed::{ChecksummedFile, Files};
+use crate::error::off_thread;
 use crate::inbox_file::InboxFile;
 use crate::manifest::Manifest;
+use crate::segment::Segment;
 use crate::{Error, Result, Store, lock};
 
-const BYTES_AT_ONCE: u64 = 8 << 20;
+const BYTES_AT_ONCE: u64 = 2 << 20;
+const FILES_AT_ONCE: usize = 16;
 
 /// A file that is missing, or is not what was written.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -53,14 +60,21 @@ impl Store {
                     note(&file.name(), false, rows, result)?;
                 }
                 // A new reader has an empty cache, so it sees the files as they are now.
-                let files = Files::new(storage.files.backend.clone());
-                for segment in &manifest.segments {
-                    if let Some(file) = &segment.evidence().file {
-                        note(&file.name, false, segment.evidence().live_rows(), read_whole(&files, file).await)?;
+                let files = Arc::new(Files::new(storage.files.backend.clone()).for_one_pass());
+                let all = manifest.segments.iter().flat_map(|it| it.files().map(move |file| (it, file)));
+                let mut checks = stream::iter(all)
+                    .map(async |(segment, file)| {
+                        let (files, own) = (files.clone(), file.clone());
+                        (segment, file, off_thread(move || Handle::current().block_on(read_whole(&files, &own))).await)
+                    })
+                    .buffered(FILES_AT_ONCE);
+                while let Some((segment, file, result)) = checks.next().await {
+                    let is_evidence = segment.evidence().file.as_ref().is_some_and(|own| own.name == file.name);
+                    let mut rows = 0;
+                    if is_evidence && result.is_err() {
+                        rows = segment.evidence().live_rows() - salvaged(&files, segment).await?.evidence().live_rows();
                     }
-                    for file in segment.rebuildable().chain(segment.roll_up_files()) {
-                        note(&file.name, true, 0, read_whole(&files, file).await)?;
-                    }
+                    note(&file.name, !is_evidence, rows, result)?;
                 }
                 if let Some(file) = &manifest.catalog {
                     note(&file.name, false, 0, read_whole(&files, file).await)?;
@@ -76,7 +90,8 @@ impl Store {
             .await
     }
 
-    /// Gives up the files that cannot be rebuilt, and all that was derived from them.
+    /// Gives up what cannot be rebuilt, and all that was derived from it. The next compaction writes the rest of a damaged
+    /// segment again.
     pub async fn discard(&self, damage: &[Damage]) -> Result<()> {
         let lost: HashSet<_> =
             damage.iter().filter(|damage| !damage.rebuildable).map(|damage| damage.name.clone()).collect();
@@ -85,15 +100,34 @@ impl Store {
                 storage.salvage_inbox(|name| lost.contains(name)).await?;
                 let mut manifest = Manifest::clone(&*storage.latest_manifest().await?);
                 let is_lost = |file: &ChecksummedFile| lost.contains(&file.name);
-                manifest.segments.retain(|segment| !segment.evidence().file.iter().any(is_lost));
+                let files = Arc::new(Files::new(storage.files.backend.clone()));
+                for segment in manifest.segments.iter_mut().filter(|it| it.evidence().file.iter().any(is_lost)) {
+                    *segment = Arc::new(salvaged(&files, segment).await?);
+                }
+                manifest.segments.retain(|segment| segment.evidence().live_rows() > 0);
                 manifest.catalog.take_if(|file| is_lost(file));
                 manifest.catalog_pruned = false;
                 manifest.number += 1;
                 storage.commit(&manifest).await?;
-                storage.delete(lost.iter().cloned().sorted()).await
+                let is_kept = |name: &&String| manifest.files().any(|file| file.name == **name);
+                storage.delete(lost.iter().filter(|name| !is_kept(name)).cloned().sorted()).await
             })
             .await
     }
+}
+
+/// The segment without the pieces of its evidence that cannot be read. One changed byte thus costs a piece of a sealed
+/// day, and not all of it.
+async fn salvaged(files: &Arc<Files>, segment: &Segment) -> Result<Segment> {
+    let (mut rest, mut start) = (Segment { stale: true, ..segment.clone() }, segment.start());
+    for (live, end) in segment.pieces() {
+        match segment.read_evidence(files, live, &mut Vec::new()).await {
+            Err(Error::Missing { .. } | Error::Damaged { .. }) => rest.delete_between(&start, &end),
+            result => result?,
+        }
+        start = end;
+    }
+    Ok(rest)
 }
 
 async fn read_whole(files: &Files, file: &ChecksummedFile) -> Result<()> {

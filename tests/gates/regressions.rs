@@ -258,8 +258,13 @@ fn a_report_without_labels_leads_with_what_is_known_and_gives_latency_and_tokens
     );
     assert!(!has_row("Task success"), "{screen}");
     let page = scratch.run(&["report", "--format", "html"]);
-    assert_eq!(
-        ["Failed calls</h2><p class=\"figure", "Runs that did their task"].map(|card| page.contains(card)),
-        [true, false]
-    );
+    assert_eq!(["Calls that gave an error", "Runs that did their task"].map(|card| page.contains(card)), [true, false]);
+}
+
+#[test]
+fn a_run_that_used_both_names_of_a_tool_counts_once() {
+    let scratch = two_versions(|trace, _| run(trace).ok("ship").ok("send_parcel"));
+    let config = format!("--config={}", scratch.write("aliases.toml", "[aliases]\nship = 'send_parcel'"));
+    let report = scratch.json(&["report", "--tool=send_parcel", &config]);
+    assert_eq!(report["runs"], scratch.json(&["report"])["runs"]);
 }

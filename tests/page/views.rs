@@ -200,3 +200,25 @@ fn a_file_links_only_to_its_own_runs_and_to_their_traces() {
     assert!(!outer.is_empty() && outer.iter().all(|link| link.starts_with("https://traces.example/")), "{outer:?}");
     assert!(file.contains("default-src 'none'") && !file.contains("<form") && file.trim_end().ends_with("</html>"));
 }
+
+#[test]
+fn compare_opens_on_the_versions_of_one_service() {
+    let runs =
+        |numbers: std::ops::Range<u64>, recovers| Vec::from_iter(numbers.flat_map(|it| run(it, "refund", recovers)));
+    let others = sent_by("find", "1.0.0", &runs(100..200, false));
+    let scratch =
+        holding(sent_by("pay", "1.0.0", &runs(1..41, true)) + &sent_by("pay", "2.0.0", &runs(41..81, false)) + &others);
+    let server = Server::start(&scratch);
+    assert_eq!(text(&page(&server, "/compare")), text(&page(&server, "/compare?service=pay")));
+}
+
+#[test]
+fn the_file_has_the_findings_of_every_service() {
+    let healthy =
+        |service: u64| Vec::from_iter((0..31).flat_map(|number| one_call(1000 + 100 * service + number, "look")));
+    let busier = String::from_iter((0..10).map(|service| sent_by(&format!("busy-{service}"), "1", &healthy(service))));
+    let faulty = Vec::from_iter((1..31).flat_map(|number| run(number, "refund", false)));
+    let scratch = holding(busier + &sent_by("quiet", "1", &faulty));
+    let headline = scratch.json(&["advise", "--service", "quiet"])["findings"][0]["headline"].clone();
+    assert!(text(&scratch.run(&["report", "--format", "html"])).contains(&headline.as_str().unwrap().replace('`', "")));
+}

@@ -13,7 +13,7 @@ const UNSTORED: &str = "--where=trace_id IS NOT NULL";
 
 fn run(trace: u64, task: u64) -> Vec<Record> {
     let start = 4.0 * trace as f64;
-    let root = json!({"callgauge.task.id": format!("task-{task}"), "callgauge.run.success": trace % 3 > 0});
+    let root = json!({"callgauge.task.id": format!("task-{task}"), "callgauge.run.success": !trace.is_multiple_of(3)});
     let call = |id| match (trace + id) % 7 {
         0 | 1 => tool(id, "refund").failing(MISSING_REASON),
         2 => tool(id, "refund"),

@@ -87,15 +87,15 @@ fn a_mistake_gets_one_line() {
 }
 
 #[test]
-fn a_damaged_file_is_named_and_gives_no_number() {
+fn a_damaged_table_is_rebuilt_and_gives_the_same_rows() {
     let store = shop();
     let mut files = walkdir::WalkDir::new(store.data()).into_iter().map(|entry| entry.unwrap().into_path());
     let file = files.find(|path| path.is_file() && path.to_string_lossy().contains("calls")).unwrap();
-    let mut bytes = std::fs::read(&file).unwrap();
+    let (query, mut bytes) = ("SELECT run_id FROM calls ORDER BY 1", std::fs::read(&file).unwrap());
+    let whole = store.sql(query);
     bytes[20] ^= 1;
     std::fs::write(&file, bytes).unwrap();
-    let message = store.refuse(&["sql", "SELECT run_id FROM calls"]);
-    assert!(message.contains(file.file_name().unwrap().to_str().unwrap()) && message.contains("damaged"), "{message}");
+    assert_eq!(store.sql(query), whole);
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn it_is_read_whole_and_written() {
     for _ in ["as it is", "compacted"] {
         assert_eq!(scratch.sql(LONG_RUNS), [json!({"runs": 39, "calls": 39 * 600 + 1})]);
         assert_eq!(scratch.sql("SELECT calls FROM runs WHERE run_id = 'in-the-log'"), [json!({"calls": 2})]);
-        assert_eq!(totals(&scratch), json!([0, 0, 0]));
+        assert_eq!(totals(&scratch), json!([717, 24_793, 28_827]));
         scratch.run(&["compact", "--repair"]);
     }
     scratch.run(&["import", &file_of(&scratch, &[("ann", 7)])]);

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{Teams, run};
 use crate::serve::{Ask, Server};
 use crate::support::Scratch;
+use crate::support::otlp::{agent, tool};
 
 #[test]
 fn equal_ids_in_two_teams_are_two_runs_in_every_table_and_number() {
@@ -114,4 +115,26 @@ fn a_service_of_one_name_has_a_history_in_each_team() {
     server.get("/api/v1/summary?team=serch").reply().assert_refused(400, "did you mean");
     let checkups = teams.json(&["doctor"]);
     assert_eq!([0, 1].map(|at| &checkups["services"][at]["team"]), ["payments", "search"]);
+}
+
+#[test]
+fn one_teams_clean_runs_do_not_resolve_anothers_finding() {
+    let (teams, day) = (Teams::new(), 86_400.0);
+    let runs = |numbers: std::ops::Range<u64>, start: f64, fails: bool| {
+        let records = |number: u64| {
+            let call = tool(2, "pay").arguments(json!({"id": number}));
+            let (call, start) =
+                (if fails { call.failing("TypeError: x is undefined") } else { call }, start + number as f64);
+            [agent(1, "clerk"), call].map(|record| record.trace(number).during(start, start + 1.0))
+        };
+        Vec::from_iter(numbers.flat_map(records))
+    };
+    teams.import("payments", &runs(1..61, 0.0, true));
+    teams.import("search", &runs(100..300, 20.0 * day, false));
+    let ids = |options: &[&str]| {
+        let advice = teams.json(&[&["advise"], options].concat());
+        let of_payments = advice["findings"].as_array().unwrap().iter().filter(|finding| finding["team"] == "payments");
+        Vec::from_iter(of_payments.map(|finding| finding["id"].clone()))
+    };
+    assert!(!ids(&[]).is_empty() && ids(&[]) == ids(&["--team", "payments"]), "{:?}", ids(&[]));
 }

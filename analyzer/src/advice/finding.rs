@@ -76,6 +76,9 @@ pub enum Status {
 pub struct Finding {
     /// `PATTERN[/KIND][:TOOL[.PARAMETER]]`: the same for the same defect, in any slice.
     pub id: String,
+    /// The team, or `-` for none. It is absent in a store with no teams.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
     pub status: Status,
     /// What is wrong.
     pub problem: Problem,

@@ -84,7 +84,49 @@ struct Ranked {
 ///
 /// A filter on tools picks findings, and not the data that they are made from: what is wrong with one tool often shows
 /// only beside the others. Findings that cover no tool stay.
+///
+/// Each team is advised apart, since one team's runs say nothing of another's faults.
 pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace_url: Option<&str>) -> Result<Advice> {
+    let (teams, mut ranked) = (engine.each_team()?, Vec::new());
+    let tools = filter.tools().map(|tool| (tool.to_owned(), false)).collect();
+    let mut advice = Advice { runs_needed: MIN_RUNS, tools, ..Advice::default() };
+    for (team, engine) in &teams {
+        let mut own = Box::pin(rank(engine, filter, settings, trace_url, &mut advice)).await?;
+        for Ranked { finding, .. } in &mut own {
+            finding.team = team.clone();
+            if let Some(team) = team.as_ref().filter(|team| teams.len() > 1 && *team != callgauge_store::NO_TEAM) {
+                finding.headline = format!("{} (team {team})", finding.headline);
+            }
+        }
+        ranked.extend(own);
+    }
+    if advice.runs_needed > 0 && advice.runs > 0 {
+        advice.early_failures = early::failures(engine, filter).await?;
+    }
+    ranked.sort_by(|one, other| {
+        let by_kind = (!one.leads, one.standing).cmp(&(!other.leads, other.standing));
+        let by_cost = other.ends.total_cmp(&one.ends).then(other.harm.total_cmp(&one.harm));
+        let by_reach = other.finding.runs_affected.cmp(&one.finding.runs_affected);
+        by_kind.then(by_cost).then(by_reach).then_with(|| one.finding.id.cmp(&other.finding.id))
+    });
+    for Ranked { finding, .. } in ranked {
+        match finding.status {
+            Status::Open => advice.findings.push(finding),
+            Status::Resolved => advice.resolved.push(finding),
+            Status::Muted => advice.muted.push(finding),
+        }
+    }
+    Ok(advice)
+}
+
+/// The findings of one store, with their examples. Its runs are counted into `advice`.
+async fn rank(
+    engine: &Engine,
+    filter: &Filter,
+    settings: &Settings,
+    trace_url: Option<&str>,
+    advice: &mut Advice,
+) -> Result<Vec<Ranked>> {
     let slice = filter.with_any_tool();
     let survey = Survey::take(engine, &slice).await?;
     let (mut lasting, onsets) =
@@ -107,34 +149,17 @@ pub async fn advise(engine: &Engine, filter: &Filter, settings: &Settings, trace
     let has_costly = ranked.iter().any(|one| !one.standing && one.finding.status == Status::Open);
     ranked.retain(|one| !(has_costly && one.standing && one.finding.pattern != patterns::INSTRUMENT_FIRST));
     ranked.retain(|one| one.finding.tools.is_empty() || one.finding.tools.iter().any(|tool| filter.admits_tool(tool)));
-    ranked.sort_by(|one, other| {
-        let by_kind = (!one.leads, one.standing).cmp(&(!other.leads, other.standing));
-        let by_cost = other.ends.total_cmp(&one.ends).then(other.harm.total_cmp(&one.harm));
-        let by_reach = other.finding.runs_affected.cmp(&one.finding.runs_affected);
-        by_kind.then(by_cost).then(by_reach).then_with(|| one.finding.id.cmp(&other.finding.id))
-    });
 
-    let mut advice = Advice {
-        runs: survey.runs.count,
-        runs_needed: MIN_RUNS.saturating_sub(survey.runs.count),
-        ranked_by_verdicts: survey.strata.has_verdicts(),
-        tools: filter.tools().map(|tool| (tool.to_owned(), survey.tools.contains_key(tool))).collect(),
-        ..Advice::default()
-    };
-    if advice.runs_needed > 0 && advice.runs > 0 {
-        advice.early_failures = early::failures(engine, filter).await?;
-    }
+    advice.runs += survey.runs.count;
+    advice.runs_needed = advice.runs_needed.min(MIN_RUNS.saturating_sub(survey.runs.count));
+    advice.ranked_by_verdicts |= survey.strata.has_verdicts();
+    advice.tools.iter_mut().for_each(|(tool, is_called)| *is_called |= survey.tools.contains_key(tool.as_str()));
     let rows = ranked.iter().flat_map(|one| &one.examples).copied().collect_vec();
     let known = Examples::read(engine, &rows, trace_url).await?;
-    for Ranked { mut finding, examples, .. } in ranked {
+    for Ranked { finding, examples, .. } in &mut ranked {
         finding.examples = examples.iter().filter_map(|row| known.of(row)).collect();
-        match finding.status {
-            Status::Open => advice.findings.push(finding),
-            Status::Resolved => advice.resolved.push(finding),
-            Status::Muted => advice.muted.push(finding),
-        }
     }
-    Ok(advice)
+    Ok(ranked)
 }
 
 /// For each finding, how many runs of each task show it, in any slice: also one where it would not be a finding.

@@ -23,6 +23,7 @@ pub fn finding(scored: &Scored, survey: &Survey<'_>, since: Option<i64>) -> Find
     let cost = scored.cost(survey);
     let names = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
     let mut finding = Finding {
+        team: None,
         id: scored.id(),
         status: if scored.resolved { Status::Resolved } else { Status::Open },
         problem: candidate

@@ -120,8 +120,10 @@ impl Counted {
     ) -> Result<Self> {
         let keys: Vec<&str> = by.iter().map(|dimension| dimension.expression()).chain(time).collect();
         let per_tool = by.contains(&Dimension::Tool) || by.contains(&Dimension::Server) || !filter.tool.is_empty();
-        let queries =
-            sources(filter, by, per_tool).iter().map(|source| source.count(&keys, task, &["_tally"])).collect_vec();
+        let queries = sources(filter, by, per_tool, engine.aliases().pairs().len() > 0)
+            .iter()
+            .map(|source| source.count(&keys, task, &["_tally"]))
+            .collect_vec();
         let queries = queries.iter().map(|sql| engine.query(sql)).collect_vec();
         Ok(Self { batches: Keyed::read(&futures::future::try_join_all(queries).await?, keys.len())?, per_tool })
     }
@@ -141,13 +143,14 @@ impl Counted {
     }
 }
 
-fn sources(filter: &Filter, by: &[Dimension], per_tool: bool) -> Vec<Source> {
+fn sources(filter: &Filter, by: &[Dimension], per_tool: bool, has_aliases: bool) -> Vec<Source> {
     let table = |name| with_attributes(name, by, filter);
     let runs = |condition| Source { table: table("rolled.runs"), condition, shared_run: None };
     let parts =
         |condition, shared_run| Source { table: table("rolled.run_tools"), condition, shared_run: Some(shared_run) };
     if per_tool {
-        let one_tool_a_group = by.contains(&Dimension::Tool) || filter.names_one_tool();
+        // A run may have used a tool under its old name and its new one.
+        let one_tool_a_group = !has_aliases && (by.contains(&Dimension::Tool) || filter.names_one_tool());
         vec![parts(filter.on_calls(), if one_tool_a_group { "_shared_run" } else { "run_key" })]
     } else if filter.narrows_calls() || by.contains(&Dimension::Agent) || by.contains(&Dimension::Model) {
         vec![

@@ -9,7 +9,7 @@ use callgauge_store::NO_TEAM;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::RunSummary;
+use super::summary::RunSummary;
 use crate::sql::{instant, quote};
 
 /// This keeps an address short. Those nearest to the cursor are kept, since they are the likeliest to cross it.

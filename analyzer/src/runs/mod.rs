@@ -1,65 +1,23 @@
 //! Lists of runs, the newest first.
 
 mod cursor;
+mod summary;
 mod which;
 
 use std::ops::Range;
 
 use callgauge_model::Time;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use serde::Deserialize;
 
 pub use self::cursor::Cursor;
+use self::summary::COLUMNS;
+pub use self::summary::RunSummary;
 pub use self::which::{NONE, Trouble, Which};
 use crate::sql::{all_of, quote};
 use crate::text::epoch_millis;
 use crate::timeline::{Timeline, first_to_read, trace_link, traced_calls};
 use crate::{Engine, Error, Filter, Result};
-
-/// The columns mean what they do in the table `runs`.
-#[derive(Clone, Debug, Deserialize, Serialize, ToSchema)]
-pub struct RunSummary {
-    pub run_id: String,
-    /// The team, or `-` for none. It is absent in a store with no teams.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub team: Option<String>,
-    #[serde(skip_serializing)]
-    #[schema(ignore)]
-    run_key: i64,
-    #[serde(skip_serializing)]
-    #[schema(ignore)]
-    micros: i64,
-    /// When the run started, in epoch milliseconds.
-    pub time: i64,
-    pub duration_ms: Option<f64>,
-    pub environment: Option<String>,
-    pub service: Option<String>,
-    pub version: Option<String>,
-    pub agent: Option<String>,
-    pub model: Option<String>,
-    pub task_id: Option<String>,
-    pub calls: u64,
-    pub failures: u64,
-    pub invalid_calls: u64,
-    /// First failures that the next attempt did not fix.
-    pub unrecovered: u64,
-    pub open: bool,
-    pub completed: Option<bool>,
-    pub ending: String,
-    pub success: Option<bool>,
-    pub input_tokens: Option<u64>,
-    pub output_tokens: Option<u64>,
-    pub cost: Option<f64>,
-    pub trace_id: Option<String>,
-    /// In the store of `trace_url`, the trace of its first unrecovered failure, else of its first failure, else its own.
-    pub url: Option<String>,
-}
-
-const COLUMNS: &str = "run_id, run_key, CAST(run_time AS BIGINT) AS micros, ending, \
-    CAST(run_time AS BIGINT) / 1000 AS time, duration_ms, environment, service, version, \
-    agent, model, task_id, calls, failures, invalid_calls, unrecovered, open, completed, success, input_tokens, \
-    output_tokens, cost, trace_id";
 
 /// One page of runs.
 #[derive(Default)]

@@ -13,7 +13,7 @@ datasources:
       allowedHosts:
         - $CALLGAUGE_URL
       customHealthCheckEnabled: true
-      customHealthCheckUrl: $CALLGAUGE_URL/api/v1/health
+      customHealthCheckUrl: $CALLGAUGE_URL/api/echo
     secureJsonData:
       httpHeaderValue1: Bearer $CALLGAUGE_READ_TOKEN
   - name: callgauge traces

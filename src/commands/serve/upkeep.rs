@@ -104,6 +104,9 @@ impl Upkeep {
         let compacted = store.compact_for(Occasion::Upkeep, deriver(), Time::now()).await;
         self.traces.end(span, compacted.is_err());
         let summary = compacted?;
+        if let Some(file) = &summary.damaged {
+            tracing::error!("{file} is damaged; run `callgauge compact --repair`");
+        }
         tracing::debug!(?summary, "compacted");
         self.compactions.inc();
         Ok(())

@@ -36,8 +36,14 @@ impl Compaction<'_> {
         let files = segments.iter_mut().filter(|segment| segment.is_in_memory()).map(Arc::make_mut);
         let files = files.flat_map(Segment::files_mut).chain(catalog);
         let unpublished = files.filter_map(|file| Some((file.held.take()?, file.name.clone()))).collect_vec();
+        let last = Manifest { obsolete: self.manifest.obsolete.clone(), ..Manifest::clone(&self.committed) };
         let committed = async {
-            storage.delete_past_grace(&self.manifest, self.clock.start).await?;
+            // Files go before the manifest forgets them. A long compaction thus also frees room as it goes.
+            let (now, settings) = (self.clock.now(), &storage.settings);
+            if settings.grace.0.is_zero() || self.manifest.obsolete.iter().any(|old| old.until(settings) <= now) {
+                storage.sweep(&last, now, Sweep::Open).await?;
+            }
+            self.manifest.obsolete.retain(|obsolete| obsolete.until(settings) > now);
             let writes =
                 stream::iter(&unpublished).map(|(content, name)| backend.publish_unique(name, content.clone()));
             writes.buffer_unordered(READS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect::<Result<()>>()?;
@@ -52,7 +58,8 @@ impl Compaction<'_> {
         {
             storage.delete(unpublished.into_iter().map(|(_, name)| name)).await?;
         }
-        self.manifest = Manifest::clone(&*committed?);
+        self.committed = committed?;
+        self.manifest = Manifest::clone(&self.committed);
         self.summary.segments_written += written;
         self.summary.files_compacted += consumed.len() as u64;
         self.summary.rows_compacted += consumed.iter().map(|file| file.rows as u64).sum::<u64>();
@@ -63,7 +70,6 @@ impl Compaction<'_> {
     /// Starts the grace period of the replaced files. It counts from the commit, since a query may start on them until then.
     fn list_as_obsolete(&mut self, emptied: &[Arc<Segment>]) {
         let (settings, now, list) = (&self.storage.settings, self.clock.now().0, &mut self.manifest.obsolete);
-        list.retain(|obsolete| obsolete.until(settings) > self.clock.start);
         let mut add = |stem: &str, files: Vec<&ChecksummedFile>, is_erased: bool| {
             let since = if is_erased || settings.grace.0.is_zero() { Obsolete::AT_ONCE } else { now };
             let sealed = files.into_iter().filter(|_| stem.starts_with(SEALED));

@@ -1,11 +1,12 @@
 //! The steps of a compaction, in their order. Each step commits what it has done, a chunk of rows at a time.
 
 use crate::inbox_file::InboxFile;
+use callgauge_model::Time;
 use itertools::Itertools;
 
 use super::rewrite::Cut;
 use super::seal_plan::Extent;
-use super::state::{Compaction, Mode, Occasion};
+use super::state::{Clock, Compaction, Mode, Occasion};
 use crate::segment::Segment;
 use crate::{Error, Result, lock};
 
@@ -14,9 +15,10 @@ impl Compaction<'_> {
     pub async fn run(&mut self, inbox: &[InboxFile]) -> Result<()> {
         self.update_segments(inbox).await?;
         // Upgrade: derive again what an earlier release derived.
-        self.upgrade_tables().await?;
+        let is_unfinished = self.upgrade_tables().await?;
         // Sealing: copy the segments that are at rest into their day's partition.
         self.seal(match self.occasion {
+            Occasion::Erasure => Extent::Excess,
             Occasion::Upkeep => Extent::Rested,
             Occasion::AfterWrite => Extent::Busy,
             Occasion::Request => Extent::All,
@@ -24,7 +26,8 @@ impl Compaction<'_> {
         .await?;
         // Pruning: drop the definitions that no stored run uses.
         self.prune_catalog().await?;
-        lock(&self.storage.seen.sealing).next = self.seal_plan().next_time();
+        lock(&self.storage.seen.sealing).next =
+            if is_unfinished { Some(Time(i64::MIN)) } else { self.seal_plan().next_time() };
         // Clean-up: delete obsolete files whose grace period is over.
         self.delete_obsolete_files().await
     }
@@ -78,6 +81,7 @@ impl Compaction<'_> {
         if latest.number != self.manifest.number {
             return Err(Error::Superseded);
         }
+        self.clock = Clock::at(self.clock.now());
         self.update_segments(&latest.unconsumed(inbox)).await
     }
 

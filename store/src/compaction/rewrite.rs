@@ -43,7 +43,7 @@ impl Compaction<'_> {
                 }
                 rows.reserve_exact(count);
                 segment.read_evidence(&self.storage.files, live, &mut rows).await?;
-                self.manifest.segment_mut(at).delete_before(&end);
+                self.manifest.segment_mut(at).delete_between(&segment.start(), &end);
             }
             changed = changed.max(segment.changed);
         }

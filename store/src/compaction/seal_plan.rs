@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use callgauge_model::Time;
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::expiry::Expiry;
@@ -46,6 +47,8 @@ pub(super) struct SealPlan<'a> {
     pub sizes: Sizes,
     pub versions: &'a Versions,
     pub expiry: Expiry,
+    /// The files that could not be read. Their segments are left as they are, so that they hold up nothing else.
+    pub broken: HashSet<String>,
 }
 
 type Members<'a> = Vec<(usize, &'a Segment)>;
@@ -67,7 +70,9 @@ impl<'a> SealPlan<'a> {
     fn settled(&self) -> impl Iterator<Item = (usize, &'a Segment)> {
         self.manifest.numbered().filter(|(_, segment)| {
             let is_due = segment.stale || segment.pending_purge || !segment.due.is_empty();
-            !is_due && self.versions.age_of(segment).is_eq()
+            !is_due
+                && !segment.files().any(|file| self.broken.contains(&file.name))
+                && self.versions.age_of(segment).is_eq()
         })
     }
 

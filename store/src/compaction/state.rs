@@ -33,15 +33,19 @@ pub struct CompactionSummary {
     pub bytes: u64,
     /// When the last replaced file may be deleted, by whichever compaction comes next.
     pub replaced_files_stay_until: Option<Time>,
+    /// A file of evidence that could not be read, and whose segment was therefore left as it is.
+    pub damaged: Option<String>,
 }
 
 /// Why a compaction runs. This decides how much it does of the work that could wait.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Occasion {
-    /// A server's regular compaction. It seals a day once that is at rest.
+    /// A server's regular compaction. It seals a day once that is at rest, and upgrades for one turn.
     Upkeep,
-    /// The end of an import. It also seals the days that got many rows, and spends only a moment on upgrading.
+    /// The end of an import. It also seals the days that got many rows.
     AfterWrite,
+    /// An erasure. It compares every file with the manifest, and leaves sealing and upgrading for later.
+    Erasure,
     /// A user asked for it. It does everything, and compares every file with the manifest.
     Request,
 }
@@ -80,6 +84,8 @@ pub(crate) struct Compaction<'a> {
     pub versions: Versions,
     /// The last manifest, with the changes of the current step.
     pub manifest: Manifest,
+    /// The last manifest, as it is stored. A query has none.
+    pub committed: Arc<Manifest>,
     pub catalog: Arc<Catalog>,
     /// The keys of the catalogue entries in the inbox files that were taken in.
     pub arrived: HashSet<IndexKey>,
@@ -98,7 +104,7 @@ impl<'a> Compaction<'a> {
         summary: &'a mut CompactionSummary,
     ) -> Self {
         let (occasion, sweep, versions) = (Occasion::Upkeep, Sweep::Open, Versions::of(deriver));
-        let (arrived, replaced_roll_ups) = Default::default();
+        let (committed, arrived, replaced_roll_ups) = Default::default();
         Self {
             storage,
             deriver,
@@ -108,6 +114,7 @@ impl<'a> Compaction<'a> {
             sweep,
             versions,
             manifest,
+            committed,
             catalog,
             arrived,
             replaced_roll_ups,
@@ -124,7 +131,7 @@ impl<'a> Compaction<'a> {
         summary: &'a mut CompactionSummary,
     ) -> Result<(Self, Vec<InboxFile>)> {
         let (inbox, latest) = storage.look().await?;
-        let sweeps_all = occasion == Occasion::Request
+        let sweeps_all = matches!(occasion, Occasion::Request | Occasion::Erasure)
             || Time(latest.swept).plus(SWEEP_PERIOD) <= clock.start
             || storage.seen.left_files.load(Ordering::SeqCst);
         let sweep = if sweeps_all { Sweep::Full } else { Sweep::Open };
@@ -135,7 +142,7 @@ impl<'a> Compaction<'a> {
         // A process that stopped right after its commit has left these behind.
         storage.delete(inbox.iter().map(InboxFile::name).filter(|name| latest.consumed.contains(name))).await?;
         let compaction = Self::new(storage, deriver, clock, Mode::Commit, state, summary);
-        Ok((Self { occasion, sweep, ..compaction }, latest.unconsumed(inbox)))
+        Ok((Self { occasion, sweep, committed: latest.clone(), ..compaction }, latest.unconsumed(inbox)))
     }
 
     /// What retention removes. A query removes nothing, so that readers agree whatever their own settings.

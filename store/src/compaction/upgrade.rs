@@ -22,8 +22,11 @@ impl Compaction<'_> {
         self.rewrite_while(|it| it.stale || it.format < FORMAT || !commits && !versions.can_read(it)).await
     }
 
-    /// Upgrades older tables, and takes in new inbox files between turns.
-    pub(super) async fn upgrade_tables(&mut self) -> Result<()> {
+    /// Upgrades older tables, and takes in new inbox files between turns. It says whether any may be left.
+    pub(super) async fn upgrade_tables(&mut self) -> Result<bool> {
+        if self.occasion == Occasion::Erasure {
+            return Ok(true);
+        }
         let (storage, versions) = (self.storage, self.versions.clone());
         let is_needed = |it: &Segment| versions.age_of(it).is_lt() && !versions.can_read(it);
         if self.manifest.segments.iter().any(|segment| is_needed(segment)) {
@@ -32,11 +35,14 @@ impl Compaction<'_> {
                 self.take_in_latest().await?;
             }
         }
-        // Queries can read the others as they are, so an import does not wait for them all.
-        while self.take_turn(|it| versions.age_of(it).is_lt()).await? && self.occasion != Occasion::AfterWrite {
+        // Queries can read the others as they are, so only a user's request waits for them all.
+        while self.take_turn(|it| versions.age_of(it).is_lt()).await? {
+            if self.occasion != Occasion::Request {
+                return Ok(true);
+            }
             self.take_in_latest().await?;
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Rewrites the `wanted` segments for one turn, and says whether the time ran out.

@@ -28,7 +28,7 @@ const GROUPS_AT_ONCE: usize = 1 << 14;
 
 /// Stores the files of the sealed segment. The `sources` must have the same tables, in the same versions.
 pub(crate) async fn concatenate(files: &Arc<Files>, sources: &[&Segment], stem: String, day: Day) -> Result<Segment> {
-    let (mut starts, mut end) = (Vec::new(), Seam { group: 0, rows: vec![0; sources[0].tables.len()] });
+    let (mut starts, mut end) = (Vec::new(), sources[0].start());
     for source in sources {
         let next = end.plus(&source.end());
         starts.push(std::mem::replace(&mut end, next));

@@ -177,6 +177,10 @@ impl Segment {
         self.days.iter().max_by_key(|(_, rows)| *rows).map_or(0, |(day, _)| *day)
     }
 
+    pub fn start(&self) -> Seam {
+        Seam { group: 0, rows: vec![0; self.tables.len()] }
+    }
+
     pub(super) fn end(&self) -> Seam {
         Seam { group: self.index.contents.groups, rows: self.tables.iter().map(|table| table.rows).collect() }
     }
@@ -230,12 +234,12 @@ impl Segment {
         self.due.retain(|(group, _)| ranges.binary_search_by_key(group, |range| range.group).is_err());
     }
 
-    pub fn delete_before(&mut self, seam: &Seam) {
-        self.tables.iter_mut().zip(&seam.rows).for_each(|(table, end)| table.delete(Some(0..*end)));
-        self.due.retain(|(group, _)| *group >= seam.group);
+    pub fn delete_between(&mut self, start: &Seam, end: &Seam) {
+        self.tables.iter_mut().enumerate().for_each(|(at, table)| table.delete(Some(start.rows[at]..end.rows[at])));
+        self.due.retain(|(group, _)| !(start.group..end.group).contains(group));
     }
 
     pub fn delete_all(&mut self) {
-        self.delete_before(&Seam { group: u32::MAX, ..self.end() });
+        self.delete_between(&self.start(), &Seam { group: u32::MAX, ..self.end() });
     }
 }

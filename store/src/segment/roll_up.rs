@@ -18,7 +18,7 @@ use super::reader::Reader;
 use crate::checksummed::Files;
 use crate::{Batches, DerivedTable, Deriver, Error, Result, RollUp};
 
-const BATCH_ROWS: usize = 1 << 15;
+const BATCH_ROWS: usize = 1 << 13;
 
 /// Stores the files of the roll-ups. The segment's tables must be of the deriver's own versions.
 pub(crate) async fn roll_up(

@@ -63,7 +63,7 @@ fn nothing_acknowledged_is_lost_wherever_a_write_and_a_compaction_interrupt_each
         (1..=2).for_each(|number| block_on(send(&writer, number)).unwrap());
         let write: Box<dyn FnOnce() + Send> = Box::new(move || block_on(send(&writer, 3)).unwrap());
         let compact: Box<dyn FnOnce() + Send> =
-            Box::new(move || drop(block_on(compactor.compact(deriver(), START)).unwrap()));
+            Box::new(move || block_on(compactor.compact(deriver(), START)).map(drop).unwrap());
         let (gate, stopped, meanwhile) =
             if writer_is_stopped { (&gates[0], write, compact) } else { (&gates[1], compact, write) };
         *lock(&gate.script) = Some((passes, Event::Interruption(meanwhile)));

@@ -159,7 +159,7 @@ async fn in_a_small_store_a_trace_is_found_after_any_gap() {
 }
 
 #[tokio::test]
-async fn large_files_are_written_in_parts_and_read_back_whole() {
+async fn large_files_are_written_in_parts_and_damage_costs_only_a_piece() {
     let local = Local { sizes: Sizes { chunk_rows: 6000, ..Sizes::default() }, ..Local::new() };
     let mut random = StdRng::seed_from_u64(1);
     let rows = (1..=20_000).map(|number| span(number, random.random(), START)).collect_vec();
@@ -176,6 +176,17 @@ async fn large_files_are_written_in_parts_and_read_back_whole() {
     for row in rows.iter().step_by(997) {
         assert_eq!(snapshot.groups_of(&row.trace_id.to_string()).await.unwrap()[0].evidence, std::slice::from_ref(row));
     }
+
+    // A changed byte costs only the piece that it lies in.
+    let mut content = std::fs::read(evidence_file).unwrap();
+    content[100] ^= 1;
+    std::fs::write(evidence_file, content).unwrap();
+    let damage = local.open().verify().await.unwrap();
+    assert!((1..=6000).contains(&damage[0].rows), "{damage:?}");
+    local.open().discard(&damage).await.unwrap();
+    local.compact(START.plus(3 * DAY)).await;
+    assert_eq!(local.rows().await.len() as u64, 20_000 - damage[0].rows);
+    assert_eq!(local.open().verify().await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -199,6 +210,20 @@ async fn a_lost_sealed_file_is_rebuilt_or_named_and_a_partition_has_a_copy() {
 }
 
 #[tokio::test]
+async fn damaged_evidence_holds_up_no_compaction_and_leaves_no_copies() {
+    let disk = filled(2).await;
+    let name = snapshot(&disk).await.files(EVIDENCE)[0].location.to_string();
+    let mut content = lock(&disk)[&name].to_vec();
+    content[100] ^= 1;
+    lock(&disk).insert(name.clone(), content.into());
+    let more = (500..650).map(|number| record(number, 1, START)).collect();
+    assert_eq!(add(&process(&disk).0, more, Occasion::Request, now()).await.damaged, Some(name));
+    let after = snapshot(&disk).await;
+    let listed = after.manifest().files().map(|file| file.name.clone()).collect();
+    assert_eq!((lines(&after).await.unwrap().len(), names(&disk, "sealed")), (750, listed));
+}
+
+#[tokio::test]
 async fn retention_and_erasure_reach_into_sealed_segments() {
     let disk = filled(4).await;
     let store = process(&disk).0;
@@ -212,11 +237,7 @@ async fn retention_and_erasure_reach_into_sealed_segments() {
             })
             .sum::<i64>()
     };
-    assert_eq!(
-        stored(),
-        1198 + 298,
-        "the rest of that day has been sealed again, and its open copy has a grace period"
-    );
+    assert_eq!(stored(), 1198);
 
     // The first day has expired, and the first third of the second.
     let retention = Some(Period(399 * DAY - Duration::from_secs(50)));

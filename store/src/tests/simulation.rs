@@ -348,14 +348,14 @@ fn simulate(seeds: std::ops::Range<u64>) {
         for _ in 0..3 {
             let later = world.now().plus(DAY);
             lock(&world.state).now = later;
-            world.compact(1);
+            block_on(world.store(1).compact(world.deriver(1), later)).unwrap();
         }
         if world.expires() {
             world.expire(2);
             assert_eq!(block_on(world.store(2).catalog()).unwrap().toolsets.len(), 0);
             let later = world.now().plus(DAY);
             lock(&world.state).now = later;
-            world.compact(1);
+            block_on(world.store(1).compact(world.deriver(1), later)).unwrap();
         }
         let now = world.now();
         let snapshot = block_on(Process::start(&world.disk).store.snapshot(deriver(), now)).unwrap();

@@ -52,7 +52,9 @@ async fn an_import_takes_the_inbox_and_leaves_most_of_an_upgrade_to_the_server()
     store.writer().append(batch([span(9000, 1, START.plus(9 * DAY))])).await.unwrap();
     assert_eq!(store.compact_for(Occasion::AfterWrite, release(2, 1), START).await.unwrap().files_compacted, 1);
     assert_eq!(versions(&store), [1, 1, 1, 2, 2]);
-    store.compact_for(Occasion::Upkeep, release(2, 1), START).await.unwrap();
+    while store.backlog().await.unwrap().is_due(START) {
+        store.compact_for(Occasion::Upkeep, release(2, 1), START).await.unwrap();
+    }
     assert_eq!(versions(&store), [2; 5]);
 }
 

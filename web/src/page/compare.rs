@@ -32,8 +32,22 @@ pub async fn content(
     here: Address,
 ) -> Result<Content> {
     let axis: &str = by.into();
-    let (here, filter) = (here.with(axis, None), &by.freed(filter));
-    let choices = Choices::read(engine, filter).await?;
+    let (mut here, mut filter) = (here.with(axis, None), by.freed(filter));
+    let choices = Choices::read(engine, &filter).await?;
+    // A version means something only within its service, so the view opens on the service of the newest.
+    if axis == "version"
+        && baseline.is_none()
+        && candidate.is_none()
+        && let Some(newest) = choices.values(axis, &filter).first().copied()
+    {
+        if let Some(team) = choices.owner_of(newest, "team", &filter) {
+            (here, filter.team) = (here.with("team", Some(team)), vec![team.into()]);
+        }
+        if let Some(service) = choices.owner_of(newest, "service", &filter) {
+            (here, filter.service) = (here.with("service", Some(service)), vec![callgauge_analyzer::exactly(service)]);
+        }
+    }
+    let filter = &filter;
     let values = choices.values(axis, filter);
     // Unless told, the newest version is set against the one before it in its service.
     let candidate = candidate.as_deref().or(values.iter().copied().find(|value| Some(*value) != baseline.as_deref()));

@@ -24,7 +24,7 @@ pub async fn file(
     if engine.is_empty() {
         return Ok(frame::file(blank::empty_file()));
     }
-    let overview = Overview::read(engine, filter, by, settings, trace_url).await?;
+    let overview = Overview::read(engine, filter, by, settings, trace_url, usize::MAX).await?;
     let (names, teams) = (overview.examples().unique().collect_vec(), engine.each_team()?);
     let runs = futures::stream::iter(&names).map(|name| {
         let own = teams.iter().find(|(team, _)| *team == name.team).map_or(engine, |(_, own)| own);

@@ -47,6 +47,9 @@ pub use self::frame::sign_in;
 use self::overview::Overview;
 use crate::api::{Api, Asked, Paged, Problem, Slices};
 
+/// How many services the overview advises. The others get advice when a filter picks them.
+const MOST_ADVISED: usize = 10;
+
 /// Marks a request that a session cookie let in, whose page then offers to sign out.
 #[derive(Clone, Copy)]
 pub struct SignedIn;
@@ -102,7 +105,10 @@ impl Visit {
             let asked = asked?;
             api.ask(move |engine| async move {
                 if engine.is_empty() {
-                    Ok(blank::waiting(sender.as_deref()))
+                    let only = engine.snapshot().parts().first().filter(|_| engine.snapshot().parts().len() == 1);
+                    let team =
+                        only.and_then(|part| part.name.as_deref()).filter(|team| *team != callgauge_analyzer::NO_TEAM);
+                    Ok(blank::waiting(sender.as_deref(), team))
                 } else {
                     view(engine, asked, address).await
                 }
@@ -117,7 +123,8 @@ async fn overview(State(api): State<Arc<Api>>, visit: Visit, asked: Result<Asked
     let (asked, setup) = (asked.map(|Asked(filter, _)| filter), api.clone());
     let view = async move |engine: Engine, filter: callgauge_analyzer::Filter, here| {
         let by = [if filter.names_one_tool() { Dimension::Version } else { Dimension::Tool }];
-        let overview = Overview::read(&engine, &filter, &by, &setup.advice, setup.trace_url.as_deref()).await?;
+        let overview =
+            Overview::read(&engine, &filter, &by, &setup.advice, setup.trace_url.as_deref(), MOST_ADVISED).await?;
         Ok(overview.content(&Links::Served(here)))
     };
     visit.answer(&api, asked, view).await

@@ -40,6 +40,7 @@ impl Overview {
         by: &[Dimension],
         settings: &advice::Settings,
         trace_url: Option<&str>,
+        most_advised: usize,
     ) -> Result<Self> {
         let over_time = async {
             // These charts are half as wide as a dashboard's.
@@ -53,7 +54,7 @@ impl Overview {
             Ok((Release::read(engine, filter, &changes).await?, changes))
         };
         let (services, mut report, recent, (step, steps, errors), (release, changes), tool, choices) = tokio::try_join!(
-            Box::pin(Services::read(engine, filter, settings, trace_url)),
+            Box::pin(Services::read(engine, filter, settings, trace_url, most_advised)),
             Box::pin(Report::without_advice(engine, filter, by)),
             Box::pin(Recent::find(engine, filter)),
             Box::pin(over_time),
