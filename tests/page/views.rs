@@ -209,7 +209,7 @@ fn compare_opens_on_the_versions_of_one_service() {
     let scratch =
         holding(sent_by("pay", "1.0.0", &runs(1..41, true)) + &sent_by("pay", "2.0.0", &runs(41..81, false)) + &others);
     let server = Server::start(&scratch);
-    assert_eq!(text(&page(&server, "/compare")), text(&page(&server, "/compare?service=pay")));
+    assert_eq!(text(&page(&server, "compare")), text(&page(&server, "compare?service=pay")));
 }
 
 #[test]
@@ -219,6 +219,6 @@ fn the_file_has_the_findings_of_every_service() {
     let busier = String::from_iter((0..10).map(|service| sent_by(&format!("busy-{service}"), "1", &healthy(service))));
     let faulty = Vec::from_iter((1..31).flat_map(|number| run(number, "refund", false)));
     let scratch = holding(busier + &sent_by("quiet", "1", &faulty));
-    let headline = scratch.json(&["advise", "--service", "quiet"])["findings"][0]["headline"].clone();
+    let headline = scratch.json(&["advise", "--service", "quiet"])[0]["headline"].clone();
     assert!(text(&scratch.run(&["report", "--format", "html"])).contains(&headline.as_str().unwrap().replace('`', "")));
 }

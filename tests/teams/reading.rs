@@ -133,7 +133,7 @@ fn one_teams_clean_runs_do_not_resolve_anothers_finding() {
     teams.import("search", &runs(100..300, 20.0 * day, false));
     let ids = |options: &[&str]| {
         let advice = teams.json(&[&["advise"], options].concat());
-        let of_payments = advice["findings"].as_array().unwrap().iter().filter(|finding| finding["team"] == "payments");
+        let of_payments = advice.as_array().unwrap().iter().filter(|finding| finding["team"] == "payments");
         Vec::from_iter(of_payments.map(|finding| finding["id"].clone()))
     };
     assert!(!ids(&[]).is_empty() && ids(&[]) == ids(&["--team", "payments"]), "{:?}", ids(&[]));
