@@ -126,5 +126,7 @@ async fn repeat(
 
 async fn report(context: &Context, filter: Filter) -> anyhow::Result<()> {
     let engine = context.analyzer().await?.engine(Time::now()).await?;
-    Ok(terminal::print_to_stderr(super::report::screen(&engine, &filter, context).await?)?)
+    terminal::print_to_stderr(super::report::screen(&engine, &filter, context).await?)?;
+    note("This covers the runs of this command only. `callgauge report` covers all that are stored.");
+    Ok(())
 }

@@ -94,6 +94,8 @@ fn about(run: &Timeline) -> [String; 5] {
 fn calls(run: &Timeline) -> Table {
     let has_agents = !run.calls.iter().map(|call| &call.agent).all_equal();
     let has_policy = run.calls.iter().any(|call| call.policy_decision.is_some());
+    // Where only the model's messages were recorded, no call is known not to have run.
+    let untimed = if run.calls.iter().any(|call| call.executed) { "not run" } else { "" };
     let table = Table::default().right(["turn", "call", "at"]).left(has_agents.then_some("agent"));
     let mut table =
         table.left(["tool", "outcome"]).right(["took", "tokens"]).left(["tier"]).left(has_policy.then_some("policy"));
@@ -106,8 +108,7 @@ fn calls(run: &Timeline) -> Table {
             let nesting = "> ".repeat(call.sub_agents.len());
             let tool = format!("{nesting}{}{action}", shortened(call.tool.as_deref().unwrap_or("(no name)"), 48));
             let tone = if call.outcome == "ok" { Tone::Plain } else { Tone::Warning };
-            let took =
-                if call.executed { call.duration_ms.map(duration).unwrap_or_default() } else { "not run".into() };
+            let took = if call.executed { call.duration_ms.map(duration).unwrap_or_default() } else { untimed.into() };
             let guess = if call.tier_basis == Some("guess") { " (guess)" } else { "" };
             let tier = format!("{}{guess}", call.tier.unwrap_or_default());
             let outcome = if call.outcome == "ok" && call.no_data == Some(true) { "ok, no data" } else { call.outcome };

@@ -31,8 +31,7 @@ fn early_failures(store: &Scratch, filters: &[&str]) -> Vec<Value> {
 fn too_few_runs_for_findings_still_name_each_real_failure_with_the_unrecovered_first() {
     let store = store_of(2);
     let [unrecovered, recovered] = &early_failures(&store, &[])[..] else { panic!("{}", store.run(&["report"])) };
-    let headline =
-        r#"get_order failed in 2 calls (not_found) with "order not found", and the agent did not recover in 2 runs"#;
+    let headline = r#"get_order failed in 2 calls (not_found) with "order not found", and the next attempt did not fix it in 2 runs"#;
     assert_eq!((&unrecovered["headline"], &unrecovered["pattern"]), (&json!(headline), &Value::Null));
     let headline = r#"get_stock failed in 2 calls (timeout) with "request timed out""#;
     assert_eq!((&recovered["headline"], &recovered["pattern"]), (&json!(headline), &json!("retry-in-the-tool")));

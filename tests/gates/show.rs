@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::{MISSING_REASON, Run, done, holding};
 use crate::support::Scratch;
-use crate::support::otlp::json_lines;
+use crate::support::otlp::{agent, chat, json_lines};
 
 fn refund(trace: u64, run_id: &str) -> Run {
     let approval = json!({"callgauge.policy.decision": "allowed", "callgauge.policy.source": "human"});
@@ -71,4 +71,13 @@ fn a_hashed_id_is_found_as_the_agent_sent_it() {
     let stored = &scratch.sql("SELECT run_id FROM runs")[0]["run_id"];
     assert_ne!(stored, "ticket-1");
     assert_eq!(scratch.json(&["show", "ticket-1", "--config", &config])["run_id"], *stored);
+}
+
+#[test]
+fn a_call_that_only_the_models_messages_show_is_not_said_not_to_have_run() {
+    let asked = chat(2).asking(&[("call_1", "get_order", json!({"id": 1}))]).during(1.0, 2.0);
+    let told = chat(3).told(&[("call_1", "the order is paid")]).during(3.0, 4.0);
+    let scratch = Scratch::holding(&[agent(1, "clerk").with(json!({"callgauge.run.id": "seen"})), asked, told]);
+    let shown = scratch.run(&["show", "seen"]);
+    assert!(shown.contains("get_order") && !shown.contains("not run"), "{shown}");
 }

@@ -53,7 +53,7 @@ fn described(row: Row) -> EarlyFailure {
         headline += &format!(" with {error}");
     }
     if row.unrecovered_runs > 0 {
-        headline += &format!(", and the agent did not recover in {}", counted(row.unrecovered_runs, "run"));
+        headline += &format!(", and the next attempt did not fix it in {}", counted(row.unrecovered_runs, "run"));
     }
     let (pattern, change) = row.error_class.parse().ok().and_then(usual_cure).unzip();
     EarlyFailure { headline, pattern, change, run_id: row.example }

@@ -21,6 +21,8 @@ struct Calls<'a> {
     /// The run's length, in milliseconds.
     length: f64,
     has_agents: bool,
+    /// Whether any tool's execution was recorded. If none was, no call is known not to have run.
+    has_executions: bool,
     anchors: &'a str,
     links: &'a Links,
 }
@@ -31,7 +33,8 @@ pub fn view(run: &Timeline, anchors: &str, links: &Links) -> Markup {
     let length = ends.chain(run.duration_ms).fold(f64::MIN_POSITIVE, f64::max);
     let has_agents = !run.calls.iter().filter(|call| call.sub_agents.is_empty()).map(|call| &call.agent).all_equal();
     let links = &links.within(&[("team", run.team.as_deref())]);
-    let calls = Calls { length, has_agents, anchors, links };
+    let calls =
+        Calls { length, has_agents, has_executions: run.calls.iter().any(|call| call.executed), anchors, links };
     let has_trace = run.trace_id.is_some() || run.calls.iter().any(|call| call.trace_id.is_some());
     html! {
         header.title {
@@ -202,7 +205,7 @@ impl Calls<'_> {
                         (bar(offset / self.length, call.duration_ms.unwrap_or_default() / self.length))
                     }
                     span.faint {
-                        @if call.executed { (call.duration_ms.map(duration).unwrap_or_default()) } @else { "not run" }
+                        @if call.executed { (call.duration_ms.map(duration).unwrap_or_default()) } @else if self.has_executions { "not run" }
                     }
                     (trace_link(call.url.as_deref(), "trace"))
                 }
