@@ -7,7 +7,6 @@ use callgauge_model::Time;
 
 use crate::compaction::{Clock, Compaction, CompactionSummary, Expiry, Occasion};
 use crate::inbox_file::InboxFile;
-use crate::layout::FORMAT;
 use crate::storage::Storage;
 use crate::sweep::Sweep;
 use crate::{Deriver, Error, Result, Store, lock};
@@ -46,7 +45,7 @@ impl Store {
                 let urgent = files >= MOST_FILES
                     || manifest.needs_pruning()
                     || rows >= storage.sizes.urgent_rows()
-                    || manifest.segments.iter().any(|it| it.stale || it.pending_purge || it.format < FORMAT)
+                    || manifest.segments.iter().any(|it| it.stale || it.pending_purge || it.is_of_format_1())
                     || rebuildable.any(|file| broken.contains(&file.name));
 
                 let closing = manifest.segments.iter().flat_map(|segment| &segment.due).map(|(_, time)| Time(*time));
@@ -80,7 +79,7 @@ impl Store {
     /// it in memory.
     pub async fn convert(&self, deriver: Arc<dyn Deriver>, now: Time) -> Result<()> {
         let manifest = self.storage.retry_off_thread(async |storage| storage.latest_manifest().await).await?;
-        if manifest.segments.iter().any(|segment| segment.format < FORMAT) {
+        if manifest.segments.iter().any(|segment| segment.is_of_format_1()) {
             self.compact_for(Occasion::Upkeep, deriver, now).await?;
         }
         Ok(())

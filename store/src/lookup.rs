@@ -11,7 +11,6 @@ use itertools::Itertools;
 
 use crate::checksummed::{Files, joined};
 use crate::index_key::{IndexKey, ProbeSet};
-use crate::layout::FORMAT;
 use crate::manifest::Manifest;
 use crate::row::Row;
 use crate::segment::{Bounds, RowRange};
@@ -60,7 +59,7 @@ pub(crate) async fn search(
     reach: Reach,
 ) -> Result<Vec<Vec<(IndexKey, u32)>>> {
     let searches = stream::iter(manifest.segments.iter().zip(reach.0)).map(async |(segment, is_reached)| {
-        if is_reached && segment.format >= FORMAT { segment.index.find(files, keys).await } else { Ok(Vec::new()) }
+        if is_reached && !segment.is_of_format_1() { segment.index.find(files, keys).await } else { Ok(Vec::new()) }
     });
     searches.buffered(READS_AT_ONCE).try_collect().await
 }

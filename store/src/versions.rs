@@ -5,7 +5,6 @@
 
 use std::cmp::Ordering;
 
-use crate::layout::FORMAT;
 use crate::segment::Segment;
 use crate::{DerivedTable, Deriver};
 
@@ -28,7 +27,7 @@ impl Versions {
     /// Whether the segment is older than what this process would derive, the same, or newer. One newer table makes it
     /// newer, so two releases never undo each other's work.
     pub fn age_of(&self, segment: &Segment) -> Ordering {
-        if segment.format < FORMAT {
+        if segment.is_of_format_1() {
             return Ordering::Less;
         }
         let stored = segment.derived();
@@ -45,7 +44,7 @@ impl Versions {
         let is_there = |(name, _, oldest): &(&str, u32, u32)| {
             segment.derived().iter().any(|table| table.name == *name && table.version >= *oldest)
         };
-        segment.format >= FORMAT && self.tables.iter().all(is_there)
+        !segment.is_of_format_1() && self.tables.iter().all(is_there)
     }
 
     /// Whether the segment has every roll-up that this process would make of it.

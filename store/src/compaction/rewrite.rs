@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::state::{Compaction, Mode};
 use crate::groups::{EncodedGroup, group, keep_each_once};
 use crate::index_key::{IndexKey, ProbeSet};
-use crate::layout::{FORMAT, SEGMENTS, new_stem};
+use crate::layout::{SEGMENTS, new_stem};
 use crate::lookup::{Reach, RowRanges, find, search};
 use crate::row::Row;
 use crate::segment::{Day, Placement, build};
@@ -101,7 +101,7 @@ impl Compaction<'_> {
         if !tombstones.is_empty() {
             Arc::make_mut(&mut self.manifest.forgotten).extend(tombstones);
             // A segment of format 1 cannot be searched, and is about to be written again anyway.
-            let unsearched = self.manifest.segments.iter().positions(|segment| segment.format < FORMAT).collect_vec();
+            let unsearched = self.manifest.segments.iter().positions(|segment| segment.is_of_format_1()).collect_vec();
             for at in find(&self.storage.files, &self.manifest, copies).await?.into_keys().chain(unsearched) {
                 self.manifest.segment_mut(at).pending_purge = true;
             }

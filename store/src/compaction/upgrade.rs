@@ -6,7 +6,6 @@ use super::rewrite::Cut;
 use super::seal_plan::Extent;
 use super::state::{Compaction, Mode, Occasion};
 use crate::Result;
-use crate::layout::FORMAT;
 use crate::segment::Segment;
 
 /// How long upgrading goes on before the inbox gets its turn again.
@@ -17,9 +16,9 @@ impl Compaction<'_> {
     /// their index. A query also rebuilds the tables that lack some of its columns.
     pub(super) async fn rebuild_unusable(&mut self) -> Result<()> {
         let (storage, versions, commits) = (self.storage, self.versions.clone(), self.mode == Mode::Commit);
-        let converts = commits && self.manifest.segments.iter().any(|segment| segment.format < FORMAT);
+        let converts = commits && self.manifest.segments.iter().any(|segment| segment.is_of_format_1());
         let _queries_wait = if converts { Some(storage.upgrading.lock().await) } else { None };
-        self.rewrite_while(|it| it.stale || it.format < FORMAT || !commits && !versions.can_read(it)).await
+        self.rewrite_while(|it| it.stale || it.is_of_format_1() || !commits && !versions.can_read(it)).await
     }
 
     /// Upgrades older tables, and takes in new inbox files between turns. It says whether any may be left.

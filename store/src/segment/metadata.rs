@@ -151,6 +151,11 @@ impl Table {
 }
 
 impl Segment {
+    /// Whether it has yet to be converted. Its index cannot be searched, and its tables have no versions.
+    pub fn is_of_format_1(&self) -> bool {
+        self.format < 2
+    }
+
     pub fn evidence(&self) -> &Table {
         &self.tables[0]
     }
