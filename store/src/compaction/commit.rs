@@ -36,11 +36,11 @@ impl Compaction<'_> {
         let files = segments.iter_mut().filter(|segment| segment.is_in_memory()).map(Arc::make_mut);
         let files = files.flat_map(Segment::files_mut).chain(catalog);
         let unpublished = files.filter_map(|file| Some((file.held.take()?, file.name.clone()))).collect_vec();
-        let last = Manifest { obsolete: self.manifest.obsolete.clone(), ..Manifest::clone(&self.committed) };
         let committed = async {
             // Files go before the manifest forgets them. A long compaction thus also frees room as it goes.
             let (now, settings) = (self.clock.now(), &storage.settings);
             if settings.grace.0.is_zero() || self.manifest.obsolete.iter().any(|old| old.until(settings) <= now) {
+                let last = Manifest { obsolete: self.manifest.obsolete.clone(), ..Manifest::clone(&self.committed) };
                 storage.sweep(&last, now, Sweep::Open).await?;
             }
             self.manifest.obsolete.retain(|obsolete| obsolete.until(settings) > now);

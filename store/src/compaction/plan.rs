@@ -1,12 +1,14 @@
 //! The steps of a compaction, in their order. Each step commits what it has done, a chunk of rows at a time.
 
-use crate::inbox_file::InboxFile;
+use std::time::{Duration, Instant};
+
 use callgauge_model::Time;
 use itertools::Itertools;
 
 use super::rewrite::Cut;
 use super::seal_plan::Extent;
 use super::state::{Clock, Compaction, Mode, Occasion};
+use crate::inbox_file::InboxFile;
 use crate::segment::Segment;
 use crate::{Error, Result, lock};
 
@@ -68,11 +70,20 @@ impl Compaction<'_> {
     }
 
     pub(super) async fn rewrite_while(&mut self, wanted: impl Fn(&Segment) -> bool) -> Result<()> {
+        self.rewrite_for(Duration::MAX, wanted).await.map(drop)
+    }
+
+    /// Rewrites the `wanted` segments for about this `time`, and says whether the time ran out.
+    pub(super) async fn rewrite_for(&mut self, time: Duration, wanted: impl Fn(&Segment) -> bool) -> Result<bool> {
+        let started = Instant::now();
         while let Some(batch) = self.storage.sizes.batch(self.manifest.numbered().filter(|(_, it)| wanted(it))) {
             self.rewrite(batch, Cut::AtFullDays).await?;
             self.seal(Extent::Excess).await?;
+            if started.elapsed() >= time {
+                return Ok(true);
+            }
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Takes in what has been written since the compaction started.

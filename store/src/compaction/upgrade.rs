@@ -1,9 +1,7 @@
 //! Derives again what an earlier release derived. What a later release derived is left as it is.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::rewrite::Cut;
-use super::seal_plan::Extent;
 use super::state::{Compaction, Mode, Occasion};
 use crate::Result;
 use crate::segment::Segment;
@@ -30,29 +28,16 @@ impl Compaction<'_> {
         let is_needed = |it: &Segment| versions.age_of(it).is_lt() && !versions.can_read(it);
         if self.manifest.segments.iter().any(|segment| is_needed(segment)) {
             let _queries_wait = storage.upgrading.lock().await;
-            while self.take_turn(is_needed).await? {
+            while self.rewrite_for(TURN, is_needed).await? {
                 self.take_in_latest().await?;
             }
         }
         // Queries can read the others as they are, so only a user's request waits for them all.
-        while self.take_turn(|it| versions.age_of(it).is_lt()).await? {
+        while self.rewrite_for(TURN, |it| versions.age_of(it).is_lt()).await? {
             if self.occasion != Occasion::Request {
                 return Ok(true);
             }
             self.take_in_latest().await?;
-        }
-        Ok(false)
-    }
-
-    /// Rewrites the `wanted` segments for one turn, and says whether the time ran out.
-    async fn take_turn(&mut self, wanted: impl Fn(&Segment) -> bool) -> Result<bool> {
-        let started = Instant::now();
-        while let Some(batch) = self.storage.sizes.batch(self.manifest.numbered().filter(|(_, it)| wanted(it))) {
-            self.rewrite(batch, Cut::AtFullDays).await?;
-            self.seal(Extent::Excess).await?;
-            if started.elapsed() >= TURN {
-                return Ok(true);
-            }
         }
         Ok(false)
     }
