@@ -46,9 +46,8 @@ impl Deriver for Assembler {
 fn tune(properties: WriterPropertiesBuilder, column: &Column) -> WriterPropertiesBuilder {
     let path = ColumnPath::from(column.field.name().as_str());
     let (dictionary, statistics) = match column.layout {
-        Layout::Dictionary => (true, EnabledStatistics::None),
+        Layout::Dictionary | Layout::Plain => (true, EnabledStatistics::None),
         Layout::RunDictionary => (true, EnabledStatistics::Chunk),
-        Layout::Plain => (false, EnabledStatistics::None),
         Layout::Flags | Layout::Deltas => (false, EnabledStatistics::Chunk),
     };
     let properties = properties
@@ -57,11 +56,13 @@ fn tune(properties: WriterPropertiesBuilder, column: &Column) -> WriterPropertie
     match column.layout {
         Layout::RunDictionary => properties.set_column_dictionary_page_size_limit(path, 8 << 20),
         Layout::Deltas => properties.set_column_encoding(path, Encoding::DELTA_BINARY_PACKED),
-        // Lengths that lie apart leave only hex digits, which take half a byte each.
-        Layout::Plain if *column.field.data_type() == DataType::Utf8 => {
-            properties.set_column_encoding(path, Encoding::DELTA_LENGTH_BYTE_ARRAY)
+        Layout::Plain => {
+            // Lengths that lie apart leave only hex digits, which take half a byte each.
+            let is_text = *column.field.data_type() == DataType::Utf8;
+            let encoding = if is_text { Encoding::DELTA_LENGTH_BYTE_ARRAY } else { Encoding::PLAIN };
+            properties.set_column_dictionary_page_size_limit(path.clone(), 16 << 10).set_column_encoding(path, encoding)
         }
-        _ => properties,
+        Layout::Dictionary | Layout::Flags => properties,
     }
 }
 

@@ -30,6 +30,7 @@ pub enum Layout {
     Dictionary,
     /// A dictionary large enough for the runs of a row group.
     RunDictionary,
+    /// For values that seldom repeat. They get a dictionary only for as long as that stays small.
     Plain,
     Flags,
     Deltas,

@@ -10,6 +10,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::basic::Compression;
 use parquet::errors::Result;
 use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
@@ -17,9 +18,13 @@ use parquet::file::writer::SerializedFileWriter;
 /// The most bytes that wait in a column of numbers or flags, and in any other.
 const WAITING_NUMBER_BYTES: usize = 1 << 20;
 const WAITING_TEXT_BYTES: usize = 128 << 10;
+/// A column of under so many bytes is not compressed. Setting up zstd for it would cost a query more than reading it.
+const SMALL_BYTES: usize = 64 << 10;
 
 pub(super) struct Encoder {
     file: SerializedFileWriter<Vec<u8>>,
+    /// The file's properties, but for compression.
+    uncompressed: WriterPropertiesPtr,
     columns: Vec<Column>,
     /// The rows of the present row group.
     rows: usize,
@@ -41,7 +46,9 @@ impl Encoder {
     /// for each file.
     pub fn new(schema: &SchemaRef, properties: WriterProperties) -> Result<Self> {
         let columns = schema.fields().iter().cloned().map(Column::new).collect();
-        Ok(Self { file: file_writer(Vec::new(), schema, Arc::new(properties))?, columns, rows: 0 })
+        let uncompressed =
+            Arc::new(properties.clone().into_builder().set_compression(Compression::UNCOMPRESSED).build());
+        Ok(Self { file: file_writer(Vec::new(), schema, Arc::new(properties))?, uncompressed, columns, rows: 0 })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -62,7 +69,7 @@ impl Encoder {
     fn end_row_group(&mut self) -> Result<()> {
         let mut chunks = Vec::new();
         for column in &mut self.columns {
-            column.encode(self.file.properties())?;
+            column.encode(if column.is_small() { &self.uncompressed } else { self.file.properties() })?;
             for writer in column.writers.drain(..) {
                 chunks.push(writer.close()?);
             }
@@ -102,6 +109,12 @@ impl Column {
         if self.writers.is_empty() && self.waiting_bytes <= most { Ok(()) } else { self.encode(properties) }
     }
 
+    fn is_small(&self) -> bool {
+        let bytes = self.waiting.iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(SMALL_BYTES));
+        bytes.sum::<usize>() < SMALL_BYTES
+    }
+
+    /// The `properties` count only if the column has no writer yet.
     fn encode(&mut self, properties: &WriterPropertiesPtr) -> Result<()> {
         if self.writers.is_empty() {
             // The library makes the writers of all a file's columns at once, so it is shown a file with only this one.

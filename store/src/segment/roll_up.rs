@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Fields, Schema, SchemaRef};
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use arrow::error::ArrowError;
 use callgauge_model::Time;
 use futures::{StreamExt, TryStreamExt};
 use itertools::Itertools;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
-use parquet::basic::Compression;
 use parquet::errors::ParquetError;
-use parquet::file::properties::WriterPropertiesBuilder;
-use parquet::schema::types::ColumnPath;
 
 use super::build::Output;
 use super::evidence::evidence_schema;
@@ -35,7 +32,7 @@ pub(crate) async fn roll_up(
     for RollUp { name, version, schema, table, reads, roll } in deriver.roll_ups() {
         let source = segment.tables.iter().find(|own| own.name == table);
         let source = source.ok_or_else(|| Error::internal(format!("{name} is made from an unknown table")))?;
-        let tune = Box::new(compress_only_bytes(&schema));
+        let tune = Box::new(std::convert::identity);
         let mut output = Output::new(DerivedTable { name, version, readable_from: version, schema, tune })?;
         if let Some(file) = source.file.clone() {
             let reader = Reader { files: files.clone(), file };
@@ -55,14 +52,6 @@ pub(crate) async fn roll_up(
         tables.push(table);
     }
     Ok(RollUps { stem, tables, live_rows: segment.evidence().live_rows(), written: now.0 })
-}
-
-/// Most columns of a roll-up are so small that setting up zstd for them would cost a query more than reading them.
-fn compress_only_bytes(schema: &Schema) -> impl Fn(WriterPropertiesBuilder) -> WriterPropertiesBuilder + use<> {
-    let small =
-        schema.fields().iter().filter(|field| !matches!(field.data_type(), DataType::Binary | DataType::BinaryView));
-    let small = small.map(|field| ColumnPath::from(field.name().as_str())).collect_vec();
-    move |all| small.iter().fold(all, |all, path| all.set_column_compression(path.clone(), Compression::UNCOMPRESSED))
 }
 
 async fn live_rows(
