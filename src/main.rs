@@ -26,7 +26,8 @@ async fn main() -> ExitCode {
         if !cli.command.can_start_again() {
             return cli.command.run(context).await;
         }
-        let context = context?;
+        // The caches are left to the end of the process, which frees them far more quickly.
+        let context = &*Box::leak(Box::new(context?));
         context.analyzer().await?.healing(|| Cli::parse().command.run(Ok(context.clone()))).await
     };
     match done.await {

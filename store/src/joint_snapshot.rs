@@ -6,7 +6,6 @@ use callgauge_model::{Catalog, Entry, TraceId};
 use itertools::Itertools;
 use object_store::ObjectStore;
 
-use crate::scope::prefix;
 use crate::view::View;
 use crate::{NO_TEAM, Result, Scope, Snapshot, TableFile};
 
@@ -31,17 +30,8 @@ pub struct Part {
 }
 
 impl Part {
-    /// Gives a file of this store the location and the team that it has in the joint snapshot.
-    fn adopt(&self, file: &mut TableFile) {
-        if let Some(team) = &self.team {
-            file.location = format!("{}{}", prefix(Some(team)), file.location).into();
-            (file.team, file.place) = (Some(team.clone()), self.place);
-            file.roll_ups.iter_mut().for_each(|(.., roll_up)| self.adopt(roll_up));
-        }
-    }
-
     fn adopted(&self, files: Vec<TableFile>) -> impl Iterator<Item = TableFile> {
-        files.into_iter().update(|file| self.adopt(file))
+        files.into_iter().map(|file| file.of_team(self.team.as_ref(), self.place))
     }
 }
 

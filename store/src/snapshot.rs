@@ -17,6 +17,7 @@ use crate::groups::{group, keep_each_once};
 use crate::index_key::{IndexKey, ProbeSet};
 use crate::lookup::{RowRanges, find_live, read_groups};
 use crate::manifest::Manifest;
+use crate::scope::prefix;
 use crate::segment::{RowRange, Segment, Table};
 use crate::view::View;
 
@@ -36,7 +37,7 @@ struct Contents {
 }
 
 /// One Parquet file of a table.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct TableFile {
     /// The file's path in [`Snapshot::object_store`]. A location always names the same bytes.
     pub location: Path,
@@ -51,20 +52,28 @@ pub struct TableFile {
     pub team: Option<Arc<str>>,
     /// The place of that store among those that are read together.
     pub place: u8,
-    /// The stored roll-ups of its segment, each with its name and its version.
-    pub roll_ups: Vec<(String, u32, TableFile)>,
+    /// The segment whose roll-ups stand for this file's live rows.
+    pub(crate) segment: Option<Arc<Segment>>,
 }
 
 impl TableFile {
     /// The file of a [`RollUp`](crate::RollUp) of exactly this segment's live rows, if one is stored.
-    pub fn roll_up(&self, name: &str, version: u32) -> Option<&Self> {
-        self.roll_ups.iter().find(|stored| stored.0 == name && stored.1 == version).map(|stored| &stored.2)
+    pub fn roll_up(&self, name: &str, version: u32) -> Option<Self> {
+        let segment = self.segment.as_deref()?;
+        let table = segment.valid_roll_ups().iter().find(|table| table.name == name && table.version == version)?;
+        Some(Self::alone(segment, table)?.of_team(self.team.as_ref(), self.place))
     }
 
-    fn of(segment: &Segment, table: &Table) -> Option<Self> {
-        let roll_up = |table: &Table| Some((table.name.clone(), table.version, Self::alone(segment, table)?));
-        let file = Self::alone(segment, table).filter(|_| table.live_rows() > 0)?;
-        Some(Self { roll_ups: segment.valid_roll_ups().iter().filter_map(roll_up).collect(), ..file })
+    /// The same file, with the location and the team that it has in a joint snapshot.
+    pub(crate) fn of_team(self, team: Option<&Arc<str>>, place: u8) -> Self {
+        let Some(team) = team else { return self };
+        let location = format!("{}{}", prefix(Some(team)), self.location).into();
+        Self { location, team: Some(team.clone()), place, ..self }
+    }
+
+    fn of(segment: &Arc<Segment>, table: &str) -> Option<Self> {
+        let table = segment.tables.iter().find(|own| own.name == table && own.live_rows() > 0)?;
+        Some(Self { segment: Some(segment.clone()), ..Self::alone(segment, table)? })
     }
 
     fn alone(segment: &Segment, table: &Table) -> Option<Self> {
@@ -77,7 +86,7 @@ impl TableFile {
             run_times: segment.run_times.map(|bounds| (Time(bounds.0), Time(bounds.1))),
             team: None,
             place: 0,
-            roll_ups: Vec::new(),
+            segment: None,
         })
     }
 }
@@ -124,8 +133,7 @@ impl Snapshot {
 
     /// The files of a derived table, or of [`EVIDENCE`](crate::EVIDENCE).
     pub fn files(&self, table: &str) -> Vec<TableFile> {
-        let file_of = |segment: &Segment| TableFile::of(segment, segment.tables.iter().find(|own| own.name == table)?);
-        self.0.manifest.segments.iter().filter_map(|segment| file_of(segment)).collect()
+        self.0.manifest.segments.iter().filter_map(|segment| TableFile::of(segment, table)).collect()
     }
 
     /// The files of a table, narrowed to one trace. Every row is marked as deleted, except those of the groups that may

@@ -60,7 +60,7 @@ impl Ticket {
     pub fn file(&self) -> TableFile {
         let (location, size) = (self.location(), self.file.size);
         let (rows, deleted) = (self.rows, self.deleted.clone());
-        TableFile { location, size, rows, deleted, run_times: None, team: None, place: 0, roll_ups: Vec::new() }
+        TableFile { location, size, rows, deleted, run_times: None, team: None, place: 0, segment: None }
     }
 }
 

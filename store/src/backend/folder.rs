@@ -95,12 +95,13 @@ impl Backend for Folder {
         .await
     }
 
+    /// Both kinds of read run on the caller's thread. A query makes thousands, and handing one over would cost more than
+    /// the read.
     async fn read(&self, name: &str) -> Result<Bytes> {
-        self.on("read", name, |path| fs::read(path).map(Bytes::from)).await
+        let path = self.root.join(name);
+        fs::read(&path).map(Bytes::from).map_err(|error| explain("read", &path, error))
     }
 
-    /// Reads on the caller's thread. A query makes thousands of these reads, and handing one over would cost more than
-    /// the read.
     async fn read_ranges(&self, name: &str, ranges: Vec<Range<u64>>) -> Result<Vec<Bytes>> {
         let path = self.root.join(name);
         let read_all = |mut file: File| {

@@ -157,8 +157,8 @@ async fn lines(snapshot: &Snapshot) -> Result<Vec<String>, String> {
     let mut lines = Vec::new();
     for file in snapshot.files(TABLE) {
         let own = scan(snapshot, &file, texts).await?;
-        for (_, _, roll_up) in &file.roll_ups {
-            let counts = scan(snapshot, roll_up, texts).await?;
+        for table in file.segment.iter().flat_map(|segment| segment.valid_roll_ups()) {
+            let counts = scan(snapshot, &file.roll_up(&table.name, table.version).unwrap(), texts).await?;
             assert_eq!(counts.iter().map(|count| count.parse::<usize>().unwrap()).sum::<usize>(), letters(&own));
         }
         lines.extend(own);
