@@ -39,7 +39,7 @@ pub async fn used(engine: &Engine, filter: &Filter) -> Result<Vec<UsedDefinition
     );
     let known = format!(
         "SELECT DISTINCT definition_hash, description, input_schema, tier FROM tools WHERE {} ORDER BY 1",
-        Filter { tool: filter.tool.clone(), ..Filter::default() }.on_table("tools")
+        Filter { tool: filter.tool.clone(), ..Filter::default() }.on_table("tools", false)
     );
     let (uses, known) = tokio::try_join!(engine.rows::<DefinitionUse>(&uses), engine.rows::<UsedDefinition>(&known))?;
     let mut uses = uses.into_iter().into_group_map_by(|used| used.definition_hash.clone());

@@ -143,7 +143,7 @@ impl Filter {
     }
 
     /// A condition on any of the analysts' tables.
-    pub fn on_table(&self, table: &str) -> String {
+    pub fn on_table(&self, table: &str, has_teams: bool) -> String {
         match table {
             "runs" => self.on_runs(),
             "tools" => {
@@ -151,9 +151,11 @@ impl Filter {
             }
             "spans" => {
                 let runs = format!("run_key IN (SELECT run_key FROM runs WHERE {})", self.on_runs());
-                format!(
-                    "trace_id IN (SELECT trace_id FROM runs WHERE {runs} UNION SELECT trace_id FROM calls WHERE {runs})"
-                )
+                // Two teams may each have spans of one trace.
+                let trace = if has_teams { "coalesce(team, '') || trace_id" } else { "trace_id" };
+                let [of_runs, of_calls] =
+                    ["runs", "calls"].map(|table| format!("SELECT {trace} FROM {table} WHERE {runs}"));
+                format!("({trace}) IN ({of_runs} UNION {of_calls})")
             }
             _ => self.on_calls(),
         }

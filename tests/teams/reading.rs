@@ -14,6 +14,7 @@ fn equal_ids_in_two_teams_are_two_runs_in_every_table_and_number() {
     let joined = "SELECT runs.team, count(*) FROM runs JOIN calls USING (run_key) GROUP BY 1 ORDER BY 2";
     assert_eq!(teams.rows(joined, &[]), ",1 payments,2 search,3");
     assert_eq!(teams.rows("SELECT team, count(*) FROM spans GROUP BY 1 ORDER BY 2", &[]), ",2 payments,3 search,4");
+    assert_eq!(teams.rows("SELECT team, count(*) FROM spans GROUP BY 1", &["--tool", "find_zebra"]), "search,4");
     assert_eq!(teams.rows("SELECT count(*) FROM calls WHERE team <> 'search' OR team IS NULL", &[]), "3");
 
     let totals = |options: &[&str]| {

@@ -6,6 +6,7 @@
 mod catalog;
 mod groups;
 mod interruptible;
+mod memory;
 mod planner;
 mod prune;
 mod rolled;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, SchemaRef};
 use callgauge_model::{Annotations, Time};
-use callgauge_store::{EVIDENCE, JointSnapshot, Moment, Store, StoredIds, Stores};
+use callgauge_store::{JointSnapshot, Moment, Store, StoredIds, Stores};
 use datafusion::catalog::{MemorySchemaProvider, SchemaProvider};
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::execution::SessionStateBuilder;
@@ -147,11 +148,13 @@ pub struct Streamed {
 impl Engine {
     fn new(basis: TableSource, shared: &RuntimeEnv, memory_limit: Option<usize>) -> Result<Self> {
         let stores: Arc<dyn ObjectStoreRegistry> = Arc::new(scan::OnlyStore(basis.snapshot.object_store()));
-        let mut runtime = RuntimeEnvBuilder::from_runtime_env(shared).with_object_store_registry(stores);
-        if let Some(bytes) = memory_limit {
+        let mut runtime = RuntimeEnvBuilder::from_runtime_env(shared)
+            .with_object_store_registry(stores)
+            .with_memory_pool(Arc::new(memory::Pool::new(memory_limit)));
+        if memory_limit.is_some() {
             runtime.disk_manager = None;
             let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
-            runtime = runtime.with_memory_limit(bytes, 1.0).with_disk_manager_builder(no_disk);
+            runtime = runtime.with_disk_manager_builder(no_disk);
         }
         // Untrusted queries get no information schema, because it also lists settings.
         let mut config = SessionConfig::new().with_information_schema(memory_limit.is_none());
@@ -222,7 +225,9 @@ impl Engine {
         if *filter != Filter::default() {
             let views = MemorySchemaProvider::new();
             for (table, ..) in public_tables() {
-                let rows = self.frame(&format!("SELECT * FROM {table} WHERE {}", filter.on_table(table))).await?;
+                let rows = self
+                    .frame(&format!("SELECT * FROM {table} WHERE {}", filter.on_table(table, self.has_teams())))
+                    .await?;
                 views.register_table(table.into(), rows.into_view())?;
             }
             catalog::offer(&within.session, "public", Arc::new(views))?;
@@ -247,7 +252,7 @@ impl Engine {
 
     /// Whether nothing at all has been stored.
     pub fn is_empty(&self) -> bool {
-        self.basis.snapshot.files(EVIDENCE).is_empty()
+        self.snapshot().parts().iter().all(|part| part.snapshot.is_empty())
     }
 
     /// The forms that ids may be stored in.
