@@ -12,6 +12,7 @@ use datafusion::common::Result;
 use datafusion::datasource::physical_plan::ParquetFileReaderFactory;
 use futures::TryStreamExt;
 use itertools::Itertools;
+use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
@@ -31,18 +32,26 @@ const CACHE_BYTES: u64 = 128 << 20;
 /// A function from a time in microseconds to its period. It must be monotonic.
 pub type Periods = Arc<dyn Fn(i64) -> i64 + Send + Sync>;
 
-/// A cache of the stored roll-ups that have been read, and of what whole files without one have folded to.
+/// A cache of the groups that several queries start from.
 pub struct Cache(quick_cache::sync::Cache<Key, Vec<RecordBatch>, BySize>);
 
-/// A file's location and deleted rows, and the columns that it was folded to.
-type Key = (String, Vec<Range<u64>>, Option<SchemaRef>);
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    /// A stored roll-up, by its location.
+    Stored(Path),
+    /// What that roll-up would have for some times of one bucket.
+    Trimmed(Path, Times),
+    /// A whole table, by its location and its deleted rows, folded to some columns.
+    Folded(Path, Vec<Range<u64>>, SchemaRef),
+}
 
 #[derive(Clone)]
 struct BySize;
 
 impl quick_cache::Weighter<Key, Vec<RecordBatch>> for BySize {
-    fn weight(&self, (_, deleted, ..): &Key, batches: &Vec<RecordBatch>) -> u64 {
-        (512 + size_of_val(&deleted[..]) + batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>()) as u64
+    fn weight(&self, key: &Key, batches: &Vec<RecordBatch>) -> u64 {
+        let deleted = if let Key::Folded(_, deleted, _) = key { size_of_val(&deleted[..]) } else { 0 };
+        (512 + deleted + batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>()) as u64
     }
 }
 
@@ -68,10 +77,10 @@ impl Job {
     pub async fn groups(self: Arc<Self>, file: TableFile) -> Result<Vec<RecordBatch>> {
         let times = prune::times_of(self.fold.table.name, &file);
         let is_whole = self.takes_as_one(&times);
-        let groups = match self.stored(&file, is_whole).await? {
-            Some((stored, groups)) => self.settle(&file, stored.grain, &groups, is_whole).await?,
+        let groups = match self.stored(&file, is_whole) {
+            Some((stored, own)) => self.settle(&file, stored, &own, is_whole).await?,
             None if is_whole => self.fold_or_recall(&file).await?,
-            None => self.fold_table(&file, Some(&self.times)).await?,
+            None => self.fold_by_period(&file, &self.times).await?,
         };
         // The groups of a file that lies in one period come without it.
         let period = self.periods.as_ref().map_or(0, |period| period(times.start));
@@ -99,7 +108,11 @@ impl Job {
 
     /// Whether all of these times are wanted, and lie in one period.
     fn takes_as_one(&self, times: &Range<i64>) -> bool {
-        self.times.covers(times) && self.periods.as_ref().is_none_or(|of| of(times.start) == of(times.end - 1))
+        self.times.covers(times) && self.is_one_period(times)
+    }
+
+    fn is_one_period(&self, times: &Range<i64>) -> bool {
+        self.periods.as_ref().is_none_or(|of| of(times.start) == of(times.end - 1))
     }
 
     fn periods_of(&self, times: &Int64Array) -> Option<Int64Array> {
@@ -108,18 +121,14 @@ impl Job {
         Some(Int64Array::from_iter_values(of_runs.flat_map(|run| std::iter::repeat_n(period(run[0]), run.len()))))
     }
 
-    /// A stored roll-up that has all the columns, with its groups. A file that is cut gets the one of the finest grain.
-    async fn stored(&self, file: &TableFile, is_whole: bool) -> Result<Option<(&'static Stored, Vec<RecordBatch>)>> {
+    /// A stored roll-up that has all the columns, with its own file. A file that is cut gets the one of the finest grain.
+    fn stored(&self, file: &TableFile, is_whole: bool) -> Option<(&'static Stored, TableFile)> {
         let of_table = roll_ups::stored().iter().filter(|stored| stored.fold.table.name == self.fold.table.name);
         let fitting = of_table.filter(|stored| self.fold.follows_from(&stored.fold));
-        for stored in fitting.sorted_by_key(|stored| if is_whole { 0 } else { stored.grain }).collect_vec() {
-            // One without rows says that the table was too varied.
-            if let Some(own) = file.roll_up(stored.name, stored.version).filter(|own| own.rows > 0) {
-                let key = (own.location.to_string(), Vec::new(), None);
-                return Ok(Some((stored, self.cache.0.get_or_insert_async(&key, self.read(stored, own)).await?)));
-            }
-        }
-        Ok(None)
+        let mut best_first = fitting.sorted_by_key(|stored| if is_whole { 0 } else { stored.grain });
+        // One without rows says that the table was too varied.
+        best_first
+            .find_map(|stored| Some((stored, file.roll_up(stored.name, stored.version).filter(|own| own.rows > 0)?)))
     }
 
     async fn read(&self, stored: &Stored, file: &TableFile) -> Result<Vec<RecordBatch>> {
@@ -130,28 +139,41 @@ impl Job {
     }
 
     /// Keeps the stored groups of the buckets that are wanted as one, and folds the buckets that are cut anew.
+    ///
+    /// A report or a dashboard asks many questions of one range of time. So a bucket that only an end of that range cuts
+    /// is folded once, to all the roll-up's columns.
     async fn settle(
         &self,
         file: &TableFile,
-        grain: i64,
-        stored: &[RecordBatch],
+        stored: &Stored,
+        own: &TableFile,
         is_whole: bool,
     ) -> Result<Vec<RecordBatch>> {
+        let cache = &self.cache.0;
+        let whole = cache.get_or_insert_async(&Key::Stored(own.location.clone()), self.read(stored, own)).await?;
         if is_whole {
-            return stored.iter().map(|groups| self.refold(groups.clone(), None)).collect();
+            return whole.into_iter().map(|groups| self.refold(groups, None)).collect();
         }
-        let mut buckets = BTreeMap::<i64, Range<i64>>::new();
-        for groups in stored {
-            for (&first, &last) in integers(groups, FIRST)?.values().iter().zip(integers(groups, LAST)?.values()) {
-                let times = buckets.entry(first.div_euclid(grain)).or_insert(first..last);
-                *times = times.start.min(first)..times.end.max(last.saturating_add(1));
+        let (mut kept, mut split, mut parts) = (Vec::new(), Vec::new(), Vec::new());
+        for bucket in buckets(&whole, stored.grain)? {
+            let wanted = Times::new([bucket.clone()]).and(&self.times);
+            match wanted.extent() {
+                None => {}
+                Some(_) if self.takes_as_one(&bucket) => kept.push(bucket),
+                Some(times) if self.is_one_period(&times) => {
+                    let trim = self.fold_table(file, &stored.fold, Some(&wanted), |_| None);
+                    let key = Key::Trimmed(own.location.clone(), wanted.clone());
+                    parts.extend(cache.get_or_insert_async(&key, trim).await?);
+                }
+                Some(_) => split.push(bucket),
             }
         }
-        let (kept, cut): (Vec<_>, Vec<_>) = buckets.into_values().partition(|times| self.takes_as_one(times));
-        let (kept, cut) = (Times::new(kept), Times::new(cut).and(&self.times));
-        let mut all = if cut.is_empty() { Vec::new() } else { self.fold_table(file, Some(&cut)).await? };
-        for groups in stored.iter().filter(|_| !kept.is_empty()) {
-            let groups = within(groups, &integers(groups, FIRST)?, &kept)?;
+        let (kept, split) = (Times::new(kept), Times::new(split).and(&self.times));
+        for groups in whole.iter().filter(|_| !kept.is_empty()) {
+            parts.push(within(groups, &integers(groups, FIRST)?, &kept)?);
+        }
+        let mut all = if split.is_empty() { Vec::new() } else { self.fold_by_period(file, &split).await? };
+        for groups in parts {
             let periods = self.periods_of(&integers(&groups, FIRST)?);
             all.push(self.refold(groups, periods)?);
         }
@@ -163,11 +185,11 @@ impl Job {
     }
 
     async fn fold_or_recall(&self, file: &TableFile) -> Result<Vec<RecordBatch>> {
-        let key = (file.location.to_string(), file.deleted.clone(), Some(Arc::new(self.fold.schema())));
+        let key = Key::Folded(file.location.clone(), file.deleted.clone(), Arc::new(self.fold.schema()));
         if let Some(groups) = self.cache.0.get(&key) {
             return Ok(groups);
         }
-        let groups = self.fold_table(file, None).await?;
+        let groups = self.fold_table(file, &self.fold, None, |_| None).await?;
         // A file that hardly shrinks is not cached, since it would only push others out.
         if groups.iter().map(RecordBatch::num_rows).sum::<usize>() as u64 <= file.rows / 2 {
             self.cache.0.insert(key, groups.clone());
@@ -175,14 +197,23 @@ impl Job {
         Ok(groups)
     }
 
-    /// Folds the file's rows of some times, by period, or else all of them as one period.
-    async fn fold_table(&self, file: &TableFile, times: Option<&Times>) -> Result<Vec<RecordBatch>> {
-        let table = self.fold.table;
+    async fn fold_by_period(&self, file: &TableFile, times: &Times) -> Result<Vec<RecordBatch>> {
+        self.fold_table(file, &self.fold, Some(times), |times| self.periods_of(times)).await
+    }
+
+    /// Folds the file's rows of some times, each in its period, or else all of them as one period.
+    async fn fold_table(
+        &self,
+        file: &TableFile,
+        fold: &Fold,
+        times: Option<&Times>,
+        periods_of: impl Fn(&Int64Array) -> Option<Int64Array>,
+    ) -> Result<Vec<RecordBatch>> {
+        let table = fold.table;
         let mut reader: Box<dyn AsyncFileReader> =
             self.readers.create_reader(0, scan::whole(file), None, &Default::default())?;
         let footer = typed(reader.get_metadata(Some(&ArrowReaderOptions::new())).await?, &table.read_as)?;
-        let is_read =
-            |field: &Arc<Field>| self.fold.reads(field.name()) || times.is_some() && field.name() == table.clock.0;
+        let is_read = |field: &Arc<Field>| fold.reads(field.name()) || times.is_some() && field.name() == table.clock.0;
         let columns =
             ProjectionMask::roots(footer.parquet_schema(), footer.schema().fields().iter().positions(is_read));
         let is_wanted =
@@ -207,10 +238,10 @@ impl Job {
             let is_last = batch.is_none();
             for batch in runs.next(batch)? {
                 groups.push(match times {
-                    None => self.fold.rows(&batch, None)?,
+                    None => fold.rows(&batch, None)?,
                     Some(times) => {
                         let batch = within(&batch, &table.times(&batch)?, times)?;
-                        self.fold.rows(&batch, self.periods_of(&table.times(&batch)?))?
+                        fold.rows(&batch, periods_of(&table.times(&batch)?))?
                     }
                 });
             }
@@ -219,6 +250,18 @@ impl Job {
             }
         }
     }
+}
+
+/// The times that the groups of each bucket of a stored roll-up reach over.
+fn buckets(stored: &[RecordBatch], grain: i64) -> Result<Vec<Range<i64>>> {
+    let mut buckets = BTreeMap::<i64, Range<i64>>::new();
+    for groups in stored {
+        for (&first, &last) in integers(groups, FIRST)?.values().iter().zip(integers(groups, LAST)?.values()) {
+            let times = buckets.entry(first.div_euclid(grain)).or_insert(first..last);
+            *times = times.start.min(first)..times.end.max(last.saturating_add(1));
+        }
+    }
+    Ok(buckets.into_values().collect())
 }
 
 /// The rows whose time in `at` is one of `times`.

@@ -13,7 +13,7 @@ use crate::roll_ups::RUN_TIME;
 pub const ALWAYS: Range<i64> = i64::MIN..i64::MAX;
 
 /// Ranges that are in order and apart.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Times(Vec<Range<i64>>);
 
 impl Times {
@@ -63,6 +63,11 @@ impl Times {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The range from its first time to its last.
+    pub fn extent(&self) -> Option<Range<i64>> {
+        Some(self.0.first()?.start..self.0.last()?.end)
     }
 
     pub fn contains(&self, time: i64) -> bool {

@@ -11,15 +11,15 @@ use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
 use callgauge_store::{Batches, EVIDENCE, RollUp};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::columns::{FIRST, LAST, ROWS, Result, coded, integers};
+use super::columns::{FIRST, LAST, ROWS, Result, coded, integers, read};
 use super::fold::{Fold, WholeRuns, conform};
 use super::tables::tables;
 
 /// Raise it whenever a roll-up's rows or columns change.
 const VERSION: u32 = 2;
 
-const HOUR: i64 = 3_600_000_000;
-const DAY: i64 = 24 * HOUR;
+pub const HOUR: i64 = 3_600_000_000;
+pub const DAY: i64 = 24 * HOUR;
 /// The usual step of the search for regressions, which is 2 hours and 20 minutes.
 const STEP: i64 = 1000 << 23;
 
@@ -97,6 +97,14 @@ const DECLARED: [(&str, &str, i64, &str); 18] = [
     ("run_shapes", "signals", DAY, "task_id run_model run_calls run_success _shape _runs _members"),
     ("records_by_hour", EVIDENCE, HOUR, "origin _traits"),
 ];
+/// These are also kept for each task, where runs have tasks. The search for regressions then asks whether a change in
+/// the mix of tasks explains one.
+const ALSO_BY_TASK: [(&str, &str); 3] = [
+    ("calls_by_step", "task_calls_by_step"),
+    ("errors_by_step", "task_errors_by_step"),
+    ("runs_by_step", "task_runs_by_step"),
+];
+const TASK: &str = "task_id";
 const SENDER: [&str; 3] = ["environment", "service", "version"];
 
 /// The most groups that a roll-up may have, which bounds the memory that making one takes.
@@ -111,11 +119,19 @@ pub struct Stored {
     /// The length of its buckets of time, in microseconds. They count from the Unix epoch, and no group lies in two.
     pub grain: i64,
     pub fold: Fold,
+    /// Whether it is of no use where runs have no tasks.
+    needs_tasks: bool,
     schema: SchemaRef,
 }
 
 pub fn stored() -> &'static [Stored] {
-    static ALL: LazyLock<Vec<Stored>> = LazyLock::new(|| DECLARED.into_iter().map(Stored::new).collect());
+    static ALL: LazyLock<Vec<Stored>> = LazyLock::new(|| {
+        let by_task = |(like, name)| {
+            let (_, table, grain, columns) = DECLARED.into_iter().find(|it| it.0 == like).expect("it is declared");
+            Stored { needs_tasks: true, ..Stored::new((name, table, grain, &format!("{TASK} {columns}"))) }
+        };
+        DECLARED.into_iter().map(Stored::new).chain(ALSO_BY_TASK.map(by_task)).collect()
+    });
     &ALL
 }
 
@@ -143,7 +159,7 @@ impl Stored {
         let fold = Fold::new(table, |name| columns.contains(&name));
         let schema = Arc::new(fold.schema());
         assert_eq!(schema.fields().len(), columns.len(), "{name} names a column that its table lacks");
-        Self { name, version: VERSION, grain, fold, schema }
+        Self { name, version: VERSION, grain, fold, needs_tasks: false, schema }
     }
 
     /// Its columns, with the text of its keys as dictionaries.
@@ -164,6 +180,9 @@ impl Stored {
             let batch = batches.try_next().await?;
             let is_last = batch.is_none();
             for batch in runs.next(batch)? {
+                if self.needs_tasks && rows == 0 && read(&batch, TASK)?.null_count() == batch.num_rows() {
+                    return Ok(given_up);
+                }
                 rows += batch.num_rows();
                 groups.push(self.plain(&self.fold.rows(&batch, self.buckets(&self.fold.table.times(&batch)?))?)?);
             }

@@ -14,7 +14,7 @@ mod tables;
 pub mod traits;
 
 pub use columns::{FIRST, LAST, RUN_TIME, integers};
-pub use declared::{Stored, for_the_store, stored};
+pub use declared::{DAY, HOUR, Stored, for_the_store, stored};
 pub use fold::{Fold, PERIOD, WholeRuns, conform};
 pub use tables::{Table, tables};
 
