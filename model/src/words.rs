@@ -1,5 +1,8 @@
 //! The words of identifiers, such as the names of tools and parameters.
 
+/// Python quotes the names of its basic types in errors, where they are often the diagnosis.
+pub const PYTHON_TYPES: [&str; 9] = ["NoneType", "bool", "bytes", "dict", "float", "int", "list", "str", "tuple"];
+
 /// The names of parameters that choose which of its jobs a tool does.
 const ACTION_PARAMETERS: [&str; 4] = ["action", "operation", "op", "verb"];
 

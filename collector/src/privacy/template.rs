@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use callgauge_model::Redacted;
-use callgauge_model::words::{is_one_of, split};
+use callgauge_model::words::{PYTHON_TYPES, is_one_of, split};
 use itertools::Itertools;
 use regex::Regex;
 
@@ -124,7 +124,8 @@ impl Privacy {
             piece
         } else if piece.starts_with(quotes) {
             let quoted = piece.trim_matches(quotes);
-            if quoted == subject || definition.is_some_and(|words| words.names(quoted)) { piece } else { "<text>" }
+            let is_declared = quoted == subject || definition.is_some_and(|words| words.names(quoted));
+            if is_declared || PYTHON_TYPES.contains(&quoted) { piece } else { "<text>" }
         } else if piece.contains("://") {
             "<url>"
         } else if piece.contains(['/', '\\']) {

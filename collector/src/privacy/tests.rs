@@ -352,6 +352,7 @@ fn templates_keep_ordinary_words_and_nothing_else() {
         (r"ENOENT: no such file /home/ann/notes, C:\Users\ann", "ENOENT: no such file <path>, <path>"),
         ("ValueError: order_id must be positive", "ValueError: order_id must be positive"),
         ("mail to ann@example.org failed: password=open.sesame", "mail to <contact> failed: password=<secret>"),
+        ("'int' object has no attribute 'Int'", "'int' object has no attribute <text>"),
         ("unclosed 'quote with ordinary words", "unclosed <text>"),
         ("患者が見つかりません\0\u{1b}", "<word>"),
         ("Will Mark Grant, James Jones: diagnosis pregnant", "<word> <word>, <word> <word>: <word> <word>"),

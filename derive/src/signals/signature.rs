@@ -3,7 +3,7 @@
 //! Templates differ in their framework's preamble, and in the names that happen to be ordinary words. Both
 //! `<path>: no module named <word>` and `no module named <text>` have the signature `no module named`.
 
-use callgauge_model::words::is_one_of;
+use callgauge_model::words::{PYTHON_TYPES, is_one_of};
 use itertools::Itertools;
 
 const MAX_WORDS: usize = 6;
@@ -77,9 +77,10 @@ pub fn signature(template: &str) -> Option<String> {
     Some(telling.next()?.iter().take(MAX_WORDS).join(" ").to_lowercase())
 }
 
-/// Masks and identifiers are left out.
+/// Masks, quoted types and identifiers are left out.
 fn plain_words(clause: &str) -> Vec<&str> {
-    let words = clause.split_whitespace().filter(|word| !word.contains('<'));
+    let is_a_type = |word: &str| word.split('\'').nth(1).is_some_and(|quoted| PYTHON_TYPES.contains(&quoted));
+    let words = clause.split_whitespace().filter(|word| !word.contains('<') && !is_a_type(word));
     let words = words.map(|word| word.trim_matches(|letter: char| !letter.is_alphanumeric()));
     let is_identifier = |word: &str| {
         word.contains(['_', '.', '(', '=']) || word.contains(char::is_uppercase) && word.contains(char::is_lowercase)
@@ -117,6 +118,7 @@ mod tests {
             ("sh: <word>: command not found", Some("command not found")),
             ("sh: zip: command not found", Some("command not found")),
             ("listOrders is not defined", Some("is not defined")),
+            ("'int' object is not callable", Some("object is not callable")),
             ("error running report: the period is closed", Some("the period is closed")),
             ("failed to save draft. the mailbox <text> is full.", Some("the mailbox is full")),
             ("quota exceeded: <number> of <number> seats are used", Some("quota exceeded")),
