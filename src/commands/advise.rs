@@ -82,10 +82,12 @@ pub fn brief(page: &mut Page, advice: &Advice, shown: usize) {
     }
     let more = match advice.findings.len().saturating_sub(shown) {
         _ if advice.findings.is_empty() => advice.summary(),
-        0 => "`callgauge advise` has the evidence. Runs lost are an association, not proof.".to_owned(),
-        more => format!("`callgauge advise --all` has {more} more. Runs lost are an association, not proof."),
+        0 => "`callgauge advise` has the evidence.".to_owned(),
+        more => format!("`callgauge advise --all` has {more} more."),
     };
-    page.paragraph(Tone::Faint, &more);
+    let has_estimates = advice.findings.iter().take(shown).any(|finding| finding.runs_lost.is_some());
+    let caveat = if has_estimates { " Runs lost are an association, not proof." } else { "" };
+    page.paragraph(Tone::Faint, &format!("{more}{caveat}"));
 }
 
 fn early_failures(page: &mut Page, advice: &Advice) {

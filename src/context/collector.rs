@@ -22,8 +22,8 @@ impl Context {
         let key = store.hash_key(self.hash_key.as_deref()).await?;
         if let Some(file) = store.take_new_key_file() {
             terminal::note(format_args!(
-                "{}This store's hash key is saved in {}. Keep a backup of it, apart from the data: without it nothing \
-                 can be added under the same hashes, and `forget --user` cannot find what is stored.\n",
+                "{}callgauge stores hashes in place of content. This store's hash key is saved in {}. Keep a backup \
+                 of it, apart from the data: adding to the store and erasing a user both need it.\n",
                 self.line_start(),
                 file.display()
             ));

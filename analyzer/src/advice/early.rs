@@ -70,6 +70,9 @@ fn usual_cure(class: ErrorClass) -> Option<(&'static str, &'static str)> {
             "retry-in-the-tool",
             "Retry inside the tool, with backoff, and with an idempotency key if it changes anything.",
         )),
+        ErrorClass::Internal => {
+            Some(("repair-the-tool", "Fix the tool, or the service that it depends on. No better call can help."))
+        }
         _ => None,
     }
 }

@@ -55,8 +55,8 @@ impl Advice {
             }
             (0, false, true) => "Ranked by the runs and tokens that each costs: an association, not proof.".into(),
             (0, false, false) => {
-                "Ranked by the runs that each ends, then by its unrecovered failures and wasted tokens. With labels, \
-                they would be ranked by the runs that they lose."
+                "Findings that cut runs short come first. The rest are ranked by unrecovered failures and wasted tokens. \
+                With labels, all would be ranked by how many runs they cause to fail."
                     .into()
             }
             (needed, ..) => format!("Too little data to advise: {runs} so far, and it takes at least {needed} more."),

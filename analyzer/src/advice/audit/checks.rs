@@ -28,7 +28,8 @@ pub static CHECKS: [Check; 11] = [
         id: "no-idempotency",
         severity: Severity::High,
         title: "A mutation with no idempotency story",
-        change: "Take an `idempotency_key` from the orchestrator, or set `idempotentHint` if a repeat is harmless.",
+        change: "Take an `idempotency_key` from the orchestrator. If a repeat is harmless, say in the description \
+                 that the tool is idempotent, or set MCP's `idempotentHint`.",
         pattern: "idempotency-keys",
         find: |catalogue| each_tool(catalogue, |tool| no_idempotency(catalogue, tool)),
     },
@@ -36,7 +37,8 @@ pub static CHECKS: [Check; 11] = [
         id: "unmarked-side-effect",
         severity: Severity::High,
         title: "A side effect that no annotation declares",
-        change: "Set `readOnlyHint` and `destructiveHint`, so that clients know when to ask first.",
+        change: "In MCP, set `readOnlyHint` and `destructiveHint`, so that clients know when to ask first. Elsewhere, \
+                 have your own code ask before it runs the tool.",
         pattern: "gate-risky-tools",
         find: |catalogue| each_tool(catalogue, |tool| unmarked_side_effect(catalogue, tool)),
     },
@@ -110,7 +112,7 @@ pub static CHECKS: [Check; 11] = [
         id: "no-output-schema",
         severity: Severity::Low,
         title: "No output schema",
-        change: "Declare an `outputSchema`, so that results can be checked.",
+        change: "In MCP, declare an `outputSchema`, so that results can be checked. Elsewhere, check them in your own code.",
         pattern: "validate-results",
         find: |catalogue| {
             each_tool(catalogue, |tool| tool.definition.output_schema.is_none().then(|| flaw(tool, 0, "none declared")))
@@ -187,7 +189,7 @@ fn no_idempotency(catalogue: &Catalogue<'_>, tool: &Tool<'_>) -> Option<Flaw> {
     let verb = name.iter().find(|word| verb_tier(word).is_some()).filter(|_| !has_story)?;
     let weight = [CREATIVE, ADDITIVE, COSTLY].iter().position(|verbs| verbs.contains(&verb.as_str()))?;
     let key = json!({"type": "string", "description": "Set by the orchestrator."});
-    let detail = format!("a retry would {verb} again");
+    let detail = format!("a retry would {verb} again, going by its name");
     Some(Flaw { schema: Some(at_path("idempotency_key", key)), ..flaw(tool, weight, detail) })
 }
 
