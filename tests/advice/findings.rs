@@ -78,6 +78,21 @@ fn a_defect_that_has_stopped_is_resolved_though_slips_go_on() {
 }
 
 #[test]
+fn a_sound_tool_of_the_same_name_in_another_service_resolves_nothing() {
+    let lines = super::shop::record(1, 240, Telemetry::Bare, |run| agents::tighten_schema(run, run.number < 120));
+    // Each run has two lines.
+    let moved = |(number, line): (usize, &str)| match number < 2 * 120 {
+        true => format!("{line}\n"),
+        false => line.replace(r#""shop""#, r#""another shop""#) + "\n",
+    };
+    let store = Scratch::new();
+    store.run(&["import", &store.write("runs.jsonl", String::from_iter(lines.lines().enumerate().map(moved)))]);
+    let by_service = store.sql("SELECT count(*) AS runs FROM runs GROUP BY service");
+    assert_eq!(by_service, [json!({"runs": 120}), json!({"runs": 120})]);
+    assert_eq!(ids(&advice(&store, &[])), [BAD_ENUM]);
+}
+
+#[test]
 fn a_finding_can_be_muted_by_id_tool_or_pattern() {
     let store = bare(bad_enum);
     for mute in [BAD_ENUM, "tighten-schema:refund_order", "tighten-schema"] {

@@ -2,14 +2,15 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use arrow::array::{Array, AsArray, BinaryViewArray, RecordBatch};
+use arrow::array::{Array, AsArray, BinaryViewArray, RecordBatch, StringViewArray};
 use arrow::datatypes::Int64Type;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use itertools::{Either, Itertools};
 
-use super::ages::{ByAge, age};
+use super::ages::age;
 use crate::Filter;
 use crate::roll_ups::shapes::Member;
 
@@ -20,6 +21,7 @@ pub struct Cohorts {
     of_shape: HashMap<i64, Vec<usize>>,
     /// The packed members of every part.
     packed: Vec<BinaryViewArray>,
+    names: Vec<[StringViewArray; 4]>,
 }
 
 pub struct Cohort {
@@ -29,12 +31,15 @@ pub struct Cohort {
     /// The key of the runs that it can be compared with.
     pub stratum: u64,
     pub success: Option<bool>,
-    pub service: Option<String>,
-    pub version: Option<String>,
-    pub task: Option<String>,
+    /// The place of an array in [`Cohorts::names`], and the row that has its names.
+    named_at: (usize, usize),
+    /// The key of its task.
+    pub task: Option<u64>,
     /// The key of any of its runs, if the cohorts were split.
     pub any_run: i64,
     parts: Vec<Part>,
+    /// How many of its runs have each age. Many findings ask for that.
+    by_age: OnceLock<Vec<(i64, u64)>>,
 }
 
 /// Some runs of a cohort, as one row of a roll-up has them.
@@ -74,26 +79,26 @@ impl Cohorts {
                 std::array::from_fn(|at| batch.column(at).as_primitive::<Int64Type>());
             let (verdicts, packed) = (batch.column(5).as_boolean(), batch.column(10).as_binary_view());
             let offsets = batch.column(11).as_primitive::<Int64Type>();
-            let texts: [_; 4] = std::array::from_fn(|at| batch.column(6 + at).as_string_view());
+            let texts: [_; 4] = std::array::from_fn(|at| batch.column(6 + at).as_string_view().clone());
             for (row, &shape) in shapes.values().iter().enumerate() {
                 let Some(of_shape) = cohorts.of_shape.get_mut(&shape) else { continue };
-                let names = texts.map(|column| column.is_valid(row).then(|| column.value(row)));
+                let names = names_in(&texts, row);
                 let success = verdicts.is_valid(row).then(|| verdicts.value(row));
                 let stratum = stratum(names, calls.value(row) as u64);
-                let mut add = |side: Vec<bool>, any_run: i64, part: Part| {
+                let mut add = |side: u64, any_run: i64, part: Part| {
                     let place = *places.entry((shape, stratum, success, side)).or_insert_with(|| {
-                        let [service, version, _, task] = names.map(|name| name.map(str::to_owned));
-                        let (last, parts) = (i64::MIN, Vec::with_capacity(1));
+                        let (last, named_at, task) = (i64::MIN, (array, row), names[3].map(key));
+                        let (parts, by_age) = (Vec::with_capacity(1), OnceLock::new());
                         cohorts.all.push(Cohort {
                             runs: 0,
                             last,
                             stratum,
                             success,
-                            service,
-                            version,
+                            named_at,
                             task,
                             any_run,
                             parts,
+                            by_age,
                         });
                         of_shape.push(cohorts.all.len() - 1);
                         cohorts.all.len() - 1
@@ -104,19 +109,26 @@ impl Cohorts {
                 };
                 let Some(split) = &split else {
                     let (runs, times) = (runs.value(row) as u64, firsts.value(row)..lasts.value(row) + 1);
-                    add(Vec::new(), 0, Part { runs, times, members: Members::Packed(array, row, offsets.value(row)) });
+                    add(0, 0, Part { runs, times, members: Members::Packed(array, row, offsets.value(row)) });
                     continue;
                 };
                 for (side, members) in
                     unpack(packed.value(row), offsets.value(row)).into_group_map_by(|member| split(member.run_key))
                 {
                     let (runs, times) = (members.len() as u64, members[0].time..members[members.len() - 1].time + 1);
-                    add(side, members[0].run_key, Part { runs, times, members: Members::Listed(members) });
+                    add(key(side), members[0].run_key, Part { runs, times, members: Members::Listed(members) });
                 }
             }
             cohorts.packed.push(packed.clone());
+            cohorts.names.push(texts);
         }
         cohorts
+    }
+
+    /// A cohort's service, version, model and task.
+    pub fn names(&self, cohort: usize) -> [Option<&str>; 4] {
+        let (array, row) = self.all[cohort].named_at;
+        names_in(&self.names[array], row)
     }
 
     pub fn of_shape(&self, shape: i64) -> &[usize] {
@@ -131,12 +143,17 @@ impl Cohorts {
         }
     }
 
-    /// Adds a cohort's runs to the counts at each age, where the newest run of all started at `newest`.
-    pub fn count_by_age(&self, cohort: usize, newest: i64, counts: &mut ByAge) {
+    /// Counts of a cohort's runs, each with its age. `newest` is the start of the slice's newest run.
+    pub fn by_age(&self, cohort: usize, newest: i64) -> &[(i64, u64)] {
+        self.all[cohort].by_age.get_or_init(|| self.count_by_age(cohort, newest))
+    }
+
+    fn count_by_age(&self, cohort: usize, newest: i64) -> Vec<(i64, u64)> {
+        let mut counts = Vec::new();
         for part in &self.all[cohort].parts {
             let oldest = age(newest, part.times.start);
             if oldest == age(newest, part.times.end - 1) {
-                *counts.entry(oldest).or_default() += part.runs;
+                counts.push((oldest, part.runs));
                 continue;
             }
             let times = self.members(part).map(|member| member.time).collect_vec();
@@ -144,10 +161,11 @@ impl Cohorts {
             while let Some(&first) = rest.first() {
                 let own = age(newest, first);
                 let runs = rest.partition_point(|&time| age(newest, time) == own);
-                *counts.entry(own).or_default() += runs as u64;
+                counts.push((own, runs as u64));
                 rest = &rest[runs..];
             }
         }
+        counts
     }
 
     /// How many runs of a cohort started at `since` or later.
@@ -165,6 +183,10 @@ impl Cohorts {
         let parts = self.all[cohort].parts.iter().sorted_by_key(|part| std::cmp::Reverse(part.times.end));
         parts.take(count).flat_map(|part| self.members(part))
     }
+}
+
+fn names_in(columns: &[StringViewArray; 4], row: usize) -> [Option<&str>; 4] {
+    columns.each_ref().map(|column| column.is_valid(row).then(|| column.value(row)))
 }
 
 fn unpack(packed: &[u8], key_offset: i64) -> impl Iterator<Item = Member> {

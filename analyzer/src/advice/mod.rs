@@ -172,8 +172,8 @@ pub(crate) async fn runs_by_task(
     let slice = if filter.tool.is_empty() { filter.clone() } else { filter.with_any_tool().and(&calling_the_tool()) };
     let matched = scan::read(engine, &slice, &findings.iter().map(|finding| &finding.select).collect_vec()).await?;
     let by_task = |matched: &matched::MatchedRows| {
-        let runs = matched.by_cohort().map(|row| (&matched.cohorts.all[row.cohort].task, row.runs));
-        runs.into_grouping_map().sum().into_iter().map(|(task, runs)| (task.clone(), runs)).collect()
+        let runs = matched.by_cohort().map(|row| (matched.cohorts.names(row.cohort)[3], row.runs));
+        runs.into_grouping_map().sum().into_iter().map(|(task, runs)| (task.map(str::to_owned), runs)).collect()
     };
     Ok(matched.iter().map(by_task).collect())
 }

@@ -10,7 +10,7 @@ use callgauge_derive::signals::{
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::ages::{ByAge, age, start_of};
+use super::ages::{ByAge, added_up, age, start_of};
 use super::survey::Survey;
 use super::threshold::ratio;
 use crate::sql::{instant, one_of, quote};
@@ -54,13 +54,13 @@ pub async fn onsets(engine: &Engine, survey: &Survey<'_>) -> Result<Vec<Onset>> 
         survey.on_calls
     );
     let seen: Vec<Seen> = engine.with_periods(move |time| age(newest, time))?.rows(&sql).await?;
-    let runs: ByAge =
-        survey.timeline.runs.iter().map(|at| (at.age, at.runs)).into_grouping_map().sum().into_iter().collect();
+    let runs = added_up(survey.timeline.runs.iter().map(|at| (at.age, at.runs)));
     let kinds = seen.chunk_by(|one, next| {
         (&one.signal, &one.tool, &one.error_class) == (&next.signal, &next.tool, &next.error_class)
     });
     let rises = kinds.filter_map(|ages| {
-        let chances = ages[0].tool.as_deref().map_or(&runs, |tool| &survey.totals(Some(tool)).by_age);
+        let calls = ages[0].tool.as_deref().map(|tool| survey.totals(Some(tool)).by_age(|_| true));
+        let chances = calls.as_ref().unwrap_or(&runs);
         Some((rise(&ages.iter().map(|seen| (seen.age, seen.count)).collect(), chances)?, &ages[0]))
     });
     let mut rises = rises.sorted_by(|one, other| other.0.1.total_cmp(&one.0.1)).collect_vec();

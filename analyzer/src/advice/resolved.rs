@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::ages::{ByAge, Timeline};
+use super::ages::{ByAge, Timeline, added_up};
 use super::candidate::Candidate;
 use super::matched::MatchedRows;
+use super::survey::ToolTotals;
 use super::threshold::ratio;
 
 /// The most that chance may have to do with a clean stretch.
@@ -17,13 +19,16 @@ const DUE: f64 = 20.0;
 pub const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl Timeline {
-    /// `calls` are those of the candidate's tool.
-    pub fn has_stopped(&self, candidate: &Candidate, matched: &MatchedRows, calls: &ByAge) -> bool {
+    /// `tool` is the candidate's. Its calls are chances only in the services that have shown the finding, since a tool of
+    /// that name elsewhere may be another tool.
+    pub fn has_stopped(&self, candidate: &Candidate, matched: &MatchedRows, tool: &ToolTotals) -> bool {
+        let services: HashSet<_> = matched.all.iter().map(|row| matched.cohorts.names(row.cohort)[0]).dedup().collect();
+        let calls = &tool.by_age(|service| services.contains(&service));
         let quiet = Duration::from_micros(self.newest.abs_diff(matched.latest.time));
-        let mut affected = ByAge::new();
-        matched.by_cohort().for_each(|row| matched.cohorts.count_by_age(row.cohort, self.newest, &mut affected));
+        let affected =
+            added_up(matched.by_cohort().flat_map(|row| matched.cohorts.by_age(row.cohort, self.newest)).copied());
         let of_service = || self.runs.iter().filter(|runs| runs.service == matched.latest.service);
-        let runs = || of_service().map(|runs| (runs.age, runs.runs)).into_grouping_map().sum().into_iter().collect();
+        let runs = || added_up(of_service().map(|runs| (runs.age, runs.runs)));
         let last_age = affected.keys().next().copied().unwrap_or_default();
         let moved_on =
             quiet >= WEEK || of_service().any(|runs| runs.age < last_age && runs.version != matched.latest.version);

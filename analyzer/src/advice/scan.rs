@@ -14,7 +14,7 @@ use futures::TryStreamExt;
 use futures::future::try_join_all;
 use itertools::Itertools;
 
-use super::cohorts::{Cohorts, key};
+use super::cohorts::Cohorts;
 use super::matched::{Latest, MatchedRow, MatchedRows};
 use super::select::{Runs, Select};
 use crate::metrics::WastedTokens;
@@ -156,18 +156,20 @@ impl Found {
                 episode: place.episode,
                 time: cohort.last,
                 stratum: cohort.stratum,
-                task: cohort.task.as_deref().map(key),
+                task: cohort.task,
                 success: cohort.success,
                 unrecovered,
                 fatal,
             }));
         }
         all.sort_unstable_by_key(|row| (row.cohort, row.episode));
-        let latest = all.iter().map(|row| &cohorts.all[row.cohort]).max_by_key(|cohort| (cohort.last, &cohort.version));
-        let latest = latest.map_or_else(Latest::default, |cohort| Latest {
-            time: cohort.last,
-            service: cohort.service.clone(),
-            version: cohort.version.clone(),
+        let newest = all.iter().max_set_by_key(|row| row.time).into_iter();
+        let latest =
+            newest.map(|row| (row.time, cohorts.names(row.cohort))).max_by_key(|(_, [_, version, ..])| *version);
+        let latest = latest.map_or_else(Latest::default, |(time, [service, version, ..])| Latest {
+            time,
+            service: service.map(str::to_owned),
+            version: version.map(str::to_owned),
         });
         MatchedRows { all, latest, cohorts: cohorts.clone(), ..self.sums }
     }

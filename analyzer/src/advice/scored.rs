@@ -45,8 +45,7 @@ impl Scored {
     ) -> Option<Self> {
         let runs = matched.runs();
         candidate.count = if candidate.base.is_runs() { runs } else { matched.rows() };
-        let resolved =
-            survey.timeline.has_stopped(&candidate, &matched, &survey.totals(candidate.tool.as_deref()).by_age);
+        let resolved = survey.timeline.has_stopped(&candidate, &matched, survey.totals(candidate.tool.as_deref()));
         if pattern.problem == Some(Problem::SecretExposed) && may_be_a_fixture(survey, &matched) {
             candidate.leads = false;
             candidate.facts.push("So few tasks show it that it may be their fixture.".to_owned());

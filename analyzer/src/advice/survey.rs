@@ -6,7 +6,7 @@ use callgauge_model::{Annotations, Catalog, Definition, ErrorClass, Hash, Tier, 
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::ages::{ByAge, Timeline, age};
+use super::ages::{ByAge, Timeline, added_up, age};
 use super::cost::{Strata, Stratum};
 use super::matched::Counts;
 use super::select::{Select, Tally};
@@ -58,6 +58,7 @@ pub struct RunTotals {
 #[serde(default)]
 pub struct ToolTotals {
     tool: Option<String>,
+    service: Option<String>,
     model: Option<String>,
     /// The version last used.
     definition_hash: Option<String>,
@@ -69,7 +70,7 @@ pub struct ToolTotals {
     pub undecided: u64,
     age: i64,
     #[serde(skip)]
-    pub by_age: ByAge,
+    by_service: BTreeMap<Option<String>, ByAge>,
     #[serde(skip)]
     by_model: Counts,
     /// The runs that call it. One in which several agents or models do counts once for each.
@@ -101,8 +102,9 @@ impl<'a> Survey<'a> {
              WHERE success IS NOT NULL AND injected_faults = 0 AND {on_runs} GROUP BY 1, 2, 3, 4, 5, 6"
         );
         let tools = format!(
-            "SELECT tool, model, definition_hash, _period AS age, sum(_rows) AS calls, {} AS ok, {} AS decided, {} AS undecided
-             FROM rolled.calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3, 4 ORDER BY age DESC, definition_hash",
+            "SELECT tool, service, model, definition_hash, _period AS age, sum(_rows) AS calls,
+               {} AS ok, {} AS decided, {} AS undecided
+             FROM rolled.calls WHERE NOT fault_injected AND {on_calls} GROUP BY 1, 2, 3, 4, 5 ORDER BY age DESC, definition_hash",
             rows_where("outcome = 'ok'"),
             rows_where("policy_decision IS NOT NULL"),
             rows_where(UNDECIDED),
@@ -366,6 +368,12 @@ fn typical(column: &str) -> String {
 pub const UNDECIDED: &str = "policy_decision IS NULL AND outcome IN ('ok', 'empty', 'partial')";
 
 impl ToolTotals {
+    /// The calls at each age, in the services that are `wanted`.
+    pub fn by_age(&self, wanted: impl Fn(Option<&str>) -> bool) -> ByAge {
+        let services = self.by_service.iter().filter(|(service, _)| wanted(service.as_deref()));
+        added_up(services.flat_map(|(_, calls)| calls.iter().map(|(age, calls)| (*age, *calls))))
+    }
+
     /// `later` was last used no earlier than anything added before.
     fn add(&mut self, later: &Self) {
         self.definition_hash = later.definition_hash.clone().or(self.definition_hash.take());
@@ -373,7 +381,7 @@ impl ToolTotals {
         self.ok += later.ok;
         self.decided += later.decided;
         self.undecided += later.undecided;
-        *self.by_age.entry(later.age).or_default() += later.calls;
+        *self.by_service.entry(later.service.clone()).or_default().entry(later.age).or_default() += later.calls;
         self.by_model.add(later.model.as_deref(), later.calls);
     }
 }
