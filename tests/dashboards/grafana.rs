@@ -10,6 +10,8 @@ use crate::api::{EPOCH, HOUR, encoded};
 use crate::serve::{Ask, Server};
 
 const NOW: i64 = EPOCH + HOUR;
+/// What stands between the values of a variable that has several.
+pub const AND: &str = "\0";
 
 /// A dashboard that is open in a browser, or an alert rule.
 pub struct Grafana<'a> {
@@ -60,7 +62,12 @@ impl<'a> Grafana<'a> {
         for (reference, rest) in parts.map(|part| part.split_once('}').unwrap()) {
             let (name, format) = reference.split_once(':').unwrap_or((reference, "csv"));
             filled += &match (format, &self.variables[name]) {
-                ("csv", value) => value.clone(),
+                ("csv", values) => values.replace(AND, ","),
+                // The value of "All" is sent as it stands.
+                ("doublequote", all) if all == "*" => all.clone(),
+                ("doublequote", values) => {
+                    values.split(AND).map(|value| format!("\"{}\"", value.replace('"', "\\\""))).join(",")
+                }
                 ("percentencode", value) => encoded(value),
                 _ => panic!("unknown format in {template}"),
             };

@@ -158,7 +158,7 @@ fn each_kind_of_fault_is_found() {
         ("&var-parameter=", ""),
         ("custom.minWidth", "custom.wrapText"),
         ("if length == 0", "if length == 1"),
-        ("${tool:csv}", "${tools:csv}"),
+        ("${tool:doublequote}", "${tools:doublequote}"),
     ];
     for (right, wrong) in planted {
         let broken = serde_json::from_str(&overview.replacen(right, wrong, 1)).unwrap();

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::grafana::Grafana;
+use super::grafana::{AND, Grafana};
 use super::{alert_rules, dashboard, dashboards, items, text};
 use crate::api::{HOSTILE, example_store, run, run_of_model};
 use crate::serve::{Ask, Server};
@@ -54,14 +54,27 @@ fn every_query_takes_several_values_with_hostile_names_among_them() {
     let scratch = Scratch::new();
     let server = Server::start(&scratch);
     add_trouble(&server);
-    let (mut grafana, tools) = (Grafana::new(&server), HOSTILE.join(","));
+    let (mut grafana, tools, models) = (Grafana::new(&server), HOSTILE.join(AND), ["small", "large"].join(AND));
     let chosen =
-        [("tool", &*tools), ("model", "small,large"), ("by", "model"), ("with", "rejection"), ("parameter", "reason")];
+        [("tool", &*tools), ("model", &models), ("by", "model"), ("with", "rejection"), ("parameter", "reason")];
     for dashboard in &dashboards() {
         grafana.open(dashboard, &chosen);
         grafana.load(dashboard);
     }
     assert!(grafana.answers.values().flatten().any(|row| row["tool"] == HOSTILE[0]));
+}
+
+#[test]
+fn a_name_with_a_comma_is_one_name() {
+    let scratch = Scratch::new();
+    let server = Server::start(&scratch);
+    for (trace, name) in (1..).zip(["get", "set", "get,set"]) {
+        server.send(&[("deployment.environment.name", name)], &run(trace, trace, &[(&format!("tool_{trace}"), "")]));
+    }
+    let mut grafana = Grafana::new(&server);
+    assert_eq!(grafana.open(&dashboard("tools"), &[("environment", "get,set")])["tool"], ["tool_3"]);
+    let both = ["get,set", "set"].join(AND);
+    assert_eq!(grafana.open(&dashboard("tools"), &[("environment", &both)])["tool"], ["tool_2", "tool_3"]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ export function filters(dimensions: readonly Dimension[] = DIMENSIONS): Paramete
   return {
     from: "${__from}",
     to: "${__to}",
-    ...Object.fromEntries(dimensions.map((name) => [name, `\${${name}:csv}`])),
+    ...Object.fromEntries(dimensions.map((name) => [name, `\${${name}:doublequote}`])),
   };
 }
 

@@ -17,9 +17,10 @@ use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::{Object, Type};
 
 use super::Problem;
+use callgauge_analyzer::choices::Choices;
 use callgauge_analyzer::did_you_mean;
 use callgauge_analyzer::metrics::Dimension;
-use callgauge_analyzer::{Error, Filter};
+use callgauge_analyzer::{Error, Filter, exactly};
 
 const PAGE_ROWS: u16 = 1000;
 
@@ -90,6 +91,12 @@ impl<State: Sync, Own: DeserializeOwned + IntoParams> FromRequestParts<State> fo
 fn split(uri: &Uri, own: Vec<Parameter>) -> Result<(Filter, Uri), Error> {
     let (mut filter, mut others, now) = (Filter::default(), BTreeMap::<_, Vec<_>>::new(), Time::now());
     for (name, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
+        if let Some(names) = quoted_names(&value).filter(|_| name == "tool" || Choices::DIMENSIONS.contains(&&*name)) {
+            for one in names {
+                filter.set(&name, &exactly(&one), now)?;
+            }
+            continue;
+        }
         let value = plain(&value);
         if filter.set(&name, value, now)? {
             continue;
@@ -113,6 +120,12 @@ pub fn plain(value: &str) -> &str {
         "$__all" | "All" | "*" | ".*" => "",
         _ => value.strip_prefix('{').and_then(|list| list.strip_suffix('}')).unwrap_or(value),
     }
+}
+
+/// The names in a list such as `"a","b"`. Grafana writes a variable so, with a backslash before each quote in a name.
+fn quoted_names(value: &str) -> Option<impl Iterator<Item = String>> {
+    let names = value.strip_prefix('"')?.strip_suffix('"')?.split(r#"",""#);
+    Some(names.filter(|name| !name.is_empty()).map(|name| name.replace(r#"\""#, "\"")))
 }
 
 /// How a parameter must be written to mean exactly `value`.
