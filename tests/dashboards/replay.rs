@@ -152,6 +152,8 @@ fn the_team_variable_narrows_every_dashboard_and_tells_runs_of_one_id_apart() {
         assert!(shown.iter().all(|row| row["tool"] != "charge" && row["team"] != "payments"), "{}", dashboard["title"]);
         assert!(dashboard["uid"] != "callgauge-run" || shown.iter().any(|row| row["team"] == "search"));
     }
+    let both = ["payments", "search"].join(AND);
+    assert_eq!(grafana.open(&dashboard("tools"), &[("team", &both)])["tool"], ["charge", "find"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use crate::roll_ups::{DAY, HOUR};
 
 /// Ages to each doubling of the time.
 const STEPS: f64 = 4.0;
-/// So many hours back, an age is longer than an hour. The same holds for days.
+/// Times more than so many hours back are rounded down to the hour, and likewise for days.
 const WIDE: i64 = 6;
 
 /// A count at each age.
@@ -49,7 +49,7 @@ pub fn age(newest: i64, time: i64) -> i64 {
     (((newest.saturating_sub(time).max(0) as f64) + 1.0).log2() * STEPS) as i64
 }
 
-/// The earliest time of an age, in microseconds.
+/// A time in microseconds that no run of this age started before.
 pub fn start_of(newest: i64, age: i64) -> i64 {
     newest.saturating_sub(((age + 1) as f64 / STEPS).exp2() as i64)
 }

@@ -39,7 +39,7 @@ pub struct Cache(quick_cache::sync::Cache<Key, Vec<RecordBatch>, BySize>);
 enum Key {
     /// A stored roll-up, by its location.
     Stored(Path),
-    /// What that roll-up would have for some times of one bucket.
+    /// The part of one of its buckets that a query's range covers, folded to the roll-up's columns.
     Trimmed(Path, Times),
     /// A whole table, by its location and its deleted rows, folded to some columns.
     Folded(Path, Vec<Range<u64>>, SchemaRef),

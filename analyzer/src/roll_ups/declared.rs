@@ -119,7 +119,7 @@ pub struct Stored {
     /// The length of its buckets of time, in microseconds. They count from the Unix epoch, and no group lies in two.
     pub grain: i64,
     pub fold: Fold,
-    /// Whether it is of no use where runs have no tasks.
+    /// Whether it is given up if the first runs have no tasks. That spares a store without tasks the work.
     needs_tasks: bool,
     schema: SchemaRef,
 }

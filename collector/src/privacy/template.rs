@@ -125,7 +125,7 @@ impl Privacy {
         } else if piece.starts_with(quotes) {
             let quoted = piece.trim_matches(quotes);
             let is_declared = quoted == subject || definition.is_some_and(|words| words.names(quoted));
-            if is_declared || PYTHON_TYPES.contains(&quoted) { piece } else { "<text>" }
+            if is_declared || PYTHON_TYPES.contains(&piece.trim_matches('\'')) { piece } else { "<text>" }
         } else if piece.contains("://") {
             "<url>"
         } else if piece.contains(['/', '\\']) {

@@ -36,7 +36,7 @@ use utoipa_axum::routes;
 pub(crate) use self::compare::{Axis, Slices};
 pub use self::health::Scrape;
 pub use self::labels::{Labelled, Labeller};
-pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal, plain};
+pub(crate) use self::parameters::{Asked, Filters, Page, Paged, literal, plain, set_filter};
 pub use self::problem::Problem;
 use self::rows::Rows;
 pub use self::state::{Api, Settings, Setup};

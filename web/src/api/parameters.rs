@@ -91,16 +91,10 @@ impl<State: Sync, Own: DeserializeOwned + IntoParams> FromRequestParts<State> fo
 fn split(uri: &Uri, own: Vec<Parameter>) -> Result<(Filter, Uri), Error> {
     let (mut filter, mut others, now) = (Filter::default(), BTreeMap::<_, Vec<_>>::new(), Time::now());
     for (name, value) in form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()) {
-        if let Some(names) = quoted_names(&value).filter(|_| name == "tool" || Choices::DIMENSIONS.contains(&&*name)) {
-            for one in names {
-                filter.set(&name, &exactly(&one), now)?;
-            }
+        if set_filter(&mut filter, &name, &value, now)? {
             continue;
         }
         let value = plain(&value);
-        if filter.set(&name, value, now)? {
-            continue;
-        }
         if !own.iter().any(|parameter| parameter.name == name) {
             let known = [own, Filters::into_params(|| None)].concat();
             let suggestion = did_you_mean(&name, known.iter().map(|parameter| parameter.name.as_str()));
@@ -111,6 +105,14 @@ fn split(uri: &Uri, own: Vec<Parameter>) -> Result<(Filter, Uri), Error> {
     let given = others.iter().filter(|(_, values)| !values.is_empty()).map(|(name, values)| (name, values.join(",")));
     let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish();
     Ok((filter, format!("/?{query}").parse().map_err(|_| Error::Limit("has parameters that are too long".into()))?))
+}
+
+/// As [`Filter::set`], for a value as it stands in an address.
+pub fn set_filter(filter: &mut Filter, name: &str, value: &str, now: Time) -> Result<bool, Error> {
+    match quoted_names(value).filter(|_| name == "tool" || Choices::DIMENSIONS.contains(&name)) {
+        Some(mut names) => names.try_fold(true, |_, one| filter.set(name, &exactly(&one), now)),
+        None => filter.set(name, plain(value), now),
+    }
 }
 
 /// A parameter's value without Grafana's notation. Grafana sends its "All" as one of these words, and several values as
@@ -130,7 +132,8 @@ fn quoted_names(value: &str) -> Option<impl Iterator<Item = String>> {
 
 /// How a parameter must be written to mean exactly `value`.
 pub fn literal(value: &str) -> String {
-    if plain(value) == value { value.to_owned() } else { format!("{{{value}}}") }
+    let is_one_name = quoted_names(value).is_none_or(|names| names.map(|name| exactly(&name)).eq([value]));
+    if plain(value) == value && is_one_name { value.to_owned() } else { format!("{{{value}}}") }
 }
 
 fn read<T: DeserializeOwned>(uri: &Uri) -> Result<T, Problem> {
@@ -179,6 +182,15 @@ mod tests {
         let Asked(filter, page) = ask("tool=a&limit=3&tool=b%20c&from=1790812800000").await.unwrap();
         assert_eq!(filter.tool, ["a", "b c"]);
         assert_eq!((filter.since, page.rows()), (Some(Time(1_790_812_800_000_000_000)), 0..3));
+    }
+
+    #[test]
+    fn any_name_can_be_written_so_that_it_is_read_as_itself() {
+        for name in ["get", "get,set", "All", "{a}", r#"a","b"#, r#"a,\"b"#, r#""a""#] {
+            let mut filter = Filter::default();
+            set_filter(&mut filter, "tool", &literal(&exactly(name)), Time(0)).unwrap();
+            assert_eq!(filter.tools().collect_vec(), [name]);
+        }
     }
 
     #[tokio::test]

@@ -9,7 +9,7 @@ use callgauge_analyzer::Filter;
 use callgauge_model::Time;
 use url::form_urlencoded;
 
-use super::parameters::plain;
+use super::parameters::set_filter;
 
 tokio::task_local! {
     static ASKED: Vec<String>;
@@ -23,7 +23,7 @@ pub fn narrowed_by_team(routes: Router) -> Router {
         // Only a time can be refused.
         parameters
             .filter(|(name, _)| name == "team")
-            .for_each(|(name, value)| drop(filter.set(&name, plain(&value), Time(0))));
+            .for_each(|(name, value)| drop(set_filter(&mut filter, &name, &value, Time(0))));
         ASKED.scope(filter.team, next.run(request))
     }))
 }

@@ -9,7 +9,7 @@ use callgauge_model::Time;
 use itertools::Itertools;
 use url::form_urlencoded;
 
-use crate::api::{literal, plain};
+use crate::api::{literal, plain, set_filter};
 
 const TIMES: [&str; 2] = ["from", "to"];
 /// With the times, these go along from view to view.
@@ -83,7 +83,7 @@ impl Address {
         let mut filter = Filter::default();
         for (name, value) in self.parameters.iter().filter(|(name, _)| DIMENSIONS.contains(&name.as_str())) {
             // Only a time can be refused.
-            let _ = filter.set(name, plain(value), Time::default());
+            let _ = set_filter(&mut filter, name, value, Time::default());
         }
         filter
     }
