@@ -4,7 +4,6 @@
 //! checksum of the tail. In a Parquet file the rest of the tail is the page index and the footer, so other readers see
 //! an ordinary file, and caching tails caches footers. A small file is all tail.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -161,14 +160,15 @@ impl Files {
     async fn read_stored(&self, file: &ChecksummedFile, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let tail = self.tail(file).await?;
         let wanted = ranges.iter().flat_map(|range| file.blocks_under(range)).sorted_unstable().dedup().collect();
-        let blocks = self.blocks(file, &tail, wanted).await?;
+        let mut stretches = self.blocks(file, &tail, wanted).await?;
+        stretches.push((file.body, tail));
         let cut = |range: &Range<u64>| {
-            let under = blocks.range(file.blocks_under(range)).map(|(number, block)| (number * BLOCK, block));
-            let pieces = under.chain([(file.body, &tail)]).map(|(start, piece)| {
-                let within = |position: u64| (position.saturating_sub(start) as usize).min(piece.len());
+            let first = stretches.partition_point(|(start, bytes)| start + bytes.len() as u64 <= range.start);
+            let pieces = stretches[first..].iter().take_while(|(start, _)| *start < range.end).map(|(start, piece)| {
+                let within = |position: u64| (position.saturating_sub(*start) as usize).min(piece.len());
                 piece.slice(within(range.start)..within(range.end))
             });
-            match &pieces.filter(|piece| !piece.is_empty()).collect_vec()[..] {
+            match &pieces.collect_vec()[..] {
                 [only] => only.clone(),
                 pieces => pieces.concat().into(),
             }
@@ -181,36 +181,39 @@ impl Files {
             let range = file.body..file.size;
             let tail = self.backend.read_ranges(&file.name, vec![range]).await?.pop().unwrap_or_default();
             self.check(file, &tail, &file.tail_checksum.to_be_bytes())?;
-            Ok(self.unshared(tail))
+            // A slice of a bucket's reply would keep the whole reply in memory.
+            Ok(if self.keeps_blocks { Bytes::copy_from_slice(&tail) } else { tail })
         };
         self.cache.get_or_insert_async(&(file.tail_checksum, None), fetch).await
     }
 
-    async fn blocks(&self, file: &ChecksummedFile, tail: &[u8], wanted: Vec<u64>) -> Result<BTreeMap<u64, Bytes>> {
-        let cached = |number: &u64| Some((*number, self.cache.get(&(file.tail_checksum, Some(*number)))?));
-        let mut blocks: BTreeMap<_, _> = wanted.iter().filter(|_| self.keeps_blocks).filter_map(cached).collect();
-        let absent = wanted.into_iter().filter(|number| !blocks.contains_key(number));
-        let ranges = joined(absent.map(|number| file.block(number)));
+    /// Gives the `wanted` blocks in order, as stretches of bytes with their starts. What was read at once stays in one
+    /// piece, so that a range within it needs no copy.
+    async fn blocks(&self, file: &ChecksummedFile, tail: &[u8], wanted: Vec<u64>) -> Result<Vec<(u64, Bytes)>> {
+        let (mut stretches, mut absent) = (Vec::new(), Vec::new());
+        for number in wanted {
+            match self.keeps_blocks.then(|| self.cache.get(&(file.tail_checksum, Some(number)))).flatten() {
+                Some(block) => stretches.push((number * BLOCK, block)),
+                None => absent.push(file.block(number)),
+            }
+        }
+        let ranges = joined(absent);
         if ranges.is_empty() {
-            return Ok(blocks);
+            return Ok(stretches);
         }
         for (range, bytes) in ranges.iter().zip(self.backend.read_ranges(&file.name, ranges.clone()).await?) {
             let mut fetched = bytes.chunks(BLOCK as usize);
             for number in file.blocks_under(range) {
-                let block = bytes.slice_ref(fetched.next().unwrap_or_default());
-                self.check(file, &block, &tail[number as usize * 8..][..8])?;
+                let block = fetched.next().unwrap_or_default();
+                self.check(file, block, &tail[number as usize * 8..][..8])?;
                 if self.keeps_blocks {
-                    self.cache.insert((file.tail_checksum, Some(number)), self.unshared(block.clone()));
+                    self.cache.insert((file.tail_checksum, Some(number)), Bytes::copy_from_slice(block));
                 }
-                blocks.insert(number, block);
             }
+            stretches.push((range.start, bytes));
         }
-        Ok(blocks)
-    }
-
-    /// Copies bytes out of a bucket's reply, since a slice of it would keep the whole reply in memory.
-    fn unshared(&self, bytes: Bytes) -> Bytes {
-        if self.keeps_blocks { Bytes::copy_from_slice(&bytes) } else { bytes }
+        stretches.sort_unstable_by_key(|(start, _)| *start);
+        Ok(stretches)
     }
 
     fn check(&self, file: &ChecksummedFile, bytes: &[u8], expected: &[u8]) -> Result<()> {

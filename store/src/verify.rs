@@ -14,7 +14,7 @@ use crate::manifest::Manifest;
 use crate::segment::Segment;
 use crate::{Error, Result, Store, lock};
 
-const BYTES_AT_ONCE: u64 = 2 << 20;
+const BYTES_AT_ONCE: u64 = 1 << 20;
 const FILES_AT_ONCE: usize = 16;
 
 /// A file that is missing, or is not what was written.
