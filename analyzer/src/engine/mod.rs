@@ -4,6 +4,7 @@
 //! other object store is registered.
 
 mod catalog;
+mod date_trunc;
 mod groups;
 mod interruptible;
 mod memory;
@@ -167,6 +168,7 @@ impl Engine {
             .with_physical_optimizer_rule(Arc::new(interruptible::Interruptible))
             .build();
         let session = SessionContext::new_with_state(state);
+        session.register_udf(date_trunc::DateTrunc::default().into());
         // Only users' SQL has a limit, and it must not reach the roll-ups.
         let rolled = memory_limit.is_none().then_some(Kind::Rolled);
         catalog::register(&session, &basis, [Kind::Public, Kind::Internal].into_iter().chain(rolled))?;
