@@ -74,6 +74,7 @@ async fn store_file(path: &Path, context: &Context) -> anyhow::Result<()> {
         line += &format!("; {} left blank", counted(file.blank as u64, "row"));
     }
     if file.count > 0 {
+        crate::allocator::keep_little();
         let analyzer = context.analyzer().await?;
         let collector = context.collector(analyzer.store(), &[]).await?;
         analyzer.store().convert(callgauge_analyzer::deriver(), Time::now()).await?;
