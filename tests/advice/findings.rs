@@ -89,7 +89,8 @@ fn a_sound_tool_of_the_same_name_in_another_service_resolves_nothing() {
     store.run(&["import", &store.write("runs.jsonl", String::from_iter(lines.lines().enumerate().map(moved)))]);
     let by_service = store.sql("SELECT count(*) AS runs FROM runs GROUP BY service");
     assert_eq!(by_service, [json!({"runs": 120}), json!({"runs": 120})]);
-    assert_eq!(ids(&advice(&store, &[])), [BAD_ENUM]);
+    let [finding] = &advice(&store, &["--all"])[..] else { panic!("{}", store.run(&["advise", "--all"])) };
+    assert_eq!([&finding["tool"], &finding["status"]], ["refund_order", "open"]);
 }
 
 #[test]

@@ -43,9 +43,11 @@ pub struct Timeline {
 ///
 /// Long ages start at whole hours or days, so that they do not cut the groups of a roll-up.
 pub fn age(newest: i64, time: i64) -> i64 {
-    let floor = |time: i64, grain: i64| time.saturating_sub(time.rem_euclid(grain));
-    let grain = [DAY, HOUR].into_iter().find(|&grain| time < floor(newest.saturating_sub(WIDE * grain), grain));
-    let time = grain.map_or(time, |grain| floor(time, grain));
+    let rounded = |grain: i64| {
+        let floor = |time: i64| time.saturating_sub(time.rem_euclid(grain));
+        (time < floor(newest.saturating_sub(WIDE * grain))).then(|| floor(time))
+    };
+    let time = rounded(DAY).or_else(|| rounded(HOUR)).unwrap_or(time);
     (((newest.saturating_sub(time).max(0) as f64) + 1.0).log2() * STEPS) as i64
 }
 

@@ -2,7 +2,6 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use arrow::array::{Array, AsArray, BinaryViewArray, RecordBatch, StringViewArray};
 use arrow::datatypes::Int64Type;
@@ -10,7 +9,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use itertools::{Either, Itertools};
 
-use super::ages::age;
+use super::ages::{ByAge, added_up, age};
 use crate::Filter;
 use crate::roll_ups::shapes::Member;
 
@@ -19,6 +18,7 @@ pub struct Cohorts {
     pub all: Vec<Cohort>,
     /// The cohorts of each shape, as places in `all`.
     of_shape: HashMap<i64, Vec<usize>>,
+    parts: Vec<Part>,
     /// The packed members of every part.
     packed: Vec<BinaryViewArray>,
     names: Vec<[StringViewArray; 4]>,
@@ -37,9 +37,8 @@ pub struct Cohort {
     pub task: Option<u64>,
     /// The key of any of its runs, if the cohorts were split.
     pub any_run: i64,
-    parts: Vec<Part>,
-    /// How many of its runs have each age. Many findings ask for that.
-    by_age: OnceLock<Vec<(i64, u64)>>,
+    /// The place of its last part in [`Cohorts::parts`].
+    last_part: Option<u32>,
 }
 
 /// Some runs of a cohort, as one row of a roll-up has them.
@@ -47,12 +46,14 @@ struct Part {
     runs: u64,
     times: Range<i64>,
     members: Members,
+    /// The place of the cohort's part before it.
+    previous: Option<u32>,
 }
 
 enum Members {
     /// The place of an array in [`Cohorts::packed`], a row of it, and what its team adds to the keys.
-    Packed(usize, usize, i64),
-    Listed(Vec<Member>),
+    Packed(u32, u32, i64),
+    Listed(Box<[Member]>),
 }
 
 impl Cohorts {
@@ -73,7 +74,9 @@ impl Cohorts {
         split: Option<impl Fn(i64) -> Vec<bool>>,
     ) -> Self {
         let of_shape = wanted.into_iter().map(|shape| (shape, Vec::new())).collect();
-        let (mut cohorts, mut places) = (Self { of_shape, ..Self::default() }, HashMap::default());
+        let rows = batches.iter().map(RecordBatch::num_rows).sum();
+        let (all, parts) = (Vec::with_capacity(rows), Vec::with_capacity(rows));
+        let (mut cohorts, mut places) = (Self { all, of_shape, parts, ..Self::default() }, HashMap::default());
         for (array, batch) in batches.iter().enumerate() {
             let [shapes, runs, firsts, lasts, calls] =
                 std::array::from_fn(|at| batch.column(at).as_primitive::<Int64Type>());
@@ -85,10 +88,9 @@ impl Cohorts {
                 let names = names_in(&texts, row);
                 let success = verdicts.is_valid(row).then(|| verdicts.value(row));
                 let stratum = stratum(names, calls.value(row) as u64);
-                let mut add = |side: u64, any_run: i64, part: Part| {
-                    let place = *places.entry((shape, stratum, success, side)).or_insert_with(|| {
-                        let (last, named_at, task) = (i64::MIN, (array, row), names[3].map(key));
-                        let (parts, by_age) = (Vec::with_capacity(1), OnceLock::new());
+                let mut add = |side: u64, any_run: i64, runs: u64, times: Range<i64>, members: Members| {
+                    let place = *places.entry(key((shape, stratum, success, side))).or_insert_with(|| {
+                        let (last, named_at, task, last_part) = (i64::MIN, (array, row), names[3].map(key), None);
                         cohorts.all.push(Cohort {
                             runs: 0,
                             last,
@@ -97,26 +99,26 @@ impl Cohorts {
                             named_at,
                             task,
                             any_run,
-                            parts,
-                            by_age,
+                            last_part,
                         });
                         of_shape.push(cohorts.all.len() - 1);
                         cohorts.all.len() - 1
                     });
                     let cohort = &mut cohorts.all[place];
-                    (cohort.runs, cohort.last) = (cohort.runs + part.runs, cohort.last.max(part.times.end - 1));
-                    cohort.parts.push(part);
+                    (cohort.runs, cohort.last) = (cohort.runs + runs, cohort.last.max(times.end - 1));
+                    let previous = cohort.last_part.replace(cohorts.parts.len() as u32);
+                    cohorts.parts.push(Part { runs, times, members, previous });
                 };
                 let Some(split) = &split else {
                     let (runs, times) = (runs.value(row) as u64, firsts.value(row)..lasts.value(row) + 1);
-                    add(0, 0, Part { runs, times, members: Members::Packed(array, row, offsets.value(row)) });
+                    add(0, 0, runs, times, Members::Packed(array as u32, row as u32, offsets.value(row)));
                     continue;
                 };
                 for (side, members) in
                     unpack(packed.value(row), offsets.value(row)).into_group_map_by(|member| split(member.run_key))
                 {
                     let (runs, times) = (members.len() as u64, members[0].time..members[members.len() - 1].time + 1);
-                    add(key(side), members[0].run_key, Part { runs, times, members: Members::Listed(members) });
+                    add(key(side), members[0].run_key, runs, times, Members::Listed(members.into()));
                 }
             }
             cohorts.packed.push(packed.clone());
@@ -135,24 +137,27 @@ impl Cohorts {
         self.of_shape.get(&shape).map_or(&[], Vec::as_slice)
     }
 
+    fn parts(&self, cohort: usize) -> impl Iterator<Item = &Part> {
+        let part = |place: Option<u32>| Some(&self.parts[place? as usize]);
+        std::iter::successors(part(self.all[cohort].last_part), move |later| part(later.previous))
+    }
+
     /// The earliest first.
     fn members<'a>(&'a self, part: &'a Part) -> impl Iterator<Item = Member> + 'a {
         match &part.members {
-            Members::Packed(array, row, offset) => Either::Left(unpack(self.packed[*array].value(*row), *offset)),
+            Members::Packed(array, row, offset) => {
+                Either::Left(unpack(self.packed[*array as usize].value(*row as usize), *offset))
+            }
             Members::Listed(members) => Either::Right(members.iter().copied()),
         }
     }
 
-    /// Counts of a cohort's runs, each with its age. `newest` is the start of the slice's newest run.
-    pub fn by_age(&self, cohort: usize, newest: i64) -> &[(i64, u64)] {
-        self.all[cohort].by_age.get_or_init(|| self.count_by_age(cohort, newest))
-    }
-
-    fn count_by_age(&self, cohort: usize, newest: i64) -> Vec<(i64, u64)> {
+    /// How many runs of these cohorts have each age, where the newest run of all started at `newest`.
+    pub fn by_age(&self, cohorts: impl Iterator<Item = usize>, newest: i64) -> ByAge {
         let mut counts = Vec::new();
-        for part in &self.all[cohort].parts {
+        for part in cohorts.flat_map(|cohort| self.parts(cohort)) {
             let oldest = age(newest, part.times.start);
-            if oldest == age(newest, part.times.end - 1) {
+            if part.runs == 1 || oldest == age(newest, part.times.end - 1) {
                 counts.push((oldest, part.runs));
                 continue;
             }
@@ -165,7 +170,7 @@ impl Cohorts {
                 rest = &rest[runs..];
             }
         }
-        counts
+        added_up(counts.into_iter())
     }
 
     /// How many runs of a cohort started at `since` or later.
@@ -175,12 +180,12 @@ impl Cohorts {
             _ if since >= part.times.end => 0,
             _ => self.members(part).filter(|member| member.time >= since).count() as u64,
         };
-        self.all[cohort].parts.iter().map(of_part).sum()
+        self.parts(cohort).map(of_part).sum()
     }
 
     /// The runs of a cohort, among which are its `count` newest.
     pub fn newest(&self, cohort: usize, count: usize) -> impl Iterator<Item = Member> {
-        let parts = self.all[cohort].parts.iter().sorted_by_key(|part| std::cmp::Reverse(part.times.end));
+        let parts = self.parts(cohort).sorted_by_key(|part| std::cmp::Reverse(part.times.end));
         parts.take(count).flat_map(|part| self.members(part))
     }
 }

@@ -1,5 +1,6 @@
 //! Whether a finding has stopped occurring: it has had many chances since, and has not taken them.
 
+use std::cell::LazyCell;
 use std::time::Duration;
 
 use foldhash::HashSet;
@@ -7,7 +8,7 @@ use itertools::Itertools;
 
 use super::ages::{ByAge, Timeline, added_up};
 use super::candidate::Candidate;
-use super::matched::MatchedRows;
+use super::matched::{MatchedRow, MatchedRows};
 use super::survey::ToolTotals;
 use super::threshold::ratio;
 
@@ -22,11 +23,11 @@ impl Timeline {
     /// `tool` is the candidate's. Its calls are chances only in the services that have shown the finding, since a tool of
     /// that name elsewhere may be another tool.
     pub fn has_stopped(&self, candidate: &Candidate, matched: &MatchedRows, tool: &ToolTotals) -> bool {
-        let services: HashSet<_> = matched.all.iter().map(|row| matched.cohorts.names(row.cohort)[0]).dedup().collect();
-        let calls = &tool.by_age(|service| services.contains(&service));
+        let service_of = |row: &MatchedRow| matched.cohorts.names(row.cohort)[0];
+        let services = LazyCell::new(|| matched.all.iter().map(service_of).dedup().collect::<HashSet<_>>());
+        let calls = &tool.by_age(|service| service == matched.latest.service.as_deref() || services.contains(&service));
         let quiet = Duration::from_micros(self.newest.abs_diff(matched.latest.time));
-        let affected =
-            added_up(matched.by_cohort().flat_map(|row| matched.cohorts.by_age(row.cohort, self.newest)).copied());
+        let affected = matched.cohorts.by_age(matched.by_cohort().map(|row| row.cohort), self.newest);
         let of_service = || self.runs.iter().filter(|runs| runs.service == matched.latest.service);
         let runs = || added_up(of_service().map(|runs| (runs.age, runs.runs)));
         let last_age = affected.keys().next().copied().unwrap_or_default();

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Int64Array, RecordBatch, new_null_array};
 use arrow::compute::concat_batches;
-use arrow::datatypes::{Field, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use callgauge_store::{Batches, EVIDENCE, RollUp};
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -162,10 +162,10 @@ impl Stored {
         Self { name, version: VERSION, grain, fold, needs_tasks: false, schema }
     }
 
-    /// Its columns, with the text of its keys as dictionaries.
+    /// Its columns, with the text of its keys as dictionaries, and its sets as views into the file.
     pub fn read_as(&self) -> Schema {
         let field = |field: &Arc<Field>| match field.name().as_str() {
-            "_places" | "_members" => Field::clone(field),
+            "_places" | "_members" => Field::clone(field).with_data_type(DataType::BinaryView),
             _ => Field::clone(field).with_data_type(coded(field.data_type())),
         };
         Schema::new(self.schema.fields().iter().map(field).collect::<Fields>())

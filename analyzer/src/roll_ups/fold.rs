@@ -6,7 +6,7 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BinaryBuilder, Float64Array, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array,
 };
 use arrow::compute::{cast, concat_batches, take};
-use arrow::datatypes::{Field, Fields, Float64Type, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Fields, Float64Type, Int64Type, Schema, SchemaRef};
 use itertools::Itertools;
 
 use super::classes::Classes;
@@ -76,7 +76,7 @@ impl Fold {
                 Kind::Latest => whole(&classes, values, i64::MIN, i64::max),
                 Kind::Sum => real(&classes, values, 0.0, |sum, value| sum + value),
                 Kind::Max => real(&classes, values, f64::MIN, f64::max),
-                Kind::Union(unite) => unions(&classes, values, unite),
+                Kind::Union(unite) => unions(&classes, &cast(values, &DataType::BinaryView)?, unite),
             };
             fields.push(Field::new(*name, column.data_type().clone(), true));
             columns.push(column);
@@ -97,7 +97,7 @@ fn real(classes: &Classes, values: &ArrayRef, start: f64, step: impl Fn(f64, f64
 }
 
 fn unions(classes: &Classes, values: &ArrayRef, unite: fn(&[&[u8]], &mut Vec<u8>)) -> ArrayRef {
-    let (values, mut unions, mut union) = (values.as_binary::<i32>(), BinaryBuilder::new(), Vec::new());
+    let (values, mut unions, mut union) = (values.as_binary_view(), BinaryBuilder::new(), Vec::new());
     for sets in classes.fold(values, Vec::new(), |sets, row| sets.push(values.value(row))) {
         union.clear();
         unite(&sets, &mut union);
