@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use arrow::array::{Array, AsArray, BinaryViewArray, RecordBatch, StringViewArray};
 use arrow::datatypes::Int64Type;
@@ -39,6 +40,8 @@ pub struct Cohort {
     pub any_run: i64,
     /// The place of its last part in [`Cohorts::parts`].
     last_part: Option<u32>,
+    /// Its counts of runs, each with their age. They are kept, since many findings ask for them.
+    ages: OnceLock<Box<[(i64, u64)]>>,
 }
 
 /// Some runs of a cohort, as one row of a roll-up has them.
@@ -100,6 +103,7 @@ impl Cohorts {
                             task,
                             any_run,
                             last_part,
+                            ages: OnceLock::new(),
                         });
                         of_shape.push(cohorts.all.len() - 1);
                         cohorts.all.len() - 1
@@ -152,10 +156,14 @@ impl Cohorts {
         }
     }
 
-    /// How many runs of these cohorts have each age, where the newest run of all started at `newest`.
+    /// How many runs of these cohorts have each age. `newest` is the start of the slice's newest run.
     pub fn by_age(&self, cohorts: impl Iterator<Item = usize>, newest: i64) -> ByAge {
+        added_up(cohorts.flat_map(|at| self.all[at].ages.get_or_init(|| self.ages(at, newest))).copied())
+    }
+
+    fn ages(&self, cohort: usize, newest: i64) -> Box<[(i64, u64)]> {
         let mut counts = Vec::new();
-        for part in cohorts.flat_map(|cohort| self.parts(cohort)) {
+        for part in self.parts(cohort) {
             let oldest = age(newest, part.times.start);
             if part.runs == 1 || oldest == age(newest, part.times.end - 1) {
                 counts.push((oldest, part.runs));
@@ -170,7 +178,7 @@ impl Cohorts {
                 rest = &rest[runs..];
             }
         }
-        added_up(counts.into_iter())
+        counts.into()
     }
 
     /// How many runs of a cohort started at `since` or later.

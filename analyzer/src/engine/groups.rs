@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
-use arrow::compute::filter_record_batch;
+use arrow::compute::{filter_record_batch, max, min};
 use arrow::datatypes::{Field, Fields, Int64Type, Schema, SchemaRef};
 use callgauge_store::TableFile;
 use datafusion::common::Result;
@@ -266,6 +266,10 @@ fn buckets(stored: &[RecordBatch], grain: i64) -> Result<Vec<Range<i64>>> {
 
 /// The rows whose time in `at` is one of `times`.
 fn within(batch: &RecordBatch, at: &Int64Array, times: &Times) -> Result<RecordBatch> {
+    let ends = min(at).zip(max(at));
+    if ends.is_some_and(|(first, last)| times.covers(&(first..last.saturating_add(1)))) {
+        return Ok(batch.clone());
+    }
     Ok(filter_record_batch(batch, &BooleanArray::from_unary(at, |time| times.contains(time)))?)
 }
 
