@@ -179,7 +179,7 @@ fn details(page: &mut Page, report: &Report) {
     let numbers = &report.numbers;
     let mut table = Table::default().left([""]).right(["rate"]).left([""]).right(["count", "unknown"]);
     for (name, rate) in [
-        ("Validity checked against a schema", &numbers.schema_checked),
+        ("Validity decided by a schema", &numbers.schema_checked),
         ("Calls that failed", &numbers.failure_rate),
         ("Calls that name an offered tool", &numbers.names_an_offered_tool),
         ("Eventual recovery", &numbers.eventual_recovery),

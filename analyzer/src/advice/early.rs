@@ -63,7 +63,7 @@ fn described(row: Row) -> EarlyFailure {
 fn usual_cure(class: ErrorClass) -> Option<(&'static str, &'static str)> {
     match class {
         ErrorClass::InvalidArguments => {
-            Some(("tighten-schema", "Describe each parameter's format and allowed values in the tool's schema."))
+            Some(("tighten-schema", "Make the schema say what the tool's code accepts: names, formats and values."))
         }
         ErrorClass::BusinessRule => Some(("state-business-rules", "State the rule in the tool's description.")),
         ErrorClass::Timeout | ErrorClass::RateLimited | ErrorClass::Unavailable => Some((

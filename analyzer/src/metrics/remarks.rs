@@ -64,7 +64,7 @@ fn say(sentence: &str, rate: &Rate) -> Option<String> {
 }
 
 fn beside_validity(numbers: &Numbers) -> Vec<Option<String>> {
-    vec![say("% checked against a schema", &numbers.schema_checked), say("% of calls failed", &numbers.failure_rate)]
+    vec![say("% decided by a schema", &numbers.schema_checked), say("% of calls failed", &numbers.failure_rate)]
 }
 
 fn beside_recovery(numbers: &Numbers) -> Vec<Option<String>> {
