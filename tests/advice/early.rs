@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::Scratch;
-use crate::support::otlp::{agent, tool};
+use crate::support::otlp::{agent, chat, tool};
 
 /// In each run, one tool fails and is not tried again, one fails and then works, and one gets an injected fault.
 fn store_of(runs: u64) -> Scratch {
@@ -39,6 +39,22 @@ fn too_few_runs_for_findings_still_name_each_real_failure_with_the_unrecovered_f
     assert!(store.run(&["show", unrecovered["run_id"].as_str().unwrap()]).contains("get_order"));
     assert!(store.run(&["advise"]).contains("get_order failed in 2 calls"));
     assert_eq!(early_failures(&store, &["--tool", "get_stock"]), std::slice::from_ref(recovered));
+}
+
+#[test]
+fn the_schema_is_blamed_only_where_the_arguments_kept_to_it() {
+    let change_where_days_is = |kind: &str| {
+        let schema = json!({"type": "object", "properties": {"days": {"type": kind}}});
+        let offered = json!({"gen_ai.tool.definitions": [{"name": "renew", "parameters": schema}]});
+        let store = Scratch::holding(&[
+            agent(1, "library").during(1.0, 9.0),
+            chat(2).with(offered).asking(&[("a", "renew", json!({"days": "7"}))]).during(2.0, 3.0),
+            tool(3, "renew").call_id("a").failing("invalid argument: days must be an integer").during(4.0, 5.0),
+        ]);
+        early_failures(&store, &[])[0]["change"].to_string()
+    };
+    assert!(change_where_days_is("integer").contains("strict mode"));
+    assert!(change_where_days_is("string").contains("Make the schema say"));
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn a_finding_can_be_muted_by_id_tool_or_pattern() {
 fn too_little_data_gives_no_finding_and_says_how_much_more_it_takes() {
     let store = simulate(1, 12, Telemetry::Full, bad_enum);
     assert!(advice(&store, &[]).is_empty());
-    assert!(store.run(&["advise"]).contains("12 runs so far, and it takes at least 18 more"));
+    assert!(store.run(&["advise"]).contains("this covers 12 runs, and it takes at least 30"));
     assert!(advice(&Scratch::new(), &[]).is_empty());
 }
 

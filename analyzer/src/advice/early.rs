@@ -28,6 +28,8 @@ struct Row {
     error_class: String,
     error_template: Option<String>,
     calls: u64,
+    /// The calls whose arguments broke the tool's schema.
+    against_schema: u64,
     unrecovered_runs: u64,
     example: String,
 }
@@ -36,6 +38,7 @@ struct Row {
 pub(super) async fn failures(engine: &Engine, filter: &Filter) -> Result<Vec<EarlyFailure>> {
     let sql = format!(
         "SELECT tool, error_class, error_template, count(*) AS calls,
+            count(CASE WHEN validity = 'invalid' AND validity_basis = 'schema' THEN 1 END) AS against_schema,
             count(DISTINCT CASE WHEN NOT recovered THEN run_key END) AS unrecovered_runs,
             coalesce(min(CASE WHEN NOT recovered THEN run_id END), min(run_id)) AS example
         FROM calls WHERE outcome = 'error' AND NOT fault_injected AND {}
@@ -55,13 +58,17 @@ fn described(row: Row) -> EarlyFailure {
     if row.unrecovered_runs > 0 {
         headline += &format!(", and the next attempt did not fix it in {}", counted(row.unrecovered_runs, "run"));
     }
-    let (pattern, change) = row.error_class.parse().ok().and_then(usual_cure).unzip();
+    let breaks_schema = row.against_schema * 2 > row.calls;
+    let (pattern, change) = row.error_class.parse().ok().and_then(|class| usual_cure(class, breaks_schema)).unzip();
     EarlyFailure { headline, pattern, change, run_id: row.example }
 }
 
 /// A pattern, and its change in words that hold for any tool.
-fn usual_cure(class: ErrorClass) -> Option<(&'static str, &'static str)> {
+fn usual_cure(class: ErrorClass, breaks_schema: bool) -> Option<(&'static str, &'static str)> {
     match class {
+        ErrorClass::InvalidArguments if breaks_schema => {
+            Some(("tighten-schema", "Turn on the provider's strict mode, so that the model keeps to the schema."))
+        }
         ErrorClass::InvalidArguments => {
             Some(("tighten-schema", "Make the schema say what the tool's code accepts: names, formats and values."))
         }

@@ -59,7 +59,9 @@ impl Advice {
                 With labels, all would be ranked by how many runs they cause to fail."
                     .into()
             }
-            (needed, ..) => format!("Too little data to advise: {runs} so far, and it takes at least {needed} more."),
+            (needed, ..) => {
+                format!("Too little data to advise: this covers {runs}, and it takes at least {}.", self.runs + needed)
+            }
         }
     }
 }

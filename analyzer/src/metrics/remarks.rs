@@ -70,7 +70,7 @@ fn beside_validity(numbers: &Numbers) -> Vec<Option<String>> {
 fn beside_recovery(numbers: &Numbers) -> Vec<Option<String>> {
     let unrecovered = numbers.unrecovered_per_100_runs.filter(|_| numbers.recovery.total > 0);
     vec![
-        say("% in the end", &numbers.eventual_recovery),
+        say("% at any later turn", &numbers.eventual_recovery),
         unrecovered.map(|failures| format!("{failures:.1} unrecovered per 100 runs")),
         say("% of runs have no failed call", &numbers.runs_without_failure),
     ]

@@ -77,7 +77,7 @@ pub static CHECKS: [Check; 11] = [
     Check {
         id: "no-description",
         severity: Severity::Medium,
-        title: "No description",
+        title: "A tool or parameter with no description",
         change: "Say what each one is, with an example.",
         pattern: "tighten-schema",
         find: |catalogue| each_tool(catalogue, no_description),
