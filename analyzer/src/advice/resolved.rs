@@ -1,6 +1,5 @@
 //! Whether a finding has stopped occurring: it has had many chances since, and has not taken them.
 
-use std::cell::LazyCell;
 use std::time::Duration;
 
 use foldhash::HashSet;
@@ -8,7 +7,7 @@ use itertools::Itertools;
 
 use super::ages::{ByAge, Timeline, added_up};
 use super::candidate::Candidate;
-use super::matched::{MatchedRow, MatchedRows};
+use super::matched::MatchedRows;
 use super::survey::ToolTotals;
 use super::threshold::ratio;
 
@@ -16,20 +15,24 @@ use super::threshold::ratio;
 const CHANCE: f64 = 0.001;
 /// A stretch with a few stray rows counts where this many were due, and at most a fifth came.
 const DUE: f64 = 20.0;
+/// A service has only stray slips if its runs with a finding are under this share of another's.
+const STRAY: f64 = 0.1;
 /// Without a new version, a tool must go uncalled this long before its silence means anything.
 pub const WEEK: Duration = Duration::from_secs(7 * 24 * 3600);
 
 impl Timeline {
-    /// `tool` is the candidate's. Its calls are chances only in the services that have shown the finding, since a tool of
-    /// that name elsewhere may be another tool.
+    /// `tool` is the candidate's. Its calls are chances only in the services that show the finding, since a tool of that
+    /// name elsewhere may be another tool.
     pub fn has_stopped(&self, candidate: &Candidate, matched: &MatchedRows, tool: &ToolTotals) -> bool {
-        let service_of = |row: &MatchedRow| matched.cohorts.names(row.cohort)[0];
-        let services = LazyCell::new(|| matched.all.iter().map(service_of).dedup().collect::<HashSet<_>>());
-        let calls = &tool.by_age(|service| service == matched.latest.service.as_deref() || services.contains(&service));
+        let has_one_service = self.runs.iter().map(|runs| &runs.service).all_equal();
+        let services = (!has_one_service).then(|| services_showing(matched));
+        let shows = |service: Option<&str>| services.as_ref().is_none_or(|services| services.contains(&service));
+        let calls = &tool.by_age(shows);
         let quiet = Duration::from_micros(self.newest.abs_diff(matched.latest.time));
         let affected = matched.cohorts.by_age(matched.by_cohort().map(|row| row.cohort), self.newest);
-        let of_service = || self.runs.iter().filter(|runs| runs.service == matched.latest.service);
-        let runs = || added_up(of_service().map(|runs| (runs.age, runs.runs)));
+        let showing = || self.runs.iter().filter(|runs| shows(runs.service.as_deref()));
+        let runs = || added_up(showing().map(|runs| (runs.age, runs.runs)));
+        let of_service = || showing().filter(|runs| runs.service == matched.latest.service);
         let last_age = affected.keys().next().copied().unwrap_or_default();
         let moved_on =
             quiet >= WEEK || of_service().any(|runs| runs.age < last_age && runs.version != matched.latest.version);
@@ -39,6 +42,14 @@ impl Timeline {
         quiet >= candidate.lull
             && (dies_down(&affected, calls, bearable) || by_runs && dies_down(&affected, &runs(), bearable))
     }
+}
+
+/// The services that have more than stray slips of a finding.
+fn services_showing(matched: &MatchedRows) -> HashSet<Option<&str>> {
+    let runs = matched.by_cohort().map(|row| (matched.cohorts.names(row.cohort)[0], row.runs));
+    let runs = runs.into_grouping_map().sum();
+    let most = runs.values().copied().max().unwrap_or_default();
+    runs.into_iter().filter(|&(_, runs)| ratio(runs, most) >= STRAY).map(|(service, _)| service).collect()
 }
 
 /// Whether there is an age since which the `affected` runs are none, or so few that their rate is at most `bearable`
