@@ -60,11 +60,15 @@ fn a_stream_passes_as_it_arrives_and_either_side_sees_the_other_hang_up() {
 
 #[test]
 fn an_upstream_that_is_down_is_a_connection_error_and_is_reported() {
-    let scratch = Scratch::new();
-    let mut proxy = Proxy::start(&scratch, &[]);
-    proxy.upstream = Upstream::new();
+    // A port that is bound and never listens always refuses. One that was closed may live on in another test's fork.
+    let (scratch, down) = (Scratch::new(), tokio::net::TcpSocket::new_v4().unwrap());
+    down.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let (url, mut command) = (format!("http://{}", down.local_addr().unwrap()), scratch.command());
+    command.args(["proxy", "model", "--listen", "127.0.0.1:0", "--upstream", &url]);
+    let proxy = Proxy::announced(Upstream::new(), &mut command);
     assert_eq!(proxy.send(CHAT, &[], b"{}").read(&mut [0]).unwrap_or(0), 0);
-    assert!(proxy.stop().contains("gave no response: 1 (Connection refused"));
+    let said = proxy.stop();
+    assert!(said.contains("gave no response: 1 (Connection refused"), "{said}");
 }
 
 #[test]
